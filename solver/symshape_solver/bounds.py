@@ -1,0 +1,151 @@
+"""Stage 3 starts here: what is known of the atoms, and the intervals that follow from it.
+
+`learning.py` fills a `Bounds` from facts, and it never changes after that. `elimination.py` and
+`rewriting.py` reason with it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from math import inf
+
+from . import intervals
+from .atoms import Choice, Maximum, Quotient
+from .conditions import Condition
+from .intervals import EVERYTHING, Interval
+from .poly import Atom, Monomial, Poly, Terms
+
+_MAX_SHIFTED_DEGREE = 10  # a monomial of this degree shifts into 2**degree others
+_MAX_MEMO = 400
+
+
+@dataclass(slots=True)
+class Bounds:
+    ranges: Mapping[str, Interval]
+    # The interval of a sum of terms, with gcd 1 and the last one positive.
+    spans: dict[Terms, Interval] = field(default_factory=dict)
+    # Atoms that equal a polynomial, which has none of these atoms as a factor.
+    values: dict[Atom, Poly] = field(default_factory=dict)
+    # Polynomials that are at least 0, under each of their atoms.
+    inequalities: dict[Atom, tuple[Poly, ...]] = field(default_factory=dict)
+    # The facts as rewritten, in order, and under each of their symbols.
+    known: dict[Condition, None] = field(default_factory=dict)
+    mentions: dict[str, tuple[Condition, ...]] = field(default_factory=dict)
+    contradictory: bool = False
+
+    interval_memo: dict[Monomial, Interval] = field(default_factory=dict)
+    rewrite_memo: dict[Atom, Poly | None] = field(default_factory=dict)
+
+    def copy(self, ranges: Mapping[str, Interval] | None = None) -> Bounds:
+        """A copy to learn more in. `ranges` may declare further symbols."""
+        return Bounds(
+            self.ranges if ranges is None else ranges,
+            self.spans.copy(),
+            self.values.copy(),
+            self.inequalities.copy(),
+            self.known.copy(),
+            self.mentions.copy(),
+            self.contradictory,
+        )
+
+    def forget(self) -> None:
+        self.interval_memo, self.rewrite_memo = {}, {}
+
+    def trim(self) -> None:
+        """Keep long-lived bounds from growing with every atom that they are asked about."""
+        if len(self.interval_memo) + len(self.rewrite_memo) > _MAX_MEMO:
+            self.forget()
+
+    def interval(self, poly: Poly) -> Interval:
+        """Plain interval arithmetic, narrowed by any fact on the very same terms."""
+        memo = self.interval_memo
+        low: float = poly.constant
+        high: float = poly.constant
+        for monomial, c in poly.terms:
+            bottom, top = memo.get(monomial) or self.monomial_interval(monomial)
+            if c > 0:
+                low += c * bottom
+                high += c * top
+            else:
+                low += c * top
+                high += c * bottom
+        if self.spans and len(poly.terms) > 1:
+            terms, factor = span_key(poly)
+            if terms in self.spans:
+                bottom, top = intervals.scaled(self.spans[terms], factor)
+                return max(low, bottom + poly.constant), min(high, top + poly.constant)
+        return low, high
+
+    def monomial_interval(self, monomial: Monomial) -> Interval:
+        found = self.interval_memo.get(monomial)
+        if found is None:
+            if len(monomial) == 1:
+                found = self._atom_interval(monomial[0])
+            else:
+                found = (1, 1)
+                for atom, repeats in groupby(monomial):
+                    base, exponent = self.monomial_interval((atom,)), len(list(repeats))
+                    factor = base if exponent == 1 else intervals.power(base, exponent)
+                    found = intervals.product(found, factor)
+            if span := self.spans.get(((monomial, 1),)):
+                found = intervals.intersection(found, span)
+            self.interval_memo[monomial] = found
+        return found
+
+    def _atom_interval(self, atom: Atom) -> Interval:
+        match atom:
+            case Quotient():
+                return intervals.quotient(
+                    self.interval(atom.numerator), self.interval(atom.divisor)
+                )
+            case Maximum():
+                lows, highs = zip(*map(self.interval, atom.operands), strict=True)
+                return max(lows), max(highs)
+            case Choice():
+                return intervals.hull(self.interval(atom.then), self.interval(atom.otherwise))
+        return self.ranges.get(atom, EVERYTHING)
+
+    def lower(self, poly: Poly) -> float:
+        """The better of the interval's low end and the shifted bound."""
+        low = self.interval(poly)[0]
+        if low >= 0 or len(poly.terms) < 2:
+            return low
+        return max(low, self.shifted_lower(poly))
+
+    def shifted_lower(self, poly: Poly) -> float:
+        """Measure each atom from an end of its interval, expand, and read off the signs.
+
+        With n >= 2 and k >= 1, `n*k - 2*k` is `(n' + 2)*(k' + 1) - 2*(k' + 1) = n'*k' + n'`, which
+        is at least 0 because n' and k' are. Plain intervals see only `inf - inf`.
+        """
+        if not 1 < max(len(monomial) for monomial, _ in poly.terms) <= _MAX_SHIFTED_DEGREE:
+            return -inf
+        shifted: dict[Monomial, float] = {(): poly.constant}
+        widths: dict[Atom, float] = {}
+        for monomial, c in poly.terms:
+            expansion: list[tuple[Monomial, float]] = [((), c)]
+            for atom in monomial:
+                low, high = self.monomial_interval((atom,))
+                start, direction = (low, 1) if low > -inf else (high, -1)
+                if start == inf:
+                    return -inf
+                widths[atom] = high - low
+                moved = [((*m, atom), k * direction) for m, k in expansion] if high > low else []
+                expansion = moved + [(m, k * start) for m, k in expansion] if start else moved
+            for m, k in expansion:
+                shifted[m] = shifted.get(m, 0) + k
+        bound = shifted.pop(())
+        for m, k in shifted.items():
+            if k < 0:
+                for atom in m:
+                    k *= widths[atom]
+                bound += k
+        return bound
+
+
+def span_key(poly: Poly) -> tuple[Terms, int]:
+    """(terms, factor) with `poly == factor*terms + poly.constant`, as `spans` is keyed."""
+    factor = poly.step if poly.terms[-1][1] > 0 else -poly.step
+    return poly.shrunk(factor).terms, factor

@@ -1,0 +1,91 @@
+"""Prove that a polynomial is at least 0 by replacing its atoms with their symbolic bounds.
+
+To show `n - 8*(n//8) >= 0`, take the quotient's own bound `n - 8*q >= 0` and cancel q: what is left
+is `0 >= 0`. Each step leaves a goal that implies the one before, as in Fourier-Motzkin elimination,
+but only the most promising goals are followed, for a fixed number of steps.
+"""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+
+from .atoms import Maximum, Quotient
+from .bounds import Bounds
+from .factors import exact_quotient
+from .poly import Atom, Point, Poly, from_atom
+
+_STEPS = 24
+_MAX_FACTS_AN_ATOM = 12
+
+
+def is_nonnegative(bounds: Bounds, poly: Poly, sample: Point | None = None) -> bool:
+    """True is a proof. A `sample` that satisfies the facts prunes the goals that it refutes."""
+    low, high = bounds.interval(poly)
+    if low >= 0 or high < 0:
+        return low >= 0
+    if bounds.shifted_lower(poly) >= 0:
+        return True
+    queue = [(0, 0, poly)]
+    easiest = {poly.terms: poly.constant}
+    steps = _STEPS + len(bounds.inequalities)  # enough to walk one chain of facts to its end
+    while queue and steps > 0:
+        steps -= 1
+        for goal in _stronger_goals(bounds, heappop(queue)[2]):
+            if goal.terms:
+                goal = goal.shrunk(goal.step)
+            if goal.constant <= easiest.get(goal.terms, goal.constant - 1):
+                continue
+            easiest[goal.terms] = goal.constant
+            if sample is not None and goal.evaluate(sample) < 0:
+                continue
+            if bounds.lower(goal) >= 0:
+                return True
+            heappush(queue, (_difficulty(goal), steps, goal))
+    return False
+
+
+def _stronger_goals(bounds: Bounds, goal: Poly) -> Iterator[Poly]:
+    for atom in sorted(goal.atoms(), reverse=True):
+        if not atom.depth and atom not in bounds.inequalities:
+            continue
+        slope = goal.split(atom)[0]
+        sign = 1 if bounds.lower(slope) >= 0 else -1 if bounds.lower(-slope) >= 0 else 0
+        if not sign:
+            continue
+        for fact in _facts_on(bounds, atom):
+            weight = fact.split(atom)[0] * sign
+            if bounds.interval(weight)[0] >= 1:
+                yield _cancel(goal, slope * sign, fact, weight)
+
+
+def _cancel(goal: Poly, slope: Poly, fact: Poly, weight: Poly) -> Poly:
+    """If `w*goal - s*fact > -w`, with fact >= 0, s >= 0 and w >= 1, then goal > -1."""
+    if weight.terms and (times := exact_quotient(slope, weight)) is not None:
+        return goal - times * fact
+    return weight * goal - slope * fact + weight - 1
+
+
+def _facts_on(bounds: Bounds, atom: Atom) -> Iterator[Poly]:
+    """Polynomials that are at least 0 and have the atom as a factor of some term."""
+    if isinstance(atom, Quotient):
+        low, high = bounds.interval(atom.divisor)
+        if low > 0 or high < 0:
+            sign = 1 if low > 0 else -1
+            remainder = (atom.numerator - atom.divisor * from_atom(atom)) * sign
+            yield remainder
+            yield atom.divisor * sign - 1 - remainder
+        if atom.divisor.terms and bounds.interval(atom.numerator)[0] >= 0:
+            yield atom.numerator - from_atom(atom)
+    elif isinstance(atom, Maximum):
+        for option in atom.operands:
+            yield from_atom(atom) - option
+    yield from bounds.inequalities.get(atom, ())[-_MAX_FACTS_AN_ATOM:]
+    if atom.depth:
+        low, high = bounds.monomial_interval((atom,))
+        if isinstance(low, int):
+            yield from_atom(atom) - low
+        if isinstance(high, int):
+            yield -from_atom(atom) + high
+
+
+def _difficulty(goal: Poly) -> int:
+    return sum([1 + 2 * atom.depth for monomial, _ in goal.terms for atom in monomial])

@@ -1,0 +1,58 @@
+"""Arithmetic on closed intervals of integers. An open end is infinite; a finite end is an int."""
+
+from math import inf
+
+Interval = tuple[float, float]
+
+EVERYTHING: Interval = (-inf, inf)
+
+
+def intersection(a: Interval, b: Interval) -> Interval:
+    return max(a[0], b[0]), min(a[1], b[1])
+
+
+def hull(a: Interval, b: Interval) -> Interval:
+    return min(a[0], b[0]), max(a[1], b[1])
+
+
+def scaled(a: Interval, factor: int) -> Interval:
+    """For a factor other than 0."""
+    return (a[0] * factor, a[1] * factor) if factor > 0 else (a[1] * factor, a[0] * factor)
+
+
+def product(a: Interval, b: Interval) -> Interval:
+    if a[0] > 0 and b[0] > 0:
+        return a[0] * b[0], a[1] * b[1]
+    corners = [x * y if x and y else 0 for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def power(a: Interval, exponent: int) -> Interval:
+    ends = a[0] ** exponent, a[1] ** exponent
+    if exponent % 2 == 0 and a[0] < 0 < a[1]:
+        return 0, max(ends)
+    return min(ends), max(ends)
+
+
+def quotient(a: Interval, b: Interval) -> Interval:
+    """The values of `x // y`, which is 0 where y is."""
+    # With the divisor's sign fixed, the quotient is monotone in each operand.
+    values: list[float] = [0] if b[0] <= 0 <= b[1] else []
+    if b[1] >= 1:
+        values += [_floor(x, y) for x in a for y in (max(b[0], 1), b[1])]
+    if b[0] <= -1:
+        values += [_floor(-x, -y) for x in a for y in (b[0], min(b[1], -1))]
+    return min(values, default=0), max(values, default=0)
+
+
+def _floor(x: float, y: float) -> float:
+    """`x // y` for y > 0, as a limit where either is infinite."""
+    if abs(x) == inf:
+        return x
+    if y == inf:
+        return 0 if x >= 0 else -1
+    return x // y
+
+
+def nearest_zero(a: Interval) -> int:
+    return int(a[0]) if a[0] > 0 else int(a[1]) if a[1] < 0 else 0

@@ -1,0 +1,220 @@
+"""Turn facts into bounds: tighten intervals, substitute equalities, index inequalities.
+
+Learning is a left fold, so extending the bounds of some facts by one more gives exactly the bounds
+of the longer list. Whatever is recorded follows from the facts; a fact may be recorded in part.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from math import inf
+
+from . import intervals
+from .atoms import Compound, Maximum, Quotient
+from .bounds import Bounds, span_key
+from .conditions import (
+    FALSE,
+    Condition,
+    Junction,
+    Relation,
+    compare,
+    conjuncts,
+    nonnegative,
+    nonzero,
+    zero,
+)
+from .elimination import is_nonnegative
+from .errors import TOO_LARGE
+from .factors import content, primitive
+from .intervals import EVERYTHING, Interval
+from .poly import Atom, Poly, from_atom
+from .rewriting import proves_as_written, reduce, rewrite_relation
+
+_CONSEQUENCES_A_FACT = 48
+_FACTS_REVISITED = 12
+
+
+def learn(
+    bounds: Bounds, facts: Iterable[Condition], ranges: Mapping[str, Interval] | None = None
+) -> Bounds:
+    learner = _Learner(bounds.copy(ranges))
+    for fact in facts:
+        for part in conjuncts(fact):
+            with suppress(*TOO_LARGE):
+                learner.absorb(part)
+    return learner.bounds
+
+
+class _Learner:
+    def __init__(self, bounds: Bounds) -> None:
+        self.bounds = bounds
+        self.pending: deque[Condition] = deque()
+
+    def absorb(self, fact: Condition) -> None:
+        self.pending = deque((fact,))
+        for _ in range(_CONSEQUENCES_A_FACT):
+            if not self.pending or self.bounds.contradictory:
+                return
+            self._learn(self.pending.popleft())
+
+    def _learn(self, fact: Condition) -> None:
+        bounds = self.bounds
+        if isinstance(fact, Relation):
+            fact = rewrite_relation(bounds, fact)
+        elif fact.op == "or":
+            fact = reduce(bounds, fact)
+        if fact is FALSE:
+            bounds.contradictory = True
+        elif isinstance(fact, Junction):
+            if fact.op == "and":
+                self.pending.extend(fact.parts)
+            else:
+                self._record(fact)
+        elif fact.op == ">=":
+            self._inequality(fact)
+        elif fact.op == "==":
+            self._equation(fact)
+        else:
+            self._disequation(fact)
+
+    def _inequality(self, fact: Relation) -> None:
+        bounds, poly = self.bounds, fact.poly
+        if bounds.interval(poly)[0] >= 0:
+            return
+        if is_nonnegative(bounds, -poly):
+            self._equation_from(poly)
+        else:
+            self._narrow(fact)
+
+    def _equation_from(self, poly: Poly) -> None:
+        equation = zero(poly)
+        if isinstance(equation, Relation):
+            self._equation(equation)
+        else:
+            self.pending.append(equation)
+
+    def _narrow(self, fact: Relation) -> None:
+        bounds, poly = self.bounds, fact.poly
+        terms, sign = span_key(poly)
+        span = intervals.scaled((-poly.constant, inf), sign)
+        bounds.spans[terms] = intervals.intersection(span, bounds.spans.get(terms, EVERYTHING))
+        bounds.forget()
+        atom = poly.lone_atom
+        if isinstance(atom, Compound):
+            self.pending.extend(_operand_bounds(bounds, atom, span))
+        elif atom is None:
+            for factor in poly.atoms():
+                bounds.inequalities[factor] = (*bounds.inequalities.get(factor, ()), poly)
+            self.pending.extend(_atom_bounds(bounds, poly))
+        self._revisit(fact.symbols)
+        if atom is None or atom.depth:
+            self._record(fact)
+
+    def _disequation(self, fact: Relation) -> None:
+        bounds, poly = self.bounds, fact.poly
+        low, high = bounds.interval(poly)
+        if low > 0 or high < 0:
+            return
+        if is_nonnegative(bounds, poly):
+            self.pending.appendleft(nonnegative(poly - 1))
+        elif is_nonnegative(bounds, -poly):
+            self.pending.appendleft(nonnegative(-poly - 1))
+        elif fact not in bounds.known:
+            self._record(fact)
+            self.pending.extend(_nonzero_factors(poly))
+
+    def _equation(self, fact: Relation) -> None:
+        bounds, poly = self.bounds, fact.poly
+        if proves_as_written(bounds, ~fact):
+            bounds.contradictory = True
+        elif solved := _solve(poly):
+            self._substitute(*solved)
+        elif fact not in bounds.known:
+            self._record(fact)
+            for side in (poly, -poly):
+                self._narrow(Relation(">=", side))
+
+    def _substitute(self, atom: Atom, value: Poly) -> None:
+        bounds = self.bounds
+        low, high = bounds.monomial_interval((atom,))
+        if atom in bounds.values:  # reached through an operand: keep the first value
+            return
+        if any(symbol in bounds.mentions for symbol in atom.symbols):
+            for other, old in bounds.values.items():
+                if any(atom in monomial for monomial, _ in old.terms):
+                    bounds.values[other] = old.replace({atom: value}.get)
+        bounds.values[atom] = value
+        bounds.forget()
+        self.pending.extend(_within(value, (low, high)))
+        if isinstance(atom, Compound):
+            self.pending.append(atom.definition(value))
+        self._revisit(atom.symbols)
+        self._record(zero(from_atom(atom) - value))
+
+    def _record(self, fact: Condition) -> None:
+        bounds = self.bounds
+        if fact not in bounds.known:
+            bounds.known[fact] = None
+            bounds.forget()
+            for symbol in fact.symbols:
+                earlier = bounds.mentions.get(symbol, ())
+                bounds.mentions[symbol] = (*earlier[1 - _FACTS_REVISITED :], fact)
+
+    def _revisit(self, symbols: frozenset[str]) -> None:
+        """Earlier facts on these symbols may now say more."""
+        for symbol in sorted(symbols)[:_FACTS_REVISITED]:
+            for fact in self.bounds.mentions.get(symbol, ()):
+                if fact not in self.pending:
+                    self.pending.append(fact)
+
+
+def _solve(poly: Poly) -> tuple[Atom, Poly] | None:
+    """The last atom for which `poly == 0` can be solved without dividing, and its value."""
+    in_products = {atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial}
+    for monomial, c in reversed(poly.terms):
+        if abs(c) == 1 and monomial[0] not in in_products:
+            return monomial[0], from_atom(monomial[0]) - poly * c
+    return None
+
+
+def _within(poly: Poly, span: Interval) -> list[Condition]:
+    ends = zip((">=", "<="), span, strict=True)
+    return [compare(poly, op, end) for op, end in ends if isinstance(end, int)]
+
+
+def _operand_bounds(bounds: Bounds, atom: Compound, span: Interval) -> list[Condition]:
+    """What a half-open span of an atom says about its operands."""
+    low, high = span
+    if isinstance(atom, Quotient) and bounds.interval(atom.divisor)[0] > 0:
+        if low > -inf:  # x//d >= k is x >= k*d
+            return [compare(atom.numerator, ">=", atom.divisor * int(low))]
+        return [compare(atom.numerator, "<", atom.divisor * (int(high) + 1))]
+    if isinstance(atom, Maximum):
+        if high < inf:
+            return [compare(option, "<=", int(high)) for option in atom.operands]
+        able = [option for option in atom.operands if bounds.interval(option)[1] >= low]
+        if len(able) == 1:
+            return [compare(able[0], ">=", int(low))]
+    return []
+
+
+def _atom_bounds(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """What `poly >= 0` says about single atoms, given the intervals of the others."""
+    highs = [bounds.interval(Poly((term,), 0))[1] for term in poly.terms]
+    unbounded = highs.count(inf)
+    reach = poly.constant + sum(int(high) for high in highs if high < inf)
+    found = []
+    for term, high in zip(poly.terms, highs, strict=True):
+        if len(term[0]) == 1 and unbounded == (high == inf):
+            found.append(nonnegative(Poly((term,), reach - (0 if high == inf else int(high)))))
+    if poly.constant < 0:
+        found += _nonzero_factors(Poly(poly.terms, 0))
+    return found
+
+
+def _nonzero_factors(poly: Poly) -> list[Condition]:
+    """x*y != 0 gives x != 0 and y != 0."""
+    shared = content(poly).atoms()
+    if not shared or poly.lone_atom:
+        return []
+    return [nonzero(factor) for factor in (*map(from_atom, shared), primitive(poly))]

@@ -1,0 +1,178 @@
+"""Rewrite polynomials and decide conditions with what the bounds know.
+
+Every result has its input's value at each point that satisfies the facts.
+"""
+
+from collections.abc import Callable, Iterator
+from math import gcd
+
+from .arithmetic import choose, floor_divide, maximum, merge_nested_quotient
+from .atoms import Choice, Compound, Maximum, Quotient
+from .bounds import Bounds
+from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
+from .elimination import is_nonnegative
+from .factors import content, divide, primitive
+from .poly import ONE, ZERO, Atom, Point, Poly, constant, from_atom
+
+_MAX_OPTIONS_COMPARED = 12
+
+
+def proves(bounds: Bounds, condition: Condition, sample: Point | None = None) -> bool:
+    """True is a proof. A `sample` that satisfies the facts saves trying what it refutes."""
+    if isinstance(condition, Relation):
+        if _by_interval(bounds, condition):
+            return True
+        rewritten = rewrite_relation(bounds, condition)
+        if isinstance(rewritten, Relation):
+            return proves_as_written(bounds, rewritten, sample)
+        return rewritten is TRUE
+    if condition.op == "and":
+        return all(proves(bounds, part, sample) for part in condition.parts)
+    return any(
+        proves(bounds, part, sample)
+        for part in condition.parts
+        if sample is None or part.evaluate(sample)
+    )
+
+
+def proves_as_written(bounds: Bounds, relation: Relation, sample: Point | None = None) -> bool:
+    op, poly = relation
+    if relation in bounds.known or _by_interval(bounds, relation):
+        return True
+    if op == ">=":
+        return is_nonnegative(bounds, poly, sample)
+    if op == "==":
+        return is_nonnegative(bounds, poly, sample) and is_nonnegative(bounds, -poly, sample)
+    if sample is not None:
+        return is_nonnegative(bounds, (poly if poly.evaluate(sample) > 0 else -poly) - 1, sample)
+    return is_nonnegative(bounds, poly - 1) or is_nonnegative(bounds, -poly - 1)
+
+
+def _by_interval(bounds: Bounds, relation: Relation) -> bool:
+    low, high = bounds.interval(relation.poly)
+    if relation.op == ">=":
+        return low >= 0
+    return low == high == 0 if relation.op == "==" else low > 0 or high < 0
+
+
+def reduce(bounds: Bounds, condition: Condition) -> Condition:
+    """The condition rewritten, and without the relations that the bounds decide."""
+
+    def decided(relation: Relation) -> Condition:
+        rewritten = rewrite_relation(bounds, relation)
+        if not isinstance(rewritten, Relation):
+            return rewritten
+        if proves_as_written(bounds, rewritten):
+            return TRUE
+        return FALSE if proves_as_written(bounds, ~rewritten) else rewritten
+
+    return map_relations(condition, decided)
+
+
+def rewrite_relation(bounds: Bounds, relation: Relation) -> Condition:
+    poly = rewrite(bounds, relation.poly)
+    normal = relation if poly is relation.poly else compare(poly, relation.op, 0)
+    return cancel_factors(bounds, normal) if isinstance(normal, Relation) else normal
+
+
+def cancel_factors(bounds: Bounds, relation: Relation) -> Condition:
+    """k*x compares with 0 as x does, for k > 0."""
+    op, (terms, offset) = relation
+    if offset and (op, offset) != (">=", -1):  # k*x - 1 >= 0 is k*x > 0
+        return relation
+    shared = terms[0][0]
+    poly = Poly(terms, 0)
+    for atom in shared:
+        if bounds.monomial_interval((atom,))[0] > 0:
+            cofactor, rest = poly.split(atom)
+            if rest == ZERO:
+                poly = cofactor
+    return relation if poly.terms is terms else compare(poly + offset, op, 0)
+
+
+def rewrite(bounds: Bounds, poly: Poly) -> Poly:
+    return poly.replace(lambda atom: _rewritten_atom(bounds, atom))
+
+
+def _rewritten_atom(bounds: Bounds, atom: Atom) -> Poly | None:
+    memo = bounds.rewrite_memo
+    if atom in memo:
+        return memo[atom]
+    value = bounds.values.get(atom)
+    if value is None:
+        low, high = bounds.monomial_interval((atom,))
+        if low == high:
+            value = constant(int(low))
+        elif isinstance(atom, Compound):
+            value = rebuild(bounds, atom, lambda operand: rewrite(bounds, operand))
+            value = None if value == from_atom(atom) else value.replace(bounds.values.get)
+    memo[atom] = value
+    return value
+
+
+def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> Poly:
+    """The atom on changed operands, reduced by the rules whose conditions the bounds prove."""
+    match atom:
+        case Quotient():
+            return _quotient(bounds, changed(atom.numerator), changed(atom.divisor))
+        case Maximum():
+            return _maximum(bounds, [changed(option) for option in atom.operands])
+    assert isinstance(atom, Choice)
+    return choose(reduce(bounds, atom.condition), changed(atom.then), changed(atom.otherwise))
+
+
+def _maximum(bounds: Bounds, options: list[Poly]) -> Poly:
+    """max(x, y) == x, for x >= y."""
+    if len(options) > _MAX_OPTIONS_COMPARED:
+        return maximum(options)
+    kept: list[Poly] = []
+    for at, option in enumerate(options):
+        if not any(is_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept):
+            kept.append(option)
+    return maximum(kept)
+
+
+def _quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
+    if not is_nonnegative(bounds, divisor - 1):
+        if is_nonnegative(bounds, -divisor - 1):
+            return _reduced_quotient(bounds, -numerator, -divisor)
+        if divisor.terms and compare(divisor, "!=", 0) not in bounds.known:
+            # The normal form's rules would change its value where the divisor is 0.
+            return from_atom(Quotient(numerator, divisor))
+        return floor_divide(numerator, divisor)
+    return _reduced_quotient(bounds, numerator, divisor)
+
+
+def _reduced_quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
+    """For a positive divisor."""
+    if numerator.terms or divisor.terms:
+        for radix in _radices(numerator, divisor):
+            high = leading_digit(bounds, numerator, radix)
+            if high is not None:  # (g*x + r)//(g*d) == x//d, for 0 <= r < g
+                return _reduced_quotient(bounds, high, divide(divisor, radix)[0])
+    if divisor.terms:
+        if merged := merge_nested_quotient(numerator, divisor):
+            return merged
+        if numerator.terms and numerator.terms[-1][1] < 0:  # x//d == -1 - (-1 - x)//d
+            return -floor_divide(-numerator - 1, divisor) - 1
+    return floor_divide(numerator, divisor)
+
+
+def leading_digit(bounds: Bounds, poly: Poly, radix: Poly) -> Poly | None:
+    """x, if `poly == radix*x + r` with `0 <= r < radix` provable."""
+    high, low = divide(poly, radix)
+    if not is_nonnegative(bounds, low):
+        high, low = high - 1, low + radix
+        if not is_nonnegative(bounds, low):
+            return None
+    return high if is_nonnegative(bounds, radix - 1 - low) else None
+
+
+def _radices(numerator: Poly, divisor: Poly) -> Iterator[Poly]:
+    """Factors of the divisor, other than 1, that some of the numerator's terms may share."""
+    if not divisor.terms:
+        shared = {gcd(c, divisor.constant) for _, c in numerator.terms} | {divisor.constant}
+        yield from map(constant, sorted(shared - {1}, reverse=True))
+        return
+    factors = [content(divisor, Poly((term,), 0)) for term in numerator.terms]
+    yield from dict.fromkeys(f for f in (divisor, primitive(divisor), *factors) if f != ONE)

@@ -1,0 +1,150 @@
+"""Simpler equivalents and numeric bounds of expressions, under facts."""
+
+from contextlib import suppress
+from math import inf
+
+from .atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
+from .budget import Budget
+from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
+from .definedness import defined
+from .elimination import is_nonnegative
+from .errors import TOO_LARGE
+from .facts import Facts
+from .poly import Atom, Point, Poly, constant, from_atom
+from .prover import admissible_point, entails, smallest_point
+from .rewriting import cancel_factors, proves, rebuild, rewrite
+
+_FAR = 2**130  # no lower bound is looked for beyond this
+
+
+def simplify(facts: Facts, poly: Poly, budget: Budget, *, cheaply: bool = False) -> Poly:
+    """Equal to `poly` wherever the facts hold, and defined there if `poly` is."""
+    with suppress(*TOO_LARGE):
+        simpler = _Simplifier(facts, budget, cheaply).poly(poly)
+        if _stays_defined(facts, poly, simpler, budget):
+            return simpler
+    return poly
+
+
+def simplify_condition(
+    facts: Facts, condition: Condition, budget: Budget, *, cheaply: bool = False
+) -> Condition:
+    with suppress(*TOO_LARGE):
+        simpler = map_relations(condition, _Simplifier(facts, budget, cheaply).relation)
+        if _stays_defined(facts, condition, simpler, budget):
+            return simpler
+    return condition
+
+
+def _stays_defined(
+    facts: Facts, before: Poly | Condition, after: Poly | Condition, budget: Budget
+) -> bool:
+    need = defined(after)
+    return need is TRUE or entails(facts.assuming((defined(before),)), need, budget)
+
+
+def complexity(value: Poly | Condition) -> tuple[int, int]:
+    """Its compound atoms, then its factors."""
+    if isinstance(value, Poly):
+        return len(compounds((value,))), sum(len(monomial) for monomial, _ in value.terms)
+    if isinstance(value, Relation):
+        return complexity(value.poly)
+    return len(compounds_in((value,))), value.size
+
+
+class _Simplifier:
+    """Works from the inside out. Unlike `rewrite`, it substitutes only where that is a gain."""
+
+    def __init__(self, facts: Facts, budget: Budget, cheaply: bool) -> None:
+        self.facts, self.budget, self.cheaply = facts, budget, cheaply
+        self.sample = facts.guess if facts.guess_fits else None
+        self.done: dict[Atom, Poly | None] = {}
+
+    def holds(self, claim: Condition) -> bool:
+        if self.budget.spent or (self.sample is not None and not claim.evaluate(self.sample)):
+            return False
+        if self.cheaply:
+            return proves(self.facts.bounds, claim, self.sample)
+        return entails(self.facts, claim, self.budget)
+
+    def relation(self, relation: Relation) -> Condition:
+        if self.holds(relation):
+            return TRUE
+        if self.holds(~relation):
+            return FALSE
+        simpler = compare(self.poly(relation.poly), relation.op, 0)
+        if isinstance(simpler, Relation):
+            return cancel_factors(self.facts.bounds, simpler)
+        return simpler
+
+    def poly(self, poly: Poly) -> Poly:
+        if self.budget.spent:
+            return poly
+        piecewise = poly.replace(self.atom)
+        forms = [poly, piecewise, rewrite(self.facts.bounds, piecewise)]
+        if self.sample is not None and len(piecewise.terms) > 1:
+            value = piecewise.evaluate(self.sample)
+            if self.holds(compare(piecewise, "==", value)):
+                return constant(value)
+        return min(forms, key=complexity)
+
+    def atom(self, atom: Atom) -> Poly | None:
+        if atom not in self.done:
+            form = from_atom(atom)
+            if isinstance(atom, Compound):
+                form = rebuild(self.facts.bounds, atom, self.poly).replace(self.settled)
+            self.done[atom] = None if form == from_atom(atom) else form
+        return self.done[atom]
+
+    def settled(self, atom: Atom) -> Poly | None:
+        """What the atom is at one point, if the whole prover finds it so at all of them."""
+        if self.cheaply or not isinstance(atom, Compound):
+            return None
+        point = admissible_point(self.facts, self.budget).point
+        if point is None:
+            return None
+        candidates = [constant(point[atom])]
+        if isinstance(atom, Maximum):
+            candidates += atom.operands
+        elif isinstance(atom, Choice):
+            candidates += [atom.then, atom.otherwise]
+        elif isinstance(atom, Quotient):
+            candidates.append(atom.numerator)
+        equal = (c for c in candidates if self.holds(compare(from_atom(atom), "==", c)))
+        return next(equal, None)
+
+
+def value_range(facts: Facts, poly: Poly, budget: Budget) -> tuple[int | None, int | None]:
+    """Sound bounds, with None for an end that is unbounded or unknown."""
+    point = smallest_point(facts, budget).point
+    low, negated_high = (_lower_bound(facts, p, point, budget) for p in (poly, -poly))
+    return low, None if negated_high is None else -negated_high
+
+
+def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) -> int | None:
+    """Bisect between what intervals prove and a value that is reached."""
+    with suppress(*TOO_LARGE):
+        bounds = facts.bounds
+        rewritten = rewrite(bounds, poly)
+        low = max(bounds.lower(poly), bounds.lower(rewritten))
+        if point is None:
+            return int(low) if -_FAR < low < _FAR else None
+        high = poly.evaluate(point)
+        if low < high and entails(facts, compare(poly, ">=", high), budget, cheaply=True):
+            low = high
+
+        def at_least(bound: int) -> bool:
+            return entails(facts, compare(poly, ">=", bound), budget, cheaply=True)
+
+        if low == -inf:
+            far = min(high, 0) - _FAR
+            if not (is_nonnegative(bounds, rewritten - far) or at_least(far)):
+                return None
+            low = far
+        proved, step = int(low), 1
+        while proved < high and not budget.spent:
+            trial = max(high - step + 1, (proved + high + 1) // 2)
+            proved, high = (trial, high) if at_least(trial) else (proved, trial - 1)
+            step *= 4
+        return constant(proved).checked().constant
+    return None

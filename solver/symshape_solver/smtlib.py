@@ -1,0 +1,135 @@
+"""Conditions as SMT-LIB, for z3 and for users."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from .atoms import Choice, Compound, Maximum, Quotient
+from .conditions import Condition, Relation
+from .intervals import Interval
+from .poly import Atom, Monomial, Poly
+
+_RESERVED = frozenset(
+    """_ abs and as assert bv2nat check const distinct div divisible echo exists exit false forall
+    implies iff int2bv is_int ite lambda let match mod not or par pop push rem reset select store
+    to_int to_real true xor BINARY Bool DECIMAL HEXADECIMAL Int NUMERAL Real STRING""".split()
+)
+
+
+class Script:
+    """Builds a script line by line, defining each compound atom once, before its first use.
+
+    A `linear` script forgets what products and symbolic quotients mean: each is a new unknown.
+    """
+
+    def __init__(
+        self, ranges: Mapping[str, Interval], *, linear: bool = False, logic: bool = False
+    ) -> None:
+        self._linear = linear
+        self._defined: dict[Atom | Monomial, str] = {}
+        self.lines = ["(set-logic ALL)"] if logic else []
+        self.names = _safe_names(ranges)
+        for name, (low, high) in ranges.items():
+            spelled = self.names[name]
+            self.lines.append(f"(declare-const {spelled} Int)")
+            if isinstance(low, int):
+                self.lines.append(f"(assert (>= {spelled} {_number(low)}))")
+            if isinstance(high, int):
+                self.lines.append(f"(assert (<= {spelled} {_number(high)}))")
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines) + "\n"
+
+    def comment(self, text: str) -> None:
+        self.lines.append("; " + ascii(text)[1:-1])
+
+    def require(self, conditions: Iterable[Condition]) -> None:
+        for condition in conditions:
+            self.lines.append(f"(assert {self.condition(condition)})")
+
+    def condition(self, condition: Condition) -> str:
+        if not isinstance(condition, Relation):
+            if not condition.parts:
+                return "true" if condition.op == "and" else "false"
+            return _apply(condition.op, [self.condition(part) for part in condition.parts])
+        op, (terms, constant) = condition
+        operator = {">=": ">=", "==": "=", "!=": "distinct"}[op]
+        return f"({operator} {self._poly(Poly(terms, 0))} {_number(-constant)})"
+
+    def _poly(self, poly: Poly) -> str:
+        terms = [
+            self._monomial(m) if c == 1 else f"(* {_number(c)} {self._monomial(m)})"
+            for m, c in poly.terms
+        ]
+        if poly.constant or not terms:
+            terms.append(_number(poly.constant))
+        return _apply("+", terms)
+
+    def _monomial(self, monomial: Monomial) -> str:
+        if self._linear and len(monomial) > 1:
+            return self._defined.get(monomial) or self._define(monomial, None)
+        return _apply("*", [self._atom(atom) for atom in monomial])
+
+    def _atom(self, atom: Atom) -> str:
+        if not isinstance(atom, Compound):
+            return self.names[atom]
+        return self._defined.get(atom) or self._define(atom, self._meaning(atom))
+
+    def _meaning(self, atom: Compound) -> str | None:
+        if isinstance(atom, Choice):
+            test = self.condition(atom.condition)
+            return f"(ite {test} {self._poly(atom.then)} {self._poly(atom.otherwise)})"
+        if isinstance(atom, Maximum):
+            best, *others = map(self._poly, atom.operands)
+            for option in others:
+                best = f"(let ((a! {best}) (b! {option})) (ite (>= a! b!) a! b!))"
+            return best
+        assert isinstance(atom, Quotient)
+        if self._linear and atom.divisor.terms:
+            return None
+        x, y = self._poly(atom.numerator), self._poly(atom.divisor)
+        if not atom.divisor.terms and atom.divisor.constant > 0:
+            return f"(div {x} {y})"
+        # SMT-LIB's division is Euclidean, and unspecified at zero.
+        return f"(ite (> {y} 0) (div {x} {y}) (ite (< {y} 0) (div (- {x}) (- {y})) 0))"
+
+    def _define(self, key: Atom | Monomial, meaning: str | None) -> str:
+        name = self._defined[key] = f"t!{len(self._defined)}"
+        self.lines.append(
+            f"(define-fun {name} () Int {meaning})" if meaning else f"(declare-const {name} Int)"
+        )
+        return name
+
+
+def questions_script(
+    ranges: Mapping[str, Interval],
+    facts: Iterable[Condition],
+    questions: Sequence[tuple[str, Condition]],
+) -> str:
+    """One `(check-sat)` for each titled condition: can it hold together with the facts?"""
+    script = Script(ranges, logic=True)
+    script.require(facts)
+    # Definitions must come before the first `push`, or they would be popped with it.
+    spelled = [(title, script.condition(condition)) for title, condition in questions]
+    for title, condition in spelled:
+        script.comment(title)
+        check = [f"(assert {condition})", "(check-sat)"]
+        script.lines += check if len(spelled) == 1 else ["(push 1)", *check, "(pop 1)"]
+    return str(script)
+
+
+def _safe_names(names: Iterable[str]) -> dict[str, str]:
+    """Plain names stay. Others become plain and get a `!` and a number, as no plain name has."""
+    return {
+        name: name
+        if name.isascii() and name.isidentifier() and name not in _RESERVED
+        else f"s_{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')}!{at}"
+        for at, name in enumerate(names)
+    }
+
+
+def _apply(operator: str, operands: list[str]) -> str:
+    return operands[0] if len(operands) == 1 else f"({operator} {' '.join(operands)})"
+
+
+def _number(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"

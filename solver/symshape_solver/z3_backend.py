@@ -1,0 +1,84 @@
+"""Stages 5 and 6: the only module that imports z3, and imported only when one of them runs.
+
+Each call has a context of its own. Contexts are not thread-safe, and a reused solver's answers
+depend on what it was asked before.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import z3
+
+from .budget import Budget
+from .conditions import Condition, compare
+from .intervals import Interval, nearest_zero
+from .poly import Point, symbol
+from .smtlib import Script
+
+_SHRINKING_SHARE = 0.01
+_MAX_SHRINKING_ROUNDS = 8
+
+
+class Session:
+    """One problem. A linear one over-approximates: only its `unsat` is a result."""
+
+    def __init__(
+        self,
+        ranges: Mapping[str, Interval],
+        conditions: Sequence[Condition],
+        budget: Budget,
+        *,
+        linear: bool,
+    ) -> None:
+        self._ranges, self._budget = ranges, budget
+        self._script = Script(ranges, linear=linear)
+        self._script.require(conditions)
+        self._context = z3.Context()
+        self._solver = z3.SimpleSolver(ctx=self._context)
+        self._solver.set(random_seed=0, ctrl_c=False)
+        self._solver.from_string(str(self._script))
+
+    def check(self, share: float) -> Literal["sat", "unsat", "unknown"]:
+        """Spend at most this share of the budget."""
+        left_ms = self._budget.left_ms
+        if left_ms < 1:
+            return "unknown"
+        self._solver.set(rlimit=self._budget.z3_steps(share), timeout=int(left_ms))
+        try:
+            result = self._solver.check()
+        except z3.Z3Exception:  # how some of z3's engines report a spent limit
+            return "unknown"
+        return "sat" if result == z3.sat else "unsat" if result == z3.unsat else "unknown"
+
+    def point(self) -> Point:
+        """After `sat`: the symbols' values."""
+        model = self._solver.model()
+        return Point(
+            (name, model.eval(z3.Int(spelled, self._context), model_completion=True).as_long())
+            for name, spelled in self._script.names.items()
+        )
+
+    def small_point(self) -> Point:
+        """After `sat`: a solution in about the smallest box around the ranges' corner."""
+        corner = {name: nearest_zero(span) for name, span in self._ranges.items()}
+        best, empty = self.point(), 0
+        for _ in range(_MAX_SHRINKING_ROUNDS):
+            radius = max((abs(best[name] - corner[name]) for name in corner), default=0)
+            if radius <= empty + 1:
+                break
+            trial = min((empty + radius) // 2, 16 * empty + 4)
+            self._solver.push()
+            for name, centre in corner.items():
+                near = (
+                    compare(symbol(name), "<=", centre + trial),
+                    compare(symbol(name), ">=", centre - trial),
+                )
+                self._solver.from_string(
+                    "".join(f"(assert {self._script.condition(c)})" for c in near)
+                )
+            if self.check(_SHRINKING_SHARE) == "sat":
+                best = self.point()
+            else:
+                empty = trial
+            self._solver.pop()
+        return best

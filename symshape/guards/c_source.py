@@ -1,0 +1,171 @@
+"""Guards as C99 that has no undefined behaviour for any `int64_t` arguments.
+
+Each operation that can overflow or divide by zero is a small function that tests first. If the
+value cannot be computed, it clears `ok` and gives 0, and the guard fails.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from symshape_solver.bounds import Bounds
+from symshape_solver.conditions import Condition, Relation, map_relations
+from symshape_solver.rewriting import reduce
+
+from ..syntax.arrange import arrange
+from ..syntax.tree import Node
+from .guard import Guard
+from .naming import parameter_names
+
+_INT64 = (-(2**63), 2**63 - 1)
+
+# In an order in which each comes after those that it calls.
+_HELPERS = {
+    "fail": """(bool *ok) {
+    *ok = false;
+    return 0;
+}""",
+    "add": """(bool *ok, int64_t a, int64_t b) {
+    return (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? ss_fail(ok) : a + b;
+}""",
+    "sub": """(bool *ok, int64_t a, int64_t b) {
+    return (b < 0 ? a > INT64_MAX + b : a < INT64_MIN + b) ? ss_fail(ok) : a - b;
+}""",
+    "mul": """(bool *ok, int64_t a, int64_t b) {
+    if (a == 0 || b == 0) return 0;
+    if (a > 0 ? (b > 0 ? a > INT64_MAX / b : b < INT64_MIN / a)
+              : (b > 0 ? a < INT64_MIN / b : a < INT64_MAX / b)) return ss_fail(ok);
+    return a * b;
+}""",
+    "pow": """(bool *ok, int64_t a, int64_t n) {
+    int64_t power = 1;
+    while (n-- > 0) power = ss_mul(ok, power, a);
+    return power;
+}""",
+    "div": """(bool *ok, int64_t a, int64_t b) {
+    if (b == 0 || (a == INT64_MIN && b == -1)) return ss_fail(ok);
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}""",
+    "mod": """(bool *ok, int64_t a, int64_t b) {
+    if (b == 0) return ss_fail(ok);
+    if (b == -1) return 0;
+    return a % b != 0 && (a < 0) != (b < 0) ? a % b + b : a % b;
+}""",
+    "abs": """(bool *ok, int64_t a) {
+    return a < 0 ? ss_sub(ok, 0, a) : a;
+}""",
+    "min": """(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}""",
+    "max": """(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}""",
+}
+_CHECKED = {"*": "mul", "**": "pow", "//": "div", "%": "mod"}
+
+_TEMPLATE = """\
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+{helpers}/* The first condition that fails, with its source lines, or NULL. */
+const char *failed_guard({parameters}) {{
+{body}
+    return NULL;
+}}
+
+/* Whether the ranges, the assumptions and the guards all hold. */
+bool check({parameters}) {{
+    return failed_guard({arguments}) == NULL;
+}}
+"""
+_RESERVED = re.compile(
+    r"""_.* | ss_.* | .*_t | U?INT\w*_(MIN|MAX|C|WIDTH) | (SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)_[A-Z]+
+    | NULL|check|failed_guard|ok|offsetof|linux|unix|i386|unreachable
+    | alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|else
+    | enum|extern|false|float|for|goto|if|inline|int|long|nullptr|register|restrict|return|short
+    | signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|typeof
+    | typeof_unqual|union|unsigned|void|volatile|while""",
+    re.VERBOSE,
+)
+
+
+def c_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
+    names = parameter_names(symbols, _is_identifier)
+    machine = Bounds(dict.fromkeys(symbols, _INT64))
+    tests = [_expression(arrange(_fitted(machine, g._condition)), names) for g in guards]
+    body = [
+        f"if (!({test}){' || !ok' * ('&ok' in test)}) return {_string(str(guard))};"
+        for guard, test in zip(guards, tests, strict=True)
+    ]
+    code = " ".join(tests)
+    mentioned = set(re.findall(r"\w+", code))
+    body[:0] = [f"(void){name};" for name in names.values() if name not in mentioned]
+    body[:0] = ["bool ok = true;"] * ("&ok" in code)
+    helpers = ""
+    for name, definition in reversed(_HELPERS.items()):
+        if f"ss_{name}(" in code + helpers:
+            helpers = f"static int64_t ss_{name}{definition}\n\n{helpers}"
+    return _TEMPLATE.format(
+        helpers=helpers,
+        parameters=", ".join(f"int64_t {name}" for name in names.values()) or "void",
+        arguments=", ".join(names.values()),
+        body="\n".join("    " + line for line in body),
+    )
+
+
+def _is_identifier(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not _RESERVED.fullmatch(name)
+
+
+def _fitted(machine: Bounds, condition: Condition) -> Condition:
+    """Settle the likes of `n <= 2**70`, which cannot be computed but holds for every argument."""
+
+    def fitted(relation: Relation) -> Condition:
+        too_wide = abs(relation.poly.constant) >= _INT64[1]
+        return reduce(machine, relation) if too_wide else relation
+
+    return map_relations(condition, fitted)
+
+
+def _expression(node: Node, names: Mapping[str, str]) -> str:
+    op = node.op
+    match op:
+        case "name":
+            return names[node.value]
+        case "bool":
+            return "true" if node.value else "false"
+        case "int":
+            if node.value == _INT64[0]:
+                return "INT64_MIN"
+            return str(node.value) if abs(node.value) <= _INT64[1] else "ss_fail(&ok)"
+        case "+":
+            text = _expression(node.args[0], names)
+            for term in node.args[1:]:
+                helper, term = ("sub", term.args[0]) if term.op == "neg" else ("add", term)
+                text = f"ss_{helper}(&ok, {text}, {_expression(term, names)})"
+            return text
+    first, *others = args = [_expression(arg, names) for arg in node.args]
+    match op:
+        case "neg":
+            return f"ss_sub(&ok, 0, {first})"
+        case "abs":
+            return f"ss_abs(&ok, {first})"
+        case "if":
+            return f"(({first}) ? {others[0]} : {others[1]})"
+        case "and" | "or":
+            return (" && " if op == "and" else " || ").join(f"({arg})" for arg in args)
+        case "min" | "max" | "*" | "**" | "//" | "%":
+            opening = f"ss_{_CHECKED[op]}(&ok, " if op in _CHECKED else f"ss_{op}("
+            for other in others:
+                first = f"{opening}{first}, {other})"
+            return first
+    return f"{first} {op} {others[0]}"
+
+
+def _string(text: str) -> str:
+    """A literal. Escaping `?` keeps trigraphs out; C99 promises only 4,095 characters."""
+    plain = frozenset(range(32, 127)) - set(b'"\\?')
+    data = (text if len(text) <= 1000 else f"{text[:700]} ... {text[-295:]}").encode(
+        errors="replace"
+    )
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in data) + '"'

@@ -1,0 +1,52 @@
+"""One condition that must hold at run time, and the lines that asked for it."""
+
+import sys
+from dataclasses import dataclass
+from types import FrameType
+from typing import NamedTuple
+
+from symshape_solver.conditions import Condition, all_of
+from symshape_solver.definedness import defined
+
+from ..syntax.printer import show
+
+
+class Source(NamedTuple):
+    """A line of a file."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def caller() -> Source:
+    """The innermost line on the stack that is not symshape's own."""
+    frame: FrameType = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "symshape":
+        frame = frame.f_back
+    return Source(frame.f_code.co_filename, frame.f_lineno)
+
+
+@dataclass(frozen=True, repr=False)
+class Guard:
+    _condition: Condition
+    sources: tuple[Source, ...] = ()
+
+    @property
+    def condition(self) -> str:
+        """In Python's syntax."""
+        return show(self._condition)
+
+    @property
+    def _passes(self) -> Condition:
+        """A guard that would divide by zero fails."""
+        return all_of((defined(self._condition), self._condition))
+
+    def __str__(self) -> str:
+        where = ", ".join(map(str, self.sources))
+        return f"{self.condition} ({where})" if where else self.condition
+
+    def __repr__(self) -> str:
+        return f"<Guard {self}>"

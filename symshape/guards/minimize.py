@@ -1,0 +1,148 @@
+"""Fewer and simpler guards that accept the same points.
+
+The guards are split and simplified. Then the ranges and congruences that they imply together join
+them as candidates, and each candidate that the others imply is dropped, the most complex first.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import lcm
+
+from symshape_solver.arithmetic import remainder
+from symshape_solver.atoms import Quotient
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import (
+    FALSE,
+    Condition,
+    Relation,
+    compare,
+    conjuncts,
+    relations,
+    zero,
+)
+from symshape_solver.explanation import needed
+from symshape_solver.facts import Facts
+from symshape_solver.poly import Poly, Terms, constant, symbol
+from symshape_solver.prover import admissible_point, entails, satisfy
+from symshape_solver.simplification import complexity, simplify_condition, value_range
+
+from .guard import Guard, Source
+
+
+def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[list[Guard], bool]:
+    """The guards to keep, and whether each of them was shown to be needed."""
+    return _Minimizer(facts, budget).run(guards)
+
+
+class _Minimizer:
+    def __init__(self, facts: Facts, budget: Budget) -> None:
+        self.facts, self.budget = facts, budget
+        self.undecided: set[Guard] = set()
+
+    def run(self, guards: Sequence[Guard]) -> tuple[list[Guard], bool]:
+        pieces = self.pieces(guards)
+        everything = self.facts.assuming(guard._passes for guard in pieces)
+        start = admissible_point(everything, self.budget)
+        if start.status == "unsat":
+            return [self.derived(FALSE, pieces)], True
+        if start.point is not None:  # it satisfies every subset too, which spares many searches
+            self.facts = self.facts.guessing(self.facts.values_at(start.point))
+
+        group_of = {n: at for at, (names, _) in enumerate(everything.components()) for n in names}
+        groups: dict[int, list[Guard]] = defaultdict(list)
+        for guard in pieces:
+            groups[group_of[min(guard._condition.symbols)]].append(guard)
+        kept = [guard for group in groups.values() for guard in self.fewest(group)]
+        position = {guard._condition: at for at, guard in enumerate(pieces)}
+        kept.sort(key=lambda guard: position.get(guard._condition, -1))
+        return kept, self.undecided.isdisjoint(kept)
+
+    def pieces(self, guards: Sequence[Guard]) -> list[Guard]:
+        """The distinct conjuncts, each simplified by the facts alone."""
+        sources: dict[Condition, dict[Source, None]] = {}
+        for guard in guards:
+            for part in conjuncts(guard._passes):
+                simpler = simplify_condition(self.facts, part, self.budget, cheaply=True)
+                for piece in conjuncts(simpler):
+                    sources.setdefault(piece, {}).update(dict.fromkeys(guard.sources))
+        return [Guard(piece, tuple(lines)) for piece, lines in sources.items()]
+
+    def fewest(self, guards: list[Guard]) -> list[Guard]:
+        """For guards that share symbols."""
+        plain = self.irredundant(self.facts, sorted(guards, key=_cost))
+        known = {guard._condition for guard in plain}
+        extra = [Guard(c) for c in dict.fromkeys(self.consequences(plain)) if c not in known]
+        if not extra:
+            return plain
+        merged = self.irredundant(self.facts, sorted(plain + extra, key=_cost))
+        if _total_cost(merged) >= _total_cost(plain) or not self.undecided.isdisjoint(merged):
+            return plain
+        return [g if g._condition in known else self.derived(g._condition, guards) for g in merged]
+
+    def irredundant(self, facts: Facts, guards: list[Guard]) -> list[Guard]:
+        """Test each against all before it and those kept after it. Halving shares the learning."""
+        if self.budget.spent:
+            self.undecided.update(guards)
+            return guards
+        if len(guards) == 1:
+            status = satisfy(facts, ~guards[0]._passes, self.budget, small=False).status
+            if status == "unknown":
+                self.undecided.update(guards)
+            return [] if status == "unsat" else guards
+        if not guards:
+            return []
+        first, second = guards[: len(guards) // 2], guards[len(guards) // 2 :]
+        late = self.irredundant(facts.assuming(g._passes for g in first).prepared(), second)
+        return self.irredundant(facts.assuming(g._passes for g in late).prepared(), first) + late
+
+    def consequences(self, guards: list[Guard]) -> Iterator[Condition]:
+        """Ranges, equalities and congruences that the guards are proved to imply."""
+        facts = self.facts.assuming(guard._passes for guard in guards)
+        stated = [g._condition for g in guards if isinstance(g._condition, Relation)]
+        for name in sorted({name for guard in guards for name in guard._condition.symbols}):
+            if self.budget.spent:
+                return
+            value = symbol(name)
+            low, high = value_range(facts, value, self.budget)
+            ends = [("==", low)] if low == high else [(">=", low), ("<=", high)]
+            for op, end in ends:
+                if end is not None and end not in self.facts.ranges[name]:
+                    yield compare(value, op, end)
+        at_least_zero = {relation.poly for relation in stated if relation.op == ">="}
+        yield from (zero(r.poly) for r in stated if r.op == ">=" and -r.poly in at_least_zero)
+        if facts.guess_fits:
+            yield from self.congruences(facts, stated)
+
+    def congruences(self, facts: Facts, stated: list[Relation]) -> Iterator[Condition]:
+        """x % a == r and x % b == s are one condition modulo lcm(a, b)."""
+        moduli: dict[Terms, dict[int, None]] = defaultdict(dict)
+        for relation in stated:
+            for atom in relation.poly.atoms():
+                if isinstance(atom, Quotient) and not atom.divisor.terms:
+                    moduli[atom.numerator.terms][atom.divisor.constant] = None
+
+        def as_guessed(value: Poly, modulus: int) -> Condition:
+            residue = value.evaluate(facts.guess) % modulus
+            return compare(remainder(value, constant(modulus)), "==", residue)
+
+        for terms, divisors in moduli.items():
+            value = Poly(terms, 0)
+            fixed = [m for m in divisors if entails(facts, as_guessed(value, m), self.budget)]
+            if fixed:
+                yield as_guessed(value, lcm(*fixed))
+
+    def derived(self, condition: Condition, guards: list[Guard]) -> Guard:
+        """A guard with the lines of those that it follows from."""
+        sources: list[Source] = []
+        if any(guard.sources for guard in guards):
+            for at in needed(self.facts, [g._passes for g in guards], condition, self.budget):
+                sources += guards[at].sources
+        return Guard(condition, tuple(dict.fromkeys(sources)))
+
+
+def _cost(guard: Guard) -> tuple[int, int, int]:
+    return (sum(1 for _ in relations(guard._condition)), *complexity(guard._condition))
+
+
+def _total_cost(guards: list[Guard]) -> list[int]:
+    return [sum(column) for column in zip(*map(_cost, guards), strict=True)]

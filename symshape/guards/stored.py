@@ -1,0 +1,141 @@
+"""The JSON form of a guard set."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from symshape_solver.conditions import all_of, conjuncts
+from symshape_solver.definedness import defined
+from symshape_solver.intervals import Interval
+
+from ..errors import InvalidError, SymshapeError, UnsupportedError
+from ..syntax import normalise
+from ..syntax.arrange import arrange
+from ..syntax.declarations import check_symbol
+from ..syntax.parser import parse
+from ..syntax.printer import to_python
+from ..syntax.tree import Node, name
+from .guard import Guard, Source
+from .naming import parameter_names
+from .python_source import is_identifier
+
+FORMAT_VERSION = 1
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class _Symbol(_Strict):
+    name: str
+    alias: str | None = None  # what the conditions call it, where the name is no identifier
+    min: int | None = None
+    max: int | None = None
+    hint: int | None = None
+
+
+class _Source(_Strict):
+    file: str
+    line: int
+
+
+class _Guard(_Strict):
+    condition: str
+    sources: list[_Source] = []
+
+
+class _Document(_Strict):
+    format: Literal["symshape.guards"]
+    version: Literal[1]
+    symbols: list[_Symbol]
+    assumptions: list[_Guard]
+    guards: list[_Guard]
+
+
+def dumps(
+    ranges: Mapping[str, Interval],
+    hints: Mapping[str, int],
+    assumptions: Sequence[Guard],
+    guards: Sequence[Guard],
+) -> str:
+    aliases = parameter_names(ranges, lambda name: name.isascii() and is_identifier(name))
+
+    def stored(guard: Guard) -> _Guard:
+        return _Guard(
+            condition=to_python(arrange(guard._condition), aliases),
+            sources=[_Source(file=file, line=line) for file, line in guard.sources],
+        )
+
+    document = _Document(
+        format="symshape.guards",
+        version=1,
+        symbols=[
+            _Symbol(
+                name=symbol,
+                alias=None if aliases[symbol] == symbol else aliases[symbol],
+                min=low if isinstance(low, int) else None,
+                max=high if isinstance(high, int) else None,
+                hint=hints.get(symbol),
+            )
+            for symbol, (low, high) in ranges.items()
+        ],
+        assumptions=[stored(guard) for guard in assumptions],
+        guards=[stored(guard) for guard in guards],
+    )
+    return json.dumps(document.model_dump(exclude_none=True), indent=2) + "\n"
+
+
+def loads(
+    text: str | bytes,
+) -> tuple[dict[str, Interval], dict[str, int], list[Guard], list[Guard]]:
+    document = _validated(text)
+    ranges: dict[str, Interval] = {}
+    for symbol in document.symbols:
+        ranges[symbol.name] = check_symbol(symbol.name, symbol.min, symbol.max, symbol.hint, ranges)
+    originals = {symbol.alias or symbol.name: symbol.name for symbol in document.symbols}
+    if len(originals) < len(ranges):
+        raise InvalidError("symbols: two symbols have the same alias")
+
+    def renamed(node: Node) -> Node:
+        if node.op == "name":
+            return name(originals[node.value])
+        return Node(node.op, *map(renamed, node.args), value=node.value)
+
+    def loaded(key: str, entries: list[_Guard]) -> list[Guard]:
+        guards = []
+        for at, entry in enumerate(entries):
+            try:
+                holds, needs = normalise.claim(renamed(parse(entry.condition, originals)))
+            except SymshapeError as error:
+                raise type(error)(f"{key}[{at}]: {error}") from None
+            implicit = conjuncts(defined(holds))
+            condition = all_of(
+                (*(need for need in conjuncts(needs) if need not in implicit), holds)
+            )
+            guards.append(Guard(condition, tuple(Source(s.file, s.line) for s in entry.sources)))
+        return guards
+
+    hints = {symbol.name: symbol.hint for symbol in document.symbols if symbol.hint is not None}
+    assumptions = loaded("assumptions", document.assumptions)
+    return ranges, hints, assumptions, loaded("guards", document.guards)
+
+
+def _validated(text: str | bytes) -> _Document:
+    try:
+        data = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidError(f"the stored guards are not JSON: {error}") from None
+    version = data.get("version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UnsupportedError(
+            f"the stored guards have format version {version}, and this symshape reads up to "
+            f"{FORMAT_VERSION}; upgrade it"
+        )
+    try:
+        return _Document.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "the top level"
+        raise InvalidError(f"these are not stored guards: {place}: {problem['msg']}") from None

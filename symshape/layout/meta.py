@@ -1,0 +1,176 @@
+"""`SymbolicShapeMeta`: the sizes, strides and offset of one view, and its layout properties."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from threading import RLock
+from typing import Any, TypeVar
+
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of
+from symshape_solver.poly import ONE
+from symshape_solver.simplification import simplify_condition
+
+from ..errors import InvalidError, LimitError
+from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
+from . import predicates
+
+MAX_RANK = 64
+
+_T = TypeVar("_T")
+
+
+def _once(compute: Callable[[SymbolicShapeMeta], _T]) -> Callable[[SymbolicShapeMeta], _T]:
+    """Compute on first use, in one thread only. (`cached_property` does not lock since 3.12.)"""
+
+    @wraps(compute)
+    def cached(self: SymbolicShapeMeta) -> Any:
+        if compute.__name__ not in self._known:
+            with self._lock:
+                if compute.__name__ not in self._known:
+                    self._known[compute.__name__] = compute(self)
+        return self._known[compute.__name__]
+
+    return cached
+
+
+class SymbolicShapeMeta:
+    """An immutable strided view. Strides and the offset count elements and may have any sign.
+
+    Each layout property is a `SymBool` that is true exactly where a real PyTorch tensor has the
+    property. It is simplified by the environment's permanent facts, and records no guard. Without
+    valid strides, as for a sparse tensor, all six are false.
+    """
+
+    def __init__(
+        self,
+        sizes: Iterable[SymInt | int],
+        strides: Iterable[SymInt | int] = (),
+        storage_offset: SymInt | int = 0,
+        *,
+        strides_valid: bool = True,
+    ) -> None:
+        sizes, strides = tuple(sizes), tuple(strides)
+        if len(sizes) > MAX_RANK:
+            raise LimitError(f"the rank is {len(sizes):,}; the limit is {MAX_RANK}")
+        if len(strides) != len(sizes) and (strides or strides_valid):
+            raise InvalidError(
+                f"sizes and strides differ in rank: {len(sizes)} sizes, {len(strides)} strides"
+            )
+        self._env = common_env(*sizes, *strides, storage_offset)
+        self._sizes = tuple(map(poly_of, sizes))
+        self._strides = tuple(map(poly_of, strides))
+        self._offset = poly_of(storage_offset)
+        self._strides_valid = strides_valid
+        self._known: dict[str, Any] = {}
+        self._lock = RLock()
+        for dim, size in enumerate(self._sizes):
+            if not size.terms and size.constant < 0:
+                raise InvalidError(f"sizes[{dim}] is negative: {size.constant}")
+
+    def __copy__(self) -> SymbolicShapeMeta:
+        """It keeps the properties that are known so far."""
+        twin = object.__new__(type(self))
+        with self._lock:
+            twin.__dict__.update(self.__dict__, _known=dict(self._known), _lock=RLock())
+        return twin
+
+    def __deepcopy__(self, memo: object) -> SymbolicShapeMeta:
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        strides = f"strides={list(self.strides)}" if self.strides_valid else "strides_valid=False"
+        offset = f"storage_offset={self.storage_offset}"
+        return f"SymbolicShapeMeta(sizes={list(self.sizes)}, {strides}, {offset})"
+
+    @property
+    def sizes(self) -> tuple[SymInt, ...]:
+        return tuple(sym_int(size, self._env) for size in self._sizes)
+
+    @property
+    def strides(self) -> tuple[SymInt, ...]:
+        return tuple(sym_int(stride, self._env) for stride in self._strides)
+
+    @property
+    def storage_offset(self) -> SymInt:
+        return sym_int(self._offset, self._env)
+
+    @property
+    def strides_valid(self) -> bool:
+        return self._strides_valid
+
+    @property
+    def dim(self) -> int:
+        return len(self._sizes)
+
+    @property
+    @_once
+    def numel(self) -> SymInt:
+        product = ONE
+        for size in self._sizes:
+            product = (product * size).checked()
+        return sym_int(product, self._env)
+
+    @property
+    @_once
+    def is_contiguous(self) -> SymBool:
+        return self._settled(self._compute(predicates.contiguous))
+
+    @property
+    @_once
+    def is_channels_last_contiguous(self) -> SymBool:
+        return self._settled(self._compute(predicates.channels_last_contiguous, 4))
+
+    @property
+    @_once
+    def is_channels_last_3d_contiguous(self) -> SymBool:
+        if self.dim != 5:
+            return self._settled(FALSE)
+        earlier = self.is_channels_last_contiguous
+        return self._unless(earlier, predicates.channels_last_contiguous, 5)
+
+    @property
+    @_once
+    def is_channels_last(self) -> SymBool:
+        """The strides ascend in channels-last order, with or without gaps."""
+        if self.dim == 5:
+            earlier = self.is_channels_last_3d_contiguous
+            return self._unless(earlier, predicates.strides_like_channels_last, 4)
+        return self._settled(self._compute(predicates.strides_like_channels_last, 4))
+
+    @property
+    @_once
+    def is_channels_last_3d(self) -> SymBool:
+        if self.dim != 5:
+            return self._settled(FALSE)
+        return self._unless(self.is_channels_last, predicates.strides_like_channels_last, 5)
+
+    @property
+    @_once
+    def is_non_overlapping_and_dense(self) -> SymBool:
+        """The elements fill a block of memory, in some order. Every empty tensor counts."""
+        if self.is_contiguous._condition is TRUE:
+            return self.is_contiguous
+        if self.dim in (4, 5) and self.is_channels_last_contiguous._condition is TRUE:
+            return self.is_channels_last_contiguous
+        if self.dim == 5 and self.is_channels_last_3d_contiguous._condition is TRUE:
+            return self.is_channels_last_3d_contiguous
+        return self._settled(self._compute(predicates.dense))
+
+    def _compute(self, predicate: Callable[..., Condition], *args: int) -> Condition:
+        return predicate(self._sizes, self._strides, *args) if self._strides_valid else FALSE
+
+    def _unless(self, earlier: SymBool, predicate: Callable[..., Condition], rank: int) -> SymBool:
+        """A format that PyTorch rules out where an earlier one holds."""
+        if earlier._condition is TRUE:
+            return self._settled(FALSE)
+        return self._settled(all_of((~earlier._condition, self._compute(predicate, rank))))
+
+    def _settled(self, condition: Condition) -> SymBool:
+        """Simplified by permanent facts only, and TRUE itself if they prove it."""
+        env = self._env
+        if env is not None and condition is not TRUE and condition is not FALSE:
+            condition = simplify_condition(env._facts, condition, env._budget(), cheaply=True)
+            if env._always_holds(condition):
+                condition = TRUE
+        return sym_bool(condition, env)

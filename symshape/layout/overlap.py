@@ -1,0 +1,129 @@
+"""Whether two elements of strided views can have one address.
+
+The addresses are equal when `sum(stride*step) + offset_a - offset_b == 0`. Two dimensions with the
+same stride, one from each view, share one unknown step `i - j`, which halves the usual problem.
+"""
+
+from collections.abc import Mapping
+from math import inf
+from typing import NamedTuple
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, all_of, any_of, compare, nonzero, zero
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import EVERYTHING, Interval
+from symshape_solver.poly import ONE, Point, Poly, symbol, total
+from symshape_solver.prover import admissible_point, satisfy
+
+from ..errors import InvalidError
+from ..guards.naming import unused
+from ..symbolic.results import MAYBE_VACUOUS, Check, Collision
+from ..symbolic.values import common_env
+from .meta import SymbolicShapeMeta
+
+
+def check_disjoint(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Check:
+    """Whether two views of one storage never share an element."""
+    return CollisionProblem(a, b, distinct=False).check()
+
+
+def check_non_overlapping(view: SymbolicShapeMeta) -> Check:
+    """Whether no two elements of a view ever share an address."""
+    return CollisionProblem(view, view, distinct=True).check()
+
+
+class _Axis(NamedTuple):
+    """A step is `index_a[dim_a] - index_b[dim_b]`, where a missing dimension's index is 0."""
+
+    step: str
+    stride: Poly
+    dim_a: int | None
+    dim_b: int | None
+
+
+class CollisionProblem:
+    """`goal` is satisfiable under `facts` exactly if an element of `a` meets one of `b`."""
+
+    def __init__(self, a: SymbolicShapeMeta, b: SymbolicShapeMeta, *, distinct: bool) -> None:
+        if not (a.strides_valid and b.strides_valid):
+            raise InvalidError("a view without valid strides has no addresses to compare")
+        env = common_env(a.storage_offset, b.storage_offset)
+        self.a, self.b, self.distinct = a, b, distinct
+        self.given = env._current() if env else Facts({})
+        self.budget = env._budget() if env else Budget()
+        self.axes = self._axes()
+        self.facts = self.given.declaring({axis.step: _range(axis) for axis in self.axes})
+        self.goal = self._goal()
+
+    def _axes(self) -> list[_Axis]:
+        a, b = self.a, self.b
+        unpaired = [dim for dim, size in enumerate(b._sizes) if size != ONE]
+        pairs: list[tuple[Poly, int | None, int | None]] = []
+        for dim, (size, stride) in enumerate(zip(a._sizes, a._strides, strict=True)):
+            if size != ONE:
+                twin = next((d for d in unpaired if b._strides[d] == stride), None)
+                unpaired = [d for d in unpaired if d != twin]
+                pairs.append((stride, dim, twin))
+        pairs += [(b._strides[dim], None, dim) for dim in unpaired]
+        return [_Axis(unused(f"step{n}", self.given.ranges), *p) for n, p in enumerate(pairs)]
+
+    def _goal(self) -> Condition:
+        a, b = self.a, self.b
+        parts = [compare(size, ">=", 1) for size in (*a._sizes, *b._sizes)]
+        for axis in self.axes:
+            if axis.dim_a is not None:
+                parts.append(compare(symbol(axis.step), "<", a._sizes[axis.dim_a]))
+            if axis.dim_b is not None:
+                parts.append(compare(-symbol(axis.step), "<", b._sizes[axis.dim_b]))
+        distance = total(axis.stride * symbol(axis.step) for axis in self.axes)
+        parts.append(zero(distance + a._offset - b._offset))
+        if self.distinct:
+            parts.append(any_of(nonzero(symbol(axis.step)) for axis in self.axes))
+        return all_of(parts)
+
+    def check(self) -> Check:
+        status, by, point = satisfy(self.facts, self.goal, self.budget)
+        if status == "unsat":
+            unsure = admissible_point(self.given, self.budget).status == "unknown"
+            return Check("proved", by.value, reason=MAYBE_VACUOUS if unsure else None)
+        if point is not None and self._is_real(collision := self._collision(point)):
+            return Check("refuted", by.value, collision)
+        return Check("unknown", by.value, reason=self.budget.reason)
+
+    def _collision(self, point: Mapping[str, int]) -> Collision:
+        first, second = [0] * self.a.dim, [0] * self.b.dim
+        for axis in self.axes:
+            if axis.dim_a is not None:
+                first[axis.dim_a] = max(point[axis.step], 0)
+            if axis.dim_b is not None:
+                second[axis.dim_b] = max(-point[axis.step], 0)
+        return Collision(self.given.values_at(point), (tuple(first), tuple(second)))
+
+    def _is_real(self, collision: Collision) -> bool:
+        point = Point(collision.at)
+        first, second = (
+            address(
+                [size.evaluate(point) for size in view._sizes],
+                [stride.evaluate(point) for stride in view._strides],
+                view._offset.evaluate(point),
+                index,
+            )
+            for view, index in zip((self.a, self.b), collision.indices, strict=True)
+        )
+        same_element = self.distinct and collision.indices[0] == collision.indices[1]
+        return first is not None and first == second and not same_element
+
+
+def address(
+    sizes: list[int], strides: list[int], offset: int, index: tuple[int, ...]
+) -> int | None:
+    """None if the view has no such element."""
+    if not all(0 <= i < size for i, size in zip(index, sizes, strict=True)):
+        return None
+    return offset + sum(i * stride for i, stride in zip(index, strides, strict=True))
+
+
+def _range(axis: _Axis) -> Interval:
+    if axis.dim_b is None:
+        return 0, inf
+    return (-inf, 0) if axis.dim_a is None else EVERYTHING

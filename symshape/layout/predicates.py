@@ -1,0 +1,93 @@
+"""PyTorch's layout predicates as conditions, exact for all sizes from 0 up and any strides."""
+
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, zero
+from symshape_solver.poly import ONE, Poly
+
+from .formats import channels_last_order, contiguous_order
+
+Dims = Sequence[Poly]
+
+
+def contiguous(sizes: Dims, strides: Dims) -> Condition:
+    return any_of((*map(zero, sizes), _packed(sizes, strides, contiguous_order(len(sizes)))))
+
+
+def channels_last_contiguous(sizes: Dims, strides: Dims, rank: int) -> Condition:
+    """Unlike `contiguous`, it makes no exception for an empty tensor."""
+    return _packed(sizes, strides, channels_last_order(rank)) if len(sizes) == rank else FALSE
+
+
+def strides_like_channels_last(sizes: Dims, strides: Dims, rank: int) -> Condition:
+    """Each stride clears the dimension inside it. Gaps are allowed, and size 1 is no excuse."""
+    if len(sizes) != rank:
+        return FALSE
+    order = channels_last_order(rank)
+    extents = [size * stride for size, stride in zip(sizes, strides, strict=True)]
+    return all_of(
+        (
+            *(compare(size, "!=", 0) for size in sizes),
+            compare(strides[1], ">", 0),
+            *(compare(strides[outer], ">=", extents[inner]) for inner, outer in pairwise(order)),
+            # Where all but the batch have size 1 and one stride, PyTorch prefers contiguous.
+            compare(extents[order[-2]], "!=", strides[1]),
+        )
+    )
+
+
+def dense(sizes: Dims, strides: Dims) -> Condition:
+    """Empty, or packed in some order of the dimensions.
+
+    No sorting is needed. Among the dimensions longer than 1, let the strides be distinct, and each
+    be 1 or another's stride times size. Following that link makes a stride smaller, so it ends at
+    the one stride 1, and no two dimensions link to the same one: they form one packed chain.
+    """
+    dims = [(size, stride) for size, stride in zip(sizes, strides, strict=True) if size != ONE]
+    if _packed_as_written(dims):
+        return TRUE
+    short = [compare(size, "==", 1) for size, _ in dims]
+    extents = [size * stride for size, stride in dims]
+    linked = [
+        any_of(
+            (
+                short[d],
+                compare(stride, "==", 1),
+                *(
+                    all_of((~short[e], compare(stride, "==", extents[e])))
+                    for e in range(len(dims))
+                    if e != d
+                ),
+            )
+        )
+        for d, (_, stride) in enumerate(dims)
+    ]
+    distinct = [
+        any_of((short[d], short[e], compare(dims[d][1], "!=", dims[e][1])))
+        for d, e in combinations(range(len(dims)), 2)
+    ]
+    return any_of((*map(zero, sizes), all_of((*linked, *distinct))))
+
+
+def _packed_as_written(dims: list[tuple[Poly, Poly]]) -> bool:
+    """Whether the strides are, symbol for symbol, the running products of the sizes in some order.
+
+    That is the usual reason to be dense, and it needs no prover.
+    """
+    left, expected = list(dims), ONE
+    while dim := next((dim for dim in left if dim[1] == expected), None):
+        left.remove(dim)
+        expected *= dim[0]
+    return not left
+
+
+def _packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:
+    """In this order, each stride of a dimension longer than 1 is the product of the sizes so far."""
+    parts = []
+    expected = ONE
+    for at, dim in enumerate(order):
+        if at:
+            expected *= sizes[order[at - 1]]
+        parts.append(any_of((compare(sizes[dim], "==", 1), compare(strides[dim], "==", expected))))
+    return all_of(parts)

@@ -1,0 +1,140 @@
+"""What every operation starts from: the query's symbols, facts and budget."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare
+from symshape_solver.explanation import needed
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import Interval
+from symshape_solver.poly import Poly
+from symshape_solver.prover import admissible_point
+
+from ..errors import ContradictionError, SymshapeError
+from ..syntax import normalise
+from ..syntax.declarations import check_symbol
+from ..syntax.parser import parse
+from ..syntax.printer import excerpt
+from ..syntax.tree import Node, number
+from .schema import Expression, Query
+
+_MAX_CACHED_ENTRIES = 200  # symbols and assumptions: larger queries would make the cache large
+
+_Form = TypeVar("_Form", Poly, Condition)
+_Declarations = tuple[tuple[str, int | None, int | None, int | None], ...]
+
+
+class Assumption(NamedTuple):
+    tree: Node
+    passes: Condition  # it is defined and true
+
+
+class Context:
+    """Reading an expression adds the fact that it divides nothing by zero."""
+
+    def __init__(self, query: Query) -> None:
+        self.budget = Budget(query.timeout_ms)
+        declarations = tuple(
+            [(name, s.get("min"), s.get("max"), s.get("hint")) for name, s in query.symbols.items()]
+        )
+        small = len(declarations) + len(query.assume) <= _MAX_CACHED_ENTRIES
+        prepare = _prepared if small else _prepared.__wrapped__
+        self.facts, self.assumptions = prepare(declarations, tuple(query.assume), small)
+        self._given = query.assume
+        self._required: list[tuple[str, Condition]] = []
+        self._trees: list[Node] = []
+        self._sizes: list[Node] = []
+
+    def claim(self, place: str, text: Expression) -> tuple[Node, Condition]:
+        return self._read(place, text, normalise.claim)
+
+    def integer(self, place: str, text: Expression) -> tuple[Node, Poly]:
+        return self._read(place, text, normalise.integer)
+
+    def size(self, place: str, text: Expression) -> tuple[Node, Poly]:
+        tree, poly = self.integer(place, text)
+        self._sizes.append(tree)
+        self._require(f"{place} is not negative", compare(poly, ">=", 0))
+        return tree, poly
+
+    def _read(
+        self, place: str, text: Expression, form: Callable[[Node], tuple[_Form, Condition]]
+    ) -> tuple[Node, _Form]:
+        tree, value, defined = read(place, text, self.facts.ranges, form)
+        self._trees.append(tree)
+        if defined is not TRUE:
+            self._require(f"{place} does not divide by zero", defined)
+        return tree, value
+
+    def _require(self, label: str, condition: Condition) -> None:
+        if condition is not TRUE:
+            self._required.append((label, condition))
+            self.facts = self.facts.assuming((condition,))
+
+    def check_consistent(self) -> None:
+        if admissible_point(self.facts, self.budget).status == "unsat":
+            raise self.contradiction()
+
+    def contradiction(self) -> ContradictionError:
+        labels = [f"assume[{at}] `{excerpt(a.tree)}`" for at, a in enumerate(self.assumptions)]
+        labels += [label for label, _ in self._required]
+        conditions = [a.passes for a in self.assumptions] + [c for _, c in self._required]
+        culprits = needed(self.facts.without_conditions(), conditions, FALSE, self.budget)
+        listed = "; ".join(labels[at] for at in culprits[:12]) + "; ..." * (len(culprits) > 12)
+        these = "all of these" if len(culprits) > 1 else "this"
+        return ContradictionError(f"no point in the symbols' ranges satisfies {these}: {listed}")
+
+    def needed_assumptions(self, claim: Condition) -> list[Expression]:
+        """As the query spelled them."""
+        base = self.facts.without_conditions().assuming(c for _, c in self._required)
+        conditions = [assumption.passes for assumption in self.assumptions]
+        return [self._given[at] for at in needed(base, conditions, claim, self.budget)]
+
+    def admits(self, point: Mapping[str, int]) -> bool:
+        """By plain integer evaluation of what the query says."""
+        try:
+            for tree in self._trees:
+                tree.evaluate(point)
+            return (
+                all(low <= point[name] <= high for name, (low, high) in self.facts.ranges.items())
+                and all(assumption.tree.evaluate(point) for assumption in self.assumptions)
+                and all(size.evaluate(point) >= 0 for size in self._sizes)
+            )
+        except ZeroDivisionError:
+            return False
+
+
+def read(
+    place: str,
+    text: Expression,
+    declared: Mapping[str, Interval],
+    form: Callable[[Node], tuple[_Form, Condition]],
+) -> tuple[Node, _Form, Condition]:
+    """The tree, its normal form, and where it is defined. An error names the place."""
+    try:
+        tree = parse(text, declared) if isinstance(text, str) else number(text)
+        return tree, *form(tree)
+    except SymshapeError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _declared(declarations: _Declarations) -> Facts:
+    ranges: dict[str, Interval] = {}
+    for name, low, high, hint in declarations:
+        ranges[name] = check_symbol(name, low, high, hint, ranges)
+    return Facts(ranges, {name: hint for name, _, _, hint in declarations if hint is not None})
+
+
+@lru_cache(maxsize=256)
+def _prepared(
+    declarations: _Declarations, assume: tuple[Expression, ...], small: bool
+) -> tuple[Facts, list[Assumption]]:
+    facts = (_declared if small else _declared.__wrapped__)(declarations)
+    assumptions = []
+    for at, text in enumerate(assume):
+        tree, holds, defined = read(f"assume[{at}]", text, facts.ranges, normalise.claim)
+        assumptions.append(Assumption(tree, holds if defined is TRUE else all_of((defined, holds))))
+    return facts.assuming([assumption.passes for assumption in assumptions]), assumptions

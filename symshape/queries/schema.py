@@ -1,0 +1,139 @@
+"""The shapes of queries, and messages for those that miss them."""
+
+import reprlib
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
+from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
+
+from symshape_solver.budget import DEFAULT_TIMEOUT_MS
+
+from ..errors import InvalidError, LimitError, SymshapeError
+from ..layout.meta import MAX_RANK
+from ..syntax.declarations import MAX_SYMBOLS
+
+MAX_CONDITIONS = 10_000
+MAX_TIMEOUT_MS = 3_600_000
+
+_STRICT = ConfigDict(strict=True, extra="forbid")
+
+Expression = str | int
+Conditions = Annotated[list[Expression], Field(max_length=MAX_CONDITIONS)]
+Dims = Annotated[list[Expression], Field(max_length=MAX_RANK)]
+
+
+@with_config(_STRICT)
+class Symbol(TypedDict, total=False):
+    min: int | None
+    max: int | None
+    hint: int | None
+
+
+class View(BaseModel):
+    model_config = _STRICT
+    sizes: Dims
+    strides: Dims
+    offset: Expression = 0
+
+
+class Query(BaseModel):
+    model_config = _STRICT
+    id: Any = None
+    symbols: dict[str, Symbol] = Field(default_factory=dict, max_length=MAX_SYMBOLS)
+    assume: Conditions = Field(default_factory=list)
+    timeout_ms: float = Field(DEFAULT_TIMEOUT_MS, gt=0, le=MAX_TIMEOUT_MS)
+    smtlib: bool = False
+    origin: Any = None
+    note: Any = None
+    expect: Any = None
+
+
+class Prove(Query):
+    op: Literal["prove"]
+    claim: Expression
+    explain: bool = False
+
+
+class Simplify(Query):
+    op: Literal["simplify"]
+    expr: Expression
+
+
+class Layout(Query, View):
+    op: Literal["layout"]
+
+
+class Overlap(Query):
+    op: Literal["overlap"]
+    a: View
+    b: View
+
+
+class Guards(Query):
+    op: Literal["guards"]
+    guards: Conditions
+
+
+_MODELS: dict[str, type[Query]] = {
+    "prove": Prove,
+    "simplify": Simplify,
+    "layout": Layout,
+    "overlap": Overlap,
+    "guards": Guards,
+}
+
+
+def validate(query: object) -> Query:
+    if not isinstance(query, dict):
+        raise InvalidError(f"a query is a JSON object, not {type(query).__name__}")
+    op = query.get("op")
+    model = _MODELS.get(op) if isinstance(op, str) else None
+    if model is None:
+        problem = f"`op` is {_brief(op)}" if "op" in query else "`op` is missing"
+        raise InvalidError(f"{problem}; it must be one of {', '.join(_MODELS)}")
+    try:
+        return model.model_validate(query)
+    except ValidationError as error:
+        raise _explained(error, model) from None
+
+
+def _explained(error: ValidationError, model: type[Query]) -> SymshapeError:
+    # A misspelt key also leaves a required one missing. The misspelling is the cause.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    kind, path = problem["type"], list(problem["loc"])
+    if kind == "extra_forbidden":
+        key = str(path.pop())
+        owner = model if not path else Symbol if path[0] == "symbols" else View
+        known = list(getattr(owner, "model_fields", owner.__annotations__))
+        close = get_close_matches(key, known, 1)
+        advice = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(known)}"
+        inside = f" in {_place(path)}" if path else ""
+        return InvalidError(f"unknown key `{key[:60]}`{inside}; {advice}")
+    if kind == "missing":
+        return InvalidError(f"`{_place(path)}` is missing")
+    if kind == "too_long":
+        limit = problem["ctx"]["max_length"]
+        return LimitError(
+            f"{_place(path)} has {len(problem['input']):,} entries; the limit is {limit:,}"
+        )
+    wanted = (
+        problem["msg"].removeprefix("Input ").replace("a valid ", "a ").replace("a int", "an int")
+    )
+    if path[-1] == "str" and path[0] != "symbols":  # the first alternative of `Expression`
+        path.pop()
+        wanted = "should be an expression, as a string or an integer"
+    elif kind == "model_type":
+        wanted = "should be an object with sizes and strides"
+    return InvalidError(f"{_place(path)} {wanted}, not {_brief(problem['input'])}")
+
+
+def _place(path: list[int | str]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, int) and value.bit_length() > 200:
+        return "a huge integer"
+    return reprlib.repr(value)

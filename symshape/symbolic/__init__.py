@@ -1,0 +1,4 @@
+"""Symbolic integers and conditions that feel like Python's, and the environment they belong to.
+
+Read `values.py` for the arithmetic, then `env.py` for the facts, the branches and the guards.
+"""

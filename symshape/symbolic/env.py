@@ -1,0 +1,291 @@
+"""`ShapeEnv`: the symbols, what is known of them, and the guards that branches have added."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from operator import index
+from threading import RLock
+from typing import Any, overload
+
+from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, implies
+from symshape_solver.definedness import defined
+from symshape_solver.explanation import needed
+from symshape_solver.facts import Facts
+from symshape_solver.poly import Poly, symbol
+from symshape_solver.prover import admissible_point, entails, prove, satisfy
+from symshape_solver.simplification import simplify, simplify_condition, value_range
+from symshape_solver.smtlib import questions_script
+
+from ..errors import ContradictionError, InvalidError, UndecidedError
+from ..guards.guard import Guard, caller
+from ..guards.guard_set import GuardSet
+from ..syntax import normalise
+from ..syntax.declarations import check_symbol
+from ..syntax.printer import show
+from .hints import Hints
+from .results import Satisfiability, Verdict, show_point, verdict_of
+from .values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int, tree_of
+
+
+@dataclass
+class _Scope:
+    """The conditions of the enclosing `assuming` blocks, and the facts last built with them."""
+
+    conditions: tuple[Condition, ...]
+    built: tuple[Facts, Facts] | None = None
+
+
+_scopes: ContextVar[dict[ShapeEnv, _Scope]] = ContextVar("symshape_scopes")
+
+
+class ShapeEnv:
+    """Wherever a method takes a condition, that may be a `SymBool`, a bool, text or SymPy.
+
+    `timeout_ms` is the budget of each question. An environment may be shared between threads.
+    """
+
+    def __init__(self, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
+        if not timeout_ms > 0:
+            raise InvalidError(f"timeout_ms must be positive, not {timeout_ms}")
+        self._timeout_ms = timeout_ms
+        self._shared_budget: Budget | None = None
+        self._lock = RLock()
+        self._hints = Hints()
+        self._assumptions: list[Guard] = []
+        self._guards: list[Guard] = []
+        # Permanent facts: ranges, assumptions and guards. Their guess agrees with the hints.
+        self._facts = Facts({})
+
+    @classmethod
+    def _for_query(cls, facts: Facts, budget: Budget) -> ShapeEnv:
+        env = cls()
+        env._facts, env._shared_budget = facts, budget
+        return env
+
+    # Declaring
+
+    def size(
+        self, name: str, *, hint: int | None = None, min: int | None = 0, max: int | None = None
+    ) -> SymInt:
+        """A new symbol in `min..max`, ends included. `min=None` admits every negative value."""
+        low, high, hint = (None if value is None else index(value) for value in (min, max, hint))
+        with self._lock:
+            span = check_symbol(name, low, high, hint, self._facts.ranges)
+            if hint is not None:
+                if not span[0] <= hint <= span[1]:
+                    raise InvalidError(f"`{name}`: the hint {hint} is outside {span[0]}..{span[1]}")
+                self._hints.add(name, hint)
+            self._facts = self._facts.declaring({name: span}, {} if hint is None else {name: hint})
+        return sym_int(symbol(name), self)
+
+    def assume(self, condition: Any) -> None:
+        """Add a fact. One that contradicts the others, or that the hints break, is refused."""
+        holds, needs = self._read(condition)
+        fact = all_of((needs, holds))
+        if not self._add(self._assumptions, fact):
+            raise self._refusal(implies(self._premise(), fact), f"cannot assume `{show(fact)}`")
+
+    @contextmanager
+    def assuming(self, condition: Any) -> Iterator[None]:
+        """Add a fact for the `with` block, in this thread or task alone."""
+        holds, needs = self._read(condition)
+        scope = _Scope((*self._scoped(), all_of((needs, holds))))
+        token = _scopes.set({**_scopes.get({}), self: scope})
+        try:
+            yield
+        finally:
+            _scopes.reset(token)
+
+    @property
+    def guards(self) -> GuardSet:
+        """The guards recorded so far."""
+        with self._lock:
+            hints = dict(self._hints.values)
+            return GuardSet(
+                self._facts.ranges, hints, tuple(self._assumptions), tuple(self._guards)
+            )
+
+    # Asking. None of these records a guard.
+
+    def prove(self, claim: Any, *, explain: bool = False) -> Verdict:
+        """`explain` also finds the assumptions and guards that a proof needs."""
+        holds, needs = self._read(claim)
+        facts, budget = self._current().assuming((needs,)), self._budget()
+        try:
+            proof = prove(facts, holds, budget)
+        except ContradictionError:
+            raise ContradictionError(self._conflict(facts, FALSE)) from None
+        verdict = replace(verdict_of(proof, facts, budget), _shown=holds.symbols)
+        if explain and proof.verdict in ("always", "never"):
+            proved = holds if proof.verdict == "always" else ~holds
+            return replace(verdict, needs=self._needed(facts, proved))
+        return verdict
+
+    def satisfiable(self, condition: Any = True) -> Satisfiability:
+        """Whether the condition holds at some admissible point. Having none is no error here."""
+        facts = self._current()
+        status, by, point = satisfy(facts, all_of(self._read(condition)[::-1]), self._budget())
+        return Satisfiability(status, by.value, None if point is None else facts.values_at(point))
+
+    @overload
+    def simplify(self, value: SymBool) -> SymBool: ...
+    @overload
+    def simplify(self, value: SymInt | int) -> SymInt: ...
+    def simplify(self, value: SymBool | SymInt | int) -> SymBool | SymInt:
+        """Equal to `value` wherever today's facts hold, scoped ones included."""
+        common_env(value, env=self)
+        facts, budget = self._current(), self._budget()
+        if isinstance(value, SymBool):
+            return sym_bool(simplify_condition(facts, value._condition, budget), self)
+        return sym_int(simplify(facts, poly_of(value), budget), self)
+
+    def bounds(self, value: SymInt | int) -> tuple[int | None, int | None]:
+        """Sound lower and upper bounds, with None for an end that is open or unknown."""
+        common_env(value, env=self)
+        return value_range(self._current(), poly_of(value), self._budget())
+
+    def to_smtlib(self, claim: Any) -> str:
+        """A script that is unsatisfiable exactly if the claim always holds."""
+        holds, needs = self._read(claim)
+        facts = self._current().assuming((needs,))
+        question = (f"unsat: always {show(holds)}", ~holds)
+        return questions_script(facts.ranges, facts.conditions, [question])
+
+    # What `SymInt` and `SymBool` ask
+
+    def _holds(self, condition: Condition) -> bool:
+        return entails(self._current(), condition, self._budget())
+
+    def _always_holds(self, condition: Condition) -> bool:
+        """By the permanent facts alone, so that the answer may be kept."""
+        return entails(self._facts, condition, self._budget())
+
+    def _decide(self, condition: Condition) -> bool | None:
+        """A proof, or else the hint with a guard, or else None."""
+        hint = self._hints.truth(condition)
+        likely = hint is not False
+        taken = condition if likely else ~condition
+        if self._holds(taken):
+            return likely
+        if self._holds(~taken):
+            return not likely
+        if hint is not None:
+            self._add(self._guards, taken)
+        return hint
+
+    def _branch(self, condition: Condition) -> bool:
+        decided = self._decide(condition)
+        if decided is None:
+            raise self._undecided(f"branch on `{show(condition)}`", condition)
+        return decided
+
+    def _specialise(self, poly: Poly) -> int:
+        hint = self._hints.value(poly)
+        point = admissible_point(self._current(), self._budget()).point
+        example = poly.evaluate(self._facts.guess if point is None else point)
+        if self._holds(compare(poly, "==", example)):
+            return example
+        if hint is None:
+            raise self._undecided(f"make an int of `{show(poly)}`", compare(poly, "==", example))
+        self._add(self._guards, compare(poly, "==", hint))
+        return hint
+
+    def _require_divisors(self, nonzero: Condition) -> None:
+        if self._holds(nonzero):
+            return
+        if self._hints.truth(nonzero) is False or self._holds(~nonzero):
+            where = "at the hints" if self._hints.truth(nonzero) is False else "everywhere"
+        elif self._add(self._guards, nonzero):
+            return
+        else:
+            where = "at the hints"
+        raise ZeroDivisionError(f"{caller()}: division by zero: `{show(~nonzero)}` {where}")
+
+    # The facts
+
+    def _budget(self) -> Budget:
+        return self._shared_budget or Budget(self._timeout_ms)
+
+    def _read(self, condition: Any) -> tuple[Condition, Condition]:
+        """Where the condition holds, and where it is defined."""
+        if isinstance(condition, SymInt):
+            raise TypeError(f"`{condition}` is a number, not a condition; compare it")
+        if isinstance(condition, SymBool):
+            common_env(condition, env=self)
+            return condition._condition, TRUE
+        return normalise.claim(tree_of(condition, self))
+
+    def _scoped(self) -> tuple[Condition, ...]:
+        scope = _scopes.get({}).get(self)
+        return scope.conditions if scope else ()
+
+    def _premise(self) -> Condition:
+        return all_of(self._scoped())
+
+    def _current(self) -> Facts:
+        """The permanent facts and the scoped ones."""
+        facts, scope = self._facts, _scopes.get({}).get(self)
+        if scope is None:
+            return facts
+        built = scope.built
+        if built is None or built[0] is not facts:
+            built = scope.built = (facts, facts.assuming(scope.conditions))
+        return built[1]
+
+    def _add(self, kind: list[Guard], condition: Condition) -> bool:
+        """Record a guard or an assumption, unless it leaves no point that agrees with the hints."""
+        guard = Guard(implies(self._premise(), condition), (caller(),))
+        with self._lock:
+            facts = self._facts.assuming((guard._passes,))
+            if not facts.guess_fits:
+                found = admissible_point(facts.assuming(self._at_hints()), self._budget())
+                if found.status == "unsat":
+                    return False
+                if found.point is not None:
+                    facts = facts.guessing(facts.values_at(found.point))
+            self._facts = facts
+            kind.append(guard)
+        return True
+
+    def _at_hints(self) -> list[Condition]:
+        return [compare(symbol(name), "==", hint) for name, hint in self._hints.values.items()]
+
+    # Explaining
+
+    def _needed(self, facts: Facts, claim: Condition) -> tuple[str, ...]:
+        positions = needed(facts.without_conditions(), facts.conditions, claim, self._budget())
+        with self._lock:
+            stated = {guard._passes: guard.condition for guard in self._assumptions + self._guards}
+        conditions = [facts.conditions[at] for at in positions]
+        return tuple(stated.get(condition) or show(condition) for condition in conditions)
+
+    def _conflict(self, facts: Facts, claim: Condition) -> str:
+        culprits = " and ".join(f"`{text}`" for text in self._needed(facts, claim))
+        return f"no point in the ranges satisfies {culprits}"
+
+    def _refusal(self, fact: Condition, heading: str) -> ContradictionError:
+        facts = self._facts.assuming((all_of((defined(fact), fact)),))
+        if admissible_point(facts, self._budget()).status == "unsat":
+            return ContradictionError(f"{caller()}: {heading}: {self._conflict(facts, FALSE)}")
+        involved = facts.connected(fact.symbols)[0]
+        hints = show_point(self._hints.values, involved)
+        return ContradictionError(f"{caller()}: {heading}: the hints {hints} break it")
+
+    def _undecided(self, action: str, condition: Condition) -> UndecidedError:
+        verdict = self.prove(sym_bool(condition, self))
+        unhinted = sorted(condition.symbols - self._hints.values.keys())
+        cause = f"{', '.join(unhinted)} {'has' if len(unhinted) == 1 else 'have'} no hint"
+        lines = [
+            f"{caller()}: cannot {action}: {cause if unhinted else 'the hints divide by zero'}.",
+            "  " + str(verdict).partition(": ")[2],
+            f"  If it always holds, say so: env.assume({show(condition)})",
+            f"  If it never does: env.assume({show(~condition)})",
+        ]
+        if not action.startswith("branch"):
+            lines[1] = f"  `{show(condition)}` is {lines[1].lstrip()}"
+            del lines[3]
+        return UndecidedError("\n".join(lines), verdict.true_at, verdict.false_at)

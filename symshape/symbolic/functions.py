@@ -1,0 +1,80 @@
+"""Operations that Python's own would answer by branching, and questions that never raise.
+
+Each takes plain ints and bools too, and gives a plain one back when all its arguments are.
+"""
+
+from typing import overload
+
+from symshape_solver import arithmetic
+from symshape_solver.conditions import TRUE, all_of, any_of
+from symshape_solver.poly import Poly
+
+from .values import (
+    BoolLike,
+    IntLike,
+    SymBool,
+    SymInt,
+    common_env,
+    condition_of,
+    poly_of,
+    sym_bool,
+    sym_int,
+)
+
+
+@overload
+def sym_min(first: int, *others: int) -> int: ...
+@overload
+def sym_min(first: IntLike, *others: IntLike) -> SymInt: ...
+def sym_min(first: IntLike, *others: IntLike) -> SymInt | int:
+    return _like((first, *others), arithmetic.minimum(map(poly_of, (first, *others))))
+
+
+@overload
+def sym_max(first: int, *others: int) -> int: ...
+@overload
+def sym_max(first: IntLike, *others: IntLike) -> SymInt: ...
+def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:
+    return _like((first, *others), arithmetic.maximum(map(poly_of, (first, *others))))
+
+
+def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
+    """`then if condition else otherwise`, without a branch. Two conditions give a condition."""
+    test = condition_of(condition)
+    if isinstance(condition, bool):
+        return then if condition else otherwise
+    env = common_env(condition, then, otherwise)
+    if isinstance(then, SymBool | bool) and isinstance(otherwise, SymBool | bool):
+        cases = (all_of((test, condition_of(then))), all_of((~test, condition_of(otherwise))))
+        return sym_bool(any_of(cases), env)
+    return sym_int(arithmetic.choose(test, poly_of(then), poly_of(otherwise)), env)
+
+
+def sym_not(condition: BoolLike) -> BoolLike:
+    return ~condition if isinstance(condition, SymBool) else condition_of(condition) is not TRUE
+
+
+def definitely_true(condition: BoolLike) -> bool:
+    """Whether the facts prove it. False means only "not proved". It never records a guard."""
+    claim, env = condition_of(condition), common_env(condition)
+    return claim is TRUE or (env is not None and env._holds(claim))
+
+
+def definitely_false(condition: BoolLike) -> bool:
+    return definitely_true(sym_not(condition))
+
+
+def guard_or_false(condition: BoolLike) -> bool:
+    """Like `bool(condition)`, but False where that would raise for want of a hint."""
+    claim, env = condition_of(condition), common_env(condition)
+    return claim is TRUE or (env is not None and env._decide(claim) is True)
+
+
+def guard_or_true(condition: BoolLike) -> bool:
+    return not guard_or_false(sym_not(condition))
+
+
+def _like(arguments: tuple[IntLike, ...], result: Poly) -> SymInt | int:
+    if any(isinstance(argument, SymInt | SymBool) for argument in arguments):
+        return sym_int(result, common_env(*arguments))
+    return result.constant

@@ -1,0 +1,31 @@
+"""The example values that branches follow."""
+
+from symshape_solver.conditions import TRUE, Condition, Relation
+from symshape_solver.definedness import defined
+from symshape_solver.poly import Point, Poly
+
+
+class Hints:
+    def __init__(self) -> None:
+        self.values: dict[str, int] = {}
+        self._point = Point()
+
+    def add(self, name: str, value: int) -> None:
+        self.values[name] = self._point[name] = value
+
+    def value(self, poly: Poly) -> int | None:
+        """None if it depends on a symbol without a hint, or divides by zero at the hints."""
+        try:
+            value = poly.evaluate(self._point)
+            needs = defined(poly)
+            return value if needs is TRUE or needs.evaluate(self._point) else None
+        except KeyError:
+            return None
+
+    def truth(self, condition: Condition) -> bool | None:
+        """`n > 5 or k > 3` is true at n=30, whether or not k has a hint."""
+        if isinstance(condition, Relation):
+            return None if self.value(condition.poly) is None else condition.evaluate(self._point)
+        decisive = condition.op == "or"
+        truths = [self.truth(part) for part in condition.parts]
+        return decisive if decisive in truths else None if None in truths else not decisive

@@ -1,0 +1,408 @@
+"""`SymInt` and `SymBool`.
+
+Each is the solver's normal form and its environment. Arithmetic asks the prover nothing, except
+whether a symbolic divisor may be zero. The SymPy expression and the hint are worked out on demand.
+"""
+
+from __future__ import annotations
+
+from numbers import Integral, Number
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+
+from symshape_solver import arithmetic
+from symshape_solver.conditions import (
+    FALSE,
+    TRUE,
+    Condition,
+    all_of,
+    any_of,
+    compare,
+    nonzero,
+    truth,
+)
+from symshape_solver.definedness import defined
+from symshape_solver.poly import ZERO, Poly, constant
+
+from ..errors import InvalidError, LimitError, UnsupportedError
+from ..syntax import normalise
+from ..syntax.arrange import arrange
+from ..syntax.declarations import point_of
+from ..syntax.parser import parse
+from ..syntax.printer import show
+from ..syntax.tree import Node, boolean, number
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from .env import ShapeEnv
+
+IntLike: TypeAlias = "SymInt | SymBool | int"
+BoolLike: TypeAlias = "SymBool | bool"
+
+
+class _Symbolic:
+    __slots__ = ("_env", "_expr")
+    _env: ShapeEnv | None
+    _expr: Any
+    __array_priority__ = 1000  # a NumPy integer on the left then defers to our operators
+
+    @property
+    def _form(self) -> Poly | Condition:
+        raise NotImplementedError
+
+    @property
+    def env(self) -> ShapeEnv | None:
+        """None for a constant that was made without one."""
+        return self._env
+
+    @property
+    def expr(self) -> Any:
+        """The SymPy expression."""
+        if not hasattr(self, "_expr"):
+            from ..syntax.sympy_bridge import to_sympy
+
+            self._expr = to_sympy(arrange(self._form))
+        return self._expr
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Hashable, and equal for two values that have the same normal form."""
+        return self._env if self._form.symbols else None, self._form
+
+    def _value_at(self, values: Mapping[str, int]) -> int:
+        point = point_of(values, self._form.symbols)
+        if not defined(self._form).evaluate(point):
+            raise ZeroDivisionError(f"`{self}` divides by zero at these values")
+        return self._form.evaluate(point)
+
+    def __repr__(self) -> str:
+        return show(self._form)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class SymInt(_Symbolic):
+    """An unbounded integer that may depend on symbols. `//` and `%` are Python's."""
+
+    __slots__ = ("_poly",)
+    _poly: Poly
+
+    def __init__(self, value: Any, env: ShapeEnv | None = None) -> None:
+        """From an int, an integer SymPy expression or text, on the symbols of `env`."""
+        if isinstance(value, _Symbolic):
+            self._poly, self._env = poly_of(value), common_env(value, env=env)
+            return
+        self._poly, needs = normalise.integer(tree_of(value, env))
+        self._env = env
+        _require_divisors(env, needs)
+
+    @property
+    def _form(self) -> Poly:
+        return self._poly
+
+    @property
+    def hint(self) -> int | None:
+        """The value at the symbols' hints, if they have them."""
+        return self._env._hints.value(self._poly) if self._env else self._poly.constant
+
+    def evaluate(self, values: Mapping[str, int]) -> int:
+        return self._value_at(values)
+
+    def __int__(self) -> int:
+        """Specialises: the proved value, or else the hint, with a guard."""
+        return self._env._specialise(self._poly) if self._env else self._poly.constant
+
+    __index__ = __int__
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __add__(self, other: IntLike) -> SymInt:
+        if type(other) is int:
+            return sym_int(self._poly + other, self._env)
+        poly, env = self._operand(other)
+        return NotImplemented if poly is None else sym_int(self._poly + poly, env)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: IntLike) -> SymInt:
+        poly, env = self._operand(other)
+        return NotImplemented if poly is None else sym_int(self._poly - poly, env)
+
+    def __rsub__(self, other: IntLike) -> SymInt:
+        return (-self).__add__(other)
+
+    def __mul__(self, other: IntLike) -> SymInt:
+        poly, env = self._operand(other)
+        return NotImplemented if poly is None else sym_int((self._poly * poly).checked(), env)
+
+    __rmul__ = __mul__
+
+    def __floordiv__(self, other: IntLike) -> SymInt:
+        divisor, env = self._divisor(other)
+        if divisor is None:
+            return NotImplemented
+        return sym_int(arithmetic.floor_divide(self._poly, divisor), env)
+
+    def __mod__(self, other: IntLike) -> SymInt:
+        divisor, env = self._divisor(other)
+        if divisor is None:
+            return NotImplemented
+        return sym_int(arithmetic.remainder(self._poly, divisor), env)
+
+    def __divmod__(self, other: IntLike) -> tuple[SymInt, SymInt]:
+        return self // other, self % other
+
+    def __pow__(self, exponent: IntLike) -> SymInt:
+        return sym_int(self._poly ** _constant(exponent, "an exponent"), self._env)
+
+    def __lshift__(self, count: IntLike) -> SymInt:
+        return self * SymInt(2) ** _constant(count, "a shift count")
+
+    def __rshift__(self, count: IntLike) -> SymInt:
+        return self // SymInt(2) ** _constant(count, "a shift count")
+
+    def __and__(self, mask: int) -> SymInt:
+        """For the masks that are arithmetic: `n & 7` is `n % 8`, and `n & -8` is `n//8*8`."""
+        low_bits = mask if isinstance(mask, int) and mask >= 0 else ~mask
+        if not isinstance(low_bits, int) or low_bits & (low_bits + 1):
+            raise UnsupportedError("`&` takes only a constant mask such as 7 or ~7")
+        return self % (mask + 1) if mask >= 0 else self // -mask * -mask
+
+    __rand__ = __and__
+
+    def __rfloordiv__(self, other: int) -> SymInt:
+        return as_sym_int(other) // self
+
+    def __rmod__(self, other: int) -> SymInt:
+        return as_sym_int(other) % self
+
+    def __rdivmod__(self, other: int) -> tuple[SymInt, SymInt]:
+        return divmod(as_sym_int(other), self)
+
+    def __rpow__(self, other: int) -> SymInt:
+        return as_sym_int(other) ** self
+
+    def __rlshift__(self, other: int) -> SymInt:
+        return as_sym_int(other) << self
+
+    def __rrshift__(self, other: int) -> SymInt:
+        return as_sym_int(other) >> self
+
+    def __truediv__(self, other: object) -> NoReturn:
+        raise TypeError("`/` would make a float; use `a // b`, or `-(-a // b)` to round up")
+
+    __rtruediv__ = __truediv__
+
+    def __float__(self) -> NoReturn:
+        # Without this, `math.sqrt(n)` would fall back on `__index__` and specialise unasked.
+        raise TypeError("a SymInt does not become a float; `int(n)` specialises it")
+
+    def __neg__(self) -> SymInt:
+        return sym_int(-self._poly, self._env)
+
+    def __invert__(self) -> SymInt:
+        return -self - 1
+
+    def __abs__(self) -> SymInt:
+        return sym_int(arithmetic.absolute(self._poly), self._env)
+
+    def __pos__(self) -> Self:
+        return self
+
+    __floor__ = __ceil__ = __trunc__ = __round__ = __pos__
+
+    def __eq__(self, other: object) -> SymBool:  # type: ignore[override]
+        return self._compare("==", other)
+
+    def __ne__(self, other: object) -> SymBool:  # type: ignore[override]
+        return self._compare("!=", other)
+
+    def __lt__(self, other: IntLike) -> SymBool:
+        return self._compare("<", other)
+
+    def __le__(self, other: IntLike) -> SymBool:
+        return self._compare("<=", other)
+
+    def __gt__(self, other: IntLike) -> SymBool:
+        return self._compare(">", other)
+
+    def __ge__(self, other: IntLike) -> SymBool:
+        return self._compare(">=", other)
+
+    def _compare(self, op: str, other: object) -> SymBool:
+        poly, env = self._operand(other)
+        if poly is None:
+            return NotImplemented  # type: ignore[no-any-return]
+        return sym_bool(compare(self._poly, op, poly), env)
+
+    def _operand(self, other: object) -> tuple[Poly | None, ShapeEnv | None]:
+        if type(other) is SymInt and other._env is self._env:
+            return other._poly, self._env
+        if type(other) is int:
+            return constant(other), self._env
+        if isinstance(other, _Symbolic | Number):  # a float is an error: `n == 2.0` is not False
+            return poly_of(other), common_env(self, other)
+        return None, None
+
+    def _divisor(self, other: object) -> tuple[Poly | None, ShapeEnv | None]:
+        divisor, env = self._operand(other)
+        if divisor is not None and (divisor.terms or divisor == ZERO):
+            _require_divisors(env, nonzero(divisor))
+        return divisor, env
+
+
+class SymBool(_Symbolic):
+    """A condition that may depend on symbols. Combine them with `&`, `|`, `^` and `~`."""
+
+    __slots__ = ("_condition",)
+    _condition: Condition
+
+    def __init__(self, value: Any, env: ShapeEnv | None = None) -> None:
+        """From a bool, a Boolean SymPy expression or text, on the symbols of `env`."""
+        if isinstance(value, _Symbolic):
+            self._condition, self._env = condition_of(value), common_env(value, env=env)
+            return
+        self._condition, needs = normalise.claim(tree_of(value, env))
+        self._env = env
+        _require_divisors(env, needs)
+
+    @property
+    def _form(self) -> Condition:
+        return self._condition
+
+    @property
+    def hint(self) -> bool | None:
+        """The truth at the symbols' hints, if those settle it."""
+        return self._env._hints.truth(self._condition) if self._env else self._condition is TRUE
+
+    def evaluate(self, values: Mapping[str, int]) -> bool:
+        return bool(self._value_at(values))
+
+    def __bool__(self) -> bool:
+        """A proof, or else the hint with a guard, or else `UndecidedError`."""
+        if self._condition is TRUE or self._condition is FALSE or self._env is None:
+            return self._condition is TRUE
+        return self._env._branch(self._condition)
+
+    def __int__(self) -> int:
+        return int(bool(self))
+
+    def __invert__(self) -> SymBool:
+        return sym_bool(~self._condition, self._env)
+
+    def __and__(self, other: BoolLike) -> SymBool:
+        return sym_bool(all_of((self._condition, condition_of(other))), common_env(self, other))
+
+    def __or__(self, other: BoolLike) -> SymBool:
+        return sym_bool(any_of((self._condition, condition_of(other))), common_env(self, other))
+
+    def __xor__(self, other: BoolLike) -> SymBool:
+        that = sym_bool(condition_of(other), common_env(self, other))
+        return (self & ~that) | (~self & that)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __eq__(self, other: object) -> SymBool:  # type: ignore[override]
+        if isinstance(other, SymBool | bool):
+            return ~(self ^ other)
+        return SymInt(self).__eq__(other)
+
+    def __ne__(self, other: object) -> SymBool:  # type: ignore[override]
+        return self ^ other if isinstance(other, SymBool | bool) else SymInt(self).__ne__(other)
+
+    # As in Python, a condition counts as 0 or 1.
+    def __add__(self, other: IntLike) -> SymInt:
+        return SymInt(self) + other
+
+    def __sub__(self, other: IntLike) -> SymInt:
+        return SymInt(self) - other
+
+    def __rsub__(self, other: IntLike) -> SymInt:
+        return -SymInt(self) + other
+
+    def __mul__(self, other: IntLike) -> SymInt:
+        return SymInt(self) * other
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def sym_int(poly: Poly, env: ShapeEnv | None) -> SymInt:
+    value = object.__new__(SymInt)
+    value._poly, value._env = poly, env
+    return value
+
+
+def sym_bool(condition: Condition, env: ShapeEnv | None) -> SymBool:
+    value = object.__new__(SymBool)
+    value._condition, value._env = condition, env
+    return value
+
+
+def as_sym_int(value: object) -> SymInt:
+    return value if isinstance(value, SymInt) else sym_int(poly_of(value), common_env(value))
+
+
+def poly_of(value: object) -> Poly:
+    if isinstance(value, SymInt):
+        return value._poly
+    if isinstance(value, SymBool):
+        return arithmetic.indicator(value._condition)
+    if isinstance(value, Integral):
+        return constant(int(value))
+    raise TypeError(f"expected a SymInt or an int, not {type(value).__name__}")
+
+
+def condition_of(value: object) -> Condition:
+    if isinstance(value, SymBool):
+        return value._condition
+    if isinstance(value, bool):
+        return truth(value)
+    raise TypeError(f"expected a SymBool or a bool, not {type(value).__name__}")
+
+
+def common_env(*values: object, env: ShapeEnv | None = None) -> ShapeEnv | None:
+    for value in values:
+        if isinstance(value, _Symbolic) and value._env is not None and value._env is not env:
+            if env is not None:
+                raise InvalidError(
+                    f"`{value}` belongs to another ShapeEnv; their symbols don't mix"
+                )
+            env = value._env
+    return env
+
+
+def tree_of(value: Any, env: ShapeEnv | None) -> Node:
+    declared = env._facts.ranges if env else {}
+    if isinstance(value, bool):
+        return boolean(value)
+    if isinstance(value, Integral):
+        return number(int(value))
+    if isinstance(value, str):
+        return parse(value, declared)
+    from ..syntax.sympy_bridge import from_sympy
+
+    try:
+        return from_sympy(value, declared)
+    except RecursionError:
+        raise LimitError("the SymPy expression nests too deep") from None
+
+
+def _require_divisors(env: ShapeEnv | None, nonzero_divisors: Condition) -> None:
+    if nonzero_divisors is FALSE:
+        raise ZeroDivisionError("integer division or modulo by zero")
+    if env is not None and nonzero_divisors is not TRUE:
+        env._require_divisors(nonzero_divisors)
+
+
+def _constant(value: object, role: str) -> int:
+    poly = poly_of(value)
+    if poly.terms:
+        raise UnsupportedError(f"{role} must be a constant, not `{value}`; `int()` specialises it")
+    if poly.constant < 0:
+        raise InvalidError(f"{role} must be at least 0, not {poly.constant}")
+    return poly.constant

@@ -1,0 +1,6 @@
+"""Expressions in and out. Everything passes through the plain tree of `tree.py`: read that first.
+
+text  --parser-->        tree  --normalise-->  the solver's normal form
+text  <--printer--       tree  <--arrange----  the solver's normal form
+SymPy <--sympy_bridge--> tree
+"""

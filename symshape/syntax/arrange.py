@@ -1,0 +1,167 @@
+"""The solver's normal form to a tree that people can read and machines can evaluate cheaply.
+
+The normal form is expanded and has no `%`, `min` or `abs`. Here they come back, and a costly atom
+that stands in several terms is factored out: `q*r + q + r + 1` is `(q + 1)*(r + 1)`.
+"""
+
+from collections import Counter
+from functools import lru_cache
+from itertools import groupby
+from math import gcd
+from typing import Self
+
+from symshape_solver.atoms import Choice, Compound, Maximum, Quotient
+from symshape_solver.conditions import Condition, Relation
+from symshape_solver.factors import divide, exact_quotient
+from symshape_solver.poly import ONE, ZERO, Atom, Monomial, Poly, from_atom
+
+from .tree import Node, boolean, chain, name, negated, number
+
+_MAX_TERMS_REARRANGED = 200  # the search is quadratic
+_MAX_TERMS_A_SUM = 400  # Python's compiler runs out of stack on a long one
+
+_Term = tuple[int, list[Node]]  # a coefficient and its factors
+
+
+class _Spelled(Compound):
+    """An operator that the normal form lacks, as an atom that exists only to be printed."""
+
+    __slots__ = ("op",)
+    op: str
+
+    def __new__(cls, op: str, *operands: Poly) -> Self:
+        self = cls._of(operands, op)
+        self.op = op
+        return self
+
+
+def arrange(value: Poly | Condition) -> Node:
+    if isinstance(value, Poly):
+        return _sum(_terms(_respelled(value)))
+    if isinstance(value, Relation):
+        return _relation(value)
+    if not value.parts:
+        return boolean(value.op == "and")
+    return chain(value.op, [arrange(part) for part in value.parts])
+
+
+def _relation(relation: Relation) -> Node:
+    """Positive terms on the left, and the others and the constant on the right."""
+    terms = _terms(_respelled(relation.poly))
+    bound = -sum(c for c, factors in terms if not factors)
+    left = [(c, factors) for c, factors in terms if factors and c > 0]
+    right = [(-c, factors) for c, factors in terms if factors and c < 0]
+    op: str = relation.op
+    if not left:
+        left, right, bound, op = right, left, -bound, "<=" if op == ">=" else op
+    elif op == ">=" and right and bound == 1:
+        bound, op = 0, ">"
+    elif op != ">=" and right:  # earlier symbols first
+        left, right, bound = right, left, -bound
+    return Node(op, _sum(left), _sum([*right, (bound, [])] if bound else right))
+
+
+def _respelled(poly: Poly) -> Poly:
+    for atom in sorted(poly.atoms(), reverse=True):
+        if isinstance(atom, Quotient) and len(poly.terms) <= _MAX_TERMS_REARRANGED:
+            poly = _with_remainder(poly, atom)
+    return poly.replace(_extremum)
+
+
+def _with_remainder(poly: Poly, atom: Quotient) -> Poly:
+    """k*y*(x//y) == k*x - k*(x % y), where that is shorter."""
+    slope, rest = poly.split(atom)
+    k = exact_quotient(slope, atom.divisor)
+    if k is None:
+        return poly
+    remainder = from_atom(_Spelled("%", atom.numerator, atom.divisor))
+    other = rest + k * (atom.numerator - remainder)
+    return other if _length(other) < _length(poly) else poly
+
+
+def _length(poly: Poly) -> int:
+    return sum(len(monomial) for monomial, _ in poly.terms)
+
+
+def _extremum(atom: Atom) -> Poly | None:
+    if not isinstance(atom, Maximum):
+        return None
+    options = atom.operands
+    if len(options) == 2 and options[0] == -options[1]:
+        return from_atom(_Spelled("abs", max(options, key=_sign)))
+    if sum(map(_sign, options)) < 0:
+        return -from_atom(_Spelled("min", *[-option for option in options]))
+    return None
+
+
+def _sign(poly: Poly) -> int:
+    return 0 if poly == ZERO else 1 if poly.all_terms()[-1][1] > 0 else -1
+
+
+def _terms(poly: Poly) -> list[_Term]:
+    terms: list[_Term] = []
+    while len(poly.terms) <= _MAX_TERMS_REARRANGED and (atom := _repeated_atom(poly)):
+        cofactor, poly = poly.split(atom)
+        scale = _common_coefficient(cofactor)
+        cofactor = cofactor.shrunk(scale)
+        factor = from_atom(atom) * scale
+        shift, rest = divide(poly, cofactor)  # A*a + A*s + r == A*(a + s) + r
+        if _length(rest) + _length(shift) < _length(poly):
+            factor, poly = factor + shift, rest
+        scale = _common_coefficient(factor)
+        terms.append(_product(scale, factor.shrunk(scale), cofactor))
+    terms += [(c, _factors(monomial)) for monomial, c in poly.terms]
+    return [*terms, (poly.constant, [])] if poly.constant else terms
+
+
+def _repeated_atom(poly: Poly) -> Atom | None:
+    uses = Counter(atom for m, _ in poly.terms for atom in dict.fromkeys(m) if atom.depth)
+    atom = max(uses, key=lambda atom: (uses[atom] - 1) * atom.depth, default=None)
+    return atom if atom is not None and uses[atom] > 1 else None
+
+
+def _common_coefficient(poly: Poly) -> int:
+    coefficients = [c for _, c in poly.all_terms()]
+    return gcd(*coefficients) * (-1 if max(coefficients) < 0 else 1)
+
+
+def _product(coefficient: int, *polys: Poly) -> _Term:
+    factors: list[Node] = []
+    for poly in polys:
+        terms = _terms(poly)
+        if len(terms) == 1:
+            coefficient *= terms[0][0]
+            factors += terms[0][1]
+        elif poly != ONE:
+            factors.append(_sum(terms))
+    return coefficient, factors
+
+
+def _factors(monomial: Monomial) -> list[Node]:
+    powers = [(_atom(atom), len(list(repeats))) for atom, repeats in groupby(monomial)]
+    return [base if n == 1 else Node("**", base, number(n)) for base, n in powers]
+
+
+@lru_cache(maxsize=4096)
+def _atom(atom: Atom) -> Node:
+    match atom:
+        case Choice():
+            return Node("if", *map(arrange, (atom.condition, atom.then, atom.otherwise)))
+        case Quotient():
+            return Node("//", *map(arrange, atom.operands))
+        case Maximum():
+            return Node("max", *map(arrange, atom.operands))
+        case _Spelled():
+            return Node(atom.op, *map(arrange, atom.operands))
+    return name(str(atom))
+
+
+def _sum(terms: list[_Term]) -> Node:
+    nodes = []
+    for c, factors in sorted(terms, key=lambda term: term[0] < 0):
+        node = chain("*", factors if abs(c) == 1 and factors else [number(abs(c)), *factors])
+        nodes.append(node if c > 0 else negated(node))
+    if len(nodes) > _MAX_TERMS_A_SUM:
+        starts = range(0, len(nodes), _MAX_TERMS_A_SUM)
+        nodes = [chain("+", nodes[at : at + _MAX_TERMS_A_SUM]) for at in starts]
+    return chain("+", nodes or [number(0)])

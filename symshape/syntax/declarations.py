@@ -1,0 +1,40 @@
+"""What a symbol's declaration may be."""
+
+from collections.abc import Collection, Mapping
+from math import inf
+from operator import index
+
+from symshape_solver.intervals import Interval
+from symshape_solver.poly import MAX_BITS, Point
+
+from ..errors import ContradictionError, InvalidError, LimitError
+
+MAX_SYMBOLS = 10_000
+MAX_NAME_LENGTH = 1000
+
+
+def check_symbol(
+    name: str, low: int | None, high: int | None, hint: int | None, declared: Collection[str]
+) -> Interval:
+    """The range of a symbol that is to join the declared ones."""
+    if len(name) > MAX_NAME_LENGTH:
+        raise LimitError(f"a symbol's name has more than {MAX_NAME_LENGTH:,} characters")
+    if not name or not name.isprintable():
+        raise InvalidError(f"a symbol's name must be printable text, not {name!r}")
+    if name in declared:
+        raise InvalidError(f"`{name}` is declared twice")
+    if len(declared) >= MAX_SYMBOLS:
+        raise LimitError(f"there are more than {MAX_SYMBOLS:,} symbols")
+    for value in (low, high, hint):
+        if value is not None and value.bit_length() > MAX_BITS:
+            raise LimitError(f"`{name}`: a constant has more than {MAX_BITS} bits")
+    if low is not None and high is not None and low > high:
+        raise ContradictionError(f"`{name}` has an empty range: min {low} is above max {high}")
+    return -inf if low is None else low, inf if high is None else high
+
+
+def point_of(values: Mapping[str, int], names: Collection[str]) -> Point:
+    """A user's values of these symbols. Those of other symbols are left out."""
+    if missing := sorted(name for name in names if name not in values):
+        raise InvalidError(f"no value is given for {', '.join(missing)}")
+    return Point({name: index(values[name]) for name in names})

@@ -1,0 +1,132 @@
+"""Tree to the solver's normal form.
+
+Each result comes with the condition under which Python would divide nothing by zero. It is
+collected here because the normal form forgets divisions (`x//x` is 1), and it follows Python's
+short circuits: `y == 0 or x % y == 0` is defined everywhere.
+"""
+
+from symshape_solver import arithmetic
+from symshape_solver.conditions import (
+    TRUE,
+    Condition,
+    all_of,
+    any_of,
+    compare,
+    join,
+    nonzero,
+    truth,
+)
+from symshape_solver.definedness import branches, short_circuit
+from symshape_solver.poly import Poly, constant, symbol, total
+
+from ..errors import InvalidError, UnsupportedError
+from .printer import excerpt
+from .tree import COMPARISONS, Node
+
+
+def integer(node: Node) -> tuple[Poly, Condition]:
+    """The value, with a bool as 0 or 1, and where it is defined."""
+    if node.as_integer is None:
+        node.as_integer = _integer(node)
+    return node.as_integer
+
+
+def condition(node: Node) -> tuple[Condition, Condition]:
+    """Where the value is true by Python's rules, and where it is defined."""
+    if node.as_condition is None:
+        node.as_condition = _condition(node)
+    return node.as_condition
+
+
+def claim(node: Node) -> tuple[Condition, Condition]:
+    """Like `condition`, but a bare number is more likely a slip than a test for zero."""
+    if not node.is_condition and node.op not in ("and", "or"):
+        raise InvalidError(f"`{excerpt(node)}` is a number, not a condition; compare it")
+    return condition(node)
+
+
+def _integer(node: Node) -> tuple[Poly, Condition]:
+    op = node.op
+    if op == "int":
+        return constant(node.value).checked(), TRUE
+    if op == "name":
+        return symbol(node.value), TRUE
+    if node.is_condition:
+        holds, defined = condition(node)
+        return arithmetic.indicator(holds), defined
+    if op == "if":
+        test, defined = condition(node.args[0])
+        (then, then_needs), (otherwise, otherwise_needs) = map(integer, node.args[1:])
+        taken = branches(test, then_needs, otherwise_needs)
+        return arithmetic.choose(test, then, otherwise), all_of((defined, taken))
+    if op in ("and", "or"):  # Python gives the operand that settles it
+        value = integer(node.args[-1])[0]
+        for arg in reversed(node.args[:-1]):
+            settles = condition(arg)[0] if op == "or" else ~condition(arg)[0]
+            value = arithmetic.choose(settles, integer(arg)[0], value)
+        return value, condition(node)[1]
+
+    operands, defined = _operands(node)
+    if op in ("//", "%"):
+        defined = all_of((defined, nonzero(operands[1])))
+    return _arithmetic(node, operands).checked(), defined
+
+
+def _operands(node: Node) -> tuple[list[Poly], Condition]:
+    values, needs = [], []
+    for arg in node.args:
+        value, need = arg.as_integer or integer(arg)
+        values.append(value)
+        if need is not TRUE:
+            needs.append(need)
+    return values, all_of(needs) if needs else TRUE
+
+
+def _arithmetic(node: Node, operands: list[Poly]) -> Poly:
+    first = operands[0]
+    match node.op:
+        case "*":
+            for factor in operands[1:]:
+                first = (first * factor).checked()
+            return first
+        case "+":
+            return total(operands)
+        case "neg":
+            return -first
+        case "//":
+            return arithmetic.floor_divide(first, operands[1])
+        case "%":
+            return arithmetic.remainder(first, operands[1])
+        case "max":
+            return arithmetic.maximum(operands)
+        case "min":
+            return arithmetic.minimum(operands)
+        case "abs":
+            return arithmetic.absolute(first)
+    exponent = operands[1]
+    if exponent.terms or exponent.constant < 0:
+        raise UnsupportedError(f"the exponent in `{excerpt(node)}` must be a constant, at least 0")
+    return first**exponent.constant
+
+
+def _condition(node: Node) -> tuple[Condition, Condition]:
+    op = node.op
+    if op in COMPARISONS:
+        (left, right), defined = _operands(node)
+        return compare(left, op, right), defined
+    if op == "and" or op == "or":
+        parts = [condition(arg) for arg in node.args]
+        return join(op, [holds for holds, _ in parts]), short_circuit(op, parts)
+    if op == "not":
+        holds, defined = condition(node.args[0])
+        return ~holds, defined
+    if op == "bool":
+        return truth(node.value), TRUE
+    if op == "if":
+        (test, defined), (then, then_needs), (otherwise, otherwise_needs) = map(
+            condition, node.args
+        )
+        holds = any_of((all_of((test, then)), all_of((~test, otherwise))))
+        return holds, all_of((defined, branches(test, then_needs, otherwise_needs)))
+    value, defined = integer(node)
+    return nonzero(value), defined

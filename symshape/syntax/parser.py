@@ -1,0 +1,291 @@
+"""Text to tree: Python's expression syntax, with the functions of `spellings.py`.
+
+A whole bracketed group is one token, parsed on its own and cached by its text. Shape expressions
+repeat groups such as `((h - 1)//2 + 1)` endlessly, so most of a new expression is a few lookups, and
+its groups bring their normal forms along. That is why this is not `ast.parse`, which also runs out
+of stack on a sum of 3,000 terms.
+"""
+
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+
+from symshape_solver.poly import MAX_BITS
+
+from ..errors import InvalidError, LimitError, ParseError, SymshapeError
+from . import rationals
+from .spellings import Group, Value, as_integer, as_number, call, logical
+from .tree import COMPARISONS, Node, boolean, chain, name, number
+
+MAX_LENGTH = 100_000
+MAX_BRACKETS = 100
+_MAX_CACHED_LENGTH = 4000
+
+_GROUP = r"\([^()]*(?:" * (MAX_BRACKETS - 1) + r"\([^()]*\)" + r"[^()]*)*\)" * (MAX_BRACKETS - 1)
+_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+_NUMBER = r"\.?[0-9](?:(?<=[0-9.])[eE][-+]|[\w.])*"
+_TOKEN = re.compile(rf"{_GROUP}|{_NAME}|{_NUMBER}|\*\*|//|[=!<>]=|&&|\|\||<<|>>|\S")
+_DECIMAL = re.compile(r"(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]{1,9})?")
+
+_IF, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_AND, _SUM, _PRODUCT, _UNARY, _POWER = range(1, 12)
+_LEVELS = {
+    **{"if": _IF, "or": _OR, "and": _AND, "|": _BIT_OR, "&": _BIT_AND, "**": _POWER},
+    **dict.fromkeys(COMPARISONS, _COMPARE),
+    **dict.fromkeys(("+", "-"), _SUM),
+    **dict.fromkeys(("*", "/", "//", "%"), _PRODUCT),
+}
+_DIVISIONS = {"/": rationals.divide, "//": rationals.floor_divide, "%": rationals.remainder}
+KEYWORDS = frozenset(("if", "else", "and", "or", "not", "True", "False"))
+_ADVICE = {
+    "=": "write `==` to compare",
+    "^": "write `**` for a power",
+    "&&": "write `and`",
+    "||": "write `or`",
+    "!": "write `not`",
+    "<<": "multiply by a power of 2",
+    ">>": "divide by a power of 2 with `//`",
+    "[": "a symbol's name must be an identifier",
+    ")": "no bracket is open",
+}
+
+
+class Parsed(NamedTuple):
+    tree: Node
+    names: frozenset[str]
+
+
+def parse(text: str, declared: Collection[str]) -> Node:
+    tree, names = _parse_cached(text) if len(text) <= _MAX_CACHED_LENGTH else _parse(text)
+    for used in names:
+        if used not in declared:
+            raise _undeclared(text, [n for n in names if n not in declared], declared)
+    return tree
+
+
+def _parse(text: str) -> Parsed:
+    if len(text) > MAX_LENGTH:
+        raise LimitError(
+            f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
+        )
+    try:
+        parser = _Parser(text)
+        value = parser.whole(may_be_empty=False)
+        try:
+            return Parsed(as_integer(value), frozenset(parser.names))
+        except SymshapeError as error:
+            culprit = re.search(r",|(?<!/)/(?!/)|TrueDiv|ToFloat|\.|\*\*|$", text)
+            raise _Fault(error, culprit.start() if culprit else 0) from None
+    except _Fault as fault:
+        raise _located(fault.error, text, fault.offset) from None
+    except RecursionError:
+        raise LimitError("operations nest too deep") from None
+
+
+def _group(token: str) -> tuple[Value, frozenset[str]]:
+    parser = _Parser(token[1:-1])
+    return parser.whole(may_be_empty=True), frozenset(parser.names)
+
+
+_parse_cached = lru_cache(maxsize=4096)(_parse)
+_group_cached = lru_cache(maxsize=4096)(_group)
+
+
+@lru_cache(maxsize=4096)
+def _leaf(token: str) -> Value | None:
+    if token[0] in "0123456789.":
+        if _DECIMAL.fullmatch(token):
+            return rationals.decimal(token)
+        if len(token) > MAX_BITS:
+            raise LimitError(f"a constant has more than {MAX_BITS} bits")
+        try:
+            return number(int(token, 0))
+        except ValueError:
+            raise ParseError(f"`{token[:40]}` is not a number") from None
+    if token in ("True", "False"):
+        return boolean(token == "True")
+    return name(token) if token not in KEYWORDS and token.split(".")[0].isidentifier() else None
+
+
+class _Fault(Exception):
+    """An error and its offset in the text of the group that is being parsed."""
+
+    def __init__(self, error: SymshapeError, offset: int) -> None:
+        self.error, self.offset = error, offset
+
+
+class _Parser:
+    """Precedence climbing over the tokens of one group."""
+
+    __slots__ = ("at", "names", "text", "tokens")
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tokens: list[str] = [*_TOKEN.findall(text), ""]
+        self.at = 0
+        self.names: set[str] = set()
+
+    def whole(self, *, may_be_empty: bool) -> Value:
+        """The text's value: a `Group` if it has a comma, or nothing at all."""
+        if may_be_empty and not self.tokens[0]:
+            return Group(())
+        try:
+            items = [self.expression(_IF)]
+            if not self.tokens[self.at]:
+                return items[0]
+            while self.tokens[self.at] == ",":
+                self.at += 1
+                if self.tokens[self.at]:
+                    items.append(self.expression(_IF))
+            if self.tokens[self.at]:
+                raise self.unexpected("an operator")
+            return Group(tuple(items))
+        except SymshapeError as error:  # from building a node, which ends at the last token read
+            raise _Fault(error, self.offset(self.at - 1)) from None
+
+    def expression(self, floor: int) -> Value:
+        left = self.operand(floor)
+        while (level := _LEVELS.get(self.tokens[self.at], 0)) >= floor:
+            if level == _PRODUCT:
+                left = self.product(left)
+            elif level == _SUM:
+                left = self.sum(left)
+            elif level == _COMPARE:
+                left = self.comparison(left)
+            elif level == _POWER:
+                self.at += 1
+                left = rationals.power(as_number(left), as_integer(self.expression(_UNARY)))
+            elif level == _IF:
+                left = self.conditional(left)
+            else:
+                left = self.connective(left, level)
+        return left
+
+    def operand(self, floor: int) -> Value:
+        token = self.tokens[self.at]
+        if token[1:] and token[0] == "(":
+            return self.group()
+        if token in ("-", "+", "~") or (token == "not" and floor <= _NOT):
+            return self.prefixed(token)
+        self.at += 1
+        leaf = _leaf(token) if token else None
+        if leaf is None:
+            self.at -= 1
+            raise self.unexpected("a name, a number or a bracket")
+        if isinstance(leaf, Node) and leaf.op == "name":
+            following = self.tokens[self.at]
+            if following[1:] and following[0] == "(":
+                return self.call(token)
+            self.names.add(token)
+        return leaf
+
+    def prefixed(self, token: str) -> Value:
+        self.at += 1
+        if token == "not":
+            return Node("not", as_integer(self.expression(_NOT)))
+        value = as_number(self.expression(_UNARY))
+        if token == "~":
+            return logical("not", [value])
+        return rationals.negate(value) if token == "-" else value
+
+    def group(self) -> Value:
+        token = self.tokens[self.at]
+        try:
+            value, names = (_group_cached if len(token) <= _MAX_CACHED_LENGTH else _group)(token)
+        except _Fault as fault:
+            fault.offset += self.offset(self.at) + 1
+            raise
+        self.at += 1
+        self.names |= names
+        return value
+
+    def call(self, function: str) -> Value:
+        start = self.at - 1
+        value = self.group()
+        try:
+            return call(function, value.items if isinstance(value, Group) else (value,))
+        except SymshapeError as error:
+            raise _Fault(error, self.offset(start)) from None
+
+    def product(self, first: Value) -> Value:
+        factors = [as_number(first)]
+        while _LEVELS.get(op := self.tokens[self.at]) == _PRODUCT:
+            self.at += 1
+            right = as_number(self.expression(_UNARY))
+            if op == "*":
+                factors.append(right)
+            else:
+                factors = [_DIVISIONS[op](rationals.multiply(factors), right)]
+        return rationals.multiply(factors)
+
+    def sum(self, first: Value) -> Value:
+        terms = [as_number(first)]
+        while (op := self.tokens[self.at]) in ("+", "-"):
+            self.at += 1
+            right = as_number(self.expression(_PRODUCT))
+            terms.append(right if op == "+" else rationals.negate(right))
+        return rationals.add(terms)
+
+    def comparison(self, left: Value) -> Value:
+        links = []
+        while (op := self.tokens[self.at]) in COMPARISONS:
+            self.at += 1
+            right = self.expression(_BIT_OR)
+            links.append(Node(op, as_integer(left), as_integer(right)))
+            left = right
+        return chain("and", links)
+
+    def connective(self, first: Value, level: int) -> Value:
+        op, parts = self.tokens[self.at], [as_integer(first)]
+        while self.tokens[self.at] == op:
+            self.at += 1
+            parts.append(as_integer(self.expression(level + 1)))
+        return chain(op, parts) if level < _NOT else logical("or" if op == "|" else "and", parts)
+
+    def conditional(self, then: Value) -> Value:
+        self.at += 1
+        test = self.expression(_OR)
+        if self.tokens[self.at] != "else":
+            raise self.unexpected("`else`")
+        self.at += 1
+        return Node("if", *map(as_integer, (test, then, self.expression(_IF))))
+
+    def unexpected(self, wanted: str) -> _Fault:
+        token, offset = self.tokens[self.at], self.offset(self.at)
+        if token == "(":
+            return _Fault(_bad_bracket(self.text[offset:]), offset)
+        if not token:
+            return _Fault(ParseError(f"expected {wanted}, but nothing follows"), offset)
+        shown = f"`{token[:20]}`" if token.isprintable() else ascii(token[:20])
+        advice = f": {_ADVICE[token]}" if token in _ADVICE else ""
+        return _Fault(ParseError(f"expected {wanted}, not {shown}{advice}"), offset)
+
+    def offset(self, at: int) -> int:
+        starts = [match.start() for match in _TOKEN.finditer(self.text)]
+        return [*starts, len(self.text)][max(at, 0)]
+
+
+def _bad_bracket(text: str) -> SymshapeError:
+    """Why the bracket that starts the text begins no group."""
+    depth = 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if depth > MAX_BRACKETS:
+            return LimitError(f"brackets nest more than {MAX_BRACKETS} deep")
+    return ParseError("this bracket is never closed")
+
+
+def _undeclared(text: str, missing: list[str], declared: Collection[str]) -> SymshapeError:
+    match = next(m for m in re.finditer(rf"{_NUMBER}|{_NAME}", text) if m.group() in missing)
+    close = get_close_matches(match.group(), declared, 1)
+    advice = f" (did you mean `{close[0]}`?)" if close else ""
+    error = InvalidError(f"`{match.group()[:60]}` is not a declared symbol{advice}")
+    return _located(error, text, match.start())
+
+
+def _located(error: SymshapeError, text: str, offset: int) -> SymshapeError:
+    start = max(0, offset - 60)
+    excerpt = "".join(c if c.isprintable() else " " for c in text[start : offset + 30])
+    caret = " " * (offset - start) + "^"
+    return type(error)(f"column {offset + 1}: {error}\n  {excerpt}\n  {caret}")

@@ -1,0 +1,117 @@
+"""The functions that PyTorch, SymPy, JAX, ONNX and TVM print, in terms of Python's operators."""
+
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..errors import InvalidError, UnsupportedError
+from . import rationals
+from .rationals import Number, Ratio
+from .tree import Node, chain, negated
+
+
+class Group(NamedTuple):
+    """A tuple, as `Piecewise` takes."""
+
+    items: tuple[Any, ...]
+
+
+Value = Number | Group
+
+
+def as_number(value: Value) -> Number:
+    if isinstance(value, Group):
+        raise UnsupportedError("a tuple is not an expression; give its elements one at a time")
+    return value
+
+
+def as_integer(value: Value) -> Node:
+    value = as_number(value)
+    if isinstance(value, Ratio):
+        raise UnsupportedError(
+            "`/`, a decimal or a negative power makes a fraction; "
+            "use `//`, or round it with floor(), ceiling() or trunc()"
+        )
+    return value
+
+
+def logical(op: str, values: Sequence[Value]) -> Node:
+    """SymPy's `&`, `|` and `~`."""
+    nodes = [as_integer(value) for value in values]
+    if not all(node.is_condition for node in nodes):
+        raise UnsupportedError(
+            "`&`, `|` and `~` take conditions, each in its own brackets; "
+            "bitwise operations on integers are not modelled"
+        )
+    return Node("not", *nodes) if op == "not" else chain(op, nodes)
+
+
+def _piecewise(*pieces: Value) -> Node:
+    pairs = [piece.items for piece in pieces if isinstance(piece, Group) and len(piece.items) == 2]
+    if len(pairs) < len(pieces):
+        raise InvalidError("Piecewise takes pairs of a value and a condition")
+    (result, last), *earlier = [[as_integer(item) for item in pair] for pair in reversed(pairs)]
+    if last.op != "bool" or not last.value:
+        raise UnsupportedError("the last condition of a Piecewise must be True")
+    for value, test in earlier:
+        result = Node("if", test, value, result)
+    return result
+
+
+def _truncated_remainder(a: Node, b: Node) -> Node:
+    return Node("+", a, negated(Node("*", b, rationals.truncate(Ratio(a, b)))))
+
+
+class _Function(NamedTuple):
+    arity: int | None  # None is one or more
+    accepts: Callable[[Value], Any]
+    build: Callable[..., Number]
+
+
+_SPELLINGS: dict[str, _Function] = {
+    "min Min": _Function(None, as_number, lambda *xs: rationals.extremum("min", xs)),
+    "max Max": _Function(None, as_number, lambda *xs: rationals.extremum("max", xs)),
+    "abs Abs": _Function(1, as_number, rationals.absolute),
+    "FloorDiv CleanDiv floordiv": _Function(2, as_number, rationals.floor_divide),
+    "Mod PythonMod mod floormod": _Function(2, as_number, rationals.remainder),
+    "CeilDiv ceildiv": _Function(2, as_integer, lambda a, b: rationals.ceiling(Ratio(a, b))),
+    "truncdiv": _Function(2, as_integer, lambda a, b: rationals.truncate(Ratio(a, b))),
+    "truncmod": _Function(2, as_integer, _truncated_remainder),
+    "ModularIndexing": _Function(3, as_integer, lambda a, b, c: Node("%", Node("//", a, b), c)),
+    "PowByNatural": _Function(2, as_integer, partial(Node, "**")),
+    "IntTrueDiv FloatTrueDiv": _Function(2, as_number, rationals.divide),
+    "ToFloat": _Function(1, as_number, rationals.as_ratio),
+    "floor FloorToInt": _Function(1, as_number, rationals.floor),
+    "ceil ceiling CeilToInt": _Function(1, as_number, rationals.ceiling),
+    "int trunc TruncToInt": _Function(1, as_number, rationals.truncate),
+    "Identity int32 int64": _Function(1, as_integer, lambda x: x),
+    "Eq Equality": _Function(2, as_integer, partial(Node, "==")),
+    "Ne Unequality": _Function(2, as_integer, partial(Node, "!=")),
+    "Lt StrictLessThan": _Function(2, as_integer, partial(Node, "<")),
+    "Le LessThan": _Function(2, as_integer, partial(Node, "<=")),
+    "Gt StrictGreaterThan": _Function(2, as_integer, partial(Node, ">")),
+    "Ge GreaterThan": _Function(2, as_integer, partial(Node, ">=")),
+    "And": _Function(None, as_integer, lambda *xs: logical("and", xs)),
+    "Or": _Function(None, as_integer, lambda *xs: logical("or", xs)),
+    "Not": _Function(1, as_integer, lambda x: logical("not", [x])),
+    "Where ITE Select if_then_else": _Function(3, as_integer, partial(Node, "if")),
+    "Piecewise": _Function(None, lambda piece: piece, _piecewise),
+}
+_FUNCTIONS = {name: function for names, function in _SPELLINGS.items() for name in names.split()}
+_MODULES = ("T", "math", "sympy")
+
+
+def call(name: str, args: Sequence[Value]) -> Number:
+    module, _, bare = name.rpartition(".")
+    function = _FUNCTIONS.get(bare if module in _MODULES else name)
+    if function is None:
+        close = get_close_matches(bare, _FUNCTIONS, 1, cutoff=0.8)
+        advice = f"; did you mean `{close[0]}`?" if close else ""
+        raise UnsupportedError(f"the function `{name[:60]}` is not modelled{advice}")
+    if not args or function.arity not in (None, len(args)):
+        wanted = function.arity or "one or more"
+        raise InvalidError(
+            f"`{name}` takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}"
+        )
+    return function.build(*map(function.accepts, args))

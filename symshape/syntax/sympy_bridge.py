@@ -1,0 +1,106 @@
+"""Trees to SymPy expressions and back. Importing this module imports SymPy, which is slow."""
+
+from collections.abc import Callable, Collection
+from functools import reduce
+from typing import Any
+
+import sympy
+
+from ..errors import InvalidError, UnsupportedError
+from . import rationals, sympy_functions
+from .rationals import Ratio
+from .spellings import Group, Value, as_integer, as_number, call
+from .tree import COMPARISONS, Node, boolean, name, number
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "+": sympy.Add,
+    "*": sympy.Mul,
+    "**": sympy.Pow,
+    "neg": lambda x: -x,
+    "//": sympy_functions.FloorDiv,
+    "%": sympy_functions.Mod,
+    "min": sympy_functions.Min,
+    "max": sympy_functions.Max,
+    "abs": lambda x: sympy.Abs(x, evaluate=False),
+    "and": sympy.And,
+    "or": sympy.Or,
+    "if": lambda test, a, b: sympy.Piecewise((a, test), (b, True), evaluate=False),
+}
+
+
+def to_sympy(node: Node) -> Any:
+    """For a tree from `arrange`."""
+    match node.op:
+        case "int":
+            return sympy.Integer(node.value)
+        case "bool":
+            return sympy.true if node.value else sympy.false
+        case "name":
+            return sympy.Symbol(node.value, integer=True)
+    args = [to_sympy(arg) for arg in node.args]
+    if node.op in COMPARISONS:
+        return sympy.Rel(*args, node.op, evaluate=False)
+    return _BUILDERS[node.op](*args)
+
+
+def from_sympy(expr: Any, declared: Collection[str]) -> Node:
+    """Symbols are matched by name."""
+    if not isinstance(expr, sympy.Basic):
+        raise TypeError(f"expected an int, a bool, text or a SymPy expression, not {expr!r}")
+    for used in sorted(symbol.name for symbol in expr.free_symbols):
+        if used not in declared:
+            raise InvalidError(f"`{used}` is not a declared symbol")
+    return as_integer(_whole(expr))
+
+
+def _whole(expr: Any) -> Value:
+    """SymPy knows some fractions, such as `n*(n + 1)/2`, to be integers."""
+    value = _value(expr)
+    return rationals.floor(value) if isinstance(value, Ratio) and expr.is_integer else value
+
+
+def _value(expr: Any) -> Value:
+    if expr.is_Symbol:
+        return name(expr.name)
+    if expr.is_Integer:
+        return number(int(expr))
+    if expr.is_Rational:
+        return Ratio(number(expr.p), number(expr.q))
+    if expr.is_Float:
+        return rationals.decimal(repr(float(expr)))
+    if expr in (sympy.true, sympy.false):
+        return boolean(bool(expr))
+    if not expr.args:
+        raise UnsupportedError(f"`{expr}` is not an integer")
+    if expr.is_Relational:
+        sides = [_whole(side) for side in expr.args]
+        if any(isinstance(side, Ratio) for side in sides):  # SymPy may have divided both sides
+            difference = rationals.sign_of(as_number(_value(expr.lhs - expr.rhs)))
+            sides = [difference, number(0)]
+        return Node(expr.rel_op, *map(as_integer, sides))
+    return _applied(expr, [_whole(arg) for arg in expr.args])
+
+
+def _applied(expr: Any, args: list[Value]) -> Value:
+    match expr:
+        case sympy.Add():
+            return rationals.add([as_number(arg) for arg in args])
+        case sympy.Mul():
+            return rationals.multiply([as_number(arg) for arg in args])
+        case sympy.Pow():
+            return rationals.power(as_number(args[0]), as_integer(args[1]))
+        case sympy.Tuple():
+            return Group(tuple(args))
+        case sympy.And() | sympy.Or():
+            # SymPy forgets the order, so let the parts that cannot divide by zero go first.
+            args.sort(key=lambda arg: as_integer(arg).count(frozenset(("//", "%"))))
+        case sympy.Implies():
+            return Node("or", Node("not", as_integer(args[0])), as_integer(args[1]))
+        case sympy.Xor():
+            return reduce(lambda a, b: Node("!=", a, b), map(as_integer, args))
+        case sympy.Equivalent():
+            return call("And", [call("Eq", (args[0], other)) for other in args[1:]])
+        case sympy.sign():
+            x = rationals.sign_of(as_number(args[0]))
+            return Node("max", number(-1), Node("min", number(1), x))
+    return call(type(expr).__name__, args)

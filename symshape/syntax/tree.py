@@ -1,0 +1,118 @@
+"""An expression as written, with Python's meaning.
+
+    op                          args
+    int, bool, name             none; the content is in `value`
+    +  *  min  max  and  or     two or more, so that a long sum is not a deep tree
+    //  %  **  == != < <= > >=  two
+    neg  abs  not               one; `a - b` is `a + neg(b)`
+    if                          test, then, otherwise
+
+Nodes are immutable and freely shared.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import Any
+
+from symshape_solver.conditions import Condition
+from symshape_solver.poly import Poly
+
+from ..errors import LimitError
+
+MAX_DEPTH = 200
+MAX_NODES = 1_000_000
+
+COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_FUNCTIONS: dict[str, Callable[..., int]] = {
+    **COMPARISONS,
+    "+": lambda *terms: sum(terms),
+    "*": lambda *factors: prod(factors),
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "neg": operator.neg,
+    "not": operator.not_,
+    "abs": abs,
+    "min": min,
+    "max": max,
+}
+
+
+class Node:
+    __slots__ = ("args", "as_condition", "as_integer", "depth", "op", "size", "value")
+
+    def __init__(self, op: str, *args: Node, value: Any = None) -> None:
+        self.op, self.args, self.value = op, args, value
+        depth, size = 0, 1
+        for arg in args:
+            size += arg.size
+            if arg.depth > depth:
+                depth = arg.depth
+        self.depth: int = depth + 1
+        self.size: int = size
+        if depth >= MAX_DEPTH:
+            raise LimitError(f"operations nest more than {MAX_DEPTH} deep")
+        if size > MAX_NODES:
+            raise LimitError(f"the expression expands to more than {MAX_NODES:,} operations")
+        # Filled by `normalise.py`: the normal form, and where it is defined.
+        self.as_integer: tuple[Poly, Condition] | None = None
+        self.as_condition: tuple[Condition, Condition] | None = None
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether Python would make a bool of it."""
+        if self.op in ("and", "or"):
+            return all(arg.is_condition for arg in self.args)
+        if self.op == "if":
+            return self.args[1].is_condition and self.args[2].is_condition
+        return self.op in COMPARISONS or self.op in ("not", "bool")
+
+    def evaluate(self, point: Mapping[str, int]) -> int:
+        """Plain integer evaluation, which shares no code with the solver. It checks witnesses."""
+        match self.op:
+            case "int" | "bool":
+                return int(self.value)
+            case "name":
+                return point[self.value]
+            case "if":
+                return self.args[1 if self.args[0].evaluate(point) else 2].evaluate(point)
+            case "and" | "or":
+                for arg in self.args:
+                    if bool(value := arg.evaluate(point)) == (self.op == "or"):
+                        break
+                return value
+        return _FUNCTIONS[self.op](*[arg.evaluate(point) for arg in self.args])
+
+    def count(self, ops: frozenset[str]) -> int:
+        return (self.op in ops) + sum(arg.count(ops) for arg in self.args)
+
+
+def number(value: int) -> Node:
+    return Node("int", value=value)
+
+
+def name(text: str) -> Node:
+    return Node("name", value=text)
+
+
+def boolean(value: bool) -> Node:
+    return Node("bool", value=value)
+
+
+def negated(node: Node) -> Node:
+    return number(-node.value) if node.op == "int" else Node("neg", node)
+
+
+def chain(op: str, args: list[Node]) -> Node:
+    """An operator that takes two or more operands, on one or more."""
+    return args[0] if len(args) == 1 else Node(op, *args)
