@@ -10,6 +10,7 @@ __all__ = [
     "SymshapeError",
     "UndecidedError",
     "UnsupportedError",
+    "placed",
 ]
 
 
@@ -44,3 +45,8 @@ class UndecidedError(SymshapeError, RuntimeError):
     ) -> None:
         super().__init__(message)
         self.true_at, self.false_at = true_at, false_at
+
+
+def placed(error: SymshapeError, place: str) -> SymshapeError:
+    """The same error, saying where it happened."""
+    return type(error)(f"{place}: {error}")

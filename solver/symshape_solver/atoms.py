@@ -23,7 +23,7 @@ from .conditions import (
     zero,
 )
 from .errors import LimitError
-from .poly import Atom, Point, Poly, from_atom
+from .poly import COMPOUND_PREFIX, Atom, Point, Poly, from_atom
 
 
 class Compound(Atom):
@@ -39,8 +39,7 @@ class Compound(Atom):
             raise LimitError(f"divisions, maxima and conditionals nest more than {MAX_DEPTH} deep")
         spelling = "\1".join([cls.__name__, shape, *map(_spelling, operands)])
         digest = blake2b(spelling.encode(), digest_size=16).hexdigest()
-        # No symbol's name starts with DEL, which is not printable.
-        self = str.__new__(cls, f"\x7f{depth:03}{digest}")
+        self = str.__new__(cls, f"{COMPOUND_PREFIX}{depth:03}{digest}")
         self.operands = operands
         self.depth = depth
         self.degree = max(1, *[operand.degree for operand in operands])

@@ -15,15 +15,16 @@ from . import intervals
 from .atoms import Choice, Maximum, Quotient
 from .conditions import Condition
 from .intervals import EVERYTHING, Interval
-from .poly import Atom, Monomial, Poly, Terms
+from .poly import MAX_MEMO, Atom, Monomial, Point, Poly, Terms
 
 _MAX_SHIFTED_DEGREE = 10  # a monomial of this degree shifts into 2**degree others
-_MAX_MEMO = 400
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Bounds:
     ranges: Mapping[str, Interval]
+    # Points that satisfy the facts. They prove nothing, but what fails there is not worth trying.
+    samples: tuple[Point, ...] = ()
     # The interval of a sum of terms, with gcd 1 and the last one positive.
     spans: dict[Terms, Interval] = field(default_factory=dict)
     # Atoms that equal a polynomial, which has none of these atoms as a factor.
@@ -38,10 +39,11 @@ class Bounds:
     interval_memo: dict[Monomial, Interval] = field(default_factory=dict)
     rewrite_memo: dict[Atom, Poly | None] = field(default_factory=dict)
 
-    def copy(self, ranges: Mapping[str, Interval] | None = None) -> Bounds:
-        """A copy to learn more in. `ranges` may declare further symbols."""
+    def copy(self) -> Bounds:
+        """A copy to learn more in."""
         return Bounds(
-            self.ranges if ranges is None else ranges,
+            self.ranges,
+            self.samples,
             self.spans.copy(),
             self.values.copy(),
             self.inequalities.copy(),
@@ -55,8 +57,17 @@ class Bounds:
 
     def trim(self) -> None:
         """Keep long-lived bounds from growing with every atom that they are asked about."""
-        if len(self.interval_memo) + len(self.rewrite_memo) > _MAX_MEMO:
+        if len(self.interval_memo) > MAX_MEMO:
             self.forget()
+            for sample in self.samples:
+                sample.trim(len(self.ranges))
+
+    def fails_at_a_sample(self, poly: Poly) -> bool:
+        """Whether it is negative at one."""
+        for sample in self.samples:  # noqa: SIM110 - `any` is slower, and this is the hottest loop
+            if poly.evaluate(sample) < 0:
+                return True
+        return False
 
     def interval(self, poly: Poly) -> Interval:
         """Plain interval arithmetic, narrowed by any fact on the very same terms."""

@@ -11,17 +11,19 @@ from heapq import heappop, heappush
 from .atoms import Maximum, Quotient
 from .bounds import Bounds
 from .factors import exact_quotient
-from .poly import Atom, Point, Poly, from_atom
+from .poly import Atom, Poly, from_atom
 
 _STEPS = 24
 _MAX_FACTS_AN_ATOM = 12
 
 
-def is_nonnegative(bounds: Bounds, poly: Poly, sample: Point | None = None) -> bool:
-    """True is a proof. A `sample` that satisfies the facts prunes the goals that it refutes."""
+def is_nonnegative(bounds: Bounds, poly: Poly) -> bool:
+    """True is a proof."""
     low, high = bounds.interval(poly)
-    if low >= 0 or high < 0:
-        return low >= 0
+    if low >= 0:
+        return True
+    if high < 0 or bounds.fails_at_a_sample(poly):
+        return False
     if bounds.shifted_lower(poly) >= 0:
         return True
     queue = [(0, 0, poly)]
@@ -35,7 +37,7 @@ def is_nonnegative(bounds: Bounds, poly: Poly, sample: Point | None = None) -> b
             if goal.constant <= easiest.get(goal.terms, goal.constant - 1):
                 continue
             easiest[goal.terms] = goal.constant
-            if sample is not None and goal.evaluate(sample) < 0:
+            if bounds.fails_at_a_sample(goal):
                 continue
             if bounds.lower(goal) >= 0:
                 return True

@@ -1,14 +1,18 @@
 """Division of polynomials by polynomials, and their common factors."""
 
+from itertools import islice
 from math import gcd
 
-from .poly import ZERO, Monomial, Poly
+from .poly import ONE, ZERO, Monomial, Poly
 
 _MAX_DIVISION_STEPS = 400
+_MAX_STRIDES = 24
 
 
 def divide(dividend: Poly, divisor: Poly) -> tuple[Poly, Poly]:
     """(q, r) with `dividend == q*divisor + r`, taking out every whole multiple that it finds."""
+    if not divisor.terms:
+        return _divide_by_constant(dividend, divisor.constant)
     (lead, lead_coefficient), *others = sorted(divisor.all_terms(), key=_order, reverse=True)
     left = dict(dividend.all_terms())
     quotient: dict[Monomial, int] = {}
@@ -29,6 +33,17 @@ def divide(dividend: Poly, divisor: Poly) -> tuple[Poly, Poly]:
                 product = tuple(sorted(other + cofactor))
                 left[product] = left.get(product, 0) - times * c
     return Poly.collect(quotient), Poly.collect(left)
+
+
+def _divide_by_constant(dividend: Poly, divisor: int) -> tuple[Poly, Poly]:
+    whole, rest = [], []
+    for monomial, c in dividend.terms:
+        if times := _toward_zero(c, divisor):
+            whole.append((monomial, times))
+        if c != times * divisor:
+            rest.append((monomial, c - times * divisor))
+    times = _toward_zero(dividend.constant, divisor)
+    return Poly(tuple(whole), times), Poly(tuple(rest), dividend.constant - times * divisor)
 
 
 def exact_quotient(dividend: Poly, divisor: Poly) -> Poly | None:
@@ -53,6 +68,15 @@ def primitive(poly: Poly) -> Poly:
     """What is left of a polynomial other than 0 without its content and its last term's sign."""
     rest = divide(poly, content(poly))[0]
     return -rest if rest.all_terms()[-1][1] < 0 else rest
+
+
+def strides(poly: Poly) -> list[Poly]:
+    """What each atom is multiplied by, other than 1, made positive, the simplest first."""
+    found = set()
+    for atom in islice(poly.atoms(), _MAX_STRIDES):
+        slope = poly.split(atom)[0]
+        found.add(-slope if slope.all_terms()[-1][1] < 0 else slope)
+    return sorted(found - {ONE}, key=lambda s: (s.degree, len(s.terms), s.constant, s.step, s))
 
 
 def without(monomial: Monomial, factor: Monomial) -> Monomial | None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
 from .bounds import Bounds
 from .conditions import TRUE, Condition, conjuncts
 from .intervals import Interval, nearest_zero
 from .learning import learn
 from .poly import Point
+from .rewriting import proves_by_interval
 
-_MAX_GUESS_MEMO = 400
+_MAX_SHARED_PREFIX = 16
 
 
 class Facts:
@@ -22,25 +24,26 @@ class Facts:
     """
 
     def __init__(self, ranges: Mapping[str, Interval], hints: Mapping[str, int] | None = None):
+        corner = Point({name: nearest_zero(span) for name, span in ranges.items()})
         self.ranges = ranges
         self.conditions: tuple[Condition, ...] = ()
-        self.box = Bounds(ranges)  # the ranges alone, shared with all extensions
-        self.guess = Point({name: nearest_zero(span) for name, span in ranges.items()})
-        self.guess.update(
-            (name, hint)
-            for name, hint in (hints or {}).items()
-            if ranges[name][0] <= hint <= ranges[name][1]
-        )
+        self.guess = Point(corner)
+        for name, hint in (hints or {}).items():
+            if ranges[name][0] <= hint <= ranges[name][1]:
+                self.guess[name] = hint
         self.guess_fits = all(low <= high for low, high in ranges.values())
+        self.box = Bounds(ranges, (corner, Point(self.guess)))  # shared with all extensions
         self._learned = (self.box, 0)  # the bounds of this many leading conditions
 
-    def assuming(self, conditions: Iterable[Condition]) -> Facts:
+    def assuming(self, conditions: Iterable[Condition], *, fit: bool | None = None) -> Facts:
+        """`fit` is whether they hold at the guess, if the caller knows."""
         added = tuple([condition for condition in conditions if condition is not TRUE])
         if not added:
             return self
         facts = self._copy()
         facts.conditions += added
-        facts.guess_fits = self.guess_fits and all([c.evaluate(facts.guess) for c in added])
+        if facts.guess_fits:
+            facts.guess_fits = all(c.evaluate(self.guess) for c in added) if fit is None else fit
         return facts
 
     def declaring(
@@ -49,9 +52,10 @@ class Facts:
         """With further symbols."""
         new, facts = Facts(ranges, hints), self._copy()
         facts.ranges = {**self.ranges, **ranges}
-        facts.box = Bounds(facts.ranges)
         facts.guess = Point(self.guess | new.guess)
         facts.guess_fits &= new.guess_fits
+        pairs = zip(self.box.samples, new.box.samples, strict=True)
+        facts.box = Bounds(facts.ranges, tuple(Point(old | added) for old, added in pairs))
         return facts
 
     def guessing(self, admissible: Mapping[str, int]) -> Facts:
@@ -72,9 +76,18 @@ class Facts:
     @property
     def bounds(self) -> Bounds:
         bounds, count = self._learned
-        if count < len(self.conditions) or bounds.ranges is not self.ranges:
-            bounds = learn(bounds, self.conditions[count:], self.ranges)
-            self._learned = (bounds, len(self.conditions))
+        if bounds.ranges is not self.ranges:  # no condition so far has the new symbols
+            learned = self.conditions[:count]
+            kept = [s for s in self.box.samples if all(c.evaluate(s) for c in learned)]
+            bounds = replace(bounds.copy(), ranges=self.ranges, samples=tuple(kept))
+        elif count == len(self.conditions):
+            return bounds
+        for condition in self.conditions[count:_MAX_SHARED_PREFIX]:
+            if not proves_by_interval(self.box, condition):
+                bounds = _learn_one(bounds, condition)
+        if rest := self.conditions[max(count, _MAX_SHARED_PREFIX) :]:
+            bounds = learn(bounds, rest)
+        self._learned = (bounds, len(self.conditions))
         return bounds
 
     def prepared(self) -> Facts:
@@ -82,20 +95,9 @@ class Facts:
         _ = self.bounds
         return self
 
-    def trim(self) -> None:
-        """Keep long-lived facts from growing with every atom that they are asked about."""
-        self.box.trim()
-        self._learned[0].trim()
-        if len(self.guess) > len(self.ranges) + _MAX_GUESS_MEMO:
-            self.guess = Point(self.values_at(self.guess))
-
     def values_at(self, point: Mapping[str, int]) -> dict[str, int]:
         """The symbols' values alone, in the order of their declaration."""
         return {name: point[name] for name in self.ranges}
-
-    def admits(self, point: Point) -> bool:
-        in_range = all(low <= point[name] <= high for name, (low, high) in self.ranges.items())
-        return in_range and all(condition.evaluate(point) for condition in self.conditions)
 
     def connected(self, symbols: Iterable[str]) -> tuple[list[str], list[Condition]]:
         """The symbols and conditions that can influence these symbols, in their given order."""
@@ -135,3 +137,9 @@ class Facts:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.ranges)}
+
+
+@lru_cache(maxsize=1024)
+def _learn_one(bounds: Bounds, condition: Condition) -> Bounds:
+    """The queries about one model mostly start with the same assumptions."""
+    return learn(bounds, (condition,))

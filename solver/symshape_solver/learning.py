@@ -5,7 +5,7 @@ of the longer list. Whatever is recorded follows from the facts; a fact may be r
 """
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
 
@@ -25,7 +25,7 @@ from .conditions import (
 )
 from .elimination import is_nonnegative
 from .errors import TOO_LARGE
-from .factors import content, primitive
+from .factors import content, divide, primitive, strides
 from .intervals import EVERYTHING, Interval
 from .poly import Atom, Poly, from_atom
 from .rewriting import proves_as_written, reduce, rewrite_relation
@@ -34,10 +34,8 @@ _CONSEQUENCES_A_FACT = 48
 _FACTS_REVISITED = 12
 
 
-def learn(
-    bounds: Bounds, facts: Iterable[Condition], ranges: Mapping[str, Interval] | None = None
-) -> Bounds:
-    learner = _Learner(bounds.copy(ranges))
+def learn(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
+    learner = _Learner(bounds.copy())
     for fact in facts:
         for part in conjuncts(fact):
             with suppress(*TOO_LARGE):
@@ -51,6 +49,7 @@ class _Learner:
         self.pending: deque[Condition] = deque()
 
     def absorb(self, fact: Condition) -> None:
+        self.bounds.samples = tuple([s for s in self.bounds.samples if fact.evaluate(s)])
         self.pending = deque((fact,))
         for _ in range(_CONSEQUENCES_A_FACT):
             if not self.pending or self.bounds.contradictory:
@@ -127,6 +126,8 @@ class _Learner:
         bounds, poly = self.bounds, fact.poly
         if proves_as_written(bounds, ~fact):
             bounds.contradictory = True
+        elif digits := _digit_equations(bounds, poly):
+            self.pending.extendleft(digits)
         elif solved := _solve(poly):
             self._substitute(*solved)
         elif fact not in bounds.known:
@@ -166,6 +167,22 @@ class _Learner:
             for fact in self.bounds.mentions.get(symbol, ()):
                 if fact not in self.pending:
                     self.pending.append(fact)
+
+
+def _digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """S*Q + R == 0 with -S < R < S is Q == 0 and R == 0. This undoes `i*ld + j`."""
+    if len(poly.terms) < 2:
+        return []
+    for radix in strides(poly):
+        if bounds.interval(radix)[0] < 1:
+            continue
+        high, low = divide(poly, radix)
+        for carry in (0, 1, -1):
+            rest = low - radix * carry
+            below = is_nonnegative(bounds, radix - 1 - rest)
+            if below and is_nonnegative(bounds, radix - 1 + rest):
+                return [zero(high + carry), zero(rest)]
+    return []
 
 
 def _solve(poly: Poly) -> tuple[Atom, Poly] | None:

@@ -22,6 +22,9 @@ MAX_BITS = 1000
 MAX_DEGREE = 512
 MAX_TERMS = 20_000
 MAX_PRODUCT_WORK = 400_000  # pairs of terms, times the degree
+MAX_MEMO = 300  # atoms that long-lived points and bounds remember between questions
+
+COMPOUND_PREFIX = "\x7f"  # not printable, so no symbol's name starts with it
 
 
 class Atom(str):
@@ -62,6 +65,13 @@ class Point(dict[str, int]):
     def __missing__(self, atom: Atom) -> int:
         value = self[atom] = atom.evaluate(self)
         return value
+
+    def trim(self, symbols: int) -> None:
+        """Forget the other atoms if they have piled up. Any thread can compute one again."""
+        if len(self) > symbols + MAX_MEMO:
+            for atom in list(self):
+                if atom.startswith(COMPOUND_PREFIX):
+                    self.pop(atom, None)
 
 
 Monomial = tuple[Atom, ...]

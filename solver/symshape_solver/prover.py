@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from .bounds import Bounds
@@ -14,7 +14,7 @@ from .errors import TOO_LARGE, ContradictionError
 from .facts import Facts
 from .learning import learn
 from .lemmas import lemmas
-from .poly import Point
+from .poly import MAX_MEMO, Point
 from .rewriting import proves
 from .witness import find_point
 
@@ -52,39 +52,45 @@ class Proof(NamedTuple):
     false_at: Point | None = None
 
 
-_REFUTED_BY_FORM = Outcome("unsat", Stage.NORMAL_FORM)
 _REFUTED_BY_BOUNDS = Outcome("unsat", Stage.BOUNDS)
 _smallest_points: WeakKeyDictionary[Facts, Outcome] = WeakKeyDictionary()
 
 
 def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
     """Raises `ContradictionError` where the facts are proved to admit no point."""
-    start = admissible_point(facts, budget)
-    if start.status == "unsat":
-        raise ContradictionError("no point satisfies the ranges and assumptions")
-    holds = start.point is None or claim.evaluate(start.point)
-    other = satisfy(facts, ~claim if holds else claim, budget)
-    if other.status == "unsat":
-        if holds:
-            return Proof("always", other.by, start.point, None)
-        return Proof("never", other.by, None, start.point)
+    start, by = facts.guess if facts.guess_fits else None, Stage.WITNESS
+    if start is None:
+        status, by, start = smallest_point(facts, budget)
+        if status == "unsat":
+            raise ContradictionError("no point satisfies the ranges and assumptions")
+    holds = start is None or claim.evaluate(start)
+    likely = claim if holds else ~claim
 
-    same = satisfy(facts, claim if holds else ~claim, budget, cheaply=start.point is not None)
+    stage = _proved_quickly(facts, likely)
+    if stage is None:
+        other = _search(facts, ~likely, budget)
+        stage = other.by if other.status == "unsat" else None
+    if stage is not None:
+        return Proof("always", stage, start, None) if holds else Proof("never", stage, None, start)
+
+    same = _search(facts, likely, budget, cheaply=start is not None)  # for a smaller witness
     if same.status == "unsat":
         return Proof("never", same.by, None, other.point)
-    points = (same.point or start.point, other.point)
+    points = (start if same.point is None else same.point, other.point)
     true_at, false_at = points if holds else points[::-1]
-    found_both = true_at is not None and false_at is not None
-    return Proof(
-        "sometimes" if found_both else "unknown", latest(other.by, start.by), true_at, false_at
-    )
+    verdict: Final = "unknown" if None in points else "sometimes"
+    return Proof(verdict, latest(other.by, by), true_at, false_at)
 
 
 def entails(facts: Facts, claim: Condition, budget: Budget, *, cheaply: bool = False) -> bool:
     """True is a proof that the claim holds wherever the facts do, if anywhere."""
     if facts.guess_fits and not claim.evaluate(facts.guess):
         return False
-    return satisfy(facts, ~claim, budget, cheaply=cheaply, small=False).status == "unsat"
+    if _proved_quickly(facts, claim):
+        return True
+    if not all(claim.evaluate(sample) for sample in facts.bounds.samples):
+        return False
+    return _search(facts, ~claim, budget, cheaply=cheaply, small=False).status == "unsat"
 
 
 def admissible_point(facts: Facts, budget: Budget) -> Outcome:
@@ -121,27 +127,40 @@ def satisfy(
     facts: Facts, goal: Condition, budget: Budget, *, cheaply: bool = False, small: bool = True
 ) -> Outcome:
     """Plain satisfiability of the facts and the goal. `cheaply` leaves out z3."""
-    if goal is FALSE:
-        return _REFUTED_BY_FORM
-    if goal is TRUE:
-        return smallest_point(facts, budget)
-    facts.trim()
-    with suppress(*TOO_LARGE):
-        sample = facts.guess if facts.guess_fits else None
-        if sample is None or not goal.evaluate(sample):
-            claim = ~goal
-            if proves(facts.box, claim, sample):
-                return _REFUTED_BY_BOUNDS
-            if facts.conditions and proves(facts.bounds, claim, sample):
-                return _REFUTED_BY_BOUNDS
+    if stage := _proved_quickly(facts, ~goal):
+        return Outcome("unsat", stage)
+    return _search(facts, goal, budget, cheaply=cheaply, small=small)
 
+
+def _proved_quickly(facts: Facts, claim: Condition) -> Stage | None:
+    """Stages 1 and 3, first with the ranges alone: most claims need no assumption."""
+    if claim is TRUE:
+        return Stage.NORMAL_FORM
+    if len(facts.guess) > MAX_MEMO:
+        facts.guess.trim(len(facts.ranges))
+    facts.box.trim()
+    try:
+        if proves(facts.box, claim) or claim in facts.conditions:
+            return Stage.BOUNDS
+        if facts.conditions:
+            facts.bounds.trim()
+            return Stage.BOUNDS if proves(facts.bounds, claim) else None
+    except TOO_LARGE:
+        pass
+    return None
+
+
+def _search(
+    facts: Facts, goal: Condition, budget: Budget, *, cheaply: bool = False, small: bool = True
+) -> Outcome:
+    """Find a point that satisfies the facts and the goal, or prove that there is none."""
     base = smallest_point(facts, budget) if small else admissible_point(facts, budget)
     if base.point is not None and goal.evaluate(base.point):
         return base
     bounds = learn(facts.bounds, (goal,))
     if bounds.contradictory:
         return _REFUTED_BY_BOUNDS
-    if base.status == "unsat":
+    if base.status == "unsat" or goal is TRUE:
         return base
     names, conditions = facts.connected(goal.symbols)
     found = _solve(facts, bounds, names, [goal, *conditions], budget, cheaply=cheaply, small=small)

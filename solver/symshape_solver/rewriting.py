@@ -12,47 +12,48 @@ from .bounds import Bounds
 from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
 from .elimination import is_nonnegative
 from .factors import content, divide, primitive
-from .poly import ONE, ZERO, Atom, Point, Poly, constant, from_atom
+from .poly import ONE, ZERO, Atom, Poly, constant, from_atom
 
 _MAX_OPTIONS_COMPARED = 12
 
 
-def proves(bounds: Bounds, condition: Condition, sample: Point | None = None) -> bool:
-    """True is a proof. A `sample` that satisfies the facts saves trying what it refutes."""
-    if isinstance(condition, Relation):
-        if _by_interval(bounds, condition):
-            return True
-        rewritten = rewrite_relation(bounds, condition)
-        if isinstance(rewritten, Relation):
-            return proves_as_written(bounds, rewritten, sample)
-        return rewritten is TRUE
-    if condition.op == "and":
-        return all(proves(bounds, part, sample) for part in condition.parts)
-    return any(
-        proves(bounds, part, sample)
-        for part in condition.parts
-        if sample is None or part.evaluate(sample)
-    )
-
-
-def proves_as_written(bounds: Bounds, relation: Relation, sample: Point | None = None) -> bool:
-    op, poly = relation
-    if relation in bounds.known or _by_interval(bounds, relation):
+def proves(bounds: Bounds, condition: Condition) -> bool:
+    """True is a proof."""
+    if proves_by_interval(bounds, condition):
         return True
+    for sample in bounds.samples:
+        if not condition.evaluate(sample):
+            return False
+    if not isinstance(condition, Relation):
+        quantifier = all if condition.op == "and" else any
+        return quantifier(proves(bounds, part) for part in condition.parts)
+    rewritten = rewrite_relation(bounds, condition)
+    if isinstance(rewritten, Relation):
+        return proves_as_written(bounds, rewritten)
+    return rewritten is TRUE
+
+
+def proves_as_written(bounds: Bounds, relation: Relation) -> bool:
+    op, poly = relation
     if op == ">=":
-        return is_nonnegative(bounds, poly, sample)
+        return is_nonnegative(bounds, poly)
+    if relation in bounds.known:
+        return True
     if op == "==":
-        return is_nonnegative(bounds, poly, sample) and is_nonnegative(bounds, -poly, sample)
-    if sample is not None:
-        return is_nonnegative(bounds, (poly if poly.evaluate(sample) > 0 else -poly) - 1, sample)
+        return is_nonnegative(bounds, poly) and is_nonnegative(bounds, -poly)
     return is_nonnegative(bounds, poly - 1) or is_nonnegative(bounds, -poly - 1)
 
 
-def _by_interval(bounds: Bounds, relation: Relation) -> bool:
-    low, high = bounds.interval(relation.poly)
-    if relation.op == ">=":
+def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:
+    if not isinstance(condition, Relation):
+        return False
+    try:
+        low, high = bounds.interval(condition.poly)
+    except OverflowError:
+        return False
+    if condition.op == ">=":
         return low >= 0
-    return low == high == 0 if relation.op == "==" else low > 0 or high < 0
+    return low == high == 0 if condition.op == "==" else low > 0 or high < 0
 
 
 def reduce(bounds: Bounds, condition: Condition) -> Condition:

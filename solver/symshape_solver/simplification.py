@@ -64,7 +64,7 @@ class _Simplifier:
         if self.budget.spent or (self.sample is not None and not claim.evaluate(self.sample)):
             return False
         if self.cheaply:
-            return proves(self.facts.bounds, claim, self.sample)
+            return proves(self.facts.bounds, claim)
         return entails(self.facts, claim, self.budget)
 
     def relation(self, relation: Relation) -> Condition:

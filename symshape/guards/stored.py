@@ -10,7 +10,7 @@ from symshape_solver.conditions import all_of, conjuncts
 from symshape_solver.definedness import defined
 from symshape_solver.intervals import Interval
 
-from ..errors import InvalidError, SymshapeError, UnsupportedError
+from ..errors import InvalidError, SymshapeError, UnsupportedError, placed
 from ..syntax import normalise
 from ..syntax.arrange import arrange
 from ..syntax.declarations import check_symbol
@@ -109,7 +109,7 @@ def loads(
             try:
                 holds, needs = normalise.claim(renamed(parse(entry.condition, originals)))
             except SymshapeError as error:
-                raise type(error)(f"{key}[{at}]: {error}") from None
+                raise placed(error, f"{key}[{at}]") from None
             implicit = conjuncts(defined(holds))
             condition = all_of(
                 (*(need for need in conjuncts(needs) if need not in implicit), holds)

@@ -12,7 +12,7 @@ from symshape_solver.intervals import Interval
 from symshape_solver.poly import Poly
 from symshape_solver.prover import admissible_point
 
-from ..errors import ContradictionError, SymshapeError
+from ..errors import ContradictionError, SymshapeError, placed
 from ..syntax import normalise
 from ..syntax.declarations import check_symbol
 from ..syntax.parser import parse
@@ -29,6 +29,7 @@ _Declarations = tuple[tuple[str, int | None, int | None, int | None], ...]
 class Assumption(NamedTuple):
     tree: Node
     passes: Condition  # it is defined and true
+    fits_guess: bool
 
 
 class Context:
@@ -114,10 +115,14 @@ def read(
 ) -> tuple[Node, _Form, Condition]:
     """The tree, its normal form, and where it is defined. An error names the place."""
     try:
-        tree = parse(text, declared) if isinstance(text, str) else number(text)
+        tree = _tree(text, declared)
         return tree, *form(tree)
     except SymshapeError as error:
-        raise type(error)(f"{place}: {error}") from None
+        raise placed(error, place) from None
+
+
+def _tree(text: Expression, declared: Mapping[str, Interval]) -> Node:
+    return parse(text, declared) if isinstance(text, str) else number(text)
 
 
 @lru_cache(maxsize=256)
@@ -133,8 +138,22 @@ def _prepared(
     declarations: _Declarations, assume: tuple[Expression, ...], small: bool
 ) -> tuple[Facts, list[Assumption]]:
     facts = (_declared if small else _declared.__wrapped__)(declarations)
-    assumptions = []
-    for at, text in enumerate(assume):
-        tree, holds, defined = read(f"assume[{at}]", text, facts.ranges, normalise.claim)
-        assumptions.append(Assumption(tree, holds if defined is TRUE else all_of((defined, holds))))
-    return facts.assuming([assumption.passes for assumption in assumptions]), assumptions
+    assumption = _assumption if small else _assumption.__wrapped__
+    assumptions: list[Assumption] = []
+    try:
+        for text in assume:
+            assumptions.append(assumption(facts, text))
+    except SymshapeError as error:
+        raise placed(error, f"assume[{len(assumptions)}]") from None
+    if not assumptions:
+        return facts, assumptions
+    _, conditions, fit = zip(*assumptions, strict=True)
+    return facts.assuming(conditions, fit=all(fit)), assumptions
+
+
+@lru_cache(maxsize=4096)
+def _assumption(declared: Facts, text: Expression) -> Assumption:
+    tree = _tree(text, declared.ranges)
+    holds, defined = normalise.claim(tree)
+    passes = holds if defined is TRUE else all_of((defined, holds))
+    return Assumption(tree, passes, passes.evaluate(declared.guess))

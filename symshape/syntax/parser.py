@@ -27,6 +27,7 @@ _GROUP = r"\([^()]*(?:" * (MAX_BRACKETS - 1) + r"\([^()]*\)" + r"[^()]*)*\)" * (
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _NUMBER = r"\.?[0-9](?:(?<=[0-9.])[eE][-+]|[\w.])*"
 _TOKEN = re.compile(rf"{_GROUP}|{_NAME}|{_NUMBER}|\*\*|//|[=!<>]=|&&|\|\||<<|>>|\S")
+_COMPARISON = re.compile(r"([<>]=?|[=!]=)")
 _DECIMAL = re.compile(r"(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]{1,9})?")
 
 _IF, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_AND, _SUM, _PRODUCT, _UNARY, _POWER = range(1, 12)
@@ -69,6 +70,8 @@ def _parse(text: str) -> Parsed:
         raise LimitError(
             f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
         )
+    if comparison := _one_comparison(text):
+        return comparison
     try:
         parser = _Parser(text)
         value = parser.whole(may_be_empty=False)
@@ -81,6 +84,20 @@ def _parse(text: str) -> Parsed:
         raise _located(fault.error, text, fault.offset) from None
     except RecursionError:
         raise LimitError("operations nest too deep") from None
+
+
+def _one_comparison(text: str) -> Parsed | None:
+    """Nearly every claim is `x op y`, and its sides are even more often in the cache than it is."""
+    pieces = _COMPARISON.split(text, 2)
+    if len(pieces) != 3 or len(text) > _MAX_CACHED_LENGTH:
+        return None
+    try:
+        left, right = _parse_cached(pieces[0].strip()), _parse_cached(pieces[2].strip())
+    except SymshapeError:  # the operator is inside brackets, or the whole text has a fault
+        return None
+    if left.tree.op in KEYWORDS or right.tree.op in KEYWORDS:
+        return None
+    return Parsed(Node(pieces[1], left.tree, right.tree), left.names | right.names)
 
 
 def _group(token: str) -> tuple[Value, frozenset[str]]:
