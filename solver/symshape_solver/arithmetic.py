@@ -24,6 +24,7 @@ def floor_divide(numerator: Poly, divisor: Poly) -> Poly:
     return _by_constant(numerator, divisor.constant)
 
 
+@lru_cache(maxsize=1024)
 def remainder(numerator: Poly, divisor: Poly) -> Poly:
     return numerator - divisor * floor_divide(numerator, divisor)
 

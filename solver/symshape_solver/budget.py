@@ -1,8 +1,10 @@
 """How much a question may cost."""
 
 from time import monotonic
+from typing import Self
 
 DEFAULT_TIMEOUT_MS = 4000
+MAX_TIMEOUT_MS = 3_600_000
 
 # z3 counts its own steps, and a limit on those gives the same answer on every run. This many take
 # about a millisecond on the slowest problems that we have seen; the clock stands behind it.
@@ -17,6 +19,12 @@ class Budget:
     def __init__(self, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
         self.timeout_ms = timeout_ms
         self._deadline = monotonic() + timeout_ms / 1000
+
+    @classmethod
+    def already_spent(cls, timeout_ms: float) -> Self:
+        budget = cls(timeout_ms)
+        budget._deadline = monotonic()
+        return budget
 
     @property
     def left_ms(self) -> float:

@@ -7,13 +7,16 @@ written, so that a printed `y == 0 or x % y == 0` still short-circuits.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from .errors import LimitError
-from .poly import Point, Poly
+from .poly import Point, Poly, Terms
 
 MAX_DEPTH = 100
 MAX_RELATIONS = 50_000
+
+Connective = Literal["and", "or"]
 
 
 class Relation(NamedTuple):
@@ -29,18 +32,19 @@ class Relation(NamedTuple):
 
     def __invert__(self) -> Relation:
         if self.op == ">=":
-            return Relation(">=", -self.poly - 1)
+            terms, constant = self.poly
+            return Relation(">=", Poly(tuple([(m, -c) for m, c in terms]), -constant - 1))
         return Relation("!=" if self.op == "==" else "==", self.poly)
 
     @property
     def symbols(self) -> frozenset[str]:
-        return self.poly.symbols
+        return _symbols(self.poly.terms)
 
 
 class Junction(NamedTuple):
     """All or any of two or more parts of the other kind, or of none: that is TRUE or FALSE."""
 
-    op: Literal["and", "or"]
+    op: Connective
     parts: tuple[Condition, ...]
     size: int
     depth: int
@@ -67,6 +71,11 @@ Condition = Relation | Junction
 
 TRUE = Junction("and", (), 0, 0)
 FALSE = Junction("or", (), 0, 0)
+
+
+@lru_cache(maxsize=4096)
+def _symbols(terms: Terms) -> frozenset[str]:
+    return Poly(terms, 0).symbols
 
 
 def truth(value: bool) -> Condition:
@@ -96,13 +105,14 @@ def nonzero(poly: Poly) -> Condition:
 
 def compare(left: Poly, op: str, right: Poly | int) -> Condition:
     """`left op right`, for any of Python's six comparisons."""
-    difference = left - right
     if op == "==":
-        return zero(difference)
+        return zero(left - right)
     if op == "!=":
-        return nonzero(difference)
-    if op[0] == "<":
-        difference = -difference
+        return ~zero(left - right)
+    if op[0] == ">":
+        difference = left - right
+    else:
+        difference = -left + right if isinstance(right, int) else right - left
     return nonnegative(difference if op[-1] == "=" else difference - 1)
 
 
@@ -118,7 +128,7 @@ def implies(premise: Condition, conclusion: Condition) -> Condition:
     return TRUE if conclusion is TRUE else any_of((~premise, conclusion))
 
 
-def join(op: Literal["and", "or"], parts: Iterable[Condition]) -> Condition:
+def join(op: Connective, parts: Iterable[Condition]) -> Condition:
     """Flatten, drop repeats, and stop at the first part that settles the whole."""
     flat: dict[Condition, None] = {}
     for part in parts:

@@ -5,10 +5,9 @@ The prover's quotient is total, so whoever asks it about Python's division adds 
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Literal
 
 from .atoms import Choice, Compound, Quotient
-from .conditions import TRUE, Condition, Relation, all_of, implies, join, nonzero
+from .conditions import TRUE, Condition, Connective, Relation, all_of, implies, join, nonzero
 from .poly import Poly
 
 
@@ -20,9 +19,7 @@ def defined(value: Poly | Condition) -> Condition:
     return short_circuit(value.op, [(part, defined(part)) for part in value.parts])
 
 
-def short_circuit(
-    op: Literal["and", "or"], parts: Iterable[tuple[Condition, Condition]]
-) -> Condition:
+def short_circuit(op: Connective, parts: Iterable[tuple[Condition, Condition]]) -> Condition:
     """Where `a op b op ...` is defined, given each part and where that part is defined."""
     needs: list[Condition] = []
     earlier: list[Condition] = []

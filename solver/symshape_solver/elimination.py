@@ -13,7 +13,7 @@ from .bounds import Bounds
 from .factors import exact_quotient
 from .poly import Atom, Poly, from_atom
 
-_STEPS = 24
+_STEPS = 32
 _MAX_FACTS_AN_ATOM = 12
 
 

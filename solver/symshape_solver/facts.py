@@ -124,6 +124,17 @@ class Facts:
                 seen.update(groups[-1][0])
         return groups
 
+    @property
+    def corner(self) -> Point:
+        """The point of the ranges that is nearest to zero."""
+        return self.box.samples[0]
+
+    @cached_property
+    def corner_fits(self) -> bool:
+        corner = self.corner
+        in_range = all(low <= high for low, high in self.ranges.values())
+        return in_range and all(condition.evaluate(corner) for condition in self.conditions)
+
     @cached_property
     def _graph(self) -> tuple[list[tuple[Condition, frozenset[str]]], dict[str, list[int]]]:
         distinct = dict.fromkeys(part for c in self.conditions for part in conjuncts(c))

@@ -1,8 +1,8 @@
 """Stage 5's lemmas: true statements that let a linear solver relate products.
 
 With each monomial an opaque integer, `i*ld + j == k*ld + l` says nothing. Read in the radix `ld` it
-is `ld*(i - k) + (j - l) == 0`, and `ld*(i - k)` is at least `ld`, 0, or at most `-ld`, by the sign of
-`i - k`. That is linear in the monomials, and with `0 <= j, l < ld` it gives `i == k`.
+is `ld*(i - k) + (j - l) == 0`, and `ld*(i - k)` is at least `ld`, 0, or at most `-ld`, by the sign
+of `i - k`. That is linear in the monomials, and with `0 <= j, l < ld` it gives `i == k`.
 
 Every lemma holds at every point within the bounds, so a wrong choice of radix costs only time.
 """

@@ -13,7 +13,9 @@ table of interned objects, and come out the same in every process.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from math import gcd
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from .errors import LimitError
@@ -78,6 +80,9 @@ Monomial = tuple[Atom, ...]
 Terms = tuple[tuple[Monomial, int], ...]
 
 
+_coefficient = itemgetter(1)
+
+
 class Poly(NamedTuple):
     terms: Terms
     constant: int
@@ -88,7 +93,7 @@ class Poly(NamedTuple):
         constant += coefficients.pop((), 0)
         if len(coefficients) > MAX_TERMS:
             raise LimitError(f"the expression expands to more than {MAX_TERMS:,} terms")
-        return cls(tuple(sorted([term for term in coefficients.items() if term[1]])), constant)
+        return cls(tuple(sorted(filter(_coefficient, coefficients.items()))), constant)
 
     def __add__(self, other: Poly | int) -> Poly:  # type: ignore[override]
         if isinstance(other, int):
@@ -98,6 +103,8 @@ class Poly(NamedTuple):
     def __sub__(self, other: Poly | int) -> Poly:
         if isinstance(other, int):
             return Poly(self.terms, self.constant - other)
+        if not other.terms:
+            return Poly(self.terms, self.constant - other.constant)
         return self._plus_multiple(other, -1)
 
     def __neg__(self) -> Poly:
@@ -230,7 +237,10 @@ class Poly(NamedTuple):
     @property
     def step(self) -> int:
         """The gcd of the terms' coefficients: the value is `constant` modulo this."""
-        return gcd(*[c for _, c in self.terms])
+        step = 0
+        for _, c in self.terms:
+            step = gcd(step, c)
+        return step
 
     @property
     def lone_atom(self) -> Atom | None:
@@ -265,3 +275,9 @@ def total(parts: Iterable[Poly]) -> Poly:
         for m, c in terms:
             coefficients[m] = coefficients.get(m, 0) + c
     return Poly.collect(coefficients, offset)
+
+
+@lru_cache(maxsize=2048)
+def product(left: Poly, right: Poly) -> Poly:
+    """Checked against the limits, and remembered: a model multiplies the same few sizes."""
+    return (left * right).checked()

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import StrEnum
-from typing import Final, Literal, NamedTuple
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from .bounds import Bounds
 from .budget import Budget
 from .cases import refuted_by_cases
 from .conditions import FALSE, TRUE, Condition
@@ -15,9 +14,13 @@ from .facts import Facts
 from .learning import learn
 from .lemmas import lemmas
 from .poly import MAX_MEMO, Point
-from .rewriting import proves
+from .rewriting import proves, proves_by_interval
 from .witness import find_point
 
+MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
+
+_FIRST_TRIALS = 16
+_TRIALS = 300
 _LINEAR_SHARE = 0.25
 _NONLINEAR_SHARE = 0.5
 _MAX_WITNESS_BITS = 10_000  # Python prints no integer of more than 4,300 digits
@@ -44,12 +47,11 @@ class Outcome(NamedTuple):
 
 
 class Proof(NamedTuple):
-    """A verdict. Without any point, `always` and `never` may be vacuous."""
-
     verdict: Literal["always", "never", "sometimes", "unknown"]
     by: Stage
     true_at: Point | None = None
     false_at: Point | None = None
+    reason: str | None = None
 
 
 _REFUTED_BY_BOUNDS = Outcome("unsat", Stage.BOUNDS)
@@ -71,15 +73,17 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
         other = _search(facts, ~likely, budget)
         stage = other.by if other.status == "unsat" else None
     if stage is not None:
-        return Proof("always", stage, start, None) if holds else Proof("never", stage, None, start)
+        reason = MAYBE_VACUOUS if start is None else None
+        return Proof("always" if holds else "never", stage, None, None, reason)
 
     same = _search(facts, likely, budget, cheaply=start is not None)  # for a smaller witness
     if same.status == "unsat":
-        return Proof("never", same.by, None, other.point)
+        return Proof("never", same.by, reason=MAYBE_VACUOUS if other.point is None else None)
     points = (start if same.point is None else same.point, other.point)
     true_at, false_at = points if holds else points[::-1]
-    verdict: Final = "unknown" if None in points else "sometimes"
-    return Proof(verdict, latest(other.by, by), true_at, false_at)
+    if None in points:
+        return Proof("unknown", other.by, true_at, false_at, budget.reason)
+    return Proof("sometimes", latest(other.by, by), true_at, false_at)
 
 
 def entails(facts: Facts, claim: Condition, budget: Budget, *, cheaply: bool = False) -> bool:
@@ -88,8 +92,6 @@ def entails(facts: Facts, claim: Condition, budget: Budget, *, cheaply: bool = F
         return False
     if _proved_quickly(facts, claim):
         return True
-    if not all(claim.evaluate(sample) for sample in facts.bounds.samples):
-        return False
     return _search(facts, ~claim, budget, cheaply=cheaply, small=False).status == "unsat"
 
 
@@ -102,6 +104,8 @@ def admissible_point(facts: Facts, budget: Budget) -> Outcome:
 
 def smallest_point(facts: Facts, budget: Budget) -> Outcome:
     """A small point that satisfies the facts. Each group of connected symbols is solved alone."""
+    if facts.corner_fits:
+        return Outcome("sat", Stage.WITNESS, facts.corner)
     if outcome := _smallest_points.get(facts):
         return outcome
     empty = any(low > high for low, high in facts.ranges.values())
@@ -109,7 +113,7 @@ def smallest_point(facts: Facts, budget: Budget) -> Outcome:
         return _REFUTED_BY_BOUNDS
     point, by, complete = Point(), Stage.WITNESS, True
     for names, conditions in facts.components():
-        part = _solve(facts, facts.bounds, names, conditions, budget, cheaply=facts.guess_fits)
+        part = _solve(facts, TRUE, names, conditions, budget, cheaply=facts.guess_fits)
         if part.status == "unsat":
             return part
         complete &= part.point is not None or facts.guess_fits
@@ -140,9 +144,11 @@ def _proved_quickly(facts: Facts, claim: Condition) -> Stage | None:
         facts.guess.trim(len(facts.ranges))
     facts.box.trim()
     try:
-        if proves(facts.box, claim) or claim in facts.conditions:
+        if proves_by_interval(facts.box, claim) or claim in facts.conditions:
             return Stage.BOUNDS
-        if facts.conditions:
+        if proves(facts.box, claim):
+            return Stage.BOUNDS
+        if facts.conditions and not (facts.corner_fits and not claim.evaluate(facts.corner)):
             facts.bounds.trim()
             return Stage.BOUNDS if proves(facts.bounds, claim) else None
     except TOO_LARGE:
@@ -157,13 +163,12 @@ def _search(
     base = smallest_point(facts, budget) if small else admissible_point(facts, budget)
     if base.point is not None and goal.evaluate(base.point):
         return base
-    bounds = learn(facts.bounds, (goal,))
-    if bounds.contradictory:
-        return _REFUTED_BY_BOUNDS
     if base.status == "unsat" or goal is TRUE:
         return base
+    if facts.corner_fits and goal.evaluate(facts.corner):
+        return Outcome("sat", Stage.WITNESS, facts.corner)
     names, conditions = facts.connected(goal.symbols)
-    found = _solve(facts, bounds, names, [goal, *conditions], budget, cheaply=cheaply, small=small)
+    found = _solve(facts, goal, names, conditions, budget, cheaply=cheaply, small=small)
     if found.point is None:
         return found
     if base.point is None and len(names) < len(facts.ranges):
@@ -174,7 +179,7 @@ def _search(
 
 def _solve(
     facts: Facts,
-    bounds: Bounds,
+    goal: Condition,
     names: Sequence[str],
     conditions: Sequence[Condition],
     budget: Budget,
@@ -182,12 +187,22 @@ def _solve(
     cheaply: bool,
     small: bool = True,
 ) -> Outcome:
-    """Stages 4 to 6 on connected conditions, the most important first, which `bounds` knows."""
+    """Stages 4 to 6, on a goal and the conditions that are connected to it."""
+    conditions = [goal, *conditions]
     with suppress(*TOO_LARGE):
-        if (point := find_point(bounds, names, conditions, budget)) is not None:
-            return Outcome("sat", Stage.WITNESS, point)
-        if conditions and refuted_by_cases(bounds, conditions[0], budget):
+        # Most witnesses are so near that finding them costs less than learning the facts.
+        point = find_point(facts.box, names, conditions, budget, _FIRST_TRIALS)
+        if point is None:
+            bounds = learn(facts.bounds, (goal,))
+            if bounds.contradictory:
+                return _REFUTED_BY_BOUNDS
+            point = find_point(bounds, names, conditions, budget, _FIRST_TRIALS)
+        if point is None and refuted_by_cases(bounds, goal, budget):
             return _REFUTED_BY_BOUNDS
+        if point is None:
+            point = find_point(bounds, names, conditions, budget, _TRIALS)
+        if point is not None:
+            return Outcome("sat", Stage.WITNESS, point)
     if cheaply or budget.spent:
         return Outcome("unknown", Stage.WITNESS)
 
@@ -212,7 +227,6 @@ def _solve(
         status = session.check(share)
         if status == "unsat":
             return Outcome("unsat", stage)
-        if status == "sat" and is_witness(point := session.point()):
-            smaller = session.small_point() if small else point
-            return Outcome("sat", stage, smaller if is_witness(smaller) else point)
+        if status == "sat" and is_witness(model := session.point()):
+            return Outcome("sat", stage, session.shrink(model, is_witness) if small else model)
     return Outcome("unknown", Stage.Z3_NONLINEAR)

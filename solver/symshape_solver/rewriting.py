@@ -115,7 +115,10 @@ def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> 
     """The atom on changed operands, reduced by the rules whose conditions the bounds prove."""
     match atom:
         case Quotient():
-            return _quotient(bounds, changed(atom.numerator), changed(atom.divisor))
+            numerator = changed(atom.numerator)
+            if numerator is atom.numerator and not atom.divisor.terms and numerator.lone_atom:
+                return from_atom(atom)  # no rule can say more than its interval does
+            return _quotient(bounds, numerator, changed(atom.divisor))
         case Maximum():
             return _maximum(bounds, [changed(option) for option in atom.operands])
     assert isinstance(atom, Choice)

@@ -7,14 +7,14 @@ from .atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
 from .budget import Budget
 from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
 from .definedness import defined
-from .elimination import is_nonnegative
 from .errors import TOO_LARGE
 from .facts import Facts
 from .poly import Atom, Point, Poly, constant, from_atom
-from .prover import admissible_point, entails, smallest_point
+from .prover import admissible_point, entails, satisfy, smallest_point
 from .rewriting import cancel_factors, proves, rebuild, rewrite
 
-_FAR = 2**130  # no lower bound is looked for beyond this
+_FAR = 2**70  # no bound is looked for beyond this
+_MAX_TIGHTENINGS = 20
 
 
 def simplify(facts: Facts, poly: Poly, budget: Budget, *, cheaply: bool = False) -> Poly:
@@ -122,29 +122,29 @@ def value_range(facts: Facts, poly: Poly, budget: Budget) -> tuple[int | None, i
 
 
 def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) -> int | None:
-    """Bisect between what intervals prove and a value that is reached."""
+    """Close in from what intervals prove and from values that are reached."""
     with suppress(*TOO_LARGE):
         bounds = facts.bounds
-        rewritten = rewrite(bounds, poly)
-        low = max(bounds.lower(poly), bounds.lower(rewritten))
-        if point is None:
-            return int(low) if -_FAR < low < _FAR else None
-        high = poly.evaluate(point)
-        if low < high and entails(facts, compare(poly, ">=", high), budget, cheaply=True):
-            low = high
-
-        def at_least(bound: int) -> bool:
-            return entails(facts, compare(poly, ">=", bound), budget, cheaply=True)
-
-        if low == -inf:
-            far = min(high, 0) - _FAR
-            if not (is_nonnegative(bounds, rewritten - far) or at_least(far)):
+        low = max(bounds.lower(poly), bounds.lower(rewrite(bounds, poly)))
+        high = inf if point is None else poly.evaluate(point)
+        for attempt in range(_MAX_TIGHTENINGS):
+            if not low < high < inf or budget.spent:
+                break
+            # One end is usually right already, so try both before any value between them.
+            if attempt == 0:
+                trial = int(high)
+            elif low == -inf:
+                trial = min(int(high), 0) - _FAR
+            elif attempt == 1:
+                trial = int(low) + 1
+            else:
+                trial = max(int(high) - 4 ** (attempt - 2) + 1, int(low + high + 1) // 2)
+            below = satisfy(facts, compare(poly, "<", trial), budget, cheaply=True, small=False)
+            if below.status == "unsat":
+                low = trial
+            elif attempt and low == -inf:
                 return None
-            low = far
-        proved, step = int(low), 1
-        while proved < high and not budget.spent:
-            trial = max(high - step + 1, (proved + high + 1) // 2)
-            proved, high = (trial, high) if at_least(trial) else (proved, trial - 1)
-            step *= 4
-        return constant(proved).checked().constant
+            else:
+                high = trial - 1 if below.point is None else poly.evaluate(below.point)
+        return None if low == -inf else constant(int(low)).checked().constant
     return None

@@ -19,12 +19,16 @@ from .intervals import Interval
 from .poly import Point, Poly, symbol
 from .rewriting import rewrite
 
-_TRIALS = 250
 _FAR = 2**72
+_RUNAWAY = 2**32
 
 
 def find_point(
-    bounds: Bounds, names: Sequence[str], conditions: Sequence[Condition], budget: Budget
+    bounds: Bounds,
+    names: Sequence[str],
+    conditions: Sequence[Condition],
+    budget: Budget,
+    effort: int,
 ) -> Point | None:
     """`bounds` must follow from the conditions, whose symbols are all among `names`."""
     spans = [_span(bounds, name) for name in names]
@@ -47,7 +51,7 @@ def find_point(
 
     arrival = count()
     queue = [(0, 0, next(arrival), trials(0, Point()))]
-    for _ in range(_TRIALS + 3 * len(names)):
+    for _ in range(effort + 2 * len(names)):
         if not queue or budget.spent:
             break
         passed_over, back, _, source = heappop(queue)
@@ -63,6 +67,8 @@ def find_point(
 
 def _span(bounds: Bounds, name: str) -> Interval:
     own = symbol(name)
+    if name not in bounds.values:
+        return bounds.interval(own)
     return intervals.intersection(bounds.interval(own), bounds.interval(rewrite(bounds, own)))
 
 
@@ -113,15 +119,16 @@ class _Ray:
             return 1 if slope else inf
         return -(value // slope) if slope * value < 0 else inf
 
-    def _sign_change(self, poly: Poly, value: int) -> int:
+    def _sign_change(self, poly: Poly, value: int) -> float:
         """Gallop, then bisect, to where the polynomial reaches 0. This guesses it is monotone."""
 
         def reached(distance: int) -> bool:
             return poly.evaluate(self.at(distance)) * value <= 0
 
         farthest = _FAR if abs(self.end) == inf else abs(int(self.end) - self.start)
-        if farthest < 2 or not reached(farthest):
-            return 1
+        far_value = poly.evaluate(self.at(farthest))
+        if far_value * value > 0:  # if it only runs away from 0, this way is hopeless
+            return inf if abs(far_value) > abs(value) + _RUNAWAY else 1
         before, after = 0, 1
         while after < farthest and not reached(after):
             before, after = after, after * 4
@@ -129,4 +136,4 @@ class _Ray:
         while after - before > 1:
             middle = (before + after) // 2
             before, after = (before, middle) if reached(middle) else (middle, after)
-        return after
+        return max(after, 1)

@@ -4,13 +4,13 @@ Each call has a context of its own. Contexts are not thread-safe, and a reused s
 depend on what it was asked before.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import z3
 
 from .budget import Budget
-from .conditions import Condition, compare
+from .conditions import Condition, all_of, compare
 from .intervals import Interval, nearest_zero
 from .poly import Point, symbol
 from .smtlib import Script
@@ -58,27 +58,25 @@ class Session:
             for name, spelled in self._script.names.items()
         )
 
-    def small_point(self) -> Point:
-        """After `sat`: a solution in about the smallest box around the ranges' corner."""
+    def shrink(self, witness: Point, is_witness: Callable[[Point], bool]) -> Point:
+        """A witness in about the smallest box around the ranges' corner."""
         corner = {name: nearest_zero(span) for name, span in self._ranges.items()}
-        best, empty = self.point(), 0
+        empty = 0
         for _ in range(_MAX_SHRINKING_ROUNDS):
-            radius = max((abs(best[name] - corner[name]) for name in corner), default=0)
+            radius = max((abs(witness[name] - corner[name]) for name in corner), default=0)
             if radius <= empty + 1:
                 break
             trial = min((empty + radius) // 2, 16 * empty + 4)
+            box = all_of(
+                compare(symbol(name) * way, "<=", centre * way + trial)
+                for name, centre in corner.items()
+                for way in (1, -1)
+            )
             self._solver.push()
-            for name, centre in corner.items():
-                near = (
-                    compare(symbol(name), "<=", centre + trial),
-                    compare(symbol(name), ">=", centre - trial),
-                )
-                self._solver.from_string(
-                    "".join(f"(assert {self._script.condition(c)})" for c in near)
-                )
-            if self.check(_SHRINKING_SHARE) == "sat":
-                best = self.point()
+            self._solver.from_string(f"(assert {self._script.condition(box)})")
+            if self.check(_SHRINKING_SHARE) == "sat" and is_witness(smaller := self.point()):
+                witness = smaller
             else:
                 empty = trial
             self._solver.pop()
-        return best
+        return witness

@@ -79,7 +79,8 @@ bool check({parameters}) {{
 }}
 """
 _RESERVED = re.compile(
-    r"""_.* | ss_.* | .*_t | U?INT\w*_(MIN|MAX|C|WIDTH) | (SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)_[A-Z]+
+    r"""_.* | ss_.* | .*_t | U?INT\w*_(MIN|MAX|C|WIDTH)
+    | (SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)_[A-Z]+
     | NULL|check|failed_guard|ok|offsetof|linux|unix|i386|unreachable
     | alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|else
     | enum|extern|false|float|for|goto|if|inline|int|long|nullptr|register|restrict|return|short

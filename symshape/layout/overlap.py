@@ -13,11 +13,11 @@ from symshape_solver.conditions import Condition, all_of, any_of, compare, nonze
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.poly import ONE, Point, Poly, symbol, total
-from symshape_solver.prover import admissible_point, satisfy
+from symshape_solver.prover import MAYBE_VACUOUS, admissible_point, satisfy
 
 from ..errors import InvalidError
 from ..guards.naming import unused
-from ..symbolic.results import MAYBE_VACUOUS, Check, Collision
+from ..symbolic.results import Check, Collision
 from ..symbolic.values import common_env
 from .meta import SymbolicShapeMeta
 

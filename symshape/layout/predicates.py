@@ -83,7 +83,7 @@ def _packed_as_written(dims: list[tuple[Poly, Poly]]) -> bool:
 
 
 def _packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:
-    """In this order, each stride of a dimension longer than 1 is the product of the sizes so far."""
+    """In this order, the stride of each size other than 1 is the product of the sizes so far."""
     parts = []
     expected = ONE
     for at, dim in enumerate(order):

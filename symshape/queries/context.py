@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare
@@ -23,7 +23,7 @@ from .schema import Expression, Query
 _MAX_CACHED_ENTRIES = 200  # symbols and assumptions: larger queries would make the cache large
 
 _Form = TypeVar("_Form", Poly, Condition)
-_Declarations = tuple[tuple[str, int | None, int | None, int | None], ...]
+_Declarations = tuple[tuple[Any, ...], ...]  # each a name, and then the items of its `Symbol`
 
 
 class Assumption(NamedTuple):
@@ -35,15 +35,13 @@ class Assumption(NamedTuple):
 class Context:
     """Reading an expression adds the fact that it divides nothing by zero."""
 
-    def __init__(self, query: Query) -> None:
-        self.budget = Budget(query.timeout_ms)
-        declarations = tuple(
-            [(name, s.get("min"), s.get("max"), s.get("hint")) for name, s in query.symbols.items()]
-        )
-        small = len(declarations) + len(query.assume) <= _MAX_CACHED_ENTRIES
+    def __init__(self, query: Query, budget: Budget) -> None:
+        self.budget = budget
+        self._given = tuple(query.get("assume", ()))
+        declarations = tuple([(name, *s.items()) for name, s in query.get("symbols", {}).items()])
+        small = len(declarations) + len(self._given) <= _MAX_CACHED_ENTRIES
         prepare = _prepared if small else _prepared.__wrapped__
-        self.facts, self.assumptions = prepare(declarations, tuple(query.assume), small)
-        self._given = query.assume
+        self.facts, self.assumptions = prepare(declarations, self._given, small)
         self._required: list[tuple[str, Condition]] = []
         self._trees: list[Node] = []
         self._sizes: list[Node] = []
@@ -116,9 +114,10 @@ def read(
     """The tree, its normal form, and where it is defined. An error names the place."""
     try:
         tree = _tree(text, declared)
-        return tree, *form(tree)
+        value, defined = form(tree)
     except SymshapeError as error:
         raise placed(error, place) from None
+    return tree, value, defined
 
 
 def _tree(text: Expression, declared: Mapping[str, Interval]) -> Node:
@@ -128,12 +127,16 @@ def _tree(text: Expression, declared: Mapping[str, Interval]) -> Node:
 @lru_cache(maxsize=256)
 def _declared(declarations: _Declarations) -> Facts:
     ranges: dict[str, Interval] = {}
-    for name, low, high, hint in declarations:
+    hints = {}
+    for name, *items in declarations:
+        low, high, hint = map(dict(items).get, ("min", "max", "hint"))
         ranges[name] = check_symbol(name, low, high, hint, ranges)
-    return Facts(ranges, {name: hint for name, _, _, hint in declarations if hint is not None})
+        if hint is not None:
+            hints[name] = hint
+    return Facts(ranges, hints)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _prepared(
     declarations: _Declarations, assume: tuple[Expression, ...], small: bool
 ) -> tuple[Facts, list[Assumption]]:

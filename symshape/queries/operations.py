@@ -1,4 +1,4 @@
-"""The answer to each operation. Every witness is checked on the query's own text before it leaves."""
+"""The answer to each operation. Witnesses are checked on the query's own text before they leave."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from ..guards.minimize import minimize
 from ..layout.meta import SymbolicShapeMeta
 from ..layout.overlap import CollisionProblem, address
 from ..symbolic.env import ShapeEnv
-from ..symbolic.results import verdict_of
 from ..symbolic.values import SymInt, sym_int
 from ..syntax import normalise
 from ..syntax.arrange import arrange
@@ -24,8 +23,7 @@ from ..syntax.printer import show, to_python
 from ..syntax.tree import Node
 from . import schema
 from .context import Context, read
-
-Answer = dict[str, Any]
+from .envelope import Answer, unknown_verdict
 
 LAYOUT_PROPERTIES = (
     "is_contiguous",
@@ -39,23 +37,19 @@ _COSTLY = frozenset(("//", "%", "min", "max", "abs", "if"))
 _BAD_WITNESS = "a witness failed its check by plain evaluation, which is a bug in symshape"
 
 
-def run(query: schema.Query) -> Answer:
-    return _OPERATIONS[type(query)](query, Context(query))
-
-
 def _prove(query: schema.Prove, context: Context) -> Answer:
-    tree, claim = context.claim("claim", query.claim)
+    tree, claim = context.claim("claim", query["claim"])
     answer = _verdict(context, claim, tree.evaluate)
-    if query.explain and answer["verdict"] in ("always", "never"):
+    if query.get("explain") and answer["verdict"] in ("always", "never"):
         proved = claim if answer["verdict"] == "always" else ~claim
         answer["needs"] = context.needed_assumptions(proved)
-    if query.smtlib:
+    if query.get("smtlib"):
         answer["smtlib"] = _script(context, [("unsat: the claim always holds", ~claim)])
     return answer
 
 
 def _simplify(query: schema.Simplify, context: Context) -> Answer:
-    tree, poly = context.integer("expr", query.expr)
+    tree, poly = context.integer("expr", query["expr"])
     context.check_consistent()
     facts, budget = context.facts, context.budget
     simpler: Poly | Condition
@@ -68,7 +62,7 @@ def _simplify(query: schema.Simplify, context: Context) -> Answer:
     result = normalise.integer(best)[0]
     low, high = value_range(facts, result, budget)
     answer = {"expr": to_python(best), "min": low, "max": high}
-    if query.smtlib:
+    if query.get("smtlib"):
         answer["smtlib"] = _script(
             context, [("unsat: both are equal", compare(poly, "!=", result))]
         )
@@ -91,7 +85,7 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
         questions.append((f"unsat: always {name}", ~condition))
     problem = CollisionProblem(meta, meta, distinct=True)
     answer["non_overlapping"] = _check(context, problem, view, view)
-    if query.smtlib:
+    if query.get("smtlib"):
         questions.append(("unsat: no two elements share an address", problem.goal))
         answer["smtlib"] = questions_script(
             problem.facts.ranges, context.facts.conditions, questions
@@ -100,12 +94,12 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
 
 
 def _overlap(query: schema.Overlap, context: Context) -> Answer:
-    a, b = _View.read(context, "a.", query.a), _View.read(context, "b.", query.b)
+    a, b = _View.read(context, "a.", query["a"]), _View.read(context, "b.", query["b"])
     context.check_consistent()
     env = ShapeEnv._for_query(context.facts, context.budget)
     problem = CollisionProblem(a.meta(env), b.meta(env), distinct=False)
     answer: Answer = {"disjoint": _check(context, problem, a, b)}
-    if query.smtlib:
+    if query.get("smtlib"):
         question = ("unsat: the views are disjoint", problem.goal)
         answer["smtlib"] = questions_script(
             problem.facts.ranges, context.facts.conditions, [question]
@@ -116,7 +110,7 @@ def _overlap(query: schema.Overlap, context: Context) -> Answer:
 def _guards(query: schema.Guards, context: Context) -> Answer:
     facts = context.facts
     guards = []
-    for at, text in enumerate(query.guards):
+    for at, text in enumerate(query["guards"]):
         _, holds, defined = read(f"guards[{at}]", text, facts.ranges, normalise.claim)
         guards.append(Guard(all_of((defined, holds))))
     context.check_consistent()
@@ -129,17 +123,19 @@ def _guards(query: schema.Guards, context: Context) -> Answer:
         "python": result.to_python(),
         "c": result.to_c(),
     }
-    if query.smtlib:
+    if query.get("smtlib"):
         answer["smtlib"] = result.to_smtlib()
+    if query.get("json"):
+        answer["json"] = result.to_json()
     return answer
 
 
-_OPERATIONS: dict[type[schema.Query], Callable[[Any, Context], Answer]] = {
-    schema.Prove: _prove,
-    schema.Simplify: _simplify,
-    schema.Layout: _layout,
-    schema.Overlap: _overlap,
-    schema.Guards: _guards,
+OPERATIONS: dict[str, Callable[[Any, Context], Answer]] = {
+    "prove": _prove,
+    "simplify": _simplify,
+    "layout": _layout,
+    "overlap": _overlap,
+    "guards": _guards,
 }
 
 
@@ -153,12 +149,12 @@ class _View(NamedTuple):
     def read(cls, context: Context, place: str, view: schema.View) -> "_View":
         return cls(
             place,
-            [context.size(f"{place}sizes[{at}]", text) for at, text in enumerate(view.sizes)],
+            [context.size(f"{place}sizes[{at}]", text) for at, text in enumerate(view["sizes"])],
             [
                 context.integer(f"{place}strides[{at}]", text)
-                for at, text in enumerate(view.strides)
+                for at, text in enumerate(view["strides"])
             ],
-            context.integer(f"{place}offset", view.offset),
+            context.integer(f"{place}offset", view.get("offset", 0)),
         )
 
     def meta(self, env: ShapeEnv) -> SymbolicShapeMeta:
@@ -185,22 +181,22 @@ def _verdict(
     context: Context, claim: Condition, concretely: Callable[[Mapping[str, int]], int]
 ) -> Answer:
     try:
-        verdict = verdict_of(
-            prove(context.facts, claim, context.budget), context.facts, context.budget
-        )
+        proof = prove(context.facts, claim, context.budget)
     except ContradictionError:
         raise context.contradiction() from None
-    answer = {
-        "verdict": verdict.verdict,
-        "true_at": verdict.true_at,
-        "false_at": verdict.false_at,
-        "by": verdict.by,
+    answer: Answer = {
+        "verdict": proof.verdict,
+        "true_at": None,
+        "false_at": None,
+        "by": str(proof.by),
     }
-    if verdict.reason:
-        answer["reason"] = verdict.reason
-    for point, truth in ((verdict.true_at, True), (verdict.false_at, False)):
-        if point is not None and not (context.admits(point) and bool(concretely(point)) == truth):
-            return unknown_verdict(_BAD_WITNESS)
+    for key, point in (("true_at", proof.true_at), ("false_at", proof.false_at)):
+        if point is not None:
+            values = answer[key] = context.facts.values_at(point)
+            if not context.admits(values) or bool(concretely(values)) != (key == "true_at"):
+                return unknown_verdict(_BAD_WITNESS)
+    if proof.reason:
+        answer["reason"] = proof.reason
     return answer
 
 
@@ -216,10 +212,6 @@ def _check(context: Context, problem: CollisionProblem, a: _View, b: _View) -> A
             return {"verdict": "unknown", "reason": _BAD_WITNESS}
         answer["counterexample"] = {"at": point, "indices": [list(first), list(second)]}
     return answer
-
-
-def unknown_verdict(reason: str) -> Answer:
-    return {"verdict": "unknown", "true_at": None, "false_at": None, "by": None, "reason": reason}
 
 
 def _script(context: Context, questions: Sequence[tuple[str, Condition]]) -> str:

@@ -1,20 +1,21 @@
 """The shapes of queries, and messages for those that miss them."""
 
 import reprlib
+from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS
+from symshape_solver.budget import MAX_TIMEOUT_MS
 
 from ..errors import InvalidError, LimitError, SymshapeError
 from ..layout.meta import MAX_RANK
 from ..syntax.declarations import MAX_SYMBOLS
 
 MAX_CONDITIONS = 10_000
-MAX_TIMEOUT_MS = 3_600_000
 
 _STRICT = ConfigDict(strict=True, extra="forbid")
 
@@ -30,29 +31,30 @@ class Symbol(TypedDict, total=False):
     hint: int | None
 
 
-class View(BaseModel):
-    model_config = _STRICT
+@with_config(_STRICT)
+class View(TypedDict):
     sizes: Dims
     strides: Dims
-    offset: Expression = 0
+    offset: NotRequired[Expression]
 
 
-class Query(BaseModel):
-    model_config = _STRICT
-    id: Any = None
-    symbols: dict[str, Symbol] = Field(default_factory=dict, max_length=MAX_SYMBOLS)
-    assume: Conditions = Field(default_factory=list)
-    timeout_ms: float = Field(DEFAULT_TIMEOUT_MS, gt=0, le=MAX_TIMEOUT_MS)
-    smtlib: bool = False
-    origin: Any = None
-    note: Any = None
-    expect: Any = None
+# Typed dicts, which Pydantic checks in half the time of models.
+@with_config(_STRICT)
+class Query(TypedDict, total=False):
+    id: Any
+    symbols: Annotated[dict[str, Symbol], Field(max_length=MAX_SYMBOLS)]
+    assume: Conditions
+    timeout_ms: Annotated[float, Field(gt=0, le=MAX_TIMEOUT_MS)]
+    smtlib: bool
+    origin: Any
+    note: Any
+    expect: Any
 
 
 class Prove(Query):
     op: Literal["prove"]
     claim: Expression
-    explain: bool = False
+    explain: NotRequired[bool]
 
 
 class Simplify(Query):
@@ -73,9 +75,10 @@ class Overlap(Query):
 class Guards(Query):
     op: Literal["guards"]
     guards: Conditions
+    json: NotRequired[bool]
 
 
-_MODELS: dict[str, type[Query]] = {
+_SHAPES: dict[str, type] = {
     "prove": Prove,
     "simplify": Simplify,
     "layout": Layout,
@@ -84,28 +87,33 @@ _MODELS: dict[str, type[Query]] = {
 }
 
 
-def validate(query: object) -> Query:
+def validate(query: object) -> Any:
+    """The query, as the typed dict of its operation."""
     if not isinstance(query, dict):
         raise InvalidError(f"a query is a JSON object, not {type(query).__name__}")
     op = query.get("op")
-    model = _MODELS.get(op) if isinstance(op, str) else None
-    if model is None:
+    if not isinstance(op, str) or op not in _SHAPES:
         problem = f"`op` is {_brief(op)}" if "op" in query else "`op` is missing"
-        raise InvalidError(f"{problem}; it must be one of {', '.join(_MODELS)}")
+        raise InvalidError(f"{problem}; it must be one of {', '.join(_SHAPES)}")
     try:
-        return model.model_validate(query)
+        return _validator(op)(query)
     except ValidationError as error:
-        raise _explained(error, model) from None
+        raise _explained(error, _SHAPES[op]) from None
 
 
-def _explained(error: ValidationError, model: type[Query]) -> SymshapeError:
+@cache
+def _validator(op: str) -> Callable[[object], Any]:
+    return TypeAdapter(_SHAPES[op]).validator.validate_python
+
+
+def _explained(error: ValidationError, shape: type) -> SymshapeError:
     # A misspelt key also leaves a required one missing. The misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     kind, path = problem["type"], list(problem["loc"])
-    if kind == "extra_forbidden":
+    if kind in ("extra_forbidden", "invalid_key"):
         key = str(path.pop())
-        owner = model if not path else Symbol if path[0] == "symbols" else View
-        known = list(getattr(owner, "model_fields", owner.__annotations__))
+        owner = shape if not path else Symbol if path[0] == "symbols" else View
+        known = list(owner.__annotations__)
         close = get_close_matches(key, known, 1)
         advice = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(known)}"
         inside = f" in {_place(path)}" if path else ""
@@ -123,8 +131,8 @@ def _explained(error: ValidationError, model: type[Query]) -> SymshapeError:
     if path[-1] == "str" and path[0] != "symbols":  # the first alternative of `Expression`
         path.pop()
         wanted = "should be an expression, as a string or an integer"
-    elif kind == "model_type":
-        wanted = "should be an object with sizes and strides"
+    elif kind == "dict_type":
+        wanted = "should be a JSON object"
     return InvalidError(f"{_place(path)} {wanted}, not {_brief(problem['input'])}")
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import index
 from threading import RLock
 from typing import Any, overload
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
+from symshape_solver.budget import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, implies
 from symshape_solver.definedness import defined
 from symshape_solver.explanation import needed
@@ -27,7 +27,7 @@ from ..syntax import normalise
 from ..syntax.declarations import check_symbol
 from ..syntax.printer import show
 from .hints import Hints
-from .results import Satisfiability, Verdict, show_point, verdict_of
+from .results import Satisfiability, Verdict, show_point
 from .values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int, tree_of
 
 
@@ -49,8 +49,8 @@ class ShapeEnv:
     """
 
     def __init__(self, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
-        if not timeout_ms > 0:
-            raise InvalidError(f"timeout_ms must be positive, not {timeout_ms}")
+        if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
+            raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")
         self._timeout_ms = timeout_ms
         self._shared_budget: Budget | None = None
         self._lock = RLock()
@@ -119,11 +119,16 @@ class ShapeEnv:
             proof = prove(facts, holds, budget)
         except ContradictionError:
             raise ContradictionError(self._conflict(facts, FALSE)) from None
-        verdict = replace(verdict_of(proof, facts, budget), _shown=holds.symbols)
+        used = None
         if explain and proof.verdict in ("always", "never"):
-            proved = holds if proof.verdict == "always" else ~holds
-            return replace(verdict, needs=self._needed(facts, proved))
-        return verdict
+            used = self._needed(facts, holds if proof.verdict == "always" else ~holds)
+        true_at, false_at = (
+            None if point is None else facts.values_at(point)
+            for point in (proof.true_at, proof.false_at)
+        )
+        return Verdict(
+            proof.verdict, proof.by.value, true_at, false_at, proof.reason, used, holds.symbols
+        )
 
     def satisfiable(self, condition: Any = True) -> Satisfiability:
         """Whether the condition holds at some admissible point. Having none is no error here."""

@@ -23,7 +23,7 @@ from .values import (
 
 
 @overload
-def sym_min(first: int, *others: int) -> int: ...
+def sym_min(first: int, *others: int) -> int: ...  # type: ignore[overload-overlap]
 @overload
 def sym_min(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_min(first: IntLike, *others: IntLike) -> SymInt | int:
@@ -31,7 +31,7 @@ def sym_min(first: IntLike, *others: IntLike) -> SymInt | int:
 
 
 @overload
-def sym_max(first: int, *others: int) -> int: ...
+def sym_max(first: int, *others: int) -> int: ...  # type: ignore[overload-overlap]
 @overload
 def sym_max(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:

@@ -4,12 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NoReturn
 
-from symshape_solver.budget import Budget
-from symshape_solver.facts import Facts
-from symshape_solver.prover import Proof
-
-MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
-
 
 class _Result:
     verdict: str
@@ -79,15 +73,6 @@ class Check(_Result):
     def __str__(self) -> str:
         detail = self.counterexample or self.reason
         return f"{self.verdict}: {detail}" if detail else self.verdict
-
-
-def verdict_of(proof: Proof, facts: Facts, budget: Budget) -> Verdict:
-    if proof.verdict in ("always", "never"):
-        vacuous = proof.true_at is None and proof.false_at is None
-        return Verdict(proof.verdict, proof.by.value, reason=MAYBE_VACUOUS if vacuous else None)
-    true_at, false_at = (p if p is None else facts.values_at(p) for p in proof[2:])
-    reason = budget.reason if proof.verdict == "unknown" else None
-    return Verdict(proof.verdict, proof.by.value, true_at, false_at, reason)
 
 
 def show_point(point: Mapping[str, int], shown: Collection[str] | None = None) -> str:

@@ -21,7 +21,7 @@ from symshape_solver.conditions import (
     truth,
 )
 from symshape_solver.definedness import defined
-from symshape_solver.poly import ZERO, Poly, constant
+from symshape_solver.poly import ZERO, Poly, constant, product
 
 from ..errors import InvalidError, LimitError, UnsupportedError
 from ..syntax import normalise
@@ -138,7 +138,7 @@ class SymInt(_Symbolic):
 
     def __mul__(self, other: IntLike) -> SymInt:
         poly, env = self._operand(other)
-        return NotImplemented if poly is None else sym_int((self._poly * poly).checked(), env)
+        return NotImplemented if poly is None else sym_int(product(self._poly, poly), env)
 
     __rmul__ = __mul__
 

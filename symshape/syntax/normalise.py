@@ -9,6 +9,7 @@ from symshape_solver import arithmetic
 from symshape_solver.conditions import (
     TRUE,
     Condition,
+    Connective,
     all_of,
     any_of,
     compare,
@@ -17,11 +18,14 @@ from symshape_solver.conditions import (
     truth,
 )
 from symshape_solver.definedness import branches, short_circuit
-from symshape_solver.poly import Poly, constant, symbol, total
+from symshape_solver.poly import Poly, constant, product, symbol, total
 
 from ..errors import InvalidError, UnsupportedError
 from .printer import excerpt
 from .tree import COMPARISONS, Node
+
+_ARITHMETIC = frozenset(("+", "*", "//", "%", "neg"))
+_CONDITIONS = frozenset((*COMPARISONS, "and", "or"))
 
 
 def integer(node: Node) -> tuple[Poly, Condition]:
@@ -40,9 +44,9 @@ def condition(node: Node) -> tuple[Condition, Condition]:
 
 def claim(node: Node) -> tuple[Condition, Condition]:
     """Like `condition`, but a bare number is more likely a slip than a test for zero."""
-    if not node.is_condition and node.op not in ("and", "or"):
+    if node.op not in _CONDITIONS and not node.is_condition:
         raise InvalidError(f"`{excerpt(node)}` is a number, not a condition; compare it")
-    return condition(node)
+    return node.as_condition or condition(node)
 
 
 def _integer(node: Node) -> tuple[Poly, Condition]:
@@ -51,7 +55,7 @@ def _integer(node: Node) -> tuple[Poly, Condition]:
         return constant(node.value).checked(), TRUE
     if op == "name":
         return symbol(node.value), TRUE
-    if node.is_condition:
+    if op not in _ARITHMETIC and node.is_condition:
         holds, defined = condition(node)
         return arithmetic.indicator(holds), defined
     if op == "if":
@@ -87,7 +91,7 @@ def _arithmetic(node: Node, operands: list[Poly]) -> Poly:
     match node.op:
         case "*":
             for factor in operands[1:]:
-                first = (first * factor).checked()
+                first = product(first, factor)
             return first
         case "+":
             return total(operands)
@@ -114,9 +118,10 @@ def _condition(node: Node) -> tuple[Condition, Condition]:
     if op in COMPARISONS:
         (left, right), defined = _operands(node)
         return compare(left, op, right), defined
-    if op == "and" or op == "or":
+    if op in ("and", "or"):
+        kind: Connective = "and" if op == "and" else "or"
         parts = [condition(arg) for arg in node.args]
-        return join(op, [holds for holds, _ in parts]), short_circuit(op, parts)
+        return join(kind, [holds for holds, _ in parts]), short_circuit(kind, parts)
     if op == "not":
         holds, defined = condition(node.args[0])
         return ~holds, defined

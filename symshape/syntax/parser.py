@@ -1,9 +1,9 @@
 """Text to tree: Python's expression syntax, with the functions of `spellings.py`.
 
 A whole bracketed group is one token, parsed on its own and cached by its text. Shape expressions
-repeat groups such as `((h - 1)//2 + 1)` endlessly, so most of a new expression is a few lookups, and
-its groups bring their normal forms along. That is why this is not `ast.parse`, which also runs out
-of stack on a sum of 3,000 terms.
+repeat groups such as `((h - 1)//2 + 1)` endlessly, so most of a new expression is a few lookups,
+and its groups bring their normal forms along. That is why this is not `ast.parse`, which also runs
+out of stack on a sum of 3,000 terms.
 """
 
 import re
@@ -32,7 +32,12 @@ _DECIMAL = re.compile(r"(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0
 
 _IF, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_AND, _SUM, _PRODUCT, _UNARY, _POWER = range(1, 12)
 _LEVELS = {
-    **{"if": _IF, "or": _OR, "and": _AND, "|": _BIT_OR, "&": _BIT_AND, "**": _POWER},
+    "if": _IF,
+    "or": _OR,
+    "and": _AND,
+    "|": _BIT_OR,
+    "&": _BIT_AND,
+    "**": _POWER,
     **dict.fromkeys(COMPARISONS, _COMPARE),
     **dict.fromkeys(("+", "-"), _SUM),
     **dict.fromkeys(("*", "/", "//", "%"), _PRODUCT),

@@ -1,0 +1,8 @@
+"""The `symshape` command. It turns arguments into queries and answers into text, and never reasons.
+
+Read `app.py` first.
+"""
+
+from .app import main
+
+__all__ = ["main"]

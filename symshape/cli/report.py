@@ -1,0 +1,64 @@
+"""Answers as people read them, and as exit codes."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+from ..queries.envelope import Answer
+from ..symbolic.results import Collision, show_point
+
+
+class Exit(IntEnum):
+    OK = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNKNOWN = 3
+
+
+def exit_code(op: str, answer: Answer) -> Exit:
+    if "error" in answer:
+        return Exit.BAD_INPUT
+    verdicts = {
+        part.get("verdict") for part in (answer, *answer.values()) if isinstance(part, dict)
+    }
+    if "unknown" in verdicts:
+        return Exit.UNKNOWN
+    # A layout is a description, not a claim: not being channels-last is no failure.
+    if op != "layout" and verdicts & {"never", "sometimes", "refuted"}:
+        return Exit.REFUTED
+    return Exit.OK
+
+
+def describe(op: str, answer: Answer) -> Iterator[str]:
+    match op:
+        case "prove":
+            yield f"{answer['verdict']} (by {answer['by']})"
+            yield from _evidence(answer)
+        case "simplify":
+            low, high = ("" if answer[end] is None else answer[end] for end in ("min", "max"))
+            yield answer["expr"]
+            yield f"  range {low}..{high}" if (low, high) != ("", "") else "  no bounds found"
+        case "guards":
+            yield from answer["guards"] or ["True"]
+            if not answer["irredundant"]:
+                yield "# the budget ran out, so some of these may be redundant"
+        case _:
+            if "numel" in answer:
+                yield f"numel: {answer['numel']}"
+            for name, part in answer.items():
+                if isinstance(part, dict):
+                    yield f"{name}: {part['verdict']}"
+                    yield from _evidence(part)
+
+
+def _evidence(result: Answer) -> Iterator[str]:
+    if "condition" in result and result["verdict"] in ("sometimes", "unknown"):
+        yield f"  exactly when {result['condition']}"
+    for word in ("true", "false"):
+        if result.get(f"{word}_at"):
+            yield f"  {word} at {show_point(result[f'{word}_at'])}"
+    if example := result.get("counterexample"):
+        yield f"  {Collision(example['at'], example['indices'])}"
+    if "needs" in result:
+        yield from [f"  needs {need}" for need in result["needs"]] or ["  needs only the ranges"]
+    if "reason" in result:
+        yield f"  {result['reason']}"

@@ -1,0 +1,147 @@
+"""Each stage on its own, against enumeration."""
+
+import itertools
+from math import inf
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from symshape_solver import intervals
+from symshape_solver.budget import Budget
+from symshape_solver.cases import refuted_by_cases
+from symshape_solver.conditions import all_of, compare
+from symshape_solver.elimination import is_nonnegative
+from symshape_solver.learning import learn
+from symshape_solver.lemmas import lemmas
+from symshape_solver.poly import Point
+from symshape_solver.rewriting import proves, reduce, rewrite
+from symshape_solver.witness import find_point
+from symshape_solver.z3_backend import Session
+from tests.oracles import admissible_points
+from tests.strategies import NAMES, condition, conditions, facts, integers, poly, settings_of
+
+
+def inside(setting):
+    return [Point(point) for point in admissible_points(setting)]
+
+
+def blind(setting):
+    """Bounds with no samples, which would otherwise hide a rule that proves too much."""
+    given = facts(setting)
+    box = given.box.copy()
+    box.samples = ()
+    return learn(box, given.conditions)
+
+
+@st.composite
+def an_interval(draw):
+    low, high = sorted(draw(st.tuples(st.integers(-6, 6), st.integers(-6, 6))))
+    return draw(st.sampled_from((low, -inf))), draw(st.sampled_from((high, inf)))
+
+
+@given(an_interval(), an_interval())
+def test_interval_arithmetic_encloses_every_value(a, b):
+    for x, y in itertools.product(range(-12, 13), repeat=2):
+        if a[0] <= x <= a[1] and b[0] <= y <= b[1]:
+            for (low, high), result in (
+                (intervals.product(a, b), x * y),
+                (intervals.quotient(a, b), x // y if y else 0),
+                (intervals.power(a, 2), x**2),
+                (intervals.power(a, 3), x**3),
+            ):
+                assert low <= result <= high
+
+
+@given(settings_of(most=4), integers())
+def test_bounds_enclose_and_rewriting_keeps_the_value(setting, text):
+    bounds, value = blind(setting), poly(text)
+    rewritten = rewrite(bounds, value)
+    for point in inside(setting):
+        assert not bounds.contradictory
+        assert bounds.lower(value) <= value.evaluate(point) <= bounds.interval(value)[1]
+        assert bounds.shifted_lower(value) <= value.evaluate(point) if value.terms else True
+        assert rewritten.evaluate(point) == value.evaluate(point)
+
+
+@given(settings_of(most=4))
+def test_all_that_is_learned_follows_from_the_facts(setting):
+    bounds = blind(setting)
+    for point in inside(setting):
+        assert all(fact.evaluate(point) for fact in bounds.known)
+        assert all(point[atom] == value.evaluate(point) for atom, value in bounds.values.items())
+        for terms, (low, high) in bounds.spans.items():
+            assert low <= poly("0")._replace(terms=terms).evaluate(point) <= high
+
+
+@given(settings_of(most=3), integers())
+def test_elimination_proves_nothing_above_the_minimum(setting, text):
+    value = poly(text)
+    if reached := [value.evaluate(point) for point in inside(setting)]:
+        assert not is_nonnegative(blind(setting), value - min(reached) - 1)
+
+
+@given(settings_of(most=3), conditions())
+def test_deciding_and_splitting_agree_with_enumeration(setting, text):
+    bounds, goal = blind(setting), condition(text)
+    truths = {goal.evaluate(point) for point in inside(setting)}
+    reduced = reduce(bounds, goal)
+    assert all(reduced.evaluate(point) == goal.evaluate(point) for point in inside(setting))
+    assert not (proves(bounds, goal) and False in truths)
+    assert not (refuted_by_cases(learn(bounds, [goal]), goal, Budget()) and True in truths)
+
+
+@given(settings_of(finite=True), integers(1), integers(1), integers(1))
+def test_a_flattened_index_is_split_only_where_that_is_sound(setting, high, radix, low):
+    setting = {**setting, "assume": [*setting["assume"], f"{high}*{radix} + {low} == 0"]}
+    bounds = blind(setting)
+    for point in inside(setting):
+        assert not bounds.contradictory
+        assert all(fact.evaluate(point) for fact in bounds.known)
+
+
+@given(settings_of(), conditions())
+def test_a_witness_is_admissible(setting, text):
+    given = facts(setting).assuming([condition(text)])
+    point = find_point(given.bounds, NAMES, given.conditions, Budget(), 100)
+    if point is not None:
+        assert all(low <= point[name] <= high for name, (low, high) in given.ranges.items())
+        assert all_of(given.conditions).evaluate(Point({name: point[name] for name in NAMES}))
+
+
+@given(settings_of(most=0), conditions(), conditions(1))
+def test_every_lemma_is_true(setting, first, second):
+    found = lemmas(facts(setting).box, [condition(first), condition(second)])
+    for point in inside(setting)[::17]:
+        assert all(lemma.evaluate(point) for lemma in found)
+
+
+@pytest.mark.parametrize("linear", [True, False])
+@given(settings_of(finite=True, most=0), conditions())
+def test_z3_agrees_with_enumeration(linear, setting, text):
+    given, goal = facts(setting), condition(text)
+    extra = lemmas(given.box, [goal]) if linear else []
+    session = Session(given.ranges, [goal, *extra], Budget(), linear=linear)
+    status = session.check(0.5)
+    assert not (status == "unsat" and any(goal.evaluate(point) for point in inside(setting)))
+    if status == "sat" and not linear:
+        assert goal.evaluate(session.point())
+
+
+def test_lemmas_let_the_linear_solver_undo_a_flattened_index():
+    setting = {"symbols": {"a": {}, "b": {"min": 1}, "c": {}}, "assume": []}
+    given = facts(setting)
+    goal = [condition("a*b + c == 0 and -b < c < b"), compare(poly("a"), "!=", 0)]
+    without = Session(given.ranges, goal, Budget(), linear=True)
+    helped = Session(given.ranges, goal + lemmas(given.box, goal), Budget(), linear=True)
+    assert (without.check(1), helped.check(1)) == ("sat", "unsat")
+
+
+@given(settings_of(most=6))
+def test_learning_step_by_step_equals_learning_at_once(setting):
+    at_once = facts(setting)
+    stepwise = at_once.without_conditions()
+    for fact in at_once.conditions:
+        stepwise = stepwise.assuming([fact]).prepared()
+    assert stepwise.bounds.spans == at_once.bounds.spans
+    assert stepwise.bounds.values == at_once.bounds.values

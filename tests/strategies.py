@@ -1,0 +1,91 @@
+"""Random expressions as text, so that Python itself says what they mean."""
+
+from math import inf
+
+from hypothesis import strategies as st
+
+from symshape.syntax import normalise
+from symshape.syntax.parser import parse
+from symshape_solver.conditions import all_of
+from symshape_solver.facts import Facts
+
+NAMES = ("a", "b", "c")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+
+def random_integer(rng, depth):
+    if depth == 0 or rng.random() < 0.12:
+        return rng.choice(NAMES) if rng.random() < 0.75 else f"({rng.randint(-4, 8)})"
+    x, y = random_integer(rng, depth - 1), random_integer(rng, rng.randrange(depth))
+    k, d = rng.randint(-3, 6), rng.choice((2, 2, 3, 4, 4, 6, 8, -2, -3))
+    forms = (
+        *("{x} + {y}", "{x} - {y}", "{x}*{y}", "{k}*{x} + {y}", "{x} + {k}", "-{x}"),
+        *("{x}//{d}", "({x} + {k})//{d}", "{x} % {d}", "{x}//{y}", "{x} % {y}"),
+        *("({x}*{y} + c)//{y}", "({k}*{x})//({d}*{y})", "{x}//{d}*{d}", "{y}**2"),
+        *("max({x}, {y})", "min({x}, {y}, {k})", "abs({x})", "{x} if {test} else {y}"),
+    )
+    form = rng.choice(forms)
+    test = random_condition(rng, depth - 1) if "test" in form else None
+    return f"({form.format(x=x, y=y, k=k, d=d, test=test)})"
+
+
+def random_condition(rng, depth):
+    if depth == 0 or rng.random() < 0.7:
+        left, right = random_integer(rng, depth), random_integer(rng, rng.randint(0, depth))
+        return f"{left} {rng.choice(COMPARISONS)} {right}"
+    p, q = random_condition(rng, depth - 1), random_condition(rng, depth - 1)
+    return rng.choice((f"({p} and {q})", f"({p} or {q})", f"({p} or {q})", f"(not {p})"))
+
+
+def random_symbols(rng, *, finite=False):
+    symbols = {}
+    for name in NAMES:
+        low = rng.choice((-4, -1, 0, 0, 1, 1, 2, 3))
+        spec = {"min": low, "max": low + rng.randint(1, 7), "hint": low + rng.randint(0, 5)}
+        optional = ("hint",) if finite else ("min", "max", "max", "hint")
+        dropped = {key for key in optional if rng.random() < 0.3}
+        symbols[name] = {key: value for key, value in spec.items() if key not in dropped}
+    return symbols
+
+
+def seeded(build):
+    """Hypothesis draws the seed. Its own draws would favour the most trivial expressions."""
+    return st.randoms(use_true_random=True).map(build)
+
+
+def integers(depth=3):
+    return seeded(lambda rng: random_integer(rng, depth))
+
+
+def conditions(depth=2):
+    return seeded(lambda rng: random_condition(rng, depth))
+
+
+def settings_of(*, finite=False, most=2):
+    """The `symbols` and `assume` of a query."""
+    return seeded(
+        lambda rng: {
+            "symbols": random_symbols(rng, finite=finite),
+            "assume": [random_condition(rng, 1) for _ in range(rng.randint(0, most))],
+        }
+    )
+
+
+def a_point():
+    return st.fixed_dictionaries({name: st.integers(-9, 9) for name in NAMES})
+
+
+def poly(text):
+    return normalise.integer(parse(text, NAMES))[0]
+
+
+def condition(text):
+    """True where the text is defined and true."""
+    return all_of(normalise.condition(parse(text, NAMES))[::-1])
+
+
+def facts(setting):
+    symbols = setting["symbols"]
+    ranges = {name: (s.get("min", -inf), s.get("max", inf)) for name, s in symbols.items()}
+    hints = {name: s["hint"] for name, s in symbols.items() if "hint" in s}
+    return Facts(ranges, hints).assuming(map(condition, setting["assume"]))

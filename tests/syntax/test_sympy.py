@@ -1,0 +1,76 @@
+import pytest
+import sympy
+from hypothesis import given
+
+from symshape import InvalidError, ShapeEnv, SymBool, SymInt, UnsupportedError
+from symshape.syntax.arrange import arrange
+from symshape.syntax.sympy_bridge import from_sympy, to_sympy
+from tests.oracles import value
+from tests.strategies import NAMES, a_point, condition, conditions, integers, poly
+
+a, b, c = sympy.symbols("a b c", integer=True)
+
+
+@pytest.fixture
+def env():
+    env = ShapeEnv()
+    for name in NAMES:
+        env.size(name, min=None)
+    return env
+
+
+@given(integers(), a_point())
+def test_an_integer_keeps_its_value_there_and_back(text, point):
+    expr = to_sympy(arrange(poly(text)))
+    if (expected := value(text, point)) is not None:
+        assert expr.xreplace({s: sympy.Integer(point[s.name]) for s in (a, b, c)}) == expected
+        assert from_sympy(expr, NAMES).evaluate(point) == expected
+
+
+@given(conditions(), a_point())
+def test_a_condition_keeps_its_truth_there_and_back(text, point):
+    expr = to_sympy(arrange(condition(text)))
+    if (expected := value(text, point)) is not None:
+        assert bool(from_sympy(expr, NAMES).evaluate(point)) == expected
+
+
+def test_our_remainder_escapes_sympys_wrong_rule(env):
+    expr = SymInt("(2*(a % 3)) % 5", env).expr
+    assert [expr.subs(a, n) for n in range(3)] == [0, 2, 4]
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        sympy.floor(a / 2 - sympy.Rational(1, 2)) + sympy.ceiling(b / 3),
+        sympy.Mod(a, -3) * sympy.Max(a, b, 1) - sympy.Min(a, c) ** 2,
+        sympy.Abs(a - b) + sympy.sign(c),
+        sympy.Piecewise((a, a > b), (c, sympy.Eq(b, 0)), (7, True)),
+        a * (a + 1) / 2,
+        sympy.Implies(a > 0, sympy.Xor(b > 0, c > 0, a > 1)),
+        sympy.Equivalent(a > 0, sympy.Ne(b, 1)) | ~((a < b) & (c >= 2)),
+        sympy.ITE(a > 0, b > 0, c > 0),
+        a / 2 > b,
+    ],
+)
+def test_sympys_own_functions_are_read(env, expr):
+    ours = (SymInt if isinstance(expr, sympy.Expr) else SymBool)(expr, env)
+    for values in ((-3, 0, 2), (2, -1, -2), (1, 1, 0), (5, 2, 3)):
+        expected = expr.subs(dict(zip((a, b, c), values, strict=True)))
+        assert ours.evaluate(dict(zip(NAMES, values, strict=True))) == expected
+
+
+@pytest.mark.parametrize(
+    ("expr", "error"),
+    [
+        (a / 2, UnsupportedError),
+        (sympy.sin(a), UnsupportedError),
+        (2**a, UnsupportedError),
+        (sympy.oo, UnsupportedError),
+        (sympy.Symbol("z"), InvalidError),
+        (1.5, TypeError),
+    ],
+)
+def test_what_is_no_integer_is_refused(env, expr, error):
+    with pytest.raises(error):
+        SymInt(expr, env)
