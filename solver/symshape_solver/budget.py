@@ -1,7 +1,11 @@
 """How much a question may cost."""
 
+from contextvars import ContextVar
+from math import inf
 from time import monotonic
 from typing import Self
+
+from .errors import TOO_LARGE
 
 DEFAULT_TIMEOUT_MS = 4000
 MAX_TIMEOUT_MS = 3_600_000
@@ -9,6 +13,18 @@ MAX_TIMEOUT_MS = 3_600_000
 # z3 counts its own steps, and a limit on those gives the same answer on every run. This many take
 # about a millisecond on the slowest problems that we have seen; the clock stands behind it.
 _Z3_STEPS_A_MS = 1000
+
+_deadline: ContextVar[float] = ContextVar("symshape_deadline", default=inf)
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def checkpoint() -> None:
+    """Abandon the enclosing `Attempt` if its time is up. Nothing half done is cached."""
+    if monotonic() >= _deadline.get():
+        raise _OutOfTime
 
 
 class Budget:
@@ -40,3 +56,19 @@ class Budget:
     @property
     def reason(self) -> str:
         return f"not decided within the budget of {self.timeout_ms:g} ms"
+
+
+class Attempt:
+    """A `with` block that is quietly left when the time runs out or the arithmetic grows too large."""
+
+    __slots__ = ("_budget", "_token")
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+
+    def __enter__(self) -> None:
+        self._token = _deadline.set(self._budget._deadline)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        _deadline.reset(self._token)
+        return isinstance(error, (_OutOfTime, RecursionError, *TOO_LARGE))

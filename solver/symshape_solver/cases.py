@@ -2,7 +2,6 @@
 
 from .atoms import Choice, Maximum, compounds_in
 from .bounds import Bounds
-from .budget import Budget
 from .conditions import Condition, Junction, all_of, compare, conjuncts
 from .learning import learn
 from .rewriting import rebuild, reduce, rewrite
@@ -10,14 +9,14 @@ from .rewriting import rebuild, reduce, rewrite
 _BRANCHES = 24
 
 
-def refuted_by_cases(bounds: Bounds, goal: Condition, budget: Budget) -> bool:
+def refuted_by_cases(bounds: Bounds, goal: Condition) -> bool:
     """True proves that no point satisfies the goal, given bounds that have learned it."""
     pending = [bounds]
     branches = 0
     while pending:
         branch = pending.pop()
         cases = _cases(branch, goal)
-        if cases is None or (branches := branches + len(cases)) > _BRANCHES or budget.spent:
+        if cases is None or (branches := branches + len(cases)) > _BRANCHES:
             return False
         learned = (learn(branch, (case, goal)) for case in cases)
         pending.extend(deeper for deeper in learned if not deeper.contradictory)

@@ -7,18 +7,21 @@ but only the most promising goals are followed, for a fixed number of steps.
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
+from math import inf
 
 from .atoms import Maximum, Quotient
 from .bounds import Bounds
+from .budget import checkpoint
 from .factors import exact_quotient
 from .poly import Atom, Poly, from_atom
 
 _STEPS = 32
 _MAX_FACTS_AN_ATOM = 12
+_MAX_ATOMS_A_GOAL = 32
 
 
-def is_nonnegative(bounds: Bounds, poly: Poly) -> bool:
-    """True is a proof."""
+def is_nonnegative(bounds: Bounds, poly: Poly, *, patient: bool = False) -> bool:
+    """True is a proof. A `patient` search has steps enough to walk a chain of all the facts."""
     low, high = bounds.interval(poly)
     if low >= 0:
         return True
@@ -26,12 +29,15 @@ def is_nonnegative(bounds: Bounds, poly: Poly) -> bool:
         return False
     if bounds.shifted_lower(poly) >= 0:
         return True
+    if _has_free_fall(bounds, poly):
+        return False
     queue = [(0, 0, poly)]
     easiest = {poly.terms: poly.constant}
-    steps = _STEPS + len(bounds.inequalities)  # enough to walk one chain of facts to its end
+    steps = _STEPS + len(bounds.inequalities) * patient
     while queue and steps > 0:
         steps -= 1
         for goal in _stronger_goals(bounds, heappop(queue)[2]):
+            checkpoint()
             if goal.terms:
                 goal = goal.shrunk(goal.step)
             if goal.constant <= easiest.get(goal.terms, goal.constant - 1):
@@ -45,8 +51,19 @@ def is_nonnegative(bounds: Bounds, poly: Poly) -> bool:
     return False
 
 
+def _has_free_fall(bounds: Bounds, goal: Poly) -> bool:
+    """Whether a symbol that no fact restrains can drag the goal down without end."""
+    for monomial, c in goal.terms:
+        atom = monomial[0]
+        if len(monomial) > 1 or atom.depth or atom in bounds.mentions:
+            continue
+        if abs(bounds.monomial_interval(monomial)[c < 0]) == inf:
+            return not any(atom in a.symbols for m, _ in goal.terms if m != monomial for a in m)
+    return False
+
+
 def _stronger_goals(bounds: Bounds, goal: Poly) -> Iterator[Poly]:
-    for atom in sorted(goal.atoms(), reverse=True):
+    for atom in sorted(goal.atoms(), reverse=True)[:_MAX_ATOMS_A_GOAL]:
         if not atom.depth and atom not in bounds.inequalities:
             continue
         slope = goal.split(atom)[0]

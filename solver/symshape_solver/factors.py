@@ -1,12 +1,11 @@
 """Division of polynomials by polynomials, and their common factors."""
 
-from itertools import islice
+from collections import defaultdict
 from math import gcd
 
-from .poly import ONE, ZERO, Monomial, Poly
+from .poly import ONE, ZERO, Atom, Monomial, Poly
 
 _MAX_DIVISION_STEPS = 400
-_MAX_STRIDES = 24
 
 
 def divide(dividend: Poly, divisor: Poly) -> tuple[Poly, Poly]:
@@ -72,10 +71,11 @@ def primitive(poly: Poly) -> Poly:
 
 def strides(poly: Poly) -> list[Poly]:
     """What each atom is multiplied by, other than 1, made positive, the simplest first."""
-    found = set()
-    for atom in islice(poly.atoms(), _MAX_STRIDES):
-        slope = poly.split(atom)[0]
-        found.add(-slope if slope.all_terms()[-1][1] < 0 else slope)
+    slopes: dict[Atom, dict[Monomial, int]] = defaultdict(dict)
+    for monomial, c in poly.terms:
+        for at, atom in enumerate(monomial):
+            slopes[atom][monomial[:at] + monomial[at + 1 :]] = c
+    found = {-s if s.all_terms()[-1][1] < 0 else s for s in map(Poly.collect, slopes.values())}
     return sorted(found - {ONE}, key=lambda s: (s.degree, len(s.terms), s.constant, s.step, s))
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from .bounds import Bounds
+from .budget import Attempt, Budget
 from .conditions import TRUE, Condition, conjuncts
 from .intervals import Interval, nearest_zero
 from .learning import learn
@@ -15,9 +17,13 @@ from .rewriting import proves_by_interval
 
 _MAX_SHARED_PREFIX = 16
 
+_Uses = dict[
+    str, list[tuple[tuple[int, int], Condition]]
+]  # each symbol's conjuncts, with their places
+
 
 class Facts:
-    """An immutable set of facts. Whatever it caches is the same whoever asked first.
+    """An immutable set of facts, with no empty range. Whatever it caches is the same whoever asked first.
 
     `guess` has a value in range for every symbol, and `guess_fits` tells whether it also satisfies
     the conditions. If so, stage 2 has nothing to search for.
@@ -31,9 +37,12 @@ class Facts:
         for name, hint in (hints or {}).items():
             if ranges[name][0] <= hint <= ranges[name][1]:
                 self.guess[name] = hint
-        self.guess_fits = all(low <= high for low, high in ranges.values())
+        self.guess_fits = True
         self.box = Bounds(ranges, (corner, Point(self.guess)))  # shared with all extensions
-        self._learned = (self.box, 0)  # the bounds of this many leading conditions
+        self._positions = {name: at for at, name in enumerate(ranges)}
+        # Each is worked out on demand, and covers this many of the leading conditions.
+        self._learned = (self.box, 0)
+        self._indexed: tuple[_Uses, int] = ({}, 0)
 
     def assuming(self, conditions: Iterable[Condition], *, fit: bool | None = None) -> Facts:
         """`fit` is whether they hold at the guess, if the caller knows."""
@@ -52,8 +61,10 @@ class Facts:
         """With further symbols."""
         new, facts = Facts(ranges, hints), self._copy()
         facts.ranges = {**self.ranges, **ranges}
+        facts._positions = self._positions | {
+            n: at for at, n in enumerate(ranges, len(self.ranges))
+        }
         facts.guess = Point(self.guess | new.guess)
-        facts.guess_fits &= new.guess_fits
         pairs = zip(self.box.samples, new.box.samples, strict=True)
         facts.box = Bounds(facts.ranges, tuple(Point(old | added) for old, added in pairs))
         return facts
@@ -67,10 +78,17 @@ class Facts:
     def without_conditions(self) -> Facts:
         return Facts(self.ranges, self.values_at(self.guess))
 
+    def restricted(self, symbols: Iterable[str]) -> Facts:
+        """Only what can influence these symbols."""
+        names, conditions = self.connected(symbols)
+        ranges = {name: self.ranges[name] for name in names}
+        return Facts(ranges, {name: self.guess[name] for name in names}).assuming(conditions)
+
     def _copy(self) -> Facts:
         facts = Facts.__new__(Facts)
         facts.ranges, facts.conditions, facts.box = self.ranges, self.conditions, self.box
         facts.guess, facts.guess_fits, facts._learned = self.guess, self.guess_fits, self._learned
+        facts._positions, facts._indexed = self._positions, self._indexed
         return facts
 
     @property
@@ -90,9 +108,10 @@ class Facts:
         self._learned = (bounds, len(self.conditions))
         return bounds
 
-    def prepared(self) -> Facts:
-        """Itself, with its bounds learned now, so that its extensions share that work."""
-        _ = self.bounds
+    def prepared(self, budget: Budget) -> Facts:
+        """Itself, analysed now, so that its extensions share that work."""
+        with Attempt(budget):
+            _ = self.bounds, self._uses
         return self
 
     def values_at(self, point: Mapping[str, int]) -> dict[str, int]:
@@ -101,18 +120,18 @@ class Facts:
 
     def connected(self, symbols: Iterable[str]) -> tuple[list[str], list[Condition]]:
         """The symbols and conditions that can influence these symbols, in their given order."""
-        parts, uses = self._graph
-        reached = set(symbols)
+        uses, reached = self._uses, set(symbols)
         pending = list(reached)
-        found: set[int] = set()
+        found: dict[Condition, tuple[int, int]] = {}
         while pending:
-            for at in uses.get(pending.pop(), ()):
-                if at not in found:
-                    found.add(at)
-                    pending.extend(parts[at][1] - reached)
-                    reached |= parts[at][1]
+            for position, part in uses.get(pending.pop(), ()):
+                if part not in found:
+                    found[part] = position
+                    new = part.symbols - reached
+                    pending += new
+                    reached |= new
         names = sorted(reached, key=self._positions.__getitem__)
-        return names, [parts[at][0] for at in sorted(found)]
+        return names, sorted(found, key=found.__getitem__)
 
     def components(self) -> list[tuple[list[str], list[Condition]]]:
         """The groups of symbols that share no condition, each with its conditions."""
@@ -132,22 +151,20 @@ class Facts:
     @cached_property
     def corner_fits(self) -> bool:
         corner = self.corner
-        in_range = all(low <= high for low, high in self.ranges.values())
-        return in_range and all(condition.evaluate(corner) for condition in self.conditions)
+        return all(condition.evaluate(corner) for condition in reversed(self.conditions))
 
-    @cached_property
-    def _graph(self) -> tuple[list[tuple[Condition, frozenset[str]]], dict[str, list[int]]]:
-        distinct = dict.fromkeys(part for c in self.conditions for part in conjuncts(c))
-        parts = [(part, part.symbols) for part in distinct]
-        uses: dict[str, list[int]] = {}
-        for at, (_, symbols) in enumerate(parts):
-            for name in symbols:
-                uses.setdefault(name, []).append(at)
-        return parts, uses
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: at for at, name in enumerate(self.ranges)}
+    @property
+    def _uses(self) -> _Uses:
+        uses, count = self._indexed
+        if count < len(self.conditions):
+            added = defaultdict(list)
+            for at in range(count, len(self.conditions)):
+                for within, part in enumerate(conjuncts(self.conditions[at])):
+                    for name in part.symbols:
+                        added[name].append(((at, within), part))
+            uses = uses | {name: uses.get(name, []) + more for name, more in added.items()}
+            self._indexed = (uses, len(self.conditions))
+        return uses
 
 
 @lru_cache(maxsize=1024)

@@ -7,11 +7,13 @@ of the longer list. Whatever is recorded follows from the facts; a fact may be r
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from math import inf
 
 from . import intervals
 from .atoms import Compound, Maximum, Quotient
 from .bounds import Bounds, span_key
+from .budget import checkpoint
 from .conditions import (
     FALSE,
     Condition,
@@ -30,8 +32,10 @@ from .intervals import EVERYTHING, Interval
 from .poly import Atom, Poly, from_atom
 from .rewriting import proves_as_written, reduce, rewrite_relation
 
-_CONSEQUENCES_A_FACT = 48
+_CONSEQUENCES_A_FACT = 40
+_CONSEQUENCES_A_SYMBOL = 4
 _FACTS_REVISITED = 12
+_MAX_RADICES = 8
 
 
 def learn(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
@@ -51,12 +55,13 @@ class _Learner:
     def absorb(self, fact: Condition) -> None:
         self.bounds.samples = tuple([s for s in self.bounds.samples if fact.evaluate(s)])
         self.pending = deque((fact,))
-        for _ in range(_CONSEQUENCES_A_FACT):
+        for _ in range(_CONSEQUENCES_A_FACT + _CONSEQUENCES_A_SYMBOL * len(fact.symbols)):
             if not self.pending or self.bounds.contradictory:
                 return
             self._learn(self.pending.popleft())
 
     def _learn(self, fact: Condition) -> None:
+        checkpoint()
         bounds = self.bounds
         if isinstance(fact, Relation):
             fact = rewrite_relation(bounds, fact)
@@ -127,7 +132,7 @@ class _Learner:
         if proves_as_written(bounds, ~fact):
             bounds.contradictory = True
         elif digits := _digit_equations(bounds, poly):
-            self.pending.extendleft(digits)
+            self.pending.extendleft(digits)  # the low digit first
         elif solved := _solve(poly):
             self._substitute(*solved)
         elif fact not in bounds.known:
@@ -173,9 +178,8 @@ def _digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
     """S*Q + R == 0 with -S < R < S is Q == 0 and R == 0. This undoes `i*ld + j`."""
     if len(poly.terms) < 2:
         return []
-    for radix in strides(poly):
-        if bounds.interval(radix)[0] < 1:
-            continue
+    positive = (stride for stride in strides(poly) if bounds.interval(stride)[0] >= 1)
+    for radix in islice(positive, _MAX_RADICES):
         high, low = divide(poly, radix)
         for carry in (0, 1, -1):
             rest = low - radix * carry

@@ -13,6 +13,7 @@ from math import gcd
 
 from .atoms import Quotient, compounds_in, own_definition
 from .bounds import Bounds
+from .budget import checkpoint
 from .conditions import Condition, any_of, compare, relations
 from .factors import divide, primitive
 from .poly import Poly, from_atom
@@ -52,6 +53,7 @@ def radix_lemmas(bounds: Bounds, radix: Poly, digit: Poly) -> Iterator[Condition
 
 
 def _sign_rules(bounds: Bounds, x: Poly, y: Poly) -> Iterator[Condition]:
+    checkpoint()
     product = x * y
     for x_sign, x_fails in _possible_signs(bounds, x):
         for y_sign, y_fails in _possible_signs(bounds, y):
@@ -73,6 +75,7 @@ def _products(polys: list[Poly]) -> Iterator[tuple[Poly, Poly]]:
     pairs: set[tuple[Poly, Poly]] = set()
     for poly in polys:  # grows as it is read
         for radix in _radices(poly):
+            checkpoint()
             digit, rest = divide(poly, radix)
             if not digit.terms:
                 continue

@@ -1,15 +1,14 @@
 """The prover: it runs the stages in order, cheapest first, until one settles the question."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from enum import StrEnum
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from .budget import Budget
+from .budget import Attempt, Budget
 from .cases import refuted_by_cases
 from .conditions import FALSE, TRUE, Condition
-from .errors import TOO_LARGE, ContradictionError
+from .errors import ContradictionError
 from .facts import Facts
 from .learning import learn
 from .lemmas import lemmas
@@ -34,8 +33,11 @@ class Stage(StrEnum):
     Z3_NONLINEAR = "z3_nonlinear"
 
 
+_ORDER = list(Stage)
+
+
 def latest(*stages: Stage) -> Stage:
-    return max(stages, key=list(Stage).index)
+    return max(stages, key=_ORDER.index)
 
 
 class Outcome(NamedTuple):
@@ -68,7 +70,7 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
     holds = start is None or claim.evaluate(start)
     likely = claim if holds else ~claim
 
-    stage = _proved_quickly(facts, likely)
+    stage = _proved_quickly(facts, likely, budget)
     if stage is None:
         other = _search(facts, ~likely, budget)
         stage = other.by if other.status == "unsat" else None
@@ -90,7 +92,7 @@ def entails(facts: Facts, claim: Condition, budget: Budget, *, cheaply: bool = F
     """True is a proof that the claim holds wherever the facts do, if anywhere."""
     if facts.guess_fits and not claim.evaluate(facts.guess):
         return False
-    if _proved_quickly(facts, claim):
+    if _proved_quickly(facts, claim, budget):
         return True
     return _search(facts, ~claim, budget, cheaply=cheaply, small=False).status == "unsat"
 
@@ -108,8 +110,7 @@ def smallest_point(facts: Facts, budget: Budget) -> Outcome:
         return Outcome("sat", Stage.WITNESS, facts.corner)
     if outcome := _smallest_points.get(facts):
         return outcome
-    empty = any(low > high for low, high in facts.ranges.values())
-    if empty or FALSE in facts.conditions or facts.bounds.contradictory:
+    if FALSE in facts.conditions:
         return _REFUTED_BY_BOUNDS
     point, by, complete = Point(), Stage.WITNESS, True
     for names, conditions in facts.components():
@@ -131,28 +132,27 @@ def satisfy(
     facts: Facts, goal: Condition, budget: Budget, *, cheaply: bool = False, small: bool = True
 ) -> Outcome:
     """Plain satisfiability of the facts and the goal. `cheaply` leaves out z3."""
-    if stage := _proved_quickly(facts, ~goal):
+    if stage := _proved_quickly(facts, ~goal, budget):
         return Outcome("unsat", stage)
     return _search(facts, goal, budget, cheaply=cheaply, small=small)
 
 
-def _proved_quickly(facts: Facts, claim: Condition) -> Stage | None:
+def _proved_quickly(facts: Facts, claim: Condition, budget: Budget) -> Stage | None:
     """Stages 1 and 3, first with the ranges alone: most claims need no assumption."""
     if claim is TRUE:
         return Stage.NORMAL_FORM
     if len(facts.guess) > MAX_MEMO:
         facts.guess.trim(len(facts.ranges))
     facts.box.trim()
-    try:
-        if proves_by_interval(facts.box, claim) or claim in facts.conditions:
-            return Stage.BOUNDS
+    if proves_by_interval(facts.box, claim) or claim in facts.conditions:
+        return Stage.BOUNDS
+    with Attempt(budget):
         if proves(facts.box, claim):
             return Stage.BOUNDS
         if facts.conditions and not (facts.corner_fits and not claim.evaluate(facts.corner)):
             facts.bounds.trim()
-            return Stage.BOUNDS if proves(facts.bounds, claim) else None
-    except TOO_LARGE:
-        pass
+            if proves(facts.bounds, claim):
+                return Stage.BOUNDS
     return None
 
 
@@ -165,8 +165,6 @@ def _search(
         return base
     if base.status == "unsat" or goal is TRUE:
         return base
-    if facts.corner_fits and goal.evaluate(facts.corner):
-        return Outcome("sat", Stage.WITNESS, facts.corner)
     names, conditions = facts.connected(goal.symbols)
     found = _solve(facts, goal, names, conditions, budget, cheaply=cheaply, small=small)
     if found.point is None:
@@ -189,18 +187,18 @@ def _solve(
 ) -> Outcome:
     """Stages 4 to 6, on a goal and the conditions that are connected to it."""
     conditions = [goal, *conditions]
-    with suppress(*TOO_LARGE):
+    with Attempt(budget):
         # Most witnesses are so near that finding them costs less than learning the facts.
-        point = find_point(facts.box, names, conditions, budget, _FIRST_TRIALS)
+        point = find_point(facts.box, names, conditions, _FIRST_TRIALS)
         if point is None:
             bounds = learn(facts.bounds, (goal,))
             if bounds.contradictory:
                 return _REFUTED_BY_BOUNDS
-            point = find_point(bounds, names, conditions, budget, _FIRST_TRIALS)
-        if point is None and refuted_by_cases(bounds, goal, budget):
+            point = find_point(bounds, names, conditions, _FIRST_TRIALS)
+        if point is None and refuted_by_cases(bounds, goal):
             return _REFUTED_BY_BOUNDS
         if point is None:
-            point = find_point(bounds, names, conditions, budget, _TRIALS)
+            point = find_point(bounds, names, conditions, _TRIALS)
         if point is not None:
             return Outcome("sat", Stage.WITNESS, point)
     if cheaply or budget.spent:
@@ -217,12 +215,14 @@ def _solve(
         ) and all(condition.evaluate(point) for condition in conditions)
 
     extra: list[Condition] = []
-    with suppress(*TOO_LARGE):
+    with Attempt(budget):
         extra = lemmas(facts.box, conditions)
     for stage, share, given in (
         (Stage.Z3_LINEAR, _LINEAR_SHARE, [*conditions, *extra]),
         (Stage.Z3_NONLINEAR, _NONLINEAR_SHARE, conditions),
     ):
+        if budget.spent:
+            break
         session = Session(ranges, given, budget, linear=stage is Stage.Z3_LINEAR)
         status = session.check(share)
         if status == "unsat":

@@ -9,6 +9,7 @@ from math import gcd
 from .arithmetic import choose, floor_divide, maximum, merge_nested_quotient
 from .atoms import Choice, Compound, Maximum, Quotient
 from .bounds import Bounds
+from .budget import checkpoint
 from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
 from .elimination import is_nonnegative
 from .factors import content, divide, primitive
@@ -29,19 +30,20 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
         return quantifier(proves(bounds, part) for part in condition.parts)
     rewritten = rewrite_relation(bounds, condition)
     if isinstance(rewritten, Relation):
-        return proves_as_written(bounds, rewritten)
+        return proves_as_written(bounds, rewritten, patient=True)
     return rewritten is TRUE
 
 
-def proves_as_written(bounds: Bounds, relation: Relation) -> bool:
+def proves_as_written(bounds: Bounds, relation: Relation, *, patient: bool = False) -> bool:
+    checkpoint()
     op, poly = relation
     if op == ">=":
-        return is_nonnegative(bounds, poly)
+        return is_nonnegative(bounds, poly, patient=patient)
     if relation in bounds.known:
         return True
     if op == "==":
-        return is_nonnegative(bounds, poly) and is_nonnegative(bounds, -poly)
-    return is_nonnegative(bounds, poly - 1) or is_nonnegative(bounds, -poly - 1)
+        return all(is_nonnegative(bounds, side, patient=patient) for side in (poly, -poly))
+    return any(is_nonnegative(bounds, side - 1, patient=patient) for side in (poly, -poly))
 
 
 def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:

@@ -1,13 +1,11 @@
 """Simpler equivalents and numeric bounds of expressions, under facts."""
 
-from contextlib import suppress
 from math import inf
 
 from .atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
-from .budget import Budget
+from .budget import Attempt, Budget, checkpoint
 from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
 from .definedness import defined
-from .errors import TOO_LARGE
 from .facts import Facts
 from .poly import Atom, Point, Poly, constant, from_atom
 from .prover import admissible_point, entails, satisfy, smallest_point
@@ -19,7 +17,7 @@ _MAX_TIGHTENINGS = 20
 
 def simplify(facts: Facts, poly: Poly, budget: Budget, *, cheaply: bool = False) -> Poly:
     """Equal to `poly` wherever the facts hold, and defined there if `poly` is."""
-    with suppress(*TOO_LARGE):
+    with Attempt(budget):
         simpler = _Simplifier(facts, budget, cheaply).poly(poly)
         if _stays_defined(facts, poly, simpler, budget):
             return simpler
@@ -29,7 +27,7 @@ def simplify(facts: Facts, poly: Poly, budget: Budget, *, cheaply: bool = False)
 def simplify_condition(
     facts: Facts, condition: Condition, budget: Budget, *, cheaply: bool = False
 ) -> Condition:
-    with suppress(*TOO_LARGE):
+    with Attempt(budget):
         simpler = map_relations(condition, _Simplifier(facts, budget, cheaply).relation)
         if _stays_defined(facts, condition, simpler, budget):
             return simpler
@@ -61,7 +59,7 @@ class _Simplifier:
         self.done: dict[Atom, Poly | None] = {}
 
     def holds(self, claim: Condition) -> bool:
-        if self.budget.spent or (self.sample is not None and not claim.evaluate(self.sample)):
+        if self.sample is not None and not claim.evaluate(self.sample):
             return False
         if self.cheaply:
             return proves(self.facts.bounds, claim)
@@ -78,8 +76,7 @@ class _Simplifier:
         return simpler
 
     def poly(self, poly: Poly) -> Poly:
-        if self.budget.spent:
-            return poly
+        checkpoint()
         piecewise = poly.replace(self.atom)
         forms = [poly, piecewise, rewrite(self.facts.bounds, piecewise)]
         if self.sample is not None and len(piecewise.terms) > 1:
@@ -123,7 +120,7 @@ def value_range(facts: Facts, poly: Poly, budget: Budget) -> tuple[int | None, i
 
 def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) -> int | None:
     """Close in from what intervals prove and from values that are reached."""
-    with suppress(*TOO_LARGE):
+    with Attempt(budget):
         bounds = facts.bounds
         low = max(bounds.lower(poly), bounds.lower(rewrite(bounds, poly)))
         high = inf if point is None else poly.evaluate(point)

@@ -13,7 +13,7 @@ from math import inf
 
 from . import intervals
 from .bounds import Bounds
-from .budget import Budget
+from .budget import checkpoint
 from .conditions import Condition, Relation, conjuncts
 from .intervals import Interval
 from .poly import Point, Poly, symbol
@@ -27,7 +27,6 @@ def find_point(
     bounds: Bounds,
     names: Sequence[str],
     conditions: Sequence[Condition],
-    budget: Budget,
     effort: int,
 ) -> Point | None:
     """`bounds` must follow from the conditions, whose symbols are all among `names`."""
@@ -52,8 +51,9 @@ def find_point(
     arrival = count()
     queue = [(0, 0, next(arrival), trials(0, Point()))]
     for _ in range(effort + 2 * len(names)):
-        if not queue or budget.spent:
+        if not queue:
             break
+        checkpoint()
         passed_over, back, _, source = heappop(queue)
         for point in source:
             if point is not None:

@@ -31,50 +31,60 @@ from .guard import Guard, Source
 
 def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[list[Guard], bool]:
     """The guards to keep, and whether each of them was shown to be needed."""
-    return _Minimizer(facts, budget).run(guards)
+    pieces = _pieces(facts, guards, budget)
+    everything = facts.assuming(guard._passes for guard in pieces)
+    start = admissible_point(everything, budget)
+    if start.status == "unsat":
+        return [_Minimizer(facts, budget).derived(FALSE, pieces)], True
+    if start.point is not None:  # it satisfies every subset too, which spares many searches
+        facts = facts.guessing(facts.values_at(start.point))
+
+    components = [names for names, _ in everything.components()]
+    component_of = {name: at for at, names in enumerate(components) for name in names}
+    groups: dict[int, list[Guard]] = defaultdict(list)
+    for guard in pieces:
+        groups[component_of[min(guard._condition.symbols)]].append(guard)
+    kept, irredundant = [], True
+    for at, group in groups.items():
+        minimizer = _Minimizer(facts.restricted(components[at]), budget)
+        fewest = minimizer.fewest(group)
+        kept += fewest
+        irredundant &= minimizer.undecided.isdisjoint(fewest)
+    position = {guard._condition: at for at, guard in enumerate(pieces)}
+    return sorted(kept, key=lambda guard: position.get(guard._condition, -1)), irredundant
+
+
+def _pieces(facts: Facts, guards: Sequence[Guard], budget: Budget) -> list[Guard]:
+    """The distinct conjuncts, each simplified by the facts alone."""
+    sources: dict[Condition, dict[Source, None]] = {}
+    for guard in guards:
+        for part in conjuncts(guard._passes):
+            for piece in conjuncts(simplify_condition(facts, part, budget, cheaply=True)):
+                sources.setdefault(piece, {}).update(dict.fromkeys(guard.sources))
+    return [Guard(piece, tuple(lines)) for piece, lines in sources.items()]
 
 
 class _Minimizer:
+    """For one group of guards that share symbols."""
+
     def __init__(self, facts: Facts, budget: Budget) -> None:
         self.facts, self.budget = facts, budget
         self.undecided: set[Guard] = set()
 
-    def run(self, guards: Sequence[Guard]) -> tuple[list[Guard], bool]:
-        pieces = self.pieces(guards)
-        everything = self.facts.assuming(guard._passes for guard in pieces)
-        start = admissible_point(everything, self.budget)
-        if start.status == "unsat":
-            return [self.derived(FALSE, pieces)], True
-        if start.point is not None:  # it satisfies every subset too, which spares many searches
-            self.facts = self.facts.guessing(self.facts.values_at(start.point))
-
-        group_of = {n: at for at, (names, _) in enumerate(everything.components()) for n in names}
-        groups: dict[int, list[Guard]] = defaultdict(list)
-        for guard in pieces:
-            groups[group_of[min(guard._condition.symbols)]].append(guard)
-        kept = [guard for group in groups.values() for guard in self.fewest(group)]
-        position = {guard._condition: at for at, guard in enumerate(pieces)}
-        kept.sort(key=lambda guard: position.get(guard._condition, -1))
-        return kept, self.undecided.isdisjoint(kept)
-
-    def pieces(self, guards: Sequence[Guard]) -> list[Guard]:
-        """The distinct conjuncts, each simplified by the facts alone."""
-        sources: dict[Condition, dict[Source, None]] = {}
-        for guard in guards:
-            for part in conjuncts(guard._passes):
-                simpler = simplify_condition(self.facts, part, self.budget, cheaply=True)
-                for piece in conjuncts(simpler):
-                    sources.setdefault(piece, {}).update(dict.fromkeys(guard.sources))
-        return [Guard(piece, tuple(lines)) for piece, lines in sources.items()]
-
     def fewest(self, guards: list[Guard]) -> list[Guard]:
-        """For guards that share symbols."""
         plain = self.irredundant(self.facts, sorted(guards, key=_cost))
         known = {guard._condition for guard in plain}
-        extra = [Guard(c) for c in dict.fromkeys(self.consequences(plain)) if c not in known]
-        if not extra:
+        facts = self.facts.assuming(guard._passes for guard in plain)
+        merges, ranges = (
+            [Guard(c) for c in dict.fromkeys(found) if c not in known]
+            for found in (self.equations(facts, plain), self.ranges(facts, plain))
+        )
+        if not merges and not ranges:
             return plain
-        merged = self.irredundant(self.facts, sorted(plain + extra, key=_cost))
+        # An equation goes first, since it can replace several guards that are each simpler.
+        merges += [guard for guard in ranges if _is_equation(guard)]
+        others = sorted([guard for guard in plain + ranges if guard not in merges], key=_cost)
+        merged = self.irredundant(self.facts, sorted(merges, key=_cost) + others)
         if _total_cost(merged) >= _total_cost(plain) or not self.undecided.isdisjoint(merged):
             return plain
         return [g if g._condition in known else self.derived(g._condition, guards) for g in merged]
@@ -92,13 +102,16 @@ class _Minimizer:
         if not guards:
             return []
         first, second = guards[: len(guards) // 2], guards[len(guards) // 2 :]
-        late = self.irredundant(facts.assuming(g._passes for g in first).prepared(), second)
-        return self.irredundant(facts.assuming(g._passes for g in late).prepared(), first) + late
+        late = self.irredundant(
+            facts.assuming(g._passes for g in first).prepared(self.budget), second
+        )
+        return (
+            self.irredundant(facts.assuming(g._passes for g in late).prepared(self.budget), first)
+            + late
+        )
 
-    def consequences(self, guards: list[Guard]) -> Iterator[Condition]:
-        """Ranges, equalities and congruences that the guards are proved to imply."""
-        facts = self.facts.assuming(guard._passes for guard in guards)
-        stated = [g._condition for g in guards if isinstance(g._condition, Relation)]
+    def ranges(self, facts: Facts, guards: list[Guard]) -> Iterator[Condition]:
+        """The symbols' bounds under the facts, which include the guards."""
         for name in sorted({name for guard in guards for name in guard._condition.symbols}):
             if self.budget.spent:
                 return
@@ -108,6 +121,9 @@ class _Minimizer:
             for op, end in ends:
                 if end is not None and end not in self.facts.ranges[name]:
                     yield compare(value, op, end)
+
+    def equations(self, facts: Facts, guards: list[Guard]) -> Iterator[Condition]:
+        stated = [g._condition for g in guards if isinstance(g._condition, Relation)]
         at_least_zero = {relation.poly for relation in stated if relation.op == ">="}
         yield from (zero(r.poly) for r in stated if r.op == ">=" and -r.poly in at_least_zero)
         if facts.guess_fits:
@@ -138,6 +154,10 @@ class _Minimizer:
             for at in needed(self.facts, [g._passes for g in guards], condition, self.budget):
                 sources += guards[at].sources
         return Guard(condition, tuple(dict.fromkeys(sources)))
+
+
+def _is_equation(guard: Guard) -> bool:
+    return guard._condition.op == "=="
 
 
 def _cost(guard: Guard) -> tuple[int, int, int]:

@@ -54,7 +54,7 @@ def from_sympy(expr: Any, declared: Collection[str]) -> Node:
 
 
 def _whole(expr: Any) -> Value:
-    """SymPy knows some fractions, such as `n*(n + 1)/2`, to be integers."""
+    """SymPy knows some fractions, such as half of an even symbol, to be integers."""
     value = _value(expr)
     return rationals.floor(value) if isinstance(value, Ratio) and expr.is_integer else value
 

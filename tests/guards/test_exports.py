@@ -165,9 +165,11 @@ def test_any_name_survives_smtlib_and_json(awkward):
 
 VERSION_1 = """{
   "format": "symshape.guards", "version": 1,
-  "symbols": [{"name": "n", "min": 1, "max": 64, "hint": 8}, {"name": "x.size(0)", "alias": "x"}],
-  "assumptions": [{"condition": "x <= n", "sources": [{"file": "model.py", "line": 3}]}],
-  "guards": [{"condition": "n % x == 0", "sources": [{"file": "model.py", "line": 41}]}]
+  "symbols": [
+    {"name": "n", "min": 1, "max": 64, "hint": 8}, {"name": "x[0]", "alias": "x_0"}
+  ],
+  "assumptions": [{"condition": "n >= x_0", "sources": [{"file": "model.py", "line": 3}]}],
+  "guards": [{"condition": "n % x_0 == 0", "sources": [{"file": "model.py", "line": 41}]}]
 }"""
 
 
@@ -177,8 +179,8 @@ VERSION_1 = """{
 def test_format_version_1_opens_whole(text):
     guards = GuardSet.from_json(text)
     assert json.loads(guards.to_json()) == json.loads(VERSION_1)
-    assert guards.failed_guard({"n": 8, "x.size(0)": 4}) is None
-    assert str(guards.failed_guard({"n": 8, "x.size(0)": 0})) == "n % x.size(0) == 0 (model.py:41)"
+    assert guards.failed_guard({"n": 8, "x[0]": 4}) is None
+    assert str(guards.failed_guard({"n": 8, "x[0]": 0})) == "n % x[0] == 0 (model.py:41)"
 
 
 @pytest.mark.parametrize(
@@ -189,7 +191,7 @@ def test_format_version_1_opens_whole(text):
         (VERSION_1.replace('"version": 1', '"version": 2'), UnsupportedError, "version 2"),
         (VERSION_1.replace('"guards":', '"gards":'), InvalidError, "guards"),
         (VERSION_1.replace("n % x", "n % y"), InvalidError, r"guards\[0\]: column 5"),
-        (VERSION_1.replace('"alias": "x"', '"alias": "n"'), InvalidError, "same alias"),
+        (VERSION_1.replace('"alias": "x_0"', '"alias": "n"'), InvalidError, "same alias"),
     ],
 )
 def test_a_damaged_file_says_what_is_wrong(text, error, words):

@@ -167,7 +167,9 @@ def test_ten_times_the_largest_cases_are_within_the_limits():
     sizes = names[:60]
     strides = ["*".join(sizes[at + 1 :]) or 1 for at in range(60)]
     view = {"symbols": {name: {"min": 2} for name in sizes}, "sizes": sizes, "strides": strides}
-    assert answer({"op": "layout", **view})["is_contiguous"]["verdict"] == "always"
+    assert (
+        answer({"op": "layout", **view, "timeout_ms": 1000})["is_contiguous"]["verdict"] == "always"
+    )
 
 
 def test_an_easy_question_imports_nothing_heavy():

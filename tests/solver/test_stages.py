@@ -88,7 +88,7 @@ def test_deciding_and_splitting_agree_with_enumeration(setting, text):
     reduced = reduce(bounds, goal)
     assert all(reduced.evaluate(point) == goal.evaluate(point) for point in inside(setting))
     assert not (proves(bounds, goal) and False in truths)
-    assert not (refuted_by_cases(learn(bounds, [goal]), goal, Budget()) and True in truths)
+    assert not (refuted_by_cases(learn(bounds, [goal]), goal) and True in truths)
 
 
 @given(settings_of(finite=True), integers(1), integers(1), integers(1))
@@ -103,7 +103,7 @@ def test_a_flattened_index_is_split_only_where_that_is_sound(setting, high, radi
 @given(settings_of(), conditions())
 def test_a_witness_is_admissible(setting, text):
     given = facts(setting).assuming([condition(text)])
-    point = find_point(given.bounds, NAMES, given.conditions, Budget(), 100)
+    point = find_point(given.bounds, NAMES, given.conditions, 100)
     if point is not None:
         assert all(low <= point[name] <= high for name, (low, high) in given.ranges.items())
         assert all_of(given.conditions).evaluate(Point({name: point[name] for name in NAMES}))
@@ -142,6 +142,6 @@ def test_learning_step_by_step_equals_learning_at_once(setting):
     at_once = facts(setting)
     stepwise = at_once.without_conditions()
     for fact in at_once.conditions:
-        stepwise = stepwise.assuming([fact]).prepared()
+        stepwise = stepwise.assuming([fact]).prepared(Budget())
     assert stepwise.bounds.spans == at_once.bounds.spans
     assert stepwise.bounds.values == at_once.bounds.values

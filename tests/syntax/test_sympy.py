@@ -46,7 +46,7 @@ def test_our_remainder_escapes_sympys_wrong_rule(env):
         sympy.Mod(a, -3) * sympy.Max(a, b, 1) - sympy.Min(a, c) ** 2,
         sympy.Abs(a - b) + sympy.sign(c),
         sympy.Piecewise((a, a > b), (c, sympy.Eq(b, 0)), (7, True)),
-        a * (a + 1) / 2,
+        sympy.floor(a * (a + 1) / 2),
         sympy.Implies(a > 0, sympy.Xor(b > 0, c > 0, a > 1)),
         sympy.Equivalent(a > 0, sympy.Ne(b, 1)) | ~((a < b) & (c >= 2)),
         sympy.ITE(a > 0, b > 0, c > 0),
