@@ -2,7 +2,11 @@
 
 The measure is CPU time, over all threads, from a query's text to its verdict. Each engine has a
 fresh process and is asked each query once. Imports and one trivial query are not timed. A query
-that outlasts the cap counts as the cap and as undecided, and its process is replaced.
+that outlasts the cap counts as the cap and as undecided, and its process is replaced. The engines
+take turns for several rounds, and each one's best round counts, since a shared machine is noisy.
+
+Each peer runs twice. None takes text, so `plain` builds every query's terms anew. `cached` keeps
+terms, analyzers and values at the hints from query to query, as symshape does by itself.
 """
 
 import argparse
@@ -24,18 +28,20 @@ from pkgutil import resolve_name
 
 from pebble import ProcessExpired, ProcessPool
 
-from benchmarks.peers.expressions import Answer, Query
+from benchmarks.peers.expressions import Answer, Query, forget
 
-ENGINES = {
-    "symshape": "symshape:answer",
+PEERS = {
     "pytorch": "benchmarks.peers.pytorch:answer",
     "tvm": "benchmarks.peers.tvm_analyzer:answer",
     "tvm+z3": "benchmarks.peers.tvm_analyzer:answer_with_z3",
     "z3": "benchmarks.peers.plain_z3:answer",
 }
+ENGINES = {"symshape": "symshape:answer", **PEERS}
+MODES = ("plain", "cached")
 PACKAGES = ("symshape", "torch", "apache-tvm", "z3-solver")
 CASES = Path(__file__).parent.parent / "tests" / "cases" / "models_prove.jsonl"
 CAP_SECONDS = 5.0
+RUN_LENGTH = 100  # queries a message: waking a process for each one would time cold CPU caches
 # Neither always nor never true, so that an engine loads what it needs for a second attempt.
 WARM_UP = {
     "op": "prove",
@@ -63,35 +69,43 @@ def load(entry_point: str) -> Callable[[Query], Answer]:
     return answer
 
 
-def ask(entry_point: str, query: Query) -> Outcome:
+def ask(entry_point: str, queries: Sequence[Query], plain: bool) -> list[Outcome]:
     answer = load(entry_point)
-    start = time.process_time_ns()
-    try:
-        result = answer(query)
-    except Exception as error:  # one query that an engine cannot take should not end the run
-        print(f"{query.get('id')}: {error!r}", file=sys.stderr)
-        result = {}
-    seconds = (time.process_time_ns() - start) / 1e9
-    return Outcome(result.get("verdict", "error"), seconds, result.get("by", ""))
+    outcomes = []
+    for query in queries:
+        if plain:
+            forget()
+        start = time.process_time_ns()
+        try:
+            result = answer(query)
+        except Exception as error:  # one query that an engine cannot take should not end the run
+            print(f"{query.get('id')}: {error!r}", file=sys.stderr)
+            result = {}
+        seconds = (time.process_time_ns() - start) / 1e9
+        verdict = result.get("verdict", "error") if seconds < CAP_SECONDS else "cut off"
+        outcomes.append(Outcome(verdict, min(seconds, CAP_SECONDS), result.get("by", "")))
+    return outcomes
 
 
-def measure(entry_point: str, cases: Sequence[Query]) -> list[Outcome]:
+def measure(entry_point: str, cases: Sequence[Query], *, plain: bool) -> list[Outcome]:
     queries = [{key: case[key] for key in case if key != "expect"} for case in cases]
     context = multiprocessing.get_context("spawn")
-    outcomes = []
     with ProcessPool(1, initializer=load, initargs=[entry_point], context=context) as pool:
-        futures = [pool.schedule(ask, [entry_point, q], timeout=CAP_SECONDS) for q in queries]
-        try:
-            for future in futures:
-                try:
-                    outcomes.append(future.result())
-                except TimeoutError:
-                    outcomes.append(Outcome("cut off", CAP_SECONDS))
-                except ProcessExpired:
-                    outcomes.append(Outcome("error", CAP_SECONDS))
-        finally:
-            pool.stop()
-    return outcomes
+
+        def run(some: Sequence[Query]) -> list[Outcome]:
+            patience = CAP_SECONDS * (1 if len(some) == 1 else 4)
+            try:
+                outcomes: list[Outcome] = pool.schedule(
+                    ask, [entry_point, some, plain], timeout=patience
+                ).result()
+            except (TimeoutError, ProcessExpired):
+                if len(some) == 1:
+                    return [Outcome("cut off", CAP_SECONDS)]
+                return [outcome for query in some for outcome in run([query])]
+            return outcomes
+
+        starts = range(0, len(queries), RUN_LENGTH)
+        return [outcome for at in starts for outcome in run(queries[at : at + RUN_LENGTH])]
 
 
 def median(outcomes: Sequence[Outcome]) -> float:
@@ -125,14 +139,13 @@ def comparison(results: dict[str, list[Outcome]]) -> list[str]:
     if "symshape" not in results:
         return []
     ours = results["symshape"]
-    peers = {name: outcomes for name, outcomes in results.items() if name != "symshape"}
     lines = []
-    for figure in (median, total) if peers else ():
-        best, name = min((figure(outcomes), name) for name, outcomes in peers.items())
-        lines.append(
-            f"- The best peer's {figure.__name__} ({name}) is "
-            f"{best / figure(ours):.2f} times symshape's."
-        )
+    for mode in MODES:
+        peers = {name: outcomes for name, outcomes in results.items() if name.endswith(mode)}
+        for figure in (median, total) if peers else ():
+            best, name = min((figure(outcomes), name) for name, outcomes in peers.items())
+            ratio = best / figure(ours)
+            lines.append(f"- The best {figure.__name__} ({name}) is {ratio:.1f} times symshape's.")
     # A query with no stage was not settled, and may have been through z3.
     cheap = sum(
         o.stage != "" and o.verdict != "unknown" and not o.stage.startswith("z3") for o in ours
@@ -152,11 +165,12 @@ def machine() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.prove", description=__doc__)
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="ask every Nth query")
     parser.add_argument("--cases", type=Path, default=CASES, metavar="FILE", help="JSON Lines")
     options = parser.parse_args()
-    if options.every < 1:
-        parser.error("--every must be at least 1")
+    if min(options.every, options.rounds) < 1:
+        parser.error("--every and --rounds must be at least 1")
     try:
         cases = [json.loads(s) for s in options.cases.read_text().splitlines() if s.strip()]
     except (OSError, ValueError) as error:
@@ -166,13 +180,16 @@ def main() -> None:
         parser.error(f"{options.cases} has no `prove` query")
 
     os.environ["PYTHONHASHSEED"] = "0"  # for the workers: the order of SymPy's sets depends on it
-    results = {}
-    for engine in options.engines:
-        print(f"running {engine}", file=sys.stderr)
-        try:
-            results[engine] = measure(ENGINES[engine], cases)
-        except BrokenExecutor:
-            sys.exit(f"{engine} did not start: install the `bench` extra, or choose --engines")
+    results: dict[str, list[Outcome]] = {}
+    for engine in options.engines * options.rounds:
+        for mode in MODES if engine in PEERS else ("",):
+            name = f"{engine}, {mode}" if mode else engine
+            print(f"running {name}", file=sys.stderr)
+            try:
+                outcomes = measure(ENGINES[engine], cases, plain=mode == "plain")
+            except BrokenExecutor:
+                sys.exit(f"{engine} did not start: install the `bench` extra, or choose --engines")
+            results[name] = min(outcomes, results.get(name, outcomes), key=total)
     print("| Engine | Provable proved | Decided | Wrong | Median | Total | Cut off | Errors |")
     print("|---" + "|--:" * 7 + "|")
     for engine, outcomes in results.items():

@@ -4,7 +4,8 @@ import ast
 import operator
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakSet
 
 Query = Mapping[str, Any]
 Answer = dict[str, str]
@@ -34,7 +35,27 @@ PYTHON: Operations = {
 }
 
 
-@cache
+_Result = TypeVar("_Result")
+_clears: list[Callable[[], None]] = []
+_walkers: "WeakSet[Walker]" = WeakSet()
+
+
+def remembered(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Cached until `forget`."""
+    cached = cache(function)
+    _clears.append(cached.cache_clear)
+    return cached
+
+
+def forget() -> None:
+    """Drop all that these wrappers keep between queries. An engine's own caches stay."""
+    for clear in _clears:
+        clear()
+    for walker in _walkers:
+        walker._terms.clear()
+
+
+@remembered
 def parse(text: str) -> ast.expr:
     """Parse one line of ASCII, in which a node's columns index the text."""
     if not text.isascii() or "\n" in text:
@@ -52,6 +73,7 @@ class Walker:
     def __init__(self, operations: Operations) -> None:
         self._operations = operations
         self._terms: dict[str, Any] = {}
+        _walkers.add(self)
 
     def __call__(self, text: str) -> Any:
         if text not in self._terms:
@@ -90,7 +112,7 @@ def ranges(query: Query) -> Ranges:
     return tuple((name, s.get("min"), s.get("max")) for name, s in query["symbols"].items())
 
 
-@cache
+@remembered
 def bounds(symbols: Ranges) -> tuple[str, ...]:
     """The ranges, as conditions."""
     lower = [f"{name} >= {low}" for name, low, _ in symbols if low is not None]
@@ -98,7 +120,7 @@ def bounds(symbols: Ranges) -> tuple[str, ...]:
     return (*lower, *upper)
 
 
-@cache
+@remembered
 def nonzero_divisors(text: str) -> tuple[str, ...]:
     """The conditions under which Python evaluates `text` without dividing by zero."""
     return tuple(_nonzero_divisors(text, parse(text))) if "/" in text or "%" in text else ()
@@ -124,7 +146,7 @@ def _nonzero_divisors(text: str, node: ast.expr) -> list[str]:
     return []
 
 
-@cache
+@remembered
 def _evaluator(point: tuple[tuple[str, int], ...]) -> Walker:
     return Walker({**PYTHON, ast.Name: dict(point).__getitem__})
 

@@ -11,7 +11,7 @@ Settings, each the best of those measured:
 """
 
 import ast
-from functools import cache, partial
+from functools import partial
 
 import sympy
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -19,7 +19,16 @@ from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from benchmarks.peers.expressions import PYTHON, Answer, Operations, Query, Ranges, Walker, ranges
+from benchmarks.peers.expressions import (
+    PYTHON,
+    Answer,
+    Operations,
+    Query,
+    Ranges,
+    Walker,
+    ranges,
+    remembered,
+)
 
 OPERATIONS: Operations = {
     **PYTHON,
@@ -39,7 +48,7 @@ OPERATIONS: Operations = {
 }
 
 
-@cache
+@remembered
 def environment(symbols: Ranges) -> tuple[ShapeEnv, Walker]:
     env = ShapeEnv()
     named = {}

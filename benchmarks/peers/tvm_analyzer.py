@@ -16,7 +16,6 @@ TVM's integers are int64, so it can differ from `expect` on claims that turn on 
 
 import ast
 from contextlib import ExitStack
-from functools import cache
 
 from tvm import tirx
 from tvm.sym import Analyzer, ConstIntBound, ProofStrength
@@ -29,6 +28,7 @@ from benchmarks.peers.expressions import (
     bounds,
     holds_at_hints,
     ranges,
+    remembered,
 )
 
 term = Walker(
@@ -67,7 +67,8 @@ def new_analyzer(symbols: Ranges) -> Analyzer:
     return analyzer
 
 
-shared_analyzer = cache(new_analyzer)
+HAS_Z3 = Analyzer().is_z3_enabled
+shared_analyzer = remembered(new_analyzer)
 
 
 def answer(query: Query, strength: ProofStrength = ProofStrength.DEFAULT) -> Answer:
@@ -89,6 +90,6 @@ def answer(query: Query, strength: ProofStrength = ProofStrength.DEFAULT) -> Ans
 
 
 def answer_with_z3(query: Query) -> Answer:
-    if not shared_analyzer(()).is_z3_enabled:
+    if not HAS_Z3:
         raise RuntimeError("this build of TVM has no z3: leave tvm+z3 out of --engines")
     return answer(query, ProofStrength.SYMBOLIC_BOUND)

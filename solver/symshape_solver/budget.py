@@ -12,7 +12,7 @@ MAX_TIMEOUT_MS = 3_600_000
 
 # z3 counts its own steps, and a limit on those gives the same answer on every run. This many take
 # about a millisecond on the slowest problems that we have seen; the clock stands behind it.
-_Z3_STEPS_A_MS = 1000
+_Z3_STEPS_A_MS = 2000
 
 _deadline: ContextVar[float] = ContextVar("symshape_deadline", default=inf)
 
@@ -59,7 +59,7 @@ class Budget:
 
 
 class Attempt:
-    """A `with` block that is quietly left when the time runs out or the arithmetic grows too large."""
+    """A `with` block that is quietly left if time runs out or the arithmetic grows too large."""
 
     __slots__ = ("_budget", "_token")
 

@@ -17,9 +17,8 @@ from .rewriting import proves_by_interval
 
 _MAX_SHARED_PREFIX = 16
 
-_Uses = dict[
-    str, list[tuple[tuple[int, int], Condition]]
-]  # each symbol's conjuncts, with their places
+# Each symbol's conjuncts, with their places in the list of conditions.
+_Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
 
 
 class Facts:

@@ -14,7 +14,7 @@ from .learning import learn
 from .lemmas import lemmas
 from .poly import MAX_MEMO, Point
 from .rewriting import proves, proves_by_interval
-from .witness import find_point
+from .witness import find_point, polished
 
 MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
 
@@ -228,5 +228,7 @@ def _solve(
         if status == "unsat":
             return Outcome("unsat", stage)
         if status == "sat" and is_witness(model := session.point()):
-            return Outcome("sat", stage, session.shrink(model, is_witness) if small else model)
+            if small:
+                model = polished(session.shrink(model, is_witness), facts.corner, conditions)
+            return Outcome("sat", stage, model)
     return Outcome("unknown", Stage.Z3_NONLINEAR)

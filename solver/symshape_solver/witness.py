@@ -16,9 +16,10 @@ from .bounds import Bounds
 from .budget import checkpoint
 from .conditions import Condition, Relation, conjuncts
 from .intervals import Interval
-from .poly import Point, Poly, symbol
+from .poly import COMPOUND_PREFIX, Point, Poly, symbol
 from .rewriting import rewrite
 
+_MAX_POLISHED = 16
 _FAR = 2**72
 _RUNAWAY = 2**32
 
@@ -58,11 +59,22 @@ def find_point(
         for point in source:
             if point is not None:
                 if 1 - back == len(names):
-                    return point
+                    return polished(point, corner, conditions)
                 heappush(queue, (passed_over, back - 1, next(arrival), trials(1 - back, point)))
             heappush(queue, (passed_over + 1, back, next(arrival), source))
             break
     return None
+
+
+def polished(point: Point, corner: Point, conditions: Sequence[Condition]) -> Point:
+    """Move each symbol back to the corner where it turns out not to matter."""
+    values = {name: value for name, value in point.items() if not name.startswith(COMPOUND_PREFIX)}
+    for name in [name for name in values if values[name] != corner[name]][:_MAX_POLISHED]:
+        trial = Point(values)
+        trial[name] = corner[name]
+        if all(condition.evaluate(trial) for condition in conditions):
+            values[name] = corner[name]
+    return Point(values)
 
 
 def _span(bounds: Bounds, name: str) -> Interval:

@@ -47,7 +47,8 @@ def arrange(value: Poly | Condition) -> Node:
 
 def _relation(relation: Relation) -> Node:
     """Positive terms on the left, and the others and the constant on the right."""
-    terms = _terms(_respelled(relation.poly))
+    poly = _respelled(relation.poly)
+    terms = _terms(poly if relation.op == ">=" else _plain_congruence(poly))
     bound = -sum(c for c, factors in terms if not factors)
     left = [(c, factors) for c, factors in terms if factors and c > 0]
     right = [(-c, factors) for c, factors in terms if factors and c < 0]
@@ -59,6 +60,18 @@ def _relation(relation: Relation) -> Node:
     elif op != ">=" and right:  # earlier symbols first
         left, right, bound = right, left, -bound
     return Node(op, _sum(left), _sum([*right, (bound, [])] if bound else right))
+
+
+def _plain_congruence(poly: Poly) -> Poly:
+    """(x + k) % m == r is x % m == (r - k) % m, for 0 <= r < m."""
+    atom = poly.lone_atom
+    if not isinstance(atom, _Spelled) or atom.op != "%" or abs(sign := poly.terms[0][1]) != 1:
+        return poly
+    (terms, k), modulus = atom.operands
+    r = -sign * poly.constant
+    if modulus.terms or not 0 <= r < modulus.constant:
+        return poly
+    return from_atom(_Spelled("%", Poly(terms, 0), modulus)) - (r - k) % modulus.constant
 
 
 def _respelled(poly: Poly) -> Poly:

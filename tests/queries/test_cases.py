@@ -117,7 +117,9 @@ def test_nearly_all_recorded_claims_are_settled_without_z3():
 def test_answers_depend_on_neither_the_process_nor_the_order_nor_threads():
     cases = [case for path in FILES for case in load(path.stem)[::9]] + load("views")
     cases = [{**case, "timeout_ms": 60_000} for case in cases if case["id"] != "reported/cubes"]
-    script = "import json, sys, symshape; print(json.dumps([*map(symshape.answer, json.load(sys.stdin))]))"
+    script = (
+        "import json, symshape; print(json.dumps([*map(symshape.answer, json.loads(input()))]))"
+    )
     backwards = subprocess.run(
         [sys.executable, "-c", script],
         input=json.dumps(cases[::-1]),
