@@ -65,7 +65,7 @@ def merge_nested_quotient(numerator: Poly, divisor: Poly) -> Poly | None:
             # Built directly, so that it stays 0 where `a` is: that may be under a short circuit.
             if c == 1 and rest == ZERO:
                 return from_atom(Quotient(inner.numerator, inner.divisor * divisor))
-        elif abs(c) == 1 and inner not in rest.atoms():
+        elif abs(c) == 1 and inner.symbols.isdisjoint(rest.symbols):  # not what a `%` left
             top = inner.numerator if c == 1 else _mirrored(inner.numerator, inner.divisor)
             return floor_divide(top + inner.divisor * rest, inner.divisor * divisor)
     return None

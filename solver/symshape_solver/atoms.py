@@ -70,6 +70,9 @@ class Quotient(Compound):
         divisor = self.divisor.evaluate(point)
         return self.numerator.evaluate(point) // divisor if divisor else 0
 
+    def __getnewargs__(self) -> tuple[Poly, ...]:  # type: ignore[override]
+        return self.operands
+
     def definition(self, value: Poly) -> Condition:
         divisor = self.divisor
         rest = self.numerator - divisor * value
@@ -95,6 +98,9 @@ class Maximum(Compound):
     def evaluate(self, point: Point) -> int:
         return max([option.evaluate(point) for option in self.operands])
 
+    def __getnewargs__(self) -> tuple[object, ...]:  # type: ignore[override]
+        return (self.operands,)
+
     def definition(self, value: Poly) -> Condition:
         above_all = [compare(value, ">=", option) for option in self.operands]
         return all_of((*above_all, any_of(compare(value, "<=", o) for o in self.operands)))
@@ -116,6 +122,9 @@ class Choice(Compound):
 
     def evaluate(self, point: Point) -> int:
         return (self.then if self.condition.evaluate(point) else self.otherwise).evaluate(point)
+
+    def __getnewargs__(self) -> tuple[object, ...]:  # type: ignore[override]
+        return self.condition, self.then, self.otherwise
 
     def definition(self, value: Poly) -> Condition:
         return all_of(

@@ -1,12 +1,15 @@
-"""Refute facts by cases: split an `or`, a maximum or a conditional, and learn each branch."""
+"""Refute facts by cases: split an `or`, a maximum, a conditional or a residue; learn each."""
 
-from .atoms import Choice, Maximum, compounds_in
+from .arithmetic import remainder
+from .atoms import Choice, Maximum, Quotient, compounds, compounds_in
 from .bounds import Bounds
-from .conditions import Condition, Junction, all_of, compare, conjuncts
+from .conditions import Condition, Junction, all_of, compare, conjuncts, relations
 from .learning import learn
+from .poly import from_atom
 from .rewriting import rebuild, reduce, rewrite
 
 _BRANCHES = 24
+_MAX_RESIDUES = 6
 
 
 def refuted_by_cases(bounds: Bounds, goal: Condition) -> bool:
@@ -36,4 +39,15 @@ def _cases(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
                 if isinstance(left, Maximum):
                     options = left.operands
                     return tuple(all_of(compare(a, ">=", b) for b in options) for a in options)
+    return _residues(bounds, goal)
+
+
+def _residues(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
+    """`n*(n + 1)//2` loses its rounding once n is even or odd."""
+    for atom in compounds(rewrite(bounds, relation.poly) for relation in relations(goal)):
+        if isinstance(atom, Quotient) and not atom.divisor.terms:
+            factors = [f for monomial, _ in atom.numerator.terms if monomial[1:] for f in monomial]
+            if factors and 1 < atom.divisor.constant <= _MAX_RESIDUES:
+                rest = remainder(from_atom(factors[0]), atom.divisor)
+                return tuple(compare(rest, "==", r) for r in range(atom.divisor.constant))
     return None

@@ -56,6 +56,9 @@ class Junction(NamedTuple):
                 return decisive
         return not decisive
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return join, (self.op, self.parts)  # so that a copy of TRUE is TRUE itself
+
     def __invert__(self) -> Junction:
         if not self.parts:
             return FALSE if self.op == "and" else TRUE
@@ -125,7 +128,7 @@ def any_of(parts: Iterable[Condition]) -> Condition:
 
 
 def implies(premise: Condition, conclusion: Condition) -> Condition:
-    return TRUE if conclusion is TRUE else any_of((~premise, conclusion))
+    return TRUE if conclusion is TRUE or conclusion == premise else any_of((~premise, conclusion))
 
 
 def join(op: Connective, parts: Iterable[Condition]) -> Condition:

@@ -23,7 +23,7 @@ _Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
 
 
 class Facts:
-    """An immutable set of facts, with no empty range. Whatever it caches is the same whoever asked first.
+    """Immutable, and with no empty range. What it caches is the same whoever asked first.
 
     `guess` has a value in range for every symbol, and `guess_fits` tells whether it also satisfies
     the conditions. If so, stage 2 has nothing to search for.

@@ -110,6 +110,7 @@ class _Learner:
             for factor in poly.atoms():
                 bounds.inequalities[factor] = (*bounds.inequalities.get(factor, ()), poly)
             self.pending.extend(_atom_bounds(bounds, poly))
+            self.pending.extend(_each_option(poly))
         self._revisit(fact.symbols)
         if atom is None or atom.depth:
             self._record(fact)
@@ -231,6 +232,14 @@ def _atom_bounds(bounds: Bounds, poly: Poly) -> list[Condition]:
     if poly.constant < 0:
         found += _nonzero_factors(Poly(poly.terms, 0))
     return found
+
+
+def _each_option(poly: Poly) -> list[Condition]:
+    """z - c*max(x, y) >= 0 gives z - c*x >= 0 and z - c*y >= 0, for c > 0."""
+    for (atom, *others), c in poly.terms:
+        if c < 0 and not others and isinstance(atom, Maximum):
+            return [nonnegative(poly + (option - from_atom(atom)) * c) for option in atom.operands]
+    return []
 
 
 def _nonzero_factors(poly: Poly) -> list[Condition]:

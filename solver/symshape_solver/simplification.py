@@ -1,13 +1,15 @@
 """Simpler equivalents and numeric bounds of expressions, under facts."""
 
-from math import inf
+from collections.abc import Iterator
+from math import inf, lcm
 
 from .atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
 from .budget import Attempt, Budget, checkpoint
 from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
 from .definedness import defined
+from .factors import exact_quotient
 from .facts import Facts
-from .poly import Atom, Point, Poly, constant, from_atom
+from .poly import ZERO, Atom, Point, Poly, constant, from_atom
 from .prover import admissible_point, entails, satisfy, smallest_point
 from .rewriting import cancel_factors, proves, rebuild, rewrite
 
@@ -55,7 +57,7 @@ class _Simplifier:
 
     def __init__(self, facts: Facts, budget: Budget, cheaply: bool) -> None:
         self.facts, self.budget, self.cheaply = facts, budget, cheaply
-        self.sample = facts.guess if facts.guess_fits else None
+        self.sample = admissible_point(facts, budget).point
         self.done: dict[Atom, Poly | None] = {}
 
     def holds(self, claim: Condition) -> bool:
@@ -79,11 +81,11 @@ class _Simplifier:
         checkpoint()
         piecewise = poly.replace(self.atom)
         forms = [poly, piecewise, rewrite(self.facts.bounds, piecewise)]
-        if self.sample is not None and len(piecewise.terms) > 1:
-            value = piecewise.evaluate(self.sample)
-            if self.holds(compare(piecewise, "==", value)):
-                return constant(value)
-        return min(forms, key=complexity)
+        best = min(forms, key=complexity)
+        for guess in _guesses(best, self.sample) if self.sample and best.terms else ():
+            if complexity(guess) < complexity(best) and self.holds(compare(best, "==", guess)):
+                return guess
+        return best
 
     def atom(self, atom: Atom) -> Poly | None:
         if atom not in self.done:
@@ -95,12 +97,9 @@ class _Simplifier:
 
     def settled(self, atom: Atom) -> Poly | None:
         """What the atom is at one point, if the whole prover finds it so at all of them."""
-        if self.cheaply or not isinstance(atom, Compound):
+        if self.cheaply or self.sample is None or not isinstance(atom, Compound):
             return None
-        point = admissible_point(self.facts, self.budget).point
-        if point is None:
-            return None
-        candidates = [constant(point[atom])]
+        candidates = [constant(self.sample[atom])]
         if isinstance(atom, Maximum):
             candidates += atom.operands
         elif isinstance(atom, Choice):
@@ -109,6 +108,31 @@ class _Simplifier:
             candidates.append(atom.numerator)
         equal = (c for c in candidates if self.holds(compare(from_atom(atom), "==", c)))
         return next(equal, None)
+
+
+def _guesses(poly: Poly, sample: Point) -> Iterator[Poly]:
+    """Simpler forms with the same value at the sample. Each needs a proof."""
+    value = poly.evaluate(sample)
+    yield constant(value)
+    quotients = [atom for atom in poly.atoms() if isinstance(atom, Quotient)]
+    if quotients:  # as if nothing were rounded: `d//2 + (d + 1)//2` is d
+        scale = lcm(*[atom.divisor.constant for atom in quotients if not atom.divisor.terms])
+        exact = poly * scale
+        for atom in quotients:
+            slope, rest = exact.split(atom)
+            if atom.divisor != ZERO and (k := exact_quotient(slope, atom.divisor)) is not None:
+                exact = rest + k * atom.numerator
+        if exact.step % scale == 0:
+            exact = exact.shrunk(scale)
+            yield exact + (value - exact.evaluate(sample))
+
+    untied = Point({name: 8 * sample[name] + at for at, name in enumerate(sorted(poly.symbols))})
+
+    def largest(atom: Atom) -> Poly | None:
+        options = atom.operands if isinstance(atom, Maximum) else ()
+        return max(options, key=lambda option: option.evaluate(untied), default=None)
+
+    yield poly.replace(largest)  # `min(n, m) + max(n, m)` is `n + m`
 
 
 def value_range(facts: Facts, poly: Poly, budget: Budget) -> tuple[int | None, int | None]:
@@ -124,6 +148,7 @@ def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) 
         bounds = facts.bounds
         low = max(bounds.lower(poly), bounds.lower(rewrite(bounds, poly)))
         high = inf if point is None else poly.evaluate(point)
+        cheaply = low > -inf  # z3 is worth asking for a bound, but not for a better one
         for attempt in range(_MAX_TIGHTENINGS):
             if not low < high < inf or budget.spent:
                 break
@@ -136,7 +161,7 @@ def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) 
                 trial = int(low) + 1
             else:
                 trial = max(int(high) - 4 ** (attempt - 2) + 1, int(low + high + 1) // 2)
-            below = satisfy(facts, compare(poly, "<", trial), budget, cheaply=True, small=False)
+            below = satisfy(facts, compare(poly, "<", trial), budget, cheaply=cheaply, small=False)
             if below.status == "unsat":
                 low = trial
             elif attempt and low == -inf:

@@ -1,6 +1,7 @@
 """The subcommands."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,7 +55,17 @@ class Language(StrEnum):
 
 
 def main() -> None:
-    app(prog_name="symshape")
+    try:
+        app(prog_name="symshape")
+    except OSError as error:
+        print(f"symshape: {error}", file=sys.stderr)
+        _leave(Exit.BAD_INPUT)
+
+
+def _leave(code: Exit) -> NoReturn:
+    """Exit after a failed write, without Python trying to flush the output again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)
 
 
 def _print_version(wanted: bool) -> None:
@@ -143,7 +154,7 @@ def guards(
     timeout_ms: Timeout = DEFAULT_TIMEOUT_MS,
     as_json: Json = False,
 ) -> None:
-    """The fewest guards that accept the same sizes, or code that checks them."""
+    """Drop and merge guards, or write code that checks them."""
     if not guard and file is None:
         raise typer.BadParameter("give guards as arguments, or with --file")
     places: dict[str, str] = {}
@@ -168,6 +179,8 @@ def batch(
 
     try:
         errors = run_batch(file, jobs)
+    except BrokenPipeError:
+        _leave(Exit.CLOSED_PIPE)
     except SymshapeError as error:
         _fail(str(error))
     if errors:
@@ -207,6 +220,7 @@ def _question(
         _fail((places or {}).get(place, place) + colon + message + advice)
     else:
         print(result[emit].rstrip() if emit else "\n".join(describe(op, result)))
+    sys.stdout.flush()
     raise typer.Exit(exit_code(op, result))
 
 

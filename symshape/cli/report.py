@@ -12,6 +12,7 @@ class Exit(IntEnum):
     REFUTED = 1
     BAD_INPUT = 2
     UNKNOWN = 3
+    CLOSED_PIPE = 141  # as if by SIGPIPE
 
 
 def exit_code(op: str, answer: Answer) -> Exit:

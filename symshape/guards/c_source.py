@@ -8,7 +8,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from symshape_solver.bounds import Bounds
-from symshape_solver.conditions import Condition, Relation, map_relations
+from symshape_solver.conditions import TRUE, Condition, Relation, map_relations
+from symshape_solver.definedness import defined
 from symshape_solver.rewriting import reduce
 
 from ..syntax.arrange import arrange
@@ -123,7 +124,7 @@ def _fitted(machine: Bounds, condition: Condition) -> Condition:
 
     def fitted(relation: Relation) -> Condition:
         too_wide = abs(relation.poly.constant) >= _INT64[1]
-        return reduce(machine, relation) if too_wide else relation
+        return reduce(machine, relation) if too_wide and defined(relation) is TRUE else relation
 
     return map_relations(condition, fitted)
 

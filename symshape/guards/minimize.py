@@ -160,8 +160,10 @@ def _is_equation(guard: Guard) -> bool:
     return guard._condition.op == "=="
 
 
-def _cost(guard: Guard) -> tuple[int, int, int]:
-    return (sum(1 for _ in relations(guard._condition)), *complexity(guard._condition))
+def _cost(guard: Guard) -> tuple[int, ...]:
+    """Comparisons first. Last, a range is plainer than a hole at its end."""
+    ops = [relation.op for relation in relations(guard._condition)]
+    return len(ops), *complexity(guard._condition), ops.count("!=")
 
 
 def _total_cost(guards: list[Guard]) -> list[int]:

@@ -9,7 +9,7 @@ one by one; the line that is stuck again gets the answer of a query that has no 
 import gc
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
 from enum import Enum, auto
 from itertools import groupby
 from multiprocessing import get_context
@@ -23,6 +23,7 @@ from .lines import SLICE_SECONDS, Line, Reply, give_up, reply_to_some, timeout_m
 
 _CHUNK = 128
 _CHUNKS_A_WORKER = 3
+_STALL_SECONDS = 8.0
 _GRACE_SECONDS = 1.0  # the limits of z3 are soft, and a worker's first queries import modules
 
 Work = Callable[[Sequence[Line], bool], list[Reply]]
@@ -64,6 +65,7 @@ class _Workers:
     def __init__(self, jobs: int, work: Work) -> None:
         self._jobs, self._work = jobs, work
         self._pool = self._new_pool()
+        self._unfinished: set[Future[list[Reply]]] = set()
 
     def _new_pool(self) -> ProcessPool:
         # Forking is not safe here: other threads are reading and scheduling.
@@ -73,17 +75,30 @@ class _Workers:
         hurried = attempt is _Attempt.HURRIED
         seconds = SLICE_SECONDS + _GRACE_SECONDS + (0 if hurried else timeout_ms(lines[0]) / 1000)
         if not self._pool.active:  # a worker died at a moment that broke the pool
-            self.stop()
-            self._pool = self._new_pool()
-        return _Task(
-            lines, attempt, self._pool.schedule(self._work, [lines, hurried], timeout=seconds)
-        )
+            self._restart()
+        future = self._pool.schedule(self._work, [lines, hurried], timeout=seconds)
+        self._unfinished.add(future)
+        return _Task(lines, attempt, future)
+
+    def _restart(self) -> None:
+        for future in self._unfinished:
+            future.cancel()
+        self.stop()
+        self._pool = self._new_pool()
+
+    def _result(self, future: Future[list[Reply]]) -> list[Reply]:
+        """The pool times only what a worker has begun, so it misses workers that begin nothing."""
+        while not future.done() and not wait([future], _STALL_SECONDS).done:
+            if not any(other.running() for other in self._unfinished):
+                self._restart()
+        self._unfinished.discard(future)
+        return future.result()
 
     def finish(self, task: _Task) -> tuple[list[Reply], list[_Task]]:
         """Wait for a task. The result is its leading replies, and new tasks for the other lines."""
         lines, attempt, future = task
         try:
-            replies = future.result()
+            replies = self._result(future)
         except (TimeoutError, ProcessExpired, BrokenExecutor, CancelledError) as failure:
             if attempt is _Attempt.HURRIED:
                 return [give_up(lines[0])], []

@@ -9,7 +9,7 @@ from symshape_solver.prover import prove
 from symshape_solver.simplification import simplify, simplify_condition, value_range
 from symshape_solver.smtlib import questions_script
 
-from ..errors import ContradictionError, SymshapeError
+from ..errors import ContradictionError, SymshapeError, placed
 from ..guards.guard import Guard
 from ..guards.guard_set import GuardSet
 from ..guards.minimize import minimize
@@ -58,7 +58,7 @@ def _simplify(query: schema.Simplify, context: Context) -> Answer:
     else:
         simpler = simplify(facts, poly, budget)
     # Expanding can undo a factoring that the user had found.
-    best = min((arrange(simpler), tree), key=lambda form: form.count(_COSTLY))
+    best = min((arrange(simpler), tree), key=lambda form: (form.count(_COSTLY), form.size))
     result = normalise.integer(best)[0]
     low, high = value_range(facts, result, budget)
     answer = {"expr": to_python(best), "min": low, "max": high}
@@ -73,7 +73,12 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
     view = _View.read(context, "", query)
     context.check_consistent()
     meta = view.meta(ShapeEnv._for_query(context.facts, context.budget))
-    answer: Answer = {"numel": show(meta.numel._poly)}
+    try:
+        answer: Answer = {"numel": show(meta.numel._poly)}
+    except SymshapeError as error:
+        raise placed(error, "the product of the sizes") from None
+    problem = CollisionProblem(meta, meta, distinct=True)
+    non_overlapping = _check(context, problem, view, view)  # before density can spend the budget
     questions = []
     for name in LAYOUT_PROPERTIES:
 
@@ -83,8 +88,7 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
         condition = getattr(meta, name)._condition
         answer[name] = _verdict(context, condition, concretely) | {"condition": show(condition)}
         questions.append((f"unsat: always {name}", ~condition))
-    problem = CollisionProblem(meta, meta, distinct=True)
-    answer["non_overlapping"] = _check(context, problem, view, view)
+    answer["non_overlapping"] = non_overlapping
     if query.get("smtlib"):
         questions.append(("unsat: no two elements share an address", problem.goal))
         answer["smtlib"] = questions_script(

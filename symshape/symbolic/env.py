@@ -21,7 +21,7 @@ from symshape_solver.simplification import simplify, simplify_condition, value_r
 from symshape_solver.smtlib import questions_script
 
 from ..errors import ContradictionError, InvalidError, UndecidedError
-from ..guards.guard import Guard, caller
+from ..guards.guard import Guard, Source, caller
 from ..guards.guard_set import GuardSet
 from ..syntax import normalise
 from ..syntax.declarations import check_symbol
@@ -73,6 +73,8 @@ class ShapeEnv:
     ) -> SymInt:
         """A new symbol in `min..max`, ends included. `min=None` admits every negative value."""
         low, high, hint = (None if value is None else index(value) for value in (min, max, hint))
+        if not isinstance(name, str):
+            raise TypeError(f"a symbol's name is a str, not {type(name).__name__}")
         with self._lock:
             span = check_symbol(name, low, high, hint, self._facts.ranges)
             if hint is not None:
@@ -84,10 +86,14 @@ class ShapeEnv:
 
     def assume(self, condition: Any) -> None:
         """Add a fact. One that contradicts the others, or that the hints break, is refused."""
+        self._assume(condition, caller())
+
+    def _assume(self, condition: Any, source: Source) -> None:
         holds, needs = self._read(condition)
         fact = all_of((needs, holds))
-        if not self._add(self._assumptions, fact):
-            raise self._refusal(implies(self._premise(), fact), f"cannot assume `{show(fact)}`")
+        if not self._add(self._assumptions, fact, source):
+            cause = self._refusal(implies(self._premise(), fact))
+            raise ContradictionError(f"cannot assume `{show(fact)}`: {cause}")
 
     @contextmanager
     def assuming(self, condition: Any) -> Iterator[None]:
@@ -166,8 +172,8 @@ class ShapeEnv:
         return entails(self._current(), condition, self._budget())
 
     def _always_holds(self, condition: Condition) -> bool:
-        """By the permanent facts alone, so that the answer may be kept."""
-        return entails(self._facts, condition, self._budget())
+        """Quickly, and by the permanent facts alone, so that the answer may be kept."""
+        return entails(self._facts, condition, self._budget(), cheaply=True)
 
     def _decide(self, condition: Condition) -> bool | None:
         """A proof, or else the hint with a guard, or else None."""
@@ -178,9 +184,7 @@ class ShapeEnv:
             return likely
         if self._holds(~taken):
             return not likely
-        if hint is not None:
-            self._add(self._guards, taken)
-        return hint
+        return hint if hint is not None and self._add(self._guards, taken) else None
 
     def _branch(self, condition: Condition) -> bool:
         decided = self._decide(condition)
@@ -194,9 +198,8 @@ class ShapeEnv:
         example = poly.evaluate(self._facts.guess if point is None else point)
         if self._holds(compare(poly, "==", example)):
             return example
-        if hint is None:
+        if hint is None or not self._decide(compare(poly, "==", hint)):
             raise self._undecided(f"make an int of `{show(poly)}`", compare(poly, "==", example))
-        self._add(self._guards, compare(poly, "==", hint))
         return hint
 
     def _require_divisors(self, nonzero: Condition) -> None:
@@ -241,9 +244,9 @@ class ShapeEnv:
             built = scope.built = (facts, facts.assuming(scope.conditions))
         return built[1]
 
-    def _add(self, kind: list[Guard], condition: Condition) -> bool:
+    def _add(self, kind: list[Guard], condition: Condition, source: Source | None = None) -> bool:
         """Record a guard or an assumption, unless it leaves no point that agrees with the hints."""
-        guard = Guard(implies(self._premise(), condition), (caller(),))
+        guard = Guard(implies(self._premise(), condition), (source or caller(),))
         with self._lock:
             facts = self._facts.assuming((guard._passes,))
             if not facts.guess_fits:
@@ -272,20 +275,19 @@ class ShapeEnv:
         culprits = " and ".join(f"`{text}`" for text in self._needed(facts, claim))
         return f"no point in the ranges satisfies {culprits}"
 
-    def _refusal(self, fact: Condition, heading: str) -> ContradictionError:
+    def _refusal(self, fact: Condition) -> str:
         facts = self._facts.assuming((all_of((defined(fact), fact)),))
         if admissible_point(facts, self._budget()).status == "unsat":
-            return ContradictionError(f"{caller()}: {heading}: {self._conflict(facts, FALSE)}")
+            return self._conflict(facts, FALSE)
         involved = facts.connected(fact.symbols)[0]
-        hints = show_point(self._hints.values, involved)
-        return ContradictionError(f"{caller()}: {heading}: the hints {hints} break it")
+        return f"the hints {show_point(self._hints.values, involved)} break it"
 
     def _undecided(self, action: str, condition: Condition) -> UndecidedError:
         verdict = self.prove(sym_bool(condition, self))
         unhinted = sorted(condition.symbols - self._hints.values.keys())
         cause = f"{', '.join(unhinted)} {'has' if len(unhinted) == 1 else 'have'} no hint"
         lines = [
-            f"{caller()}: cannot {action}: {cause if unhinted else 'the hints divide by zero'}.",
+            f"{caller()}: cannot {action}: {cause if unhinted else 'the hints do not apply here'}.",
             "  " + str(verdict).partition(": ")[2],
             f"  If it always holds, say so: env.assume({show(condition)})",
             f"  If it never does: env.assume({show(~condition)})",

@@ -15,6 +15,7 @@ class Hints:
 
     def value(self, poly: Poly) -> int | None:
         """None if it depends on a symbol without a hint, or divides by zero at the hints."""
+        self._point.trim(len(self.values))
         try:
             value = poly.evaluate(self._point)
             needs = defined(poly)
@@ -24,8 +25,11 @@ class Hints:
 
     def truth(self, condition: Condition) -> bool | None:
         """`n > 5 or k > 3` is true at n=30, whether or not k has a hint."""
+        return None if self._truth(defined(condition)) is False else self._truth(condition)
+
+    def _truth(self, condition: Condition) -> bool | None:
         if isinstance(condition, Relation):
             return None if self.value(condition.poly) is None else condition.evaluate(self._point)
         decisive = condition.op == "or"
-        truths = [self.truth(part) for part in condition.parts]
+        truths = [self._truth(part) for part in condition.parts]
         return decisive if decisive in truths else None if None in truths else not decisive

@@ -123,7 +123,7 @@ class SymInt(_Symbolic):
 
     def __add__(self, other: IntLike) -> SymInt:
         if type(other) is int:
-            return sym_int(self._poly + other, self._env)
+            return sym_int((self._poly + other).checked(), self._env)
         poly, env = self._operand(other)
         return NotImplemented if poly is None else sym_int(self._poly + poly, env)
 
@@ -168,8 +168,8 @@ class SymInt(_Symbolic):
 
     def __and__(self, mask: int) -> SymInt:
         """For the masks that are arithmetic: `n & 7` is `n % 8`, and `n & -8` is `n//8*8`."""
-        low_bits = mask if isinstance(mask, int) and mask >= 0 else ~mask
-        if not isinstance(low_bits, int) or low_bits & (low_bits + 1):
+        mask = int(mask) if isinstance(mask, Integral) else 2  # any mask that is refused
+        if (low_bits := max(mask, ~mask)) & (low_bits + 1):
             raise UnsupportedError("`&` takes only a constant mask such as 7 or ~7")
         return self % (mask + 1) if mask >= 0 else self // -mask * -mask
 
@@ -214,7 +214,12 @@ class SymInt(_Symbolic):
     def __pos__(self) -> Self:
         return self
 
-    __floor__ = __ceil__ = __trunc__ = __round__ = __pos__
+    __floor__ = __ceil__ = __trunc__ = __pos__
+
+    def __round__(self, digits: int = 0) -> Self:
+        if digits < 0:
+            raise UnsupportedError("rounding to tens is not modelled; write it with `//`")
+        return self
 
     def __eq__(self, other: object) -> SymBool:  # type: ignore[override]
         return self._compare("==", other)
@@ -244,8 +249,11 @@ class SymInt(_Symbolic):
         if type(other) is SymInt and other._env is self._env:
             return other._poly, self._env
         if type(other) is int:
-            return constant(other), self._env
-        if isinstance(other, _Symbolic | Number):  # a float is an error: `n == 2.0` is not False
+            return constant(other).checked(), self._env
+        if type(other).__module__.startswith(("sympy.", "symshape.syntax.")):
+            other = SymInt(other, self._env)
+        # Any other kind of number is an error, or `n == 2.0` would quietly be False.
+        if isinstance(other, _Symbolic | Number) or hasattr(type(other), "__float__"):
             return poly_of(other), common_env(self, other)
         return None, None
 
@@ -328,6 +336,9 @@ class SymBool(_Symbolic):
     def __mul__(self, other: IntLike) -> SymInt:
         return SymInt(self) * other
 
+    def __neg__(self) -> SymInt:
+        return -SymInt(self)
+
     __radd__, __rmul__ = __add__, __mul__
 
 
@@ -362,7 +373,8 @@ def condition_of(value: object) -> Condition:
         return value._condition
     if isinstance(value, bool):
         return truth(value)
-    raise TypeError(f"expected a SymBool or a bool, not {type(value).__name__}")
+    kind = type(value)
+    raise TypeError(f"expected a SymBool or a bool, not {kind.__module__}.{kind.__name__}")
 
 
 def common_env(*values: object, env: ShapeEnv | None = None) -> ShapeEnv | None:

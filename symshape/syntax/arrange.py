@@ -5,6 +5,7 @@ that stands in several terms is factored out: `q*r + q + r + 1` is `(q + 1)*(r +
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 from math import gcd
@@ -18,6 +19,7 @@ from symshape_solver.poly import ONE, ZERO, Atom, Monomial, Poly, from_atom
 from .tree import Node, boolean, chain, name, negated, number
 
 _MAX_TERMS_REARRANGED = 200  # the search is quadratic
+_MAX_REMAINDER_POWER = 3
 _MAX_TERMS_A_SUM = 400  # Python's compiler runs out of stack on a long one
 
 _Term = tuple[int, list[Node]]  # a coefficient and its factors
@@ -75,21 +77,38 @@ def _plain_congruence(poly: Poly) -> Poly:
 
 
 def _respelled(poly: Poly) -> Poly:
-    for atom in sorted(poly.atoms(), reverse=True):
-        if isinstance(atom, Quotient) and len(poly.terms) <= _MAX_TERMS_REARRANGED:
-            poly = _with_remainder(poly, atom)
+    quotients = sorted(
+        (a for a in poly.atoms() if isinstance(a, Quotient)), key=_size, reverse=True
+    )
+    for atom in quotients if len(poly.terms) <= _MAX_TERMS_REARRANGED else ():
+        forms = [_with_remainder(poly, atom, *operands) for operands in _readings(atom, quotients)]
+        poly = min((poly, *forms), key=_length)
     return poly.replace(_extremum)
 
 
-def _with_remainder(poly: Poly, atom: Quotient) -> Poly:
-    """k*y*(x//y) == k*x - k*(x % y), where that is shorter."""
-    slope, rest = poly.split(atom)
-    k = exact_quotient(slope, atom.divisor)
-    if k is None:
-        return poly
-    remainder = from_atom(_Spelled("%", atom.numerator, atom.divisor))
-    other = rest + k * (atom.numerator - remainder)
-    return other if _length(other) < _length(poly) else poly
+def _size(atom: Quotient) -> tuple[int, int, str]:
+    return atom.depth, atom.divisor.constant, atom
+
+
+def _readings(atom: Quotient, others: list[Quotient]) -> Iterator[tuple[Poly, Poly]]:
+    """Its numerator and divisor. `x//768` may also have been `x//64` divided by 12."""
+    yield atom.numerator, atom.divisor
+    for other in others:
+        if other is not atom and other.numerator == atom.numerator:
+            ratio = exact_quotient(atom.divisor, other.divisor)
+            if ratio is not None and not ratio.terms and ratio.constant > 0:
+                yield from_atom(other), ratio
+
+
+def _with_remainder(poly: Poly, quotient: Atom, x: Poly, y: Poly) -> Poly:
+    """k*y*(x//y) == k*x - k*(x % y), for each power of the quotient in turn."""
+    product = x - from_atom(_Spelled("%", x, y))
+    for _ in range(_MAX_REMAINDER_POWER):
+        slope, rest = poly.split(quotient)
+        if slope == ZERO or (k := exact_quotient(slope, y)) is None:
+            break
+        poly = rest + k * product
+    return poly
 
 
 def _length(poly: Poly) -> int:

@@ -1,7 +1,9 @@
 """Every export accepts exactly the points that the guards as written accept."""
 
+import copy
 import itertools
 import json
+import pickle
 import shutil
 import subprocess
 
@@ -116,6 +118,8 @@ def test_c_is_exact_on_small_values_and_safe_on_all(tmp_path_factory, guards):
         ("a <= 2**70 and b >= -2**63", (2**63 - 1, -(2**63)), True),
         ("a % 8 == 7 and a > b", (2**63 - 1, -(2**63)), True),
         ("b == 0 or a % b == 0", (5, 0), True),
+        ("a//b < 2**64", (1, 0), False),
+        ("(a % 8)**2 < 20", (2**40, 0), True),
     ],
 )
 def test_c_at_the_ends_of_int64(tmp_path, guard, row, accepted):
@@ -161,6 +165,10 @@ def test_any_name_survives_smtlib_and_json(awkward):
     assert solver.check() == z3.sat
     assert len(solver.model()) >= len(AWKWARD)
     assert GuardSet.from_json(awkward.to_json()) == awkward
+
+
+def test_a_guard_set_survives_copying_and_pickling(awkward):
+    assert copy.deepcopy(awkward) == pickle.loads(pickle.dumps(awkward)) == awkward
 
 
 VERSION_1 = """{

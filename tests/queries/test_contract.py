@@ -44,6 +44,23 @@ def test_the_stage_that_settles_a_claim(query, verdict, by):
     assert (result["verdict"], result["by"]) == (verdict, by)
 
 
+@pytest.mark.parametrize(
+    ("expr", "assume", "simpler", "bounds"),
+    [
+        ("a//b*b", ["a % b == 0"], "a", (1, None)),
+        ("a//2 + a//2", ["a % 2 == 0"], "a", (2, None)),
+        ("a//2 + (a + 1)//2", [], "a", (1, None)),
+        ("min(a, b) + max(a, b)", [], "a + b", (2, None)),
+        ("a*(a + 1) % 2", [], "0", (0, 0)),
+        ("(a % 8)*(b % 8)", [], "(a % 8)*(b % 8)", (0, 49)),
+    ],
+)
+def test_simplifying_uses_the_prover(expr, assume, simpler, bounds):
+    symbols = {name: {"min": 1} for name in "ab"}
+    result = answer({"op": "simplify", "symbols": symbols, "assume": assume, "expr": expr})
+    assert (sorted(result["expr"]), result["min"], result["max"]) == (sorted(simpler), *bounds)
+
+
 def test_a_proof_says_so_when_no_admissible_point_is_known():
     symbols = {name: {"min": 1} for name in "xyz"}
     result = answer(prove("x >= 1", symbols, assume=["x**5 + y**5 == z**5"], timeout_ms=50))

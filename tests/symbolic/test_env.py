@@ -149,6 +149,17 @@ def test_a_scope_that_the_hints_break_is_ordinary(env):
     assert recorded(env) == []
 
 
+def test_a_hint_that_does_not_apply_is_not_followed(env):
+    n, z = env.size("n", hint=30, min=1), env.size("z", hint=0)
+    with env.assuming(z > 0):
+        quotient = n // z
+    with pytest.raises(UndecidedError):
+        bool((quotient > 2) | (z == 0))
+    with env.assuming(n > 100), pytest.raises(UndecidedError):
+        int(n)
+    assert recorded(env) == []
+
+
 def test_a_dead_scope_is_unsatisfiable_and_proves_nothing_vacuously(env):
     n = env.size("n", min=4)
     assert env.satisfiable(n % 5 == 2).at == {"n": 7}

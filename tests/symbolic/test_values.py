@@ -69,6 +69,7 @@ def test_expression_and_hint(env):
     assert [b.hint for b in (n > 5, k > 3, (n > 5) | (k > 3), (n < 5) & (k > 3))] == [
         *(True, None, True, False)
     ]
+    assert env.prove(padded == padded.expr).verdict == "always"
     assert SymInt(padded.expr, env).key == padded.key
     assert SymBool((n > k).expr, env).key == (k < n).key
 
@@ -125,3 +126,5 @@ def test_numpy_integers_mix(env):
     numpy = pytest.importorskip("numpy", reason="NumPy is not installed")
     n = env.size("n", hint=numpy.int64(3))
     assert ((numpy.int32(2) * n + numpy.int64(1)).hint, len(env.guards)) == (7, 0)
+    with pytest.raises(TypeError):
+        n.__eq__(numpy.array(3))

@@ -64,6 +64,8 @@ def test_a_normal_form_prints_as_python_with_its_value(text):
         "(a//2 + 1)*(b//2 + 1)",
         "c*(a % b)",
         "a - b",
+        "(a//64) % 12",
+        "(a % 8)**2",
     ],
 )
 def test_familiar_forms_print_as_written(text):
