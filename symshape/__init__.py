@@ -32,6 +32,7 @@ from .symbolic.functions import (
 )
 from .symbolic.results import Check, Satisfiability, Verdict
 from .symbolic.values import SymBool, SymInt
+from .tensor import SymTensor
 
 __all__ = [
     "Check",
@@ -45,6 +46,7 @@ __all__ = [
     "ShapeEnv",
     "SymBool",
     "SymInt",
+    "SymTensor",
     "SymbolicShapeMeta",
     "SymshapeError",
     "UndecidedError",

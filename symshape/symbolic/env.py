@@ -202,15 +202,19 @@ class ShapeEnv:
             raise self._undecided(f"make an int of `{show(poly)}`", compare(poly, "==", example))
         return hint
 
+    def _require(self, condition: Condition) -> bool:
+        """A proof, or else a guard, hinted or not. False if it fails at the hints or everywhere."""
+        if self._holds(condition):
+            return True
+        if self._hints.truth(condition) is False or self._holds(~condition):
+            return False
+        return self._add(self._guards, condition)
+
     def _require_divisors(self, nonzero: Condition) -> None:
-        if self._holds(nonzero):
+        if self._require(nonzero):
             return
-        if self._hints.truth(nonzero) is False or self._holds(~nonzero):
-            where = "at the hints" if self._hints.truth(nonzero) is False else "everywhere"
-        elif self._add(self._guards, nonzero):
-            return
-        else:
-            where = "at the hints"
+        everywhere = self._hints.truth(nonzero) is not False and self._holds(~nonzero)
+        where = "everywhere" if everywhere else "at the hints"
         raise ZeroDivisionError(f"{caller()}: division by zero: `{show(~nonzero)}` {where}")
 
     # The facts

@@ -1,0 +1,122 @@
+"""Quick questions to the prover, whose answers a tensor may keep."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from symshape_solver import arithmetic
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, join
+from symshape_solver.facts import Facts
+from symshape_solver.poly import Point, Poly
+from symshape_solver.prover import entails, satisfy
+
+from ..symbolic.env import ShapeEnv
+
+_MAX_ANSWERS = 4096
+
+
+class Knowledge:
+    """Facts, and what has been asked of them. It never calls z3, and never records a guard.
+
+    "Not proved" is always safe here: it leaves an expression longer, and no less exact.
+    """
+
+    def __init__(self, facts: Facts, timeout_ms: float) -> None:
+        self.facts, self._timeout_ms = facts, timeout_ms
+        self._proved: dict[Condition, bool] = {}
+        self._narrowed: dict[Condition, Knowledge | None] = {}
+
+    def proves(self, claim: Condition) -> bool:
+        if claim is TRUE or claim is FALSE:
+            return claim is TRUE
+        proved = self._proved.get(claim)
+        if proved is None:
+            if len(self._proved) > _MAX_ANSWERS:
+                self._proved.clear()
+            proved = entails(self.facts, claim, Budget(self._timeout_ms), cheaply=True)
+            self._proved[claim] = proved
+        return proved
+
+    def equal(self, a: Poly, b: Poly) -> bool:
+        return a == b or (a.terms != b.terms and self.proves(compare(a, "==", b)))
+
+    def given(self, condition: Condition) -> Knowledge | None:
+        """With one more fact, or None if that is proved impossible."""
+        if condition is TRUE or condition is FALSE:
+            return self if condition is TRUE else None
+        try:
+            return self._narrowed[condition]
+        except KeyError:
+            if len(self._narrowed) > _MAX_ANSWERS:
+                self._narrowed.clear()
+        narrowed = self._narrowed[condition] = self._narrow(condition)
+        return narrowed
+
+    def _narrow(self, condition: Condition) -> Knowledge | None:
+        facts = self.facts.assuming((condition,))
+        if not facts.guess_fits:
+            budget = Budget(self._timeout_ms)
+            status, _, point = satisfy(self.facts, condition, budget, cheaply=True, small=False)
+            if status == "unsat":
+                return None
+            if point is not None:
+                facts = facts.guessing(facts.values_at(point))
+        return Knowledge(facts, self._timeout_ms)
+
+    def settle(self, condition: Condition) -> Condition:
+        """The condition without the parts that are proved true or false."""
+        if not isinstance(condition, Relation):
+            condition = join(condition.op, map(self.settle, condition.parts))
+        return TRUE if self.proves(condition) else FALSE if self.proves(~condition) else condition
+
+    def max(self, a: Poly, b: Poly) -> Poly:
+        if self.proves(compare(a, ">=", b)):
+            return a
+        return b if self.proves(compare(b, ">=", a)) else arithmetic.maximum((a, b))
+
+    def min(self, a: Poly, b: Poly) -> Poly:
+        return -self.max(-a, -b)
+
+    def choose(
+        self, test: Condition, then: Poly, otherwise: Poly, unless: Condition = FALSE
+    ) -> Poly:
+        """`then if test else otherwise`, or one of the two if that serves for both.
+
+        The value does not matter where `unless` holds.
+        """
+        if then == otherwise or test is TRUE or test is FALSE:
+            return otherwise if test is FALSE else then
+        agree = join("or", (unless, compare(then, "==", otherwise)))
+        options = [(then, ~test), (otherwise, test)]
+        if not test.evaluate(self.typical):
+            options.reverse()
+        for value, elsewhere in options:
+            there = self.given(elsewhere)
+            if there is None or there.proves(agree):
+                return value
+        return arithmetic.choose(test, then, otherwise)
+
+    @cached_property
+    def typical(self) -> Point:
+        """Large, distinct values. They need not be admissible: they only order what is tried."""
+        guess = self.facts.guess
+        return Point(
+            {name: 16 * abs(guess[name]) + 67 + at for at, name in enumerate(self.facts.ranges)}
+        )
+
+
+_NO_FACTS = Knowledge(Facts({}), 1000)
+_latest: WeakKeyDictionary[ShapeEnv, Knowledge] = WeakKeyDictionary()
+
+
+def knowledge_of(env: ShapeEnv | None) -> Knowledge:
+    """The permanent facts alone, since a tensor outlives an `assuming` block."""
+    if env is None:
+        return _NO_FACTS
+    facts, earlier = env._facts, _latest.get(env)
+    if earlier is not None and earlier.facts is facts:
+        return earlier
+    known = _latest[env] = Knowledge(facts, env._timeout_ms)
+    return known

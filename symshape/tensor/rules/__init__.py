@@ -1,0 +1,1 @@
+"""The shape and stride rule of each operator. Importing a file registers its rules."""
