@@ -1,5 +1,7 @@
 """How much a question may cost."""
 
+from __future__ import annotations
+
 from contextvars import ContextVar
 from math import inf
 from time import monotonic
@@ -14,7 +16,7 @@ MAX_TIMEOUT_MS = 3_600_000
 # about a millisecond on the slowest problems that we have seen; the clock stands behind it.
 _Z3_STEPS_A_MS = 2000
 
-_deadline: ContextVar[float] = ContextVar("symshape_deadline", default=inf)
+_attempt: ContextVar[Attempt | None] = ContextVar("symshape_attempt", default=None)
 
 
 class _OutOfTime(Exception):
@@ -22,9 +24,11 @@ class _OutOfTime(Exception):
 
 
 def checkpoint() -> None:
-    """Abandon the enclosing `Attempt` if its time is up. Nothing half done is cached."""
-    if monotonic() >= _deadline.get():
-        raise _OutOfTime
+    """Abandon the enclosing `Attempt` if its time or steps are up. Nothing half done is cached."""
+    if attempt := _attempt.get():
+        attempt.taken += 1
+        if attempt.taken > attempt.steps or monotonic() >= attempt.deadline:
+            raise _OutOfTime
 
 
 class Budget:
@@ -61,14 +65,22 @@ class Budget:
 class Attempt:
     """A `with` block that is quietly left if time runs out or the arithmetic grows too large."""
 
-    __slots__ = ("_budget", "_token")
+    __slots__ = ("_outer", "_token", "deadline", "steps", "taken")
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget | None = None, steps: float = inf) -> None:
+        """Without a budget, it has the deadline of the enclosing attempt.
+
+        Count `steps` only of work that no cache can shorten, or answers would not repeat.
+        """
+        outer = self._outer = _attempt.get()
+        self.deadline: float = budget._deadline if budget else outer.deadline if outer else inf
+        self.steps, self.taken = steps, 0
 
     def __enter__(self) -> None:
-        self._token = _deadline.set(self._budget._deadline)
+        self._token = _attempt.set(self)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        _deadline.reset(self._token)
+        _attempt.reset(self._token)
+        if self._outer:
+            self._outer.taken += self.taken
         return isinstance(error, (_OutOfTime, RecursionError, *TOO_LARGE))

@@ -18,7 +18,6 @@ from .rewriting import proves_by_interval
 _MAX_SHARED_PREFIX = 16
 
 # Each symbol's conjuncts, with their places in the list of conditions.
-# Each symbol's conjuncts, with their places in the list of conditions.
 _Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
 
 

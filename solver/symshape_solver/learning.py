@@ -6,14 +6,13 @@ of the longer list. Whatever is recorded follows from the facts; a fact may be r
 
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import islice
 from math import inf
 
 from . import intervals
 from .atoms import Compound, Maximum, Quotient
 from .bounds import Bounds, span_key
-from .budget import checkpoint
+from .budget import Attempt, checkpoint
 from .conditions import (
     FALSE,
     Condition,
@@ -23,17 +22,19 @@ from .conditions import (
     conjuncts,
     nonnegative,
     nonzero,
+    within,
     zero,
 )
 from .elimination import is_nonnegative
-from .errors import TOO_LARGE
 from .factors import content, divide, primitive, strides
 from .intervals import EVERYTHING, Interval
-from .poly import Atom, Poly, from_atom
+from .poly import Atom, Poly, Terms, from_atom
 from .rewriting import proves_as_written, reduce, rewrite_relation
 
 _CONSEQUENCES_A_FACT = 40
 _CONSEQUENCES_A_SYMBOL = 4
+_STEPS_A_FACT = 120
+_STEPS_A_SYMBOL = 30
 _FACTS_REVISITED = 12
 _MAX_RADICES = 8
 
@@ -42,8 +43,9 @@ def learn(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
     learner = _Learner(bounds.copy())
     for fact in facts:
         for part in conjuncts(fact):
-            with suppress(*TOO_LARGE):
+            with Attempt(steps=_STEPS_A_FACT + _STEPS_A_SYMBOL * len(part.symbols)):
                 learner.absorb(part)
+            checkpoint()  # so that bounds cut short by the clock are not kept
     return learner.bounds
 
 
@@ -51,9 +53,11 @@ class _Learner:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds = bounds
         self.pending: deque[Condition] = deque()
+        self.derived: set[Terms] = set()  # the ends of single atoms that intervals gave
 
     def absorb(self, fact: Condition) -> None:
         self.bounds.samples = tuple([s for s in self.bounds.samples if fact.evaluate(s)])
+        self.bounds.forget()  # or the steps that it takes would depend on earlier questions
         self.pending = deque((fact,))
         for _ in range(_CONSEQUENCES_A_FACT + _CONSEQUENCES_A_SYMBOL * len(fact.symbols)):
             if not self.pending or self.bounds.contradictory:
@@ -85,10 +89,14 @@ class _Learner:
         bounds, poly = self.bounds, fact.poly
         if bounds.interval(poly)[0] >= 0:
             return
-        if is_nonnegative(bounds, -poly):
+        if self._may_be_tight(poly) and is_nonnegative(bounds, -poly):
             self._equation_from(poly)
         else:
             self._narrow(fact)
+
+    def _may_be_tight(self, poly: Poly) -> bool:
+        """Proving a new inequality an equation, or false, is the costly part of learning."""
+        return poly.terms not in self.derived or self.bounds.interval(poly)[1] <= 0
 
     def _equation_from(self, poly: Poly) -> None:
         equation = zero(poly)
@@ -109,8 +117,11 @@ class _Learner:
         elif atom is None:
             for factor in poly.atoms():
                 bounds.inequalities[factor] = (*bounds.inequalities.get(factor, ()), poly)
-            self.pending.extend(_atom_bounds(bounds, poly))
+            ends = _atom_bounds(bounds, poly)
+            self.derived.update(end.poly.terms for end in ends if isinstance(end, Relation))
+            self.pending.extend(ends)
             self.pending.extend(_each_option(poly))
+            self.pending.extend(_leading_digits(bounds, poly))
         self._revisit(fact.symbols)
         if atom is None or atom.depth:
             self._record(fact)
@@ -152,7 +163,7 @@ class _Learner:
                     bounds.values[other] = old.replace({atom: value}.get)
         bounds.values[atom] = value
         bounds.forget()
-        self.pending.extend(_within(value, (low, high)))
+        self.pending.extend(within(value, (low, high)))
         if isinstance(atom, Compound):
             self.pending.append(atom.definition(value))
         self._revisit(atom.symbols)
@@ -190,6 +201,20 @@ def _digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
     return []
 
 
+def _leading_digits(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """S*Q + R >= 0 with S >= 0 > R gives Q > 0. This takes `q*n <= x < m*n` to `q < m`."""
+    if poly.constant >= 0:
+        return []
+    factors = [atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial]
+    found = []
+    for atom in dict.fromkeys(factors):
+        if factors.count(atom) > 1 and bounds.monomial_interval((atom,))[0] >= 0:
+            digit, rest = poly.split(atom)
+            if bounds.interval(rest)[1] < 0:
+                found.append(nonnegative(digit - 1))
+    return found
+
+
 def _solve(poly: Poly) -> tuple[Atom, Poly] | None:
     """The last atom for which `poly == 0` can be solved without dividing, and its value."""
     in_products = {atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial}
@@ -197,11 +222,6 @@ def _solve(poly: Poly) -> tuple[Atom, Poly] | None:
         if abs(c) == 1 and monomial[0] not in in_products:
             return monomial[0], from_atom(monomial[0]) - poly * c
     return None
-
-
-def _within(poly: Poly, span: Interval) -> list[Condition]:
-    ends = zip((">=", "<="), span, strict=True)
-    return [compare(poly, op, end) for op, end in ends if isinstance(end, int)]
 
 
 def _operand_bounds(bounds: Bounds, atom: Compound, span: Interval) -> list[Condition]:

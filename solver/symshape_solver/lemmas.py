@@ -30,11 +30,11 @@ def lemmas(bounds: Bounds, conditions: Sequence[Condition]) -> list[Condition]:
         for atom in compounds_in(conditions)
         if isinstance(atom, Quotient) and atom.divisor.terms
     ]
+    stated = [r for c in (*conditions[:1], *definitions, *conditions[1:]) for r in relations(c)]
     polys = list(
         dict.fromkeys(
             relation.poly
-            for condition in (*conditions[:1], *definitions, *conditions[1:])
-            for relation in relations(condition)
+            for relation in sorted(stated, key=lambda relation: relation.op != "==")
             if _is_nonlinear(relation.poly)
         )
     )

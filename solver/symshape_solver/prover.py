@@ -1,25 +1,27 @@
 """The prover: it runs the stages in order, cheapest first, until one settles the question."""
 
 from collections.abc import Sequence
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from .budget import Attempt, Budget
 from .cases import refuted_by_cases
-from .conditions import FALSE, TRUE, Condition
+from .conditions import FALSE, TRUE, Condition, Relation, all_of, conjuncts
+from .digits import Problem
 from .errors import ContradictionError
 from .facts import Facts
 from .learning import learn
 from .lemmas import lemmas
 from .poly import MAX_MEMO, Point
-from .rewriting import proves, proves_by_interval
+from .rewriting import proves, proves_by_interval, rewrite_relation
 from .witness import find_point, polished
 
 MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
 
 _FIRST_TRIALS = 16
-_TRIALS = 300
+_TRIALS = 200
+_CASE_STEPS = 600
 _LINEAR_SHARE = 0.25
 _NONLINEAR_SHARE = 0.5
 _MAX_WITNESS_BITS = 10_000  # Python prints no integer of more than 4,300 digits
@@ -38,6 +40,16 @@ _ORDER = list(Stage)
 
 def latest(*stages: Stage) -> Stage:
     return max(stages, key=_ORDER.index)
+
+
+class Effort(Enum):
+    CHEAP = auto()  # without z3
+    Z3_ONLY = auto()  # for what was already tried cheaply
+    FULL = auto()
+
+
+def _effort(cheaply: bool) -> Effort:
+    return Effort.CHEAP if cheaply else Effort.FULL
 
 
 class Outcome(NamedTuple):
@@ -72,13 +84,13 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
 
     stage = _proved_quickly(facts, likely, budget)
     if stage is None:
-        other = _search(facts, ~likely, budget)
+        other = search(facts, ~likely, budget)
         stage = other.by if other.status == "unsat" else None
     if stage is not None:
         reason = MAYBE_VACUOUS if start is None else None
         return Proof("always" if holds else "never", stage, None, None, reason)
 
-    same = _search(facts, likely, budget, cheaply=start is not None)  # for a smaller witness
+    same = search(facts, likely, budget, _effort(start is not None))  # for a smaller witness
     if same.status == "unsat":
         return Proof("never", same.by, reason=MAYBE_VACUOUS if other.point is None else None)
     points = (start if same.point is None else same.point, other.point)
@@ -94,7 +106,7 @@ def entails(facts: Facts, claim: Condition, budget: Budget, *, cheaply: bool = F
         return False
     if _proved_quickly(facts, claim, budget):
         return True
-    return _search(facts, ~claim, budget, cheaply=cheaply, small=False).status == "unsat"
+    return search(facts, ~claim, budget, _effort(cheaply), small=False).status == "unsat"
 
 
 def admissible_point(facts: Facts, budget: Budget) -> Outcome:
@@ -114,7 +126,7 @@ def smallest_point(facts: Facts, budget: Budget) -> Outcome:
         return _REFUTED_BY_BOUNDS
     point, by, complete = Point(), Stage.WITNESS, True
     for names, conditions in facts.components():
-        part = _solve(facts, TRUE, names, conditions, budget, cheaply=facts.guess_fits)
+        part = _solve(facts, TRUE, names, conditions, budget, effort=_effort(facts.guess_fits))
         if part.status == "unsat":
             return part
         complete &= part.point is not None or facts.guess_fits
@@ -134,7 +146,7 @@ def satisfy(
     """Plain satisfiability of the facts and the goal. `cheaply` leaves out z3."""
     if stage := _proved_quickly(facts, ~goal, budget):
         return Outcome("unsat", stage)
-    return _search(facts, goal, budget, cheaply=cheaply, small=small)
+    return search(facts, goal, budget, _effort(cheaply), small=small)
 
 
 def _proved_quickly(facts: Facts, claim: Condition, budget: Budget) -> Stage | None:
@@ -156,17 +168,22 @@ def _proved_quickly(facts: Facts, claim: Condition, budget: Budget) -> Stage | N
     return None
 
 
-def _search(
-    facts: Facts, goal: Condition, budget: Budget, *, cheaply: bool = False, small: bool = True
+def search(
+    facts: Facts,
+    goal: Condition,
+    budget: Budget,
+    effort: Effort = Effort.FULL,
+    *,
+    small: bool = True,
 ) -> Outcome:
-    """Find a point that satisfies the facts and the goal, or prove that there is none."""
+    """`satisfy`, for a goal that is as likely to have a point as not."""
     base = smallest_point(facts, budget) if small else admissible_point(facts, budget)
     if base.point is not None and goal.evaluate(base.point):
         return base
     if base.status == "unsat" or goal is TRUE:
         return base
     names, conditions = facts.connected(goal.symbols)
-    found = _solve(facts, goal, names, conditions, budget, cheaply=cheaply, small=small)
+    found = _solve(facts, goal, names, conditions, budget, effort=effort, small=small)
     if found.point is None:
         return found
     if base.point is None and len(names) < len(facts.ranges):
@@ -182,30 +199,11 @@ def _solve(
     conditions: Sequence[Condition],
     budget: Budget,
     *,
-    cheaply: bool,
+    effort: Effort,
     small: bool = True,
 ) -> Outcome:
     """Stages 4 to 6, on a goal and the conditions that are connected to it."""
     conditions = [goal, *conditions]
-    with Attempt(budget):
-        # Most witnesses are so near that finding them costs less than learning the facts.
-        point = find_point(facts.box, names, conditions, _FIRST_TRIALS)
-        if point is None:
-            bounds = learn(facts.bounds, (goal,))
-            if bounds.contradictory:
-                return _REFUTED_BY_BOUNDS
-            point = find_point(bounds, names, conditions, _FIRST_TRIALS)
-        if point is None and refuted_by_cases(bounds, goal):
-            return _REFUTED_BY_BOUNDS
-        if point is None:
-            point = find_point(bounds, names, conditions, _TRIALS)
-        if point is not None:
-            return Outcome("sat", Stage.WITNESS, point)
-    if cheaply or budget.spent:
-        return Outcome("unknown", Stage.WITNESS)
-
-    from .z3_backend import Session
-
     ranges = {name: facts.ranges[name] for name in names}
 
     def is_witness(point: Point) -> bool:
@@ -214,21 +212,63 @@ def _solve(
             for name, (low, high) in ranges.items()
         ) and all(condition.evaluate(point) for condition in conditions)
 
+    plain = problem = Problem(ranges, conditions)
+    with Attempt(budget):
+        # Most witnesses are so near that finding them costs less than learning the facts.
+        if (point := find_point(facts.box, names, conditions, _FIRST_TRIALS)) is not None:
+            return Outcome("sat", Stage.WITNESS, point)
+        problem = plain.in_digits()
+    if effort is not Effort.Z3_ONLY:
+        outcome = None
+        if problem is not plain:
+            outcome = _without_z3(
+                Facts(problem.ranges), all_of(problem.conditions), problem, budget
+            )
+        outcome = outcome or _without_z3(facts, goal, plain, budget)
+        if outcome and (outcome.point is None or is_witness(outcome.point)):
+            return outcome
+    if effort is Effort.CHEAP or budget.spent:
+        return Outcome("unknown", Stage.WITNESS)
+
+    from .z3_backend import Session
+
     extra: list[Condition] = []
     with Attempt(budget):
-        extra = lemmas(facts.box, conditions)
+        extra = lemmas(Facts(problem.ranges).box, problem.conditions)
     for stage, share, given in (
-        (Stage.Z3_LINEAR, _LINEAR_SHARE, [*conditions, *extra]),
-        (Stage.Z3_NONLINEAR, _NONLINEAR_SHARE, conditions),
+        (Stage.Z3_LINEAR, _LINEAR_SHARE, [*problem.conditions, *extra]),
+        (Stage.Z3_NONLINEAR, _NONLINEAR_SHARE, problem.conditions),
     ):
         if budget.spent:
             break
-        session = Session(ranges, given, budget, linear=stage is Stage.Z3_LINEAR)
+        session = Session(problem.ranges, given, budget, linear=stage is Stage.Z3_LINEAR)
         status = session.check(share)
         if status == "unsat":
             return Outcome("unsat", stage)
-        if status == "sat" and is_witness(model := session.point()):
+        if status == "sat" and is_witness(problem.original(model := session.point())):
             if small:
-                model = polished(session.shrink(model, is_witness), facts.corner, conditions)
-            return Outcome("sat", stage, model)
+                model = session.shrink(model, lambda point: is_witness(problem.original(point)))
+            return Outcome(
+                "sat", stage, polished(problem.original(model), facts.corner, conditions)
+            )
     return Outcome("unknown", Stage.Z3_NONLINEAR)
+
+
+def _without_z3(facts: Facts, goal: Condition, problem: Problem, budget: Budget) -> Outcome | None:
+    names, conditions = list(problem.ranges), problem.conditions
+    with Attempt(budget):
+        bounds = learn(facts.bounds, (goal,))
+        rewritten = (
+            rewrite_relation(bounds, p) for p in conjuncts(goal) if isinstance(p, Relation)
+        )
+        if bounds.contradictory or FALSE in rewritten:
+            return _REFUTED_BY_BOUNDS
+        point = find_point(bounds, names, conditions, 3 * _FIRST_TRIALS)
+        if point is None:
+            with Attempt(steps=_CASE_STEPS):
+                if refuted_by_cases(bounds.copy(), goal):
+                    return _REFUTED_BY_BOUNDS
+            point = find_point(bounds, names, conditions, _TRIALS)
+        if point is not None:
+            return Outcome("sat", Stage.WITNESS, problem.original(point))
+    return None
