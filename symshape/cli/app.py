@@ -16,6 +16,7 @@ from symshape_solver.budget import DEFAULT_TIMEOUT_MS
 from ..errors import SymshapeError
 from ..queries.envelope import Answer, error_answer
 from . import arguments
+from .check import check
 from .files import open_text
 from .report import Exit, describe, exit_code
 
@@ -164,6 +165,9 @@ def guards(
             if text := line.partition("#")[0].rstrip():
                 places[f"guards[{len(conditions)}]"] = f"{file}:{number}"
                 conditions.append(text)
+
+
+app.command()(check)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import overload
 
 from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
-from symshape_solver.conditions import TRUE, compare
+from symshape_solver.conditions import TRUE, within
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import Interval
 from symshape_solver.poly import symbol
@@ -76,12 +76,7 @@ class GuardSet(Sequence[Guard]):
         return cls(ranges, hints, tuple(assumptions), tuple(guards))
 
     def _tests(self) -> list[Guard]:
-        ranges = [
-            Guard(compare(symbol(name), op, end))
-            for name, span in self._ranges.items()
-            for op, end in zip((">=", "<="), span, strict=True)
-            if isinstance(end, int)
-        ]
+        ranges = [Guard(end) for n, span in self._ranges.items() for end in within(symbol(n), span)]
         return [g for g in (*ranges, *self.assumptions, *self._guards) if g._condition is not TRUE]
 
     @overload

@@ -39,7 +39,7 @@ class SymbolicShapeMeta:
 
     Each layout property is a `SymBool` that is true exactly where a real PyTorch tensor has the
     property. It is simplified by the environment's permanent facts, and records no guard. Without
-    valid strides, as for a sparse tensor, all six are false.
+    valid strides, as for a sparse tensor, all are false.
     """
 
     def __init__(
@@ -120,6 +120,12 @@ class SymbolicShapeMeta:
     @_once
     def is_channels_last_contiguous(self) -> SymBool:
         return self._settled(self._compute(predicates.channels_last_contiguous, 4))
+
+    @property
+    @_once
+    def is_channels_last_1d_contiguous(self) -> SymBool:
+        """Rank 3, packed in the order 1, 2, 0. PyTorch has no name for this format."""
+        return self._settled(self._compute(predicates.channels_last_contiguous, 3))
 
     @property
     @_once

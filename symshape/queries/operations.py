@@ -1,6 +1,7 @@
 """The answer to each operation. Witnesses are checked on the query's own text before they leave."""
 
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from symshape_solver.conditions import TRUE, Condition, all_of, compare
@@ -134,12 +135,19 @@ def _guards(query: schema.Guards, context: Context) -> Answer:
     return answer
 
 
+def _lazily(module: str, name: str) -> Callable[[Any, Context], Answer]:
+    """The IR takes a while to import."""
+    return lambda *arguments: getattr(import_module(module, __package__), name)(*arguments)
+
+
 OPERATIONS: dict[str, Callable[[Any, Context], Answer]] = {
     "prove": _prove,
     "simplify": _simplify,
     "layout": _layout,
     "overlap": _overlap,
     "guards": _guards,
+    "deps": _lazily(".deps", "deps"),
+    "check": _lazily(".check", "check"),
 }
 
 

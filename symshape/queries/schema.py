@@ -78,12 +78,29 @@ class Guards(Query):
     json: NotRequired[bool]
 
 
+class Deps(Query):
+    op: Literal["deps"]
+    buffers: dict[str, Dims]
+    source: str
+    repair: NotRequired[bool]
+
+
+class Check(Query):
+    op: Literal["check"]
+    source: str
+    file: NotRequired[str]
+    parallel: NotRequired[list[str]]
+    graph: NotRequired[bool]
+
+
 _SHAPES: dict[str, type] = {
     "prove": Prove,
     "simplify": Simplify,
     "layout": Layout,
     "overlap": Overlap,
     "guards": Guards,
+    "deps": Deps,
+    "check": Check,
 }
 
 

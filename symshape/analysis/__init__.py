@@ -1,0 +1,29 @@
+"""What a kernel's accesses can do to each other, for every size.
+
+Read `sites.py` first: it describes each access by polynomials. `conflicts.py` turns a pair of those
+into one question for the prover. `safety.py`, `dependences.py` and `checker.py` ask the questions.
+"""
+
+from .bounds import Bound, Overlap, bound_overlap, region_overlap, subtract_bound, subtract_region
+from .checker import Access, MemDependencyChecker
+from .dependences import Dependence
+from .findings import Counterexample, Finding, Report
+from .safety import check_kernel
+from .sites import AccessType
+
+__all__ = [
+    "Access",
+    "AccessType",
+    "Bound",
+    "Counterexample",
+    "Dependence",
+    "Finding",
+    "MemDependencyChecker",
+    "Overlap",
+    "Report",
+    "bound_overlap",
+    "check_kernel",
+    "region_overlap",
+    "subtract_bound",
+    "subtract_region",
+]

@@ -1,0 +1,127 @@
+"""From a satisfiable question to a counterexample that really happens."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from symshape_solver.arithmetic import absolute
+from symshape_solver.conditions import FALSE, Condition, all_of, compare
+from symshape_solver.intervals import nearest_zero
+from symshape_solver.poly import Point, Poly, symbol, total
+
+from ..ir.buffer import Buf
+from .conflicts import Oracle
+from .findings import Counterexample
+from .replay import Watch, replay
+from .sites import Site, on_sizes_alone
+
+_LARGER_TRIES = 4
+
+
+class Suspicion(NamedTuple):
+    """A question whose answer is a fault of one site or of two. Unless `exact`, it only may be."""
+
+    sites: tuple[Site, ...]
+    shared: int
+    question: Condition
+    exact: bool = True
+
+
+class Witnesses:
+    def __init__(self, oracle: Oracle) -> None:
+        self.oracle = oracle
+        ranges = oracle.facts.ranges
+
+        def distance(name: str) -> Poly:
+            offset = symbol(name) - nearest_zero(ranges[name])
+            return offset if ranges[name][0] >= 0 else absolute(offset)
+
+        self.size = total(map(distance, oracle.symbols))
+
+    @cached_property
+    def risky_divisions(self) -> list[Condition]:
+        """Where these fail, the execution is not admissible."""
+        divisions = dict.fromkeys(self.oracle.program.divisions)
+        return [safe for path, safe in divisions if not self.oracle.implies(path, safe)]
+
+    def smallest(
+        self, suspicions: Sequence[Suspicion], found: Suspicion, point: Point
+    ) -> tuple[Suspicion, Point]:
+        """The fault whose sizes are, in sum, the least above their lower ends."""
+        low = 0
+        for candidate in (found, *(s for s in suspicions if s is not found)):
+            step = 1
+            while low < (high := self.size.evaluate(point)) and not self.oracle.budget.spent:
+                limit = max(high - step, (low + high - 1) // 2)
+                question = all_of((candidate.question, compare(self.size, "<=", limit)))
+                smaller = self.oracle.ask(question, candidate.shared).point
+                if smaller is None:
+                    low = limit + 1
+                else:
+                    found, point, step = candidate, smaller, step * 4
+            low = 0
+        return found, point
+
+    def confirm(
+        self, suspicion: Suspicion, point: Point, watch: Callable[[], Watch]
+    ) -> Counterexample | None:
+        oracle, (_, shared, question, exact) = self.oracle, suspicion
+        exact = exact and not oracle.unknowns_in(question, shared)
+        risks = self.risky_divisions
+        if exact and all(
+            safe is not FALSE and on_sizes_alone(safe) and safe.evaluate(point) for safe in risks
+        ):
+            return self.described(suspicion, point)
+        for suggested in self.suggestions(suspicion, point):
+            at = {name: suggested[name] for name in oracle.symbols}
+            at.update(
+                (var.name, suggested.get(name, 0)) for var, name in oracle.program.free.items()
+            )
+            elements = dict(self.elements(suspicion, suggested))
+            if found := replay(oracle.kernel, at, elements, watch, vary=not exact or bool(risks)):
+                return found
+        return None
+
+    def described(self, suspicion: Suspicion, point: Point) -> Counterexample:
+        sites, shared, *_ = suspicion
+        first, *second = ({loop.stmt.var.name: loop.value for loop in site.loops} for site in sites)
+        primed = ({n: self.oracle.second(v, shared) for n, v in loops.items()} for loops in second)
+        iterations = tuple(
+            {name: value.evaluate(point) for name, value in loops.items()}
+            for loops in (first, *primed)
+        )
+        index = tuple(poly.evaluate(point) for poly in sites[0].indices or ())
+        at = {name: point[name] for name in self.oracle.symbols}
+        nodes = tuple(site.node for site in sites if site.node is not None)
+        return Counterexample(at, iterations, sites[0].target.name, index, nodes)
+
+    def suggestions(self, suspicion: Suspicion, point: Point) -> Iterator[Point]:
+        """First where the loads are in bounds and the sizes divide safely; then ever larger."""
+        oracle, (_, shared, question, _) = self.oracle, suspicion
+        wishes = [s for s in self.risky_divisions if s is not FALSE and on_sizes_alone(s)]
+        for name in oracle.unknowns_in(question, shared):
+            if loaded := oracle.loaded(name, shared):
+                for index, dim in zip(loaded.indices, loaded.buf.dims, strict=True):
+                    wishes += compare(index, ">=", 0), compare(index, "<", dim._poly)
+        wished = oracle.ask(all_of((question, *wishes)), shared).point
+        if wished is None:
+            wishes = []
+        yield wished or point
+        for attempt in range(_LARGER_TRIES):
+            ranges = oracle.facts.ranges
+            larger = [
+                compare(symbol(name), ">=", int(min(point[name] + 1 + attempt**2, ranges[name][1])))
+                for name in oracle.symbols
+            ]
+            for extra in (larger, [compare(self.size, ">", self.size.evaluate(point) + attempt)]):
+                found = oracle.ask(all_of((question, *wishes, *extra)), shared, cheaply=True).point
+                if found is not None and not oracle.budget.spent:
+                    yield found
+                    break
+
+    def elements(
+        self, suspicion: Suspicion, point: Point
+    ) -> Iterator[tuple[tuple[Buf, tuple[int, ...]], int]]:
+        for name in self.oracle.unknowns_in(suspicion.question, suspicion.shared):
+            if loaded := self.oracle.loaded(name, suspicion.shared):
+                yield (loaded.buf, tuple(i.evaluate(point) for i in loaded.indices)), point[name]

@@ -1,0 +1,99 @@
+"""`symshape check`: findings as a compiler prints them."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import SymshapeError
+from ..queries.envelope import Answer, error_answer
+from .files import open_text
+from .report import Exit, exit_code
+
+_TIMEOUT_MS = 20_000
+_CLAIMS = {  # how each check reads when it is refuted, and when it is not decided
+    "parallel": ("loop `{}` is not parallel", "loop `{}` is not proved parallel"),
+    "in_bounds": ("`{}` can be out of bounds", "`{}` is not proved in bounds"),
+    "initialised": ("`{}` can be read before it is written", "`{}` is not proved to be written"),
+}
+
+
+def check(
+    file: Annotated[str, typer.Argument(help="Python source of kernels; - for standard input")],
+    parallel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LOOP", help="Require this `range` loop to be parallel. Repeatable."),
+    ] = None,
+    graph: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the dependence graph, as DOT.")
+    ] = None,
+    timeout_ms: Annotated[
+        float, typer.Option(metavar="MS", help="The budget of the whole file.")
+    ] = _TIMEOUT_MS,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+) -> None:
+    """Prove kernels in bounds and race-free at every size. The file is never executed."""
+    from ..frontends.source import MAX_SOURCE_LENGTH
+    from ..queries.answer import answer
+
+    name, source = "<stdin>" if file == "-" else file, ""
+    try:
+        if graph and graph.exists() and Path(file).exists() and graph.samefile(file):
+            raise SymshapeError(f"--graph would overwrite {file}")
+        source = open_text(file).read(MAX_SOURCE_LENGTH + 1)
+        options = {"parallel": parallel or [], "graph": bool(graph), "timeout_ms": timeout_ms}
+        result = answer({"op": "check", "source": source, "file": name, **options})
+    except SymshapeError as error:
+        result = error_answer(error.kind, str(error))
+    picture = result.pop("graph", None)
+    if as_json:
+        print(json.dumps(result))
+    elif "error" in result:
+        print(f"symshape: {result['error']['message']}", file=sys.stderr)
+    else:
+        for kernel in result["kernels"]:
+            print("\n".join(_describe(kernel, name, source.split("\n"))))
+    if graph and picture:
+        graph.write_text(picture, encoding="utf-8")
+    raise typer.Exit(Exit.BAD_INPUT if "error" in result else exit_code("check", result))
+
+
+def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
+    from ..frontends.source import excerpt
+    from ..ir.expr import Position
+
+    shown = set()
+    for finding in kernel["findings"]:
+        refuted = finding["verdict"] == "refuted"
+        heading = _CLAIMS[finding["check"]][not refuted].format(finding["subject"])
+        first, *others = (Position(file, **place) for place in finding["places"])
+        if finding["verdict"] == "proved" or (first, heading) in shown:  # `+=` is two accesses
+            continue
+        shown.add((first, heading))
+        if not finding["required"]:
+            yield f"{first}: note: {heading}: {finding.get('message') or finding['reason']}"
+            continue
+        yield f"{first}: {'error' if refuted else 'unknown'}: {heading}"
+        yield excerpt(lines[first.line - 1], first)
+        for other in others:
+            yield f"{other}: note: the other access"
+            yield excerpt(lines[other.line - 1], other)
+        yield f"  {finding.get('message') or finding['reason']}"
+        if finding.get("repair"):
+            yield f"  it is proved safe if {finding['repair']}"
+    yield f"{kernel['name']}: {kernel['verdict']}{_proved(kernel['findings'])}"
+
+
+def _proved(findings: list[Answer]) -> str:
+    """What holds, in brackets."""
+    loops = [f["subject"] for f in findings if (f["check"], f["verdict"]) == ("parallel", "proved")]
+    verdicts: dict[str, set[str]] = {}
+    for finding in findings:
+        verdicts.setdefault(finding["check"], set()).add(finding["verdict"])
+    verdicts.pop("parallel", None)
+    held = [name.replace("_", " ") for name, seen in verdicts.items() if seen == {"proved"}]
+    held += [f"parallel in {', '.join(loops)}"] if loops else []
+    return f" ({'; '.join(held)})" if held else ""

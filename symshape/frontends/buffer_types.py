@@ -1,0 +1,83 @@
+"""How a buffer's type is written: `float32[N, M]`, or `float32[N, M](strides=[ld, 1])`."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import InvalidError, SymshapeError
+from ..ir.buffer import Buf
+from ..ir.dtypes import FLOAT32
+from ..ir.expr import Const, Size
+from ..symbolic.env import ShapeEnv
+from ..symbolic.values import SymInt
+from .expressions import Expressions, dtype_named
+
+
+def unquoted(annotation: ast.expr) -> ast.expr:
+    """An annotation in quotes is read as if it had none, but keeps its place for errors."""
+    if not (isinstance(annotation, ast.Constant) and isinstance(annotation.value, str)):
+        return annotation
+    try:
+        inner = ast.parse(annotation.value.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InvalidError("cannot read this shape; write it like float32[N, M]") from None
+    for node in ast.walk(inner):
+        ast.copy_location(node, annotation)
+    return inner
+
+
+class BufferType:
+    """Without a dtype, as in `"N, M"` or `[N, M]`, the elements are float32."""
+
+    def __init__(self, annotation: ast.expr) -> None:
+        node = unquoted(annotation)
+        self.options: dict[str | None, ast.expr] = {}
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript) and not node.args:
+            self.options, node = {key.arg: key.value for key in node.keywords}, node.func
+        self.dtype = FLOAT32
+        if isinstance(node, ast.Subscript):
+            dtype = dtype_named(node.value.id) if isinstance(node.value, ast.Name) else None
+            if dtype is None:
+                raise InvalidError(f"`{ast.unparse(node.value)}` is not a dtype, such as float32")
+            self.dtype, node = dtype, node.slice
+        self.dims = _items(node)
+        self.strides = _items(self.options.pop("strides")) if "strides" in self.options else None
+
+    def names(self) -> Iterator[str]:
+        """The symbols of its sizes and strides."""
+        for size in self.dims + (self.strides or []):
+            nodes = list(ast.walk(size))
+            called = {node.func for node in nodes if isinstance(node, ast.Call)}
+            named = (node for node in nodes if isinstance(node, ast.Name) and node not in called)
+            yield from (node.id for node in named)
+
+    def build(self, name: str, env: ShapeEnv, expressions: Expressions) -> Buf:
+        options: dict[str, Any] = {}
+        for key, node in self.options.items():
+            if key == "memory" and isinstance(node, ast.Constant):
+                options[key] = node.value
+            elif key in ("initializer", "qscale", "qzero"):
+                options[key] = expressions.value(node)
+                if not isinstance(options[key], Const | Size):
+                    raise InvalidError(f"`{key}` must be a constant or a symbol")
+            else:
+                raise InvalidError("the options are strides, memory, initializer, qscale and qzero")
+        if self.strides is not None:
+            options["strides"] = [_size(stride, env) for stride in self.strides]
+        return Buf(name, [_size(dim, env) for dim in self.dims], self.dtype, **options)
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    return [
+        unquoted(item) for item in (node.elts if isinstance(node, ast.Tuple | ast.List) else [node])
+    ]
+
+
+def _size(node: ast.expr, env: ShapeEnv) -> SymInt:
+    text = ast.unparse(node)
+    try:
+        return SymInt(text, env)
+    except (SymshapeError, ZeroDivisionError) as error:
+        cause = str(error).splitlines()[0].split(": ", 1)[-1]
+        kind = type(error) if isinstance(error, SymshapeError) else InvalidError
+        raise kind(f"in the size `{text[:60]}`: {cause}") from None

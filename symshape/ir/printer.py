@@ -1,0 +1,183 @@
+"""The IR as the Python source that `frontends/kernels.py` reads back."""
+
+from collections.abc import Iterator
+from math import isfinite
+
+from ..guards.naming import parameter_names, unused
+from ..guards.python_source import is_identifier
+from ..symbolic.values import SymInt
+from ..syntax.arrange import arrange
+from ..syntax.printer import to_python
+from .buffer import Buf, Memory
+from .dtypes import BOOL, FLOAT32, INT64
+from .expr import (
+    Binary,
+    BitCast,
+    Broadcast,
+    Cast,
+    CompareSelect,
+    Const,
+    Expr,
+    IfThenElse,
+    Load,
+    Node,
+    Size,
+    Unary,
+    Var,
+)
+from .intrinsics import Intrinsic
+from .kernel import Kernel
+from .stmt import Allocate, AtomicAdd, Axis, Block, For, Free, If, Let, Reduce, Stmt, Store
+
+_ORDER = ("if", "or", "and", "not", "<", "|", "^", "&", "<< >>", "+ -", "* / // %", "~", "**", "()")
+_LEVEL = {op: level for level, ops in enumerate(_ORDER) for op in ops.split()}
+
+
+def to_text(node: Node) -> str:
+    printer = _Printer({})
+    if isinstance(node, Stmt):
+        return "\n".join(printer.statement(node))
+    assert isinstance(node, Expr)
+    return printer.text(node)
+
+
+def kernel_text(kernel: Kernel) -> str:
+    guards = kernel.env.guards
+    symbols = parameter_names(guards.symbols, is_identifier)
+    printer = _Printer(symbols)
+    parameters = [f"{name}: int" for name in symbols.values()]
+    parameters += [f'{printer.name(var)}: "{var.dtype}"' for var in kernel.scalars]
+    parameters += [f"{printer.name(buf)}: {printer.type_of(buf)!r}" for buf in kernel.buffers]
+    facts = [f"assert {to_python(arrange(test._condition), symbols)}" for test in guards._tests()]
+    (name,) = parameter_names([kernel.name], is_identifier).values()
+    lines = [f"{parameter}," for parameter in parameters]
+    body = [*facts, *printer.statement(kernel.body)] or ["pass"]
+    return "\n".join([f"def {name}(", *_indented(lines), "):", *_indented(body)]) + "\n"
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return ["    " + line for line in lines]
+
+
+class _Printer:
+    """Gives each variable and buffer a name of its own."""
+
+    def __init__(self, symbols: dict[str, str]) -> None:
+        self.symbols = symbols
+        self.names: dict[Var | Buf, str] = {}
+        self.taken = set(symbols.values())
+        self.typed: set[Var] = set()
+
+    def name(self, owner: Var | Buf) -> str:
+        if owner not in self.names:
+            (plain,) = parameter_names([owner.name], is_identifier).values()
+            self.names[owner] = unused(plain, self.taken)
+            self.taken.add(self.names[owner])
+        return self.names[owner]
+
+    def type_of(self, buf: Buf) -> str:
+        def listed(sizes: tuple[SymInt, ...]) -> str:
+            return ", ".join(to_python(arrange(size._poly), self.symbols) for size in sizes)
+
+        options = [] if buf.strides is None else [f"strides=[{listed(tuple(buf.strides))}]"]
+        options += [] if buf.memory is Memory.GLOBAL else [f'memory="{buf.memory}"']
+        for key in ("initializer", "qscale", "qzero"):
+            if (value := getattr(buf, key)) is not None:
+                options.append(f"{key}={self.text(value)}")
+        shape = f"{buf.dtype}[{listed(tuple(buf.dims)) or '()'}]"
+        return f"{shape}({', '.join(options)})" if options else shape
+
+    def statement(self, stmt: Stmt) -> Iterator[str]:
+        match stmt:
+            case Block():
+                for inner in stmt.stmts:
+                    yield from self.statement(inner)
+            case Store():
+                yield f"{self.element(stmt.buf, stmt.indices)} = {self.text(stmt.value)}"
+            case Reduce(op="+" | "*"):
+                yield f"{self.element(stmt.buf, stmt.indices)} {stmt.op}= {self.text(stmt.value)}"
+            case Reduce() | AtomicAdd():
+                function = f"reduce_{stmt.op}" if isinstance(stmt, Reduce) else "atomic_add"
+                yield f"{function}({self.element(stmt.buf, stmt.indices)}, {self.text(stmt.value)})"
+            case Let():
+                inferred = stmt.var.dtype == stmt.value.dtype or stmt.var in self.typed
+                self.typed.update(() if inferred else (stmt.var,))
+                value, kind = self.text(stmt.value), "" if inferred else f": {stmt.var.dtype}"
+                yield f"{self.name(stmt.var)}{kind} = {value}"
+            case For():
+                yield f"for {self.name(stmt.var)} in {self.iterations(stmt)}:"
+                yield from self.suite(stmt.body)
+            case If():
+                yield f"if {self.text(stmt.condition)}:"
+                yield from self.suite(stmt.then)
+                if stmt.otherwise.stmts:
+                    yield "else:"
+                    yield from self.suite(stmt.otherwise)
+            case Allocate():
+                yield f"{self.name(stmt.buf)} = allocate({self.type_of(stmt.buf)})"
+            case Free():
+                yield f"free({self.name(stmt.buf)})"
+            case _:
+                yield "barrier()"
+
+    def suite(self, block: Block) -> list[str]:
+        return _indented(list(self.statement(block)) or ["pass"])
+
+    def iterations(self, loop: For) -> str:
+        limits = [self.text(limit) for limit in (loop.start, loop.stop, loop.step)]
+        if limits[2] == "1":
+            limits = limits[1:2] if limits[0] == "0" else limits[:2]
+        options = [] if loop.axis in (None, Axis.PARALLEL) else [f'axis="{loop.axis}"']
+        options += [] if loop.var.dtype == INT64 else [f"dtype={loop.var.dtype}"]
+        return f"{'prange' if loop.axis else 'range'}({', '.join(limits + options)})"
+
+    def element(self, buf: Buf, indices: tuple[Expr, ...]) -> str:
+        return f"{self.name(buf)}[{', '.join(map(self.text, indices)) or '()'}]"
+
+    def text(self, expr: Expr, floor: int = 0) -> str:
+        op, text = self.spelled(expr)
+        return text if _LEVEL[op] >= floor else f"({text})"
+
+    def spelled(self, expr: Expr) -> tuple[str, str]:
+        """Its loosest operator, and its text."""
+        text = self.text
+        match expr:
+            case Const():
+                return _constant(expr)
+            case Size():
+                return "()", self.symbols.get(expr.name, expr.name)
+            case Var():
+                return "()", self.name(expr)
+            case Load():
+                return "()", self.element(expr.buf, expr.indices)
+            case Binary(op) if op in _LEVEL:
+                left = text(expr.left, _LEVEL[op] + (op == "**"))
+                sign = op if op in ("*", "//", "**") else f" {op} "
+                return op, f"{left}{sign}{text(expr.right, _LEVEL[op] + 1)}"
+            case Unary("not"):
+                return "not", f"not {text(expr.operand, _LEVEL['not'])}"
+            case Unary():
+                return "~", expr.op + text(expr.operand, _LEVEL["**"])
+            case CompareSelect():
+                left, right = (text(side, _LEVEL["|"]) for side in (expr.left, expr.right))
+                if not expr.arms:
+                    return "<", f"{left} {expr.op} {right}"
+                return "()", f"select({left} {expr.op} {right}, {', '.join(map(text, expr.arms))})"
+            case IfThenElse():
+                then, test = text(expr.then, 1), text(expr.condition, 1)
+                return "if", f"{then} if {test} else {text(expr.otherwise)}"
+            case Cast() | BitCast():
+                return "()", f"{type(expr).__name__.lower()}({text(expr.operand)}, {expr.dtype})"
+            case Broadcast():
+                return "()", f"broadcast({text(expr.operand)}, {expr.lanes})"
+        assert isinstance(expr, Intrinsic | Binary)
+        function = expr.name if isinstance(expr, Intrinsic) else expr.op
+        return "()", f"{function}({', '.join(map(text, expr.children()))})"
+
+
+def _constant(const: Const) -> tuple[str, str]:
+    if not isfinite(const.value):
+        return "()", f'{const.dtype}("{const.value}")'
+    if const.dtype not in (BOOL, INT64, FLOAT32):
+        return "()", f"{const.dtype}({const.value!r})"
+    return "~" if repr(const.value)[0] == "-" else "()", repr(const.value)

@@ -1,0 +1,58 @@
+"""Graphs of accesses, in Graphviz's DOT."""
+
+from collections.abc import Iterable, Mapping
+
+from graphviz import Digraph, escape
+
+from ..analysis.checker import MemDependencyChecker
+from ..analysis.dependences import Dependence
+from ..ir.expr import Load, Node
+
+_EDGE_STYLES = {"flow": "solid", "anti": "dashed", "output": "dotted"}
+_MAX_LABEL = 60
+
+
+def flow_graph(checker: MemDependencyChecker) -> str:
+    """A node for each access, and an edge to it from each one that it depends on."""
+    graph = _graph("flow")
+    for access in checker.history:
+        label = f"{access.id}. {access.type.value}: {access.buf.name}{list(access.bounds)}"
+        graph.node(str(access.id), escape(label), shape="box" if access.is_write else "ellipse")
+        graph.edges((str(other.id), str(access.id)) for other in access.dependencies)
+    return str(graph.source)
+
+
+def dependence_graph(dependences: Iterable[Dependence] | Mapping[str, Iterable[Dependence]]) -> str:
+    """Each edge has its kind, its loop and its distance. A mapping gives a box for each kernel."""
+    graph = _graph("dependences")
+    ids: dict[Node, str] = {}
+    kernels = dependences if isinstance(dependences, Mapping) else {"": dependences}
+    for number, (name, edges) in enumerate(kernels.items()):
+        with graph.subgraph(name=f"cluster_{number}" if name else None) as part:
+            part.attr(label=escape(name))
+            for edge in edges:
+                for node in (edge.source, edge.sink):
+                    if node not in ids:
+                        ids[node] = str(len(ids))
+                        shape = "ellipse" if isinstance(node, Load) else "box"
+                        part.node(ids[node], escape(node_label(node)), shape=shape)
+                style = {"style": _EDGE_STYLES[edge.kind], "color": "red" if edge.loop else "black"}
+                part.edge(ids[edge.source], ids[edge.sink], escape(edge_label(edge)), **style)
+    return str(graph.source)
+
+
+def node_label(node: Node) -> str:
+    text = str(node)
+    text = text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 3] + "..."
+    return f"line {node.position.line}: {text}" if node.position else text
+
+
+def edge_label(edge: Dependence) -> str:
+    carried = f", loop {edge.loop}" if edge.loop else ""
+    distance = "" if edge.distance is None else f", distance {edge.distance}"
+    return f"{edge.kind}{'' if edge.certain else '?'}{carried}{distance}"
+
+
+def _graph(name: str) -> Digraph:
+    font = {"fontname": "monospace", "fontsize": "11"}
+    return Digraph(name, graph_attr=font, node_attr=font, edge_attr=font)
