@@ -1,8 +1,10 @@
 """Proofs and counterexamples about tensors whose sizes are symbols.
 
-The names here are the public interface. The subpackages are internal.
+The public interface is the names here, and those in `__all__` of the subpackages that the manual
+documents. Everything else is internal.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import (
@@ -55,27 +57,37 @@ __all__ = [
     "answer",
     "channels_last_strides",
     "check_disjoint",
+    "check_kernel",
     "check_non_overlapping",
     "contiguous_strides",
     "definitely_false",
     "definitely_true",
     "guard_or_false",
     "guard_or_true",
+    "parse_kernel",
+    "parse_kernels",
     "sym_ite",
     "sym_max",
     "sym_min",
     "sym_not",
 ]
 
+# These take longer to import than all the rest, so each waits for its first use.
+_LAZY = {
+    "answer": ".queries.answer",
+    "check_kernel": ".analysis.safety",
+    "parse_kernel": ".frontends.kernels",
+    "parse_kernels": ".frontends.kernels",
+}
+
 if TYPE_CHECKING:
+    from .analysis.safety import check_kernel
+    from .frontends.kernels import parse_kernel, parse_kernels
     from .queries.answer import answer
 else:
 
     def __getattr__(name: str) -> Any:
-        """`answer` needs Pydantic, which takes longer to import than all the rest."""
-        if name != "answer":
+        if name not in _LAZY:
             raise AttributeError(f"module 'symshape' has no attribute {name!r}")
-        from .queries.answer import answer
-
-        globals()["answer"] = answer
-        return answer
+        value = globals()[name] = getattr(import_module(_LAZY[name], __name__), name)
+        return value
