@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from symshape_solver.conditions import FALSE, TRUE, Condition, compare, conjuncts, nonnegative
-from symshape_solver.poly import Poly, constant
-from symshape_solver.prover import smallest_point
+from symshape_solver.poly import ZERO, Point, Poly, constant
+from symshape_solver.prover import admissible_point, smallest_point
 
 from ..dispatch import DispatchKeySet
 from ..errors import InvalidError, LimitError, UndecidedError
@@ -21,12 +21,13 @@ from ..syntax.printer import show
 from .cases import Case, Fork, TooManyCasesError, explore
 from .devices import keys_for
 from .errors import OutOfRangeError, ShapeError
-from .geometry import Dims, Geometry, is_empty
+from .geometry import Dims, Geometry, is_empty, is_not_one
 from .knowledge import Knowledge, knowledge_of
 from .storage import Storage
 from .tensor import SymTensor
 
 _T = TypeVar("_T")
+_CPU = keys_for("cpu")
 
 
 class Call:
@@ -34,7 +35,7 @@ class Call:
 
     __slots__ = ("env", "keys", "name", "requested", "tensors")
 
-    def __init__(self, name: str, *tensors: SymTensor) -> None:
+    def __init__(self, name: str, *tensors: SymTensor, any_device: bool = False) -> None:
         self.name, self.tensors = name, tensors
         self.env: ShapeEnv | None = None
         self.requested: Dims | None = None  # a shape among the arguments, for errors to show
@@ -42,7 +43,7 @@ class Call:
             if not isinstance(tensor, SymTensor):
                 raise TypeError(f"{name}: expected a SymTensor, not {type(tensor).__name__}")
             self._join(tensor._env)
-        self.keys = self._common_keys() if tensors else keys_for("cpu")
+        self.keys = self._common_keys() if tensors and not any_device else _CPU
 
     def _join(self, env: ShapeEnv | None) -> None:
         if env is not None and env is not self.env:
@@ -85,9 +86,12 @@ class Call:
 
     def sizes(self, values: Any) -> Dims:
         sizes = self.requested = self.shape(values)
+        self.require_sizes(sizes)
+        return sizes
+
+    def require_sizes(self, sizes: Dims) -> None:
         for size in sizes:
             self.require(nonnegative(size), "the size {} is negative", size)
-        return sizes
 
     def dim(self, value: Any, rank: int) -> int:
         """Counted from the front. As in PyTorch, rank 0 admits the dimensions 0 and -1."""
@@ -129,6 +133,14 @@ class Call:
             return condition is TRUE
         return self.known.proves(condition) or self.env._holds(condition)
 
+    @property
+    def example(self) -> Point:
+        """An admissible point, which has the hints if the current scope allows them."""
+        if self.env is None:
+            return Point()
+        facts = self.env._current()
+        return admissible_point(facts, self.env._budget()).point or facts.guess
+
     def hint(self, condition: Condition) -> bool | None:
         return self.env._hints.truth(condition) if self.env else condition is TRUE
 
@@ -155,7 +167,7 @@ class Call:
         try:
             return self.env._branch(self.known.settle(condition))
         except UndecidedError as error:
-            message = f"{error}\n  It decides the result of {self._signature()}."
+            message = f"{error}\n  It decides the result of {self.signature}."
             raise UndecidedError(message, error.true_at, error.false_at) from None
 
     def explore(self, known: Knowledge, algorithm: Callable[[Case], _T]) -> Fork[_T] | _T:
@@ -168,15 +180,27 @@ class Call:
     # Results
 
     def new(
-        self, geometry: Geometry, dtype: str | None = None, keys: DispatchKeySet | None = None
+        self,
+        geometry: Geometry,
+        dtype: str | None = None,
+        keys: DispatchKeySet | None = None,
+        *,
+        storage: Storage | None = None,
     ) -> SymTensor:
-        """A tensor with storage of its own. The dtype defaults to the first argument's."""
-        if self.env is None and geometry.recipe and is_empty(geometry.sizes) is FALSE:
-            exact = Case(self.branch).exact(geometry)  # with constant sizes there is one case
-            geometry = Geometry(geometry.sizes, exact, geometry.offset, None, geometry.positive)
+        """By default it has storage of its own, and the first argument's dtype."""
+        if geometry.recipe is not None:
+            geometry = self._without_needless_recipe(geometry)
         dtype = dtype or self.tensors[0]._dtype
-        storage = Storage._holding(geometry)
+        storage = storage or Storage._holding(geometry)
         return SymTensor._make(self.env, geometry, dtype, storage, keys or self.keys)
+
+    def _without_needless_recipe(self, geometry: Geometry) -> Geometry:
+        sizes, strides, known = geometry.sizes, geometry.strides, self.known
+        if self.env is None and ZERO not in sizes:  # constants leave just one case
+            strides = Case(self.branch).exact(geometry)
+        elif not all(known.proves(is_not_one(size)) for size in sizes):
+            return geometry
+        return Geometry(sizes, strides, geometry.offset, None, geometry.positive)
 
     def error(
         self,
@@ -186,7 +210,7 @@ class Call:
         kind: type[ShapeError] = ShapeError,
     ) -> ShapeError:
         problem = problem.format(*map(show, values)) if values else problem
-        lines = [f"{caller()}: {self._signature()}: {problem}"]
+        lines = [f"{caller()}: {self.signature}: {problem}"]
         if self.env and (symbols := failed.symbols.union(*[value.symbols for value in values])):
             hinted = symbols <= self.env._hints.values.keys()
             facts = self.env._current().assuming((~failed,))
@@ -198,7 +222,8 @@ class Call:
                 lines[-1] += "".join(f" and {text}" for text in shown[1:])
         return kind("\n".join(lines))
 
-    def _signature(self) -> str:
+    @property
+    def signature(self) -> str:
         shapes = [tensor._geometry.sizes for tensor in self.tensors]
         shapes += [] if self.requested is None else [self.requested]
         return f"{self.name}({', '.join(map(show_shape, shapes))})"

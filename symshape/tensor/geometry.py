@@ -22,7 +22,7 @@ from symshape_solver.poly import ONE, ZERO, Poly, product
 from ..layout.formats import contiguous_order
 
 if TYPE_CHECKING:
-    from .cases import Case
+    pass
 
 Dims = tuple[Poly, ...]
 
@@ -56,6 +56,11 @@ class Geometry:
         """Whether its exact strides are those of a new contiguous tensor, symbol for symbol."""
         return self.recipe is None and self.strides == packed(self.sizes).strides
 
+    @property
+    def exact_recipe(self) -> Recipe:
+        """For another geometry that has the same exact strides."""
+        return Recipe(lambda _, exact: exact, (self,))
+
     def restrided(
         self, sizes: Dims, change: Callable[[Dims], Dims], shift: Poly = ZERO
     ) -> Geometry:
@@ -79,6 +84,22 @@ def _packed(sizes: Dims, order: tuple[int, ...]) -> Geometry:
     return Geometry(sizes, tuple(strides))
 
 
+def packed_order(geometry: Geometry) -> list[int] | None:
+    """The order, if the strides are the running products of the sizes, symbol for symbol."""
+    sizes, strides = geometry.sizes, geometry.strides
+    left, order, expected = list(contiguous_order(len(sizes))), [], ONE
+    while left:
+        fitting = [dim for dim in left if strides[dim] == expected]
+        ones = [dim for dim in left if sizes[dim] == ONE]
+        if not (fitting or ones):
+            return None
+        dim = next((dim for dim in fitting if dim in ones), (fitting or ones)[0])
+        left.remove(dim)
+        order.append(dim)
+        expected = product(expected, sizes[dim])
+    return order
+
+
 def numel(sizes: Iterable[Poly]) -> Poly:
     return reduce(product, sizes, ONE)
 
@@ -86,6 +107,11 @@ def numel(sizes: Iterable[Poly]) -> Poly:
 @lru_cache(maxsize=1024)
 def is_empty(sizes: Dims) -> Condition:
     return any_of(map(zero, sizes))
+
+
+@lru_cache(maxsize=1024)
+def is_not_one(size: Poly) -> Condition:
+    return ~zero(size - 1)
 
 
 def replaced(dims: Dims, at: int, *values: Poly) -> Dims:

@@ -6,11 +6,13 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from symshape_solver import arithmetic
+from symshape_solver.atoms import Choice
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, join
 from symshape_solver.facts import Facts
-from symshape_solver.poly import Point, Poly
+from symshape_solver.poly import Atom, Point, Poly
 from symshape_solver.prover import entails, satisfy
+from symshape_solver.simplification import simplify_condition
 
 from ..symbolic.env import ShapeEnv
 
@@ -70,6 +72,23 @@ class Knowledge:
         if not isinstance(condition, Relation):
             condition = join(condition.op, map(self.settle, condition.parts))
         return TRUE if self.proves(condition) else FALSE if self.proves(~condition) else condition
+
+    def simplified(self, condition: Condition) -> Condition:
+        """Shorter than `settle` makes it, and slower: for what users read. `n*d == d` is `n == 1`."""
+        condition = self.settle(condition)
+        if condition is TRUE or condition is FALSE:
+            return condition
+        return simplify_condition(self.facts, condition, Budget(self._timeout_ms), cheaply=True)
+
+    def resolved(self, poly: Poly) -> Poly:
+        """Without the conditionals that the facts decide."""
+
+        def branch(atom: Atom) -> Poly | None:
+            if isinstance(atom, Choice) and (test := self.settle(atom.condition)) in (TRUE, FALSE):
+                return self.resolved(atom.then if test is TRUE else atom.otherwise)
+            return None
+
+        return poly.replace(branch)
 
     def max(self, a: Poly, b: Poly) -> Poly:
         if self.proves(compare(a, ">=", b)):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any
 
-from symshape_solver import arithmetic
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of
 from symshape_solver.poly import ZERO, Poly, product, total
 
 from .geometry import Geometry, is_empty
+from .knowledge import Knowledge
 
 
 class Storage:
@@ -47,12 +47,11 @@ class Storage:
             if block in other._blocks
         )
 
-    @property
-    def _size(self) -> Poly:
+    def _size(self, known: Knowledge) -> Poly:
         (block, _), *others = self._blocks.items()
-        size = block.size
+        size = block.size(known)
         for block, where in others:
-            size = arithmetic.choose(where, block.size, size)
+            size = known.choose(where, block.size(known), size)
         return size
 
 
@@ -67,9 +66,9 @@ class Block:
     def __deepcopy__(self, memo: object) -> Block:
         return Block(self._owner)
 
-    @property
-    def size(self) -> Poly:
-        return arithmetic.choose(is_empty(self._owner.sizes), ZERO, last_address(self._owner) + 1)
+    def size(self, known: Knowledge) -> Poly:
+        owner = self._owner
+        return known.choose(known.settle(is_empty(owner.sizes)), ZERO, last_address(owner) + 1)
 
 
 def last_address(geometry: Geometry) -> Poly:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..dispatch import DispatchKey, DispatchKeySet
+from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UnsupportedError
 from ..layout.meta import SymbolicShapeMeta
 from ..symbolic.env import ShapeEnv
@@ -73,6 +73,17 @@ class SymTensor:
         from .rules.factories import empty_strided
 
         return empty_strided(size, stride, dtype, device, env)
+
+    @staticmethod
+    def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:
+        """A new operator, which becomes a method. Give it rules with its `register`.
+
+        The result of a `view` gets the first tensor's storage. An operator that is `in_place`
+        writes its first tensor, and is checked for overlap.
+        """
+        from .registry import define
+
+        return define(name, view=view, in_place=in_place)
 
     # What it is made of
 

@@ -12,7 +12,9 @@ from ..devices import keys_for
 from ..dtypes import as_dtype
 from ..formats import format_name, format_order
 from ..geometry import Geometry, packed
+from ..registry import named, shape_rule
 from ..tensor import SymTensor
+from .copies import copy_geometry
 
 
 def empty(
@@ -47,3 +49,39 @@ def strided(call: Call, size: Any, stride: Any) -> Geometry:
     known = call.known_with_elements(sizes) or call.known
     positive = all(known.proves(compare(step, ">", 0)) for step in strides)
     return Geometry(sizes, strides, positive=positive)
+
+
+def _define_like(name: str, *, takes_value: bool = False) -> None:
+    """`zeros_like(x)` and `x.new_zeros(sizes)`. Without data, all of their kind are alike."""
+
+    def like(
+        input: SymTensor,
+        fill_value: object = None,
+        *,
+        dtype: object = None,
+        device: object = None,
+        memory_format: object = None,
+    ) -> SymTensor:
+        call = Call(f"{name}_like", input)
+        geometry = copy_geometry(call, input._geometry, format_name(memory_format, "preserve"))
+        return call.new(geometry, as_dtype(dtype, input.dtype), keys_for(device or input.device))
+
+    def new(
+        input: SymTensor,
+        *sizes: Any,
+        size: Any = None,
+        fill_value: object = None,
+        dtype: object = None,
+        device: object = None,
+    ) -> SymTensor:
+        call = Call(f"new_{name}", input)
+        shape = call.sizes((sizes[:1] if takes_value else sizes) if size is None else size)
+        keys = keys_for(device or input.device)
+        return call.new(packed(shape), as_dtype(dtype, input.dtype), keys)
+
+    shape_rule(named(f"{name}_like", like))
+    shape_rule(named(f"new_{name}", new))
+
+
+for _name in ("empty", "zeros", "ones", "full"):
+    _define_like(_name, takes_value=_name == "full")

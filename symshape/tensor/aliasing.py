@@ -1,0 +1,199 @@
+"""Who shares memory with whom, and the layer that runs under `ADInplaceOrView`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from symshape_solver import arithmetic
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare
+from symshape_solver.poly import ONE, ZERO, Poly, product
+
+from ..dispatch import DispatchKey, DispatchKeySet, Operator
+from ..errors import InvalidError, UndecidedError
+from ..guards.guard import caller
+from ..layout.meta import SymbolicShapeMeta
+from ..layout.overlap import check_disjoint, check_non_overlapping
+from ..symbolic.results import Check
+from ..symbolic.values import SymBool, sym_bool, sym_int
+from .call import Call
+from .errors import OverlapError
+from .geometry import Geometry, is_empty, packed_order
+from .storage import last_address
+from .tensor import SymTensor
+
+_SEPARATE = Check("proved", "normal_form")
+_NO_REPEAT = "no two elements share an address"
+
+
+def is_alias_of(a: SymTensor, b: SymTensor) -> SymBool:
+    call = _strided_call("is_alias_of", a, b)
+    return sym_bool(call.known.simplified(a._storage._is(b._storage)), call.env)
+
+
+def check_disjoint_tensors(a: SymTensor, b: SymTensor) -> Check:
+    call = _strided_call("is_disjoint_from", a, b)
+    return _disjoint_where(call, a._storage._is(b._storage), a._geometry, b._geometry)
+
+
+def check_no_internal_overlap(tensor: SymTensor) -> Check:
+    check = _never_repeats(_strided_call("has_internal_overlap", tensor), TRUE, tensor._geometry)
+    # A bare "proved" after this question would read as a yes.
+    return replace(check, reason=check.reason or _NO_REPEAT) if check.verdict == "proved" else check
+
+
+def _strided_call(name: str, *tensors: SymTensor) -> Call:
+    call = Call(name, *tensors, any_device=True)
+    if any(tensor.is_sparse for tensor in tensors):
+        raise InvalidError(f"{name}: a sparse tensor has no addresses to compare")
+    return call
+
+
+def _disjoint_where(call: Call, where: Condition, a: Geometry, b: Geometry) -> Check:
+    if call.known.proves(~where):
+        return _SEPARATE
+    with _assuming(call, where):
+        return check_disjoint(_meta(call, where, a), _meta(call, where, b))
+
+
+def _never_repeats(call: Call, where: Condition, geometry: Geometry) -> Check:
+    if packed_order(geometry) is not None:
+        return _SEPARATE
+    known = call.known_with_elements(geometry.sizes)
+    if known is None or known.proves(_nested(call, geometry)):
+        return Check("proved", "bounds")
+    with _assuming(call, where):
+        return check_non_overlapping(_meta(call, where, geometry))
+
+
+def _assuming(call: Call, condition: Condition) -> AbstractContextManager[None]:
+    if call.env is None or condition is TRUE:
+        return nullcontext()
+    return call.env.assuming(sym_bool(condition, call.env))
+
+
+def _meta(call: Call, where: Condition, geometry: Geometry) -> SymbolicShapeMeta:
+    known = call.known.given(where) or call.known
+    sizes = [sym_int(size, call.env) for size in geometry.sizes]
+    offset, *strides = (
+        sym_int(known.resolved(poly), call.env) for poly in (geometry.offset, *geometry.strides)
+    )
+    return SymbolicShapeMeta(sizes, strides, offset)
+
+
+def _nested(call: Call, geometry: Geometry) -> Condition:
+    """Enough for no overlap: in some order, each stride clears all the dimensions before it."""
+    typical, reach, clears = call.known.typical, ZERO, []
+    steps = zip(geometry.sizes, geometry.strides, strict=True)
+    for size, stride in sorted(steps, key=lambda step: step[1].evaluate(typical)):
+        clears.append(any_of((compare(size, "==", 1), compare(stride, ">", reach))))
+        reach += product(size - 1, stride)
+    return all_of(clears)
+
+
+# The layer
+
+
+def share_storage(operator: Operator, keys: DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
+    """A view has the storage of its first argument."""
+    base, *_ = _tensors_among(args, kwargs)
+    result = operator.dispatch(keys.below(DispatchKey.ADInplaceOrView), *args, **kwargs)
+
+    def attached(view: SymTensor) -> SymTensor:
+        env = view._env or base._env
+        return SymTensor._make(env, view._geometry, view._dtype, base._storage, view._keys)
+
+    return attached(result) if isinstance(result, SymTensor) else tuple(map(attached, result))
+
+
+def check_write(operator: Operator, keys: DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
+    """The first argument is written. It may not overlap itself, or partly overlap another."""
+    destination, *sources = _tensors_among(args, kwargs)
+    result = operator.dispatch(keys.below(DispatchKey.ADInplaceOrView), *args, **kwargs)
+    if not destination.is_sparse:
+        _check_destination(Call(operator.name, destination))
+        for source in sources:
+            if not source.is_sparse and destination._storage._is(source._storage) is not FALSE:
+                _check_source(Call(operator.name, destination, source, any_device=True))
+    return result
+
+
+def _tensors_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[SymTensor]:
+    if "input" in kwargs:
+        args = (kwargs["input"], *args)
+    for value in (*args, *kwargs.values()):
+        for item in value if isinstance(value, list | tuple) else (value,):
+            if isinstance(item, SymTensor):
+                yield item
+
+
+def _check_destination(call: Call) -> None:
+    geometry = call.tensors[0]._geometry
+    check = _never_repeats(call, TRUE, geometry)
+    if check.verdict != "proved":
+        safe = any_of((is_empty(geometry.sizes), _nested(call, geometry)))
+        _guard_or_refuse(call, check, safe, "the destination overlaps itself")
+
+
+def _check_source(call: Call) -> None:
+    destination, source = call.tensors
+    a, b = destination._geometry, source._geometry
+    at_risk = all_of((destination._storage._is(source._storage), ~_same_elements(a, b)))
+    check = _disjoint_where(call, at_risk, a, b)
+    if check.verdict != "proved":
+        safe = any_of((~at_risk, is_empty(a.sizes), is_empty(b.sizes), *_apart(call, a, b)))
+        _guard_or_refuse(call, check, safe, "the destination partly overlaps a source")
+
+
+def _same_elements(a: Geometry, b: Geometry) -> Condition:
+    """Whether each element of `a` is the one that `b`, broadcast, has at its index."""
+    parts = [compare(a.offset, "==", b.offset)]
+    for at in range(1, max(a.rank, b.rank) + 1):
+        (size_a, stride_a), (size_b, stride_b) = (
+            (g.sizes[-at], g.strides[-at]) if at <= g.rank else (ONE, ZERO) for g in (a, b)
+        )
+        parts.append(compare(size_a, "==", size_b))
+        parts.append(any_of((compare(size_a, "==", 1), compare(stride_a, "==", stride_b))))
+    return all_of(parts)
+
+
+def _apart(call: Call, a: Geometry, b: Geometry) -> Iterator[Condition]:
+    """Each is enough for two views to be disjoint: one ends first, in all or in every row."""
+    yield compare(last_address(a), "<", b.offset)
+    yield compare(last_address(b), "<", a.offset)
+    if a.strides != b.strides:
+        return
+    order = sorted(range(a.rank), key=lambda dim: a.strides[dim].evaluate(call.known.typical))
+    for split in range(1, a.rank):
+        inner, outer = order[:split], [a.strides[dim] for dim in order[split:]]
+        if all(_divides(low, high) for low, high in pairwise(outer)):
+            # Modulo the stride of a row, each view lies in one interval.
+            for low, high in ((a, b), (b, a)):
+                yield all_of(
+                    (
+                        compare(_row_end(low, inner), "<", high.offset),
+                        compare(_row_end(high, inner), "<", low.offset + outer[0]),
+                    )
+                )
+
+
+def _divides(divisor: Poly, multiple: Poly) -> bool:
+    return product(arithmetic.floor_divide(multiple, divisor), divisor) == multiple
+
+
+def _row_end(geometry: Geometry, dims: list[int]) -> Poly:
+    sizes, strides = (tuple(of[d] for d in dims) for of in (geometry.sizes, geometry.strides))
+    return last_address(Geometry(sizes, strides, geometry.offset))
+
+
+def _guard_or_refuse(call: Call, check: Check, safe: Condition, problem: str) -> None:
+    """The write is unsafe at some sizes. If the hints are safe, a guard keeps to sizes like them."""
+    if call.hint(safe) and call.branch(call.known.simplified(safe)):
+        return
+    where = f"{caller()}: {call.signature}"
+    if check.counterexample is None:
+        raise UndecidedError(f"{where}: cannot tell whether {problem}: {check.reason}")
+    raise OverlapError(f"{where}: {problem}: {check.counterexample}", check.counterexample)

@@ -1,0 +1,34 @@
+"""The result of an operator that gives a view at some sizes, and a copy at the others."""
+
+from __future__ import annotations
+
+from symshape_solver.conditions import FALSE, TRUE, Condition
+from symshape_solver.poly import ZERO
+
+from .call import Call
+from .cases import Case, merge_strides
+from .geometry import Dims, Geometry, Recipe
+from .tensor import SymTensor
+
+
+def view_or_copy(call: Call, shares: Condition, view: Geometry, copy: Geometry) -> SymTensor:
+    """A view of the first argument where the condition holds. No guard is needed."""
+    storage = call.tensors[0]._storage
+    if shares is FALSE:
+        return call.new(copy)
+    if shares is TRUE:
+        return call.new(view, storage=storage)
+    known = call.known_with_elements(view.sizes) or call.known
+    test = known.settle(shares)
+
+    def exact(case: Case) -> Dims:
+        return case.exact(view if case.holds(test) else copy)
+
+    geometry = Geometry(
+        view.sizes,
+        merge_strides(known, test, view.sizes, view.strides, copy.strides),
+        known.choose(test, view.offset, ZERO),
+        Recipe(exact),
+        view.positive and copy.positive,
+    )
+    return call.new(geometry, storage=call.new(copy)._storage._unless(shares, storage))

@@ -1,0 +1,59 @@
+"""`torch.cat([x, y])` and `module(x)` on symbolic tensors. PyTorch is never imported here."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..dispatch import DispatchError, Operator
+from .call import Call
+from .devices import keys_for
+from .dtypes import as_dtype
+from .geometry import Geometry, packed
+from .storage import Storage
+from .tensor import SymTensor
+
+_storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
+
+
+def call_torch_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = function.__name__
+    if name == "max_pool2d_with_indices" or name.endswith("pool1d_with_indices"):
+        name = name.removesuffix("_with_indices")
+    if name == "embedding" and function.__module__ == "torch":  # it has the weight first
+        args = args[1::-1]
+    member = vars(SymTensor).get(name)
+    if isinstance(member, Operator) or (name.startswith("__") and callable(member)):
+        return member(*without_torch_tensors(args), **kwargs)
+    if name == "numel":
+        return args[0].numel()
+    raise DispatchError(f"SymTensor has no operator `{name}`; add one with SymTensor.define")
+
+
+def without_torch_tensors(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Each of PyTorch's tensors, such as a module's weight, becomes one with constant sizes."""
+    tensor_type = getattr(sys.modules.get("torch"), "Tensor", None)
+    if tensor_type is None:
+        return values
+
+    def converted(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(converted, value))
+        return _from_torch(value) if tensor_type in type(value).__mro__ else value
+
+    return tuple(map(converted, values))
+
+
+def _from_torch(tensor: Any) -> SymTensor:
+    call, keys = Call("from PyTorch"), keys_for(tensor.device, tensor.layout)
+    sizes, dtype = call.shape(tensor.shape), as_dtype(tensor.dtype)
+    if tensor.is_sparse:
+        return call.new(packed(sizes), dtype, keys)
+    offset = call.integer(tensor.storage_offset(), "the offset")
+    geometry = Geometry(sizes, call.shape(tensor.stride()), offset, None, all(tensor.stride()))
+    memory = tensor.untyped_storage()
+    if memory not in _storages:
+        length = call.shape(memory.nbytes() // tensor.element_size())
+        _storages[memory] = Storage._holding(packed(length))
+    return SymTensor._make(None, geometry, dtype, _storages[memory], keys)

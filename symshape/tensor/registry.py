@@ -1,0 +1,100 @@
+"""Defining operators: each becomes an attribute of `SymTensor`, with a table of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any, TypeVar
+
+from ..dispatch import DispatchKey, Operator
+from ..dispatch.keys import BACKENDS, PER_BACKEND
+from ..errors import InvalidError
+from .aliasing import check_write, share_storage
+from .interop import without_torch_tensors
+from .tensor import SymTensor
+
+_R = TypeVar("_R", bound=Callable[..., Any])
+
+_DENSE = [PER_BACKEND[DispatchKey.Dense][backend] for backend in BACKENDS]
+_SPARSE = [PER_BACKEND[DispatchKey.Sparse][backend] for backend in BACKENDS]
+
+
+class TensorOperator(Operator):
+    """An operator that is also a method, and takes PyTorch's tensors as constant ones."""
+
+    def __get__(self, tensor: SymTensor | None, owner: object = None) -> Any:
+        return self if tensor is None else MethodType(self, tensor)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            kwargs = dict(zip(kwargs, without_torch_tensors(tuple(kwargs.values())), strict=True))
+        return super().__call__(*without_torch_tensors(args), **kwargs)
+
+
+def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise InvalidError(f"an operator's name must be an identifier, not {name!r}")
+    if name in vars(SymTensor):
+        raise InvalidError(f"SymTensor.{name} exists; give an operator a rule with its `register`")
+    if view and in_place:
+        raise InvalidError(f"`{name}` cannot be both a view and in place")
+    operator = TensorOperator(name)
+    if view or in_place:
+        layer = partial(share_storage if view else check_write, operator)
+        layer.__name__ = layer.func.__name__  # type: ignore[attr-defined]
+        operator.register(DispatchKey.ADInplaceOrView, layer, with_keys=True)
+    setattr(SymTensor, name, operator)
+    return operator
+
+
+def operator_named(name: str) -> Operator:
+    found: Operator = vars(SymTensor)[name]
+    return found
+
+
+def _name(rule: Callable[..., Any]) -> str:
+    """A rule is `rule_max` where `max` would hide Python's."""
+    return rule.__name__.removeprefix("rule_")
+
+
+def _dense(rule: _R, *, view: bool = False, in_place: bool = False) -> _R:
+    operator = define(_name(rule), view=view, in_place=in_place)
+    operator.__doc__ = rule.__doc__
+    operator._register_all(_DENSE, rule)
+    return rule
+
+
+def shape_rule(rule: _R) -> _R:
+    """The rule of a new operator, for strided tensors on every backend."""
+    return _dense(rule)
+
+
+def view_rule(rule: _R) -> _R:
+    """It gives only the geometry. The layer above gives the result its argument's storage."""
+    return _dense(rule, view=True)
+
+
+def in_place_rule(rule: _R) -> _R:
+    """It checks only shapes and dtypes. The layer above checks for overlap."""
+    return _dense(rule, in_place=True)
+
+
+def decomposition(rule: _R) -> _R:
+    """A new operator that is written with others, and so serves whatever tensors they do."""
+    operator = define(_name(rule))
+    operator.__doc__ = rule.__doc__
+    operator.register(DispatchKey.CompositeImplicitAutograd, rule)
+    return rule
+
+
+def sparse_rule(rule: _R) -> _R:
+    """`sparse_add` serves `add` where an argument is sparse."""
+    operator_named(rule.__name__.removeprefix("sparse_"))._register_all(_SPARSE, rule)
+    return rule
+
+
+def named(name: str, rule: _R) -> _R:
+    """For the rules that a loop makes."""
+    rule.__name__ = rule.__qualname__ = name
+    return rule

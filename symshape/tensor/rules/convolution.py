@@ -1,0 +1,148 @@
+"""Convolutions. The result is channels-last where the input or the weight is."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from symshape_solver.arithmetic import floor_divide, remainder
+from symshape_solver.conditions import TRUE, any_of, compare, zero
+from symshape_solver.poly import ONE, ZERO, Poly, product
+
+from ..call import Call
+from ..formats import packed_as, suggests_channels_last
+from ..geometry import Dims, Geometry, inserted, packed
+from ..registry import named, shape_rule
+from ..tensor import SymTensor
+from .products import require_one_dtype
+from .views import picked, unsqueezed
+from .windows import is_batched, per_dimension, span
+
+
+def _start(
+    name: str, spatial: int, input: SymTensor, weight: SymTensor, bias: SymTensor | None
+) -> Call:
+    call = Call(name, input, weight, *(() if bias is None else (bias,)))
+    is_batched(call, spatial)
+    require_one_dtype(call)
+    if weight.ndim != spatial + 2:
+        raise call.error(f"the weight must have rank {spatial + 2}, not {weight.ndim}")
+    if bias is not None and bias.ndim != 1:
+        raise call.error(f"the bias must have rank 1, not {bias.ndim}")
+    for size in (*weight._geometry.sizes, *input._geometry.sizes[-spatial:]):
+        call.require(compare(size, ">", 0), "the size {} is 0; only the batch may be", size)
+    return call
+
+
+def _require_channels(call: Call, taken: Poly, made: Poly, groups: Poly) -> None:
+    input, weight, *biases = (tensor._geometry.sizes for tensor in call.tensors)
+    channels = input[1 - len(weight)]
+    call.require_equal(channels, taken, "the input has {} channels, and the weight takes {}")
+    divisible = zero(remainder(weight[0], groups))
+    call.require(divisible, "{} channels do not split into {} groups", weight[0], groups)
+    for bias in biases:
+        call.require_equal(bias[0], made, "the bias has {} elements for {} channels")
+
+
+def _result(call: Call, channels: Poly, lengths: Dims) -> SymTensor:
+    """PyTorch adds a batch of 1 if there is none, and runs one dimension as an image of one row."""
+    input, weight = (tensor._geometry for tensor in call.tensors[:2])
+    rank, batched = weight.rank, input.rank == weight.rank
+    input = input if batched else unsqueezed(input, 0)
+    sizes = (input.sizes[0], channels, *lengths)
+    if rank == 3:
+        input, weight = packed(inserted(input.sizes, 2, ONE)), unsqueezed(weight, 2)
+        sizes = inserted(sizes, 2, ONE)
+    channels_last = suggests_channels_last(call, weight)
+    if channels_last is not TRUE:
+        channels_last = any_of((channels_last, suggests_channels_last(call, input)))
+    geometry: Geometry = packed_as(call, sizes, channels_last)
+    kept = [dim for dim in range(len(sizes)) if (dim or batched) and (dim != 2 or rank > 3)]
+    return call.new(geometry if len(kept) == len(sizes) else picked(geometry, kept))
+
+
+def _define_forward(spatial: int) -> None:
+    name = f"conv{spatial}d"
+
+    def convolution(
+        input: SymTensor,
+        weight: SymTensor,
+        bias: SymTensor | None = None,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: Any = 1,
+    ) -> SymTensor:
+        call = _start(name, spatial, input, weight, bias)
+        made, per_group, *kernel = weight._geometry.sizes
+        group_count = call.at_least(1, groups, "groups")
+        _require_channels(call, product(per_group, group_count), made, group_count)
+        steps = per_dimension(call, stride, spatial, "the stride", 1)
+        spans = list(map(span, kernel, per_dimension(call, dilation, spatial, "the dilation", 1)))
+        margins = _margins(call, padding, spans, steps)
+        lengths = []
+        for size, reach, step, margin in zip(
+            input._geometry.sizes[-spatial:], spans, steps, margins, strict=True
+        ):
+            room = size + margin
+            problem = "the kernel spans {}, and the padded input only {}"
+            call.require(compare(reach, "<=", room), problem, reach, room)
+            lengths.append(floor_divide(room - reach, step) + 1)
+        return _result(call, made, tuple(lengths))
+
+    shape_rule(named(name, convolution))
+
+
+def _margins(call: Call, padding: Any, spans: list[Poly], steps: Dims) -> list[Poly]:
+    """What is added to each dimension, on both sides together."""
+    if not isinstance(padding, str):
+        return [side * 2 for side in per_dimension(call, padding, len(spans), "the padding", 0)]
+    if padding == "valid":
+        return [ZERO] * len(spans)
+    if padding != "same":
+        raise call.error(f"the padding is `{padding}`, not `same`, `valid` or a number")
+    for step in steps:
+        call.require_equal(step, ONE, "the stride is {}, and `same` padding needs {}")
+    return [reach - 1 for reach in spans]
+
+
+def _define_transposed(spatial: int) -> None:
+    name = f"conv_transpose{spatial}d"
+
+    def transposed(
+        input: SymTensor,
+        weight: SymTensor,
+        bias: SymTensor | None = None,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        groups: Any = 1,
+        dilation: Any = 1,
+    ) -> SymTensor:
+        call = _start(name, spatial, input, weight, bias)
+        taken, per_group, *kernel = weight._geometry.sizes
+        group_count = call.at_least(1, groups, "groups")
+        made = product(per_group, group_count)
+        _require_channels(call, taken, made, group_count)
+        lengths = []
+        for size, taps, step, gap, side, extra in zip(
+            input._geometry.sizes[-spatial:],
+            kernel,
+            per_dimension(call, stride, spatial, "the stride", 1),
+            per_dimension(call, dilation, spatial, "the dilation", 1),
+            per_dimension(call, padding, spatial, "the padding", 0),
+            per_dimension(call, output_padding, spatial, "the output padding", 0),
+            strict=True,
+        ):
+            small = any_of((compare(extra, "<", step), compare(extra, "<", gap)))
+            call.require(small, "the output padding {} is not below the stride {}", extra, step)
+            length = product(size - 1, step) + span(taps, gap) + extra - side * 2
+            call.require(compare(length, ">", 0), "the output would have the size {}", length)
+            lengths.append(length)
+        return _result(call, made, tuple(lengths))
+
+    shape_rule(named(name, transposed))
+
+
+for _spatial in (1, 2, 3):
+    _define_forward(_spatial)
+    _define_transposed(_spatial)

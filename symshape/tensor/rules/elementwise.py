@@ -1,0 +1,204 @@
+"""Broadcasting elementwise operators. They differ only in the dtype of the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from numbers import Complex, Integral, Real
+from typing import Any, NamedTuple
+
+from ...symbolic.values import SymBool, SymInt
+from .. import dtypes
+from ..broadcasting import broadcast
+from ..call import Call
+from ..geometry import packed
+from ..ordering import elementwise_geometry, preserved_geometry
+from ..registry import decomposition, named, shape_rule
+from ..tensor import SymTensor
+
+_NUMBER = packed(())
+
+
+class Typing(NamedTuple):
+    """From the operands' promoted dtype: the one to compute in, and from that the result's."""
+
+    computed: Callable[[str], str] = str
+    result: Callable[[str], str] = str
+    highest_category: int = dtypes.COMPLEX
+
+
+_SAME, _FLOATING = Typing(), Typing(computed=dtypes.floating)
+_TEST, _BITWISE = Typing(result=lambda _: "bool"), Typing(highest_category=dtypes.INTEGER)
+
+UNARY = {
+    **dict.fromkeys("neg sign floor ceil round trunc frac relu silu mish hardswish".split(), _SAME),
+    **dict.fromkeys(
+        "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid erf"
+        " sin cos tan asin acos atan sinh cosh tanh".split(),
+        _FLOATING,
+    ),
+    "abs": Typing(result=lambda dtype: dtypes.REAL_PART.get(dtype, dtype)),
+    "bitwise_not": _BITWISE,
+    "logical_not": _TEST,
+}
+BINARY = {
+    **dict.fromkeys("add sub mul floor_divide remainder fmod maximum minimum".split(), _SAME),
+    **dict.fromkeys("true_divide atan2".split(), _FLOATING),
+    **dict.fromkeys("eq ne lt le gt ge logical_and logical_or logical_xor".split(), _TEST),
+    **dict.fromkeys("bitwise_and bitwise_or bitwise_xor".split(), _BITWISE),
+}
+
+
+def number_dtype(name: str, value: object) -> str:
+    if isinstance(value, bool | SymBool):
+        return "bool"
+    if isinstance(value, SymInt | Integral):
+        return "int64"
+    if isinstance(value, Complex):
+        return "float32" if isinstance(value, Real) else "complex64"
+    raise TypeError(f"{name}: expected a SymTensor or a number, not {type(value).__name__}")
+
+
+def call_on(name: str, operands: Sequence[Any]) -> Call:
+    return Call(name, *[operand for operand in operands if isinstance(operand, SymTensor)])
+
+
+def computed_dtype(call: Call, operands: Sequence[Any], typing: Typing) -> str:
+    tensors = [operand for operand in operands if isinstance(operand, SymTensor)]
+    dtype = dtypes.result_type(
+        [tensor._dtype for tensor in tensors if tensor.ndim],
+        [tensor._dtype for tensor in tensors if not tensor.ndim],
+        [number_dtype(call.name, n) for n in operands if not isinstance(n, SymTensor)],
+    )
+    if dtypes.category(dtype) > typing.highest_category:
+        raise call.error(f"it does not take {dtype}")
+    return typing.computed(dtype)
+
+
+def elementwise(
+    name: str,
+    operands: Sequence[Any],
+    typing: Typing = _SAME,
+    *,
+    mask: SymTensor | None = None,
+    parameters: Sequence[Any] = (),
+) -> SymTensor:
+    """`parameters` are numbers that count for the dtype, but are no operands for the layout."""
+    call = call_on(name, (mask, *operands))
+    dtype = computed_dtype(call, (*operands, *parameters), typing)
+    geometries = [mask._geometry] if mask is not None else []
+    for operand in operands:
+        if not isinstance(operand, SymTensor):
+            geometries.append(_NUMBER)
+        elif operand._dtype != dtype and (mask is not None or operand.device == "cpu"):
+            geometries.append(preserved_geometry(call, operand._geometry))  # it is converted first
+        else:
+            geometries.append(operand._geometry)
+    sizes = broadcast(call, [geometry.sizes for geometry in geometries])
+    return call.new(elementwise_geometry(call, sizes, geometries), typing.result(dtype))
+
+
+def _define_unary(name: str, typing: Typing) -> None:
+    def unary(input: SymTensor, inplace: bool = False) -> Any:
+        return getattr(input, f"{name}_")() if inplace else elementwise(name, (input,), typing)
+
+    shape_rule(named(name, unary))
+
+
+def _define_binary(name: str, typing: Typing) -> None:
+    def binary(input: Any, other: Any, *, alpha: object = 1) -> SymTensor:
+        return elementwise(name, (input, other), typing)
+
+    shape_rule(named(name, binary))
+
+
+def _define_activation(name: str, *parameters: str) -> None:
+    """Its parameters change the values alone."""
+
+    def activation(input: SymTensor, *values: Any, **options: Any) -> Any:
+        if len(values) > len(parameters) or not options.keys() <= set(parameters):
+            raise TypeError(f"{name}: its parameters are {', '.join(parameters)}")
+        if (dict(zip(parameters, values, strict=False)) | options).get("inplace"):
+            return input.copy_(input)
+        return elementwise(name, (input,))
+
+    shape_rule(named(name, activation))
+
+
+for _name, _typing in UNARY.items():
+    _define_unary(_name, _typing)
+for _name, _typing in BINARY.items():
+    _define_binary(_name, _typing)
+_define_activation("gelu", "approximate")
+_define_activation("leaky_relu", "negative_slope", "inplace")
+_define_activation("elu", "alpha", "inplace")
+_define_activation("softplus", "beta", "threshold")
+_define_activation("hardsigmoid", "inplace")
+
+
+def division(rounding_mode: str | None) -> Typing:
+    return _FLOATING if rounding_mode is None else _SAME
+
+
+@shape_rule
+def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> SymTensor:
+    return elementwise("div", (input, other), division(rounding_mode))
+
+
+@shape_rule
+def rule_pow(input: Any, exponent: Any) -> SymTensor:
+    if not isinstance(input, SymTensor):
+        call = Call("pow", exponent)
+        dtype = computed_dtype(call, (input, exponent), _SAME)
+        return call.new(packed(exponent._geometry.sizes), dtype)
+    if isinstance(exponent, SymTensor):
+        return elementwise("pow", (input, exponent))
+    return elementwise("pow", (input,), parameters=(exponent,))
+
+
+@decomposition
+def square(input: SymTensor) -> Any:
+    return input.pow(2)
+
+
+@shape_rule
+def clamp(input: SymTensor, min: Any = None, max: Any = None) -> SymTensor:
+    bounds = [bound for bound in (min, max) if bound is not None]
+    if not bounds:
+        raise Call("clamp", input).error("it needs a min or a max")
+    tensors = [bound for bound in bounds if isinstance(bound, SymTensor)]
+    return elementwise("clamp", (input, *tensors), parameters=bounds)
+
+
+@decomposition
+def clamp_min(input: SymTensor, min: Any) -> Any:
+    return input.clamp(min=min)
+
+
+@decomposition
+def clamp_max(input: SymTensor, max: Any) -> Any:
+    return input.clamp(max=max)
+
+
+def require_mask(call: Call, mask: SymTensor) -> None:
+    if mask.dtype != "bool":
+        raise call.error(f"the mask must be bool, not {mask.dtype}")
+
+
+@shape_rule
+def where(condition: SymTensor, input: Any, other: Any) -> SymTensor:
+    require_mask(Call("where", condition), condition)
+    return elementwise("where", (input, other), mask=condition)
+
+
+@shape_rule
+def masked_fill(input: SymTensor, mask: SymTensor, value: Any) -> SymTensor:
+    call = Call("masked_fill", input, mask)
+    require_mask(call, mask)
+    return call.new(packed(broadcast(call, (input._geometry.sizes, mask._geometry.sizes))))
+
+
+@decomposition
+def dropout(input: SymTensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
+    if not training or p == 0:
+        return input
+    return input.mul_(input.empty_like()) if inplace else input.mul(input.empty_like())

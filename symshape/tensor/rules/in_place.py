@@ -1,0 +1,104 @@
+"""Operators that write their first argument. `aliasing.check_write` runs above each of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from symshape_solver.conditions import compare
+
+from .. import dtypes
+from ..broadcasting import require_broadcasts_to
+from ..call import Call
+from ..registry import decomposition, in_place_rule, named
+from ..tensor import SymTensor
+from .elementwise import (
+    BINARY,
+    UNARY,
+    Typing,
+    call_on,
+    computed_dtype,
+    division,
+    number_dtype,
+    require_mask,
+)
+
+
+def _written(name: str, input: SymTensor, *sources: Any, typing: Typing | None = None) -> SymTensor:
+    """The sources must expand to the destination, and what `typing` computes must fit its dtype."""
+    if not isinstance(input, SymTensor):
+        raise TypeError(f"{name}: the destination must be a SymTensor, not {type(input).__name__}")
+    call = call_on(name, (input, *sources))
+    for source in call.tensors[1:]:
+        require_broadcasts_to(call, source._geometry.sizes, input._geometry.sizes)
+    if typing is not None:
+        result = typing.result(computed_dtype(call, (input, *sources), typing))
+        if dtypes.category(result) > dtypes.category(input.dtype):
+            raise call.error(f"the result is {result}, which does not fit in {input.dtype}")
+    return input
+
+
+def _define_unary(name: str, typing: Typing) -> None:
+    def unary(input: SymTensor) -> SymTensor:
+        return _written(name, input, typing=typing)
+
+    in_place_rule(named(name, unary))
+
+
+def _define_binary(name: str, typing: Typing) -> None:
+    def binary(input: SymTensor, other: Any, *, alpha: object = 1) -> SymTensor:
+        return _written(name, input, other, typing=typing)
+
+    in_place_rule(named(name, binary))
+
+
+for _name, _typing in {**UNARY, "zero": Typing()}.items():
+    _define_unary(f"{_name}_", _typing)
+for _name, _typing in {**BINARY, "pow": Typing()}.items():
+    _define_binary(f"{_name}_", _typing)
+
+
+@in_place_rule
+def div_(input: SymTensor, other: Any, *, rounding_mode: str | None = None) -> SymTensor:
+    return _written("div_", input, other, typing=division(rounding_mode))
+
+
+@in_place_rule
+def clamp_(input: SymTensor, min: Any = None, max: Any = None) -> SymTensor:
+    bounds = [bound for bound in (min, max) if bound is not None]
+    return _written("clamp_", input, *bounds, typing=Typing())
+
+
+@in_place_rule
+def masked_fill_(input: SymTensor, mask: SymTensor, value: Any) -> SymTensor:
+    require_mask(Call("masked_fill_", input, mask), mask)
+    return _written("masked_fill_", input, mask)
+
+
+@in_place_rule
+def fill_(input: SymTensor, value: Any) -> SymTensor:
+    if not isinstance(value, SymTensor):
+        number_dtype("fill_", value)
+    elif value.ndim:
+        raise Call("fill_", input, value).error("the value must have rank 0")
+    return input
+
+
+@in_place_rule
+def copy_(input: SymTensor, src: Any, non_blocking: bool = False) -> Any:
+    """The source may have any dtype and device."""
+    if not isinstance(src, SymTensor):
+        return fill_(input, src)
+    call = Call("copy_", input, src, any_device=True)
+    require_broadcasts_to(call, src._geometry.sizes, input._geometry.sizes)
+    return input
+
+
+@decomposition
+def setitem(input: SymTensor, index: Any, value: Any) -> None:
+    """`input[index] = value`. The value may have extra leading sizes of 1."""
+    target = input[index]
+    while isinstance(value, SymTensor) and value.ndim > target.ndim:
+        call, size = Call("setitem", target, value, any_device=True), value._geometry.sizes[0]
+        call.require(compare(size, "==", 1), "the value's extra size {} is not 1", size)
+        value = value.select(0, 0)
+    target.copy_(value)

@@ -1,0 +1,162 @@
+"""Pooling and resampling. A batch of images stays channels-last where it was."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from symshape_solver.arithmetic import floor_divide
+from symshape_solver.conditions import compare
+from symshape_solver.poly import ONE, Poly, product
+
+from ...errors import UnsupportedError
+from ..call import Call, unpacked
+from ..formats import packed_as, suggests_channels_last
+from ..geometry import Dims, Geometry, inserted, packed
+from ..registry import named, shape_rule
+from ..tensor import SymTensor
+from .views import picked, unsqueezed
+from .windows import is_batched, per_dimension, span
+
+
+def _start(name: str, spatial: int, input: SymTensor) -> Call:
+    call = Call(name, input)
+    is_batched(call, spatial)
+    for size in input._geometry.sizes[-spatial - 1 :]:
+        call.require(compare(size, ">", 0), "the size {} is 0; only the batch may be", size)
+    return call
+
+
+def _resampled(call: Call, lengths: Dims, *, keeps_format: bool = True) -> Geometry:
+    source, spatial = call.tensors[0]._geometry, len(lengths)
+    sizes = source.sizes[:-spatial] + lengths
+    if not keeps_format or source.rank != spatial + 2:
+        return packed(sizes)
+    if spatial > 1:
+        return packed_as(call, sizes, suggests_channels_last(call, source))
+    one_row = suggests_channels_last(call, unsqueezed(source, 2))
+    return picked(packed_as(call, inserted(sizes, 2, ONE), one_row), (0, 1, 3))
+
+
+def _pooled(
+    call: Call, spatial: int, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: bool
+) -> Dims:
+    taps = per_dimension(call, kernel, spatial, "the kernel", 1)
+    if stride is None or (isinstance(stride, list | tuple) and not stride):
+        stride = kernel
+    lengths = []
+    for size, count, step, side, gap in zip(
+        call.tensors[0]._geometry.sizes[-spatial:],
+        taps,
+        per_dimension(call, stride, spatial, "the stride", 1),
+        per_dimension(call, padding, spatial, "the padding", 0),
+        per_dimension(call, dilation, spatial, "the dilation", 1),
+        strict=True,
+    ):
+        problem = "the padding {} is over half of the kernel {}"
+        call.require(compare(side * 2, "<=", count), problem, side, count)
+        lengths.append(_windows(call, size, span(count, gap), step, side, ceil_mode))
+    return tuple(lengths)
+
+
+def _windows(call: Call, size: Poly, reach: Poly, step: Poly, side: Poly, ceil_mode: bool) -> Poly:
+    slack = size + side * 2 - reach + (step - 1 if ceil_mode else 0)
+    problem = "the kernel spans {}, and the padded input only {}"
+    call.require(compare(slack, ">=", 0), problem, reach, size + side * 2)
+    if ceil_mode:  # the last window may overhang, but must start before the padding on the right
+        slack = call.known.min(slack, size + side - 1)
+    return floor_divide(slack, step) + 1
+
+
+def _values(call: Call, geometry: Geometry, return_indices: bool) -> Any:
+    values = call.new(geometry)
+    return (values, call.new(geometry, "int64")) if return_indices else values
+
+
+def _define(spatial: int) -> None:
+    def max_pool(
+        input: SymTensor,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        dilation: Any = 1,
+        ceil_mode: bool = False,
+        return_indices: bool = False,
+    ) -> Any:
+        call = _start(f"max_pool{spatial}d", spatial, input)
+        lengths = _pooled(call, spatial, kernel_size, stride, padding, dilation, ceil_mode)
+        keeps = spatial > 1 or return_indices or input.device != "cpu"
+        return _values(call, _resampled(call, lengths, keeps_format=keeps), return_indices)
+
+    def avg_pool(
+        input: SymTensor,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> SymTensor:
+        call = _start(f"avg_pool{spatial}d", spatial, input)
+        if spatial == 3:
+            taps = per_dimension(call, kernel_size, 3, "the kernel", 1)
+            for size, count in zip(input._geometry.sizes[-3:], taps, strict=True):
+                call.require(compare(count, "<=", size), "the kernel {} is over {}", count, size)
+        lengths = _pooled(call, spatial, kernel_size, stride, padding, 1, ceil_mode)
+        return call.new(_resampled(call, lengths, keeps_format=spatial < 3))
+
+    def adaptive_max_pool(input: SymTensor, output_size: Any, return_indices: bool = False) -> Any:
+        call = _start(f"adaptive_max_pool{spatial}d", spatial, input)
+        geometry = _resampled(call, _wanted(call, spatial, output_size), keeps_format=spatial < 3)
+        return _values(call, geometry, return_indices)
+
+    def adaptive_avg_pool(input: SymTensor, output_size: Any) -> SymTensor:
+        call = _start(f"adaptive_avg_pool{spatial}d", spatial, input)
+        lengths = _wanted(call, spatial, output_size)
+        keeps = spatial < 3 or lengths == (ONE, ONE, ONE)
+        return call.new(_resampled(call, lengths, keeps_format=keeps))
+
+    for rule in (max_pool, avg_pool, adaptive_max_pool, adaptive_avg_pool):
+        shape_rule(named(f"{rule.__name__}{spatial}d", rule))
+
+
+def _wanted(call: Call, spatial: int, output_size: Any) -> Dims:
+    """None keeps the input's size."""
+    wanted, sizes = unpacked(output_size), call.tensors[0].sizes[-spatial:]
+    if len(wanted) == spatial:
+        wanted = [old if new is None else new for old, new in zip(sizes, wanted, strict=True)]
+    return per_dimension(call, wanted, spatial, "the output size", 1)
+
+
+for _spatial in (1, 2, 3):
+    _define(_spatial)
+
+
+@shape_rule
+def interpolate(
+    input: SymTensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> SymTensor:
+    spatial = min(max(input.ndim - 2, 1), 3)
+    call = _start("interpolate", spatial, input)
+    if input.ndim != spatial + 2 or (size is None) == (scale_factor is None):
+        raise call.error("it needs a batch, and either a size or a scale_factor")
+    if size is not None:
+        lengths = per_dimension(call, size, spatial, "the size", 1)
+    else:
+        scales = per_dimension(
+            call, list(map(_whole, unpacked(scale_factor))), spatial, "the scale", 1
+        )
+        lengths = tuple(map(product, input._geometry.sizes[2:], scales))
+    keeps = spatial < 3 if mode == "area" else spatial > 1
+    return call.new(_resampled(call, lengths, keeps_format=keeps))
+
+
+def _whole(scale: Any) -> Any:
+    if isinstance(scale, float) and not scale.is_integer():
+        raise UnsupportedError(f"interpolate: the scale {scale} is not whole; pass a size")
+    return int(scale) if isinstance(scale, float) else scale

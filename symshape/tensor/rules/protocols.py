@@ -1,0 +1,56 @@
+"""Python's syntax for the operators."""
+
+from __future__ import annotations
+
+from numbers import Number
+from typing import Any
+
+from ...symbolic.values import SymBool, SymInt
+from ..interop import without_torch_tensors
+from ..tensor import SymTensor
+
+_ARITHMETIC = {
+    "add": "add",
+    "sub": "sub",
+    "mul": "mul",
+    "truediv": "div",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "pow": "pow",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+}
+
+
+def _binary(name: str, *, reflected: bool = False) -> Any:
+    def method(self: SymTensor, other: Any) -> Any:
+        if not isinstance(other, SymTensor | SymInt | SymBool | Number):
+            (other,) = without_torch_tensors((other,))
+            if not isinstance(other, SymTensor):
+                return NotImplemented
+        operator = getattr(SymTensor, name)
+        return operator(other, self) if reflected else operator(self, other)
+
+    return method
+
+
+def _plain(name: str) -> Any:
+    return lambda *args: getattr(SymTensor, name)(*args)
+
+
+_METHODS = {
+    **{f"__{syntax}__": _binary(name) for syntax, name in _ARITHMETIC.items()},
+    **{f"__r{syntax}__": _binary(name, reflected=True) for syntax, name in _ARITHMETIC.items()},
+    **{f"__i{syntax}__": _binary(f"{name}_") for syntax, name in _ARITHMETIC.items()},
+    **{f"__{name}__": _binary(name) for name in "eq ne lt le gt ge matmul".split()},
+    **{f"__{name}__": _plain(name) for name in "neg abs getitem setitem".split()},
+    "__rmatmul__": _binary("matmul", reflected=True),
+    "__rtruediv__": lambda self, other: self.reciprocal() * other,  # as PyTorch computes it
+    "__invert__": _plain("bitwise_not"),
+    "__pos__": lambda self: self,
+    "T": property(lambda self: self.permute(range(self.ndim)[::-1])),
+    "mT": property(lambda self: self.transpose(-2, -1)),
+}
+for _name, _method in _METHODS.items():
+    setattr(SymTensor, _name, _method)

@@ -1,0 +1,92 @@
+"""New sizes for the same elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from symshape_solver.arithmetic import floor_divide
+from symshape_solver.conditions import compare
+from symshape_solver.poly import product
+
+from ...symbolic.values import sym_int
+from ..call import Call
+from ..dtypes import is_dtype
+from ..either import view_or_copy
+from ..geometry import Dims, numel, packed, replaced
+from ..registry import decomposition, shape_rule, view_rule
+from ..regrouping import regrouped
+from ..tensor import SymTensor
+from .views import INFERRED
+
+
+def _sizes_for(call: Call, shape: Any, old: Dims) -> Dims:
+    """The requested sizes, with -1 worked out, so that they hold as many elements as `old`."""
+    sizes = call.requested = call.shape(shape)
+    given = tuple([size for size in sizes if size != INFERRED])
+    call.require_sizes(given)
+    count, rest = numel(old), numel(given)
+    if len(given) == len(sizes):
+        call.require_equal(count, rest, "{} elements cannot become {}")
+        return sizes
+    if len(given) < len(sizes) - 1:
+        raise call.error("only one size can be -1")
+    for size in given:
+        call.require(compare(size, ">", 0), "-1 could be any size, since the size {} is 0", size)
+    inferred = floor_divide(count, rest)
+    if (covered := product(inferred, rest)) != count:
+        call.require(compare(covered, "==", count), "{} is not a multiple of {}", count, rest)
+    return replaced(sizes, sizes.index(INFERRED), inferred)
+
+
+@view_rule
+def view(input: SymTensor, *shape: Any, size: Any = None) -> SymTensor:
+    call, source = Call("view", input), input._geometry
+    if len(shape) == 1 and type(shape[0]).__name__ in ("str", "dtype") and is_dtype(shape[0]):
+        raise call.error("a view as another dtype is not modelled")
+    sizes = _sizes_for(call, shape if size is None else size, source.sizes)
+    exists, geometry = regrouped(call, source, sizes)
+    # A branch, not a requirement: without hints, a guard here would quietly pin a size to 1.
+    if not call.branch(exists):
+        strides = ", ".join(map(str, input.strides))
+        raise call.error(f"the strides [{strides}] allow no such view; use reshape", failed=exists)
+    return call.new(geometry)
+
+
+@shape_rule
+def reshape(input: SymTensor, *sizes: Any, shape: Any = None) -> SymTensor:
+    """A view at the sizes where one exists, and a copy at the others."""
+    call, source = Call("reshape", input), input._geometry
+    wanted = _sizes_for(call, sizes if shape is None else shape, source.sizes)
+    return view_or_copy(call, *regrouped(call, source, wanted), packed(wanted))
+
+
+@decomposition
+def view_as(input: SymTensor, other: SymTensor) -> Any:
+    return input.view(other.sizes)
+
+
+@decomposition
+def reshape_as(input: SymTensor, other: SymTensor) -> Any:
+    return input.reshape(other.sizes)
+
+
+@decomposition
+def flatten(input: SymTensor, start_dim: int = 0, end_dim: int = -1) -> Any:
+    call, sizes = Call("flatten", input), input.sizes
+    first, last = call.dim(start_dim, input.ndim), call.dim(end_dim, input.ndim)
+    if first > last:
+        raise call.error(f"start_dim {first} comes after end_dim {last}")
+    if first == last and sizes:
+        return input
+    merged = sym_int(numel(input._geometry.sizes[first : last + 1]), call.env)
+    return input.reshape(*sizes[:first], merged, *sizes[last + 1 :])
+
+
+@decomposition
+def unflatten(input: SymTensor, dim: int, sizes: Any) -> Any:
+    call, old = Call("unflatten", input), input._geometry.sizes
+    at = call.existing_dim(dim)
+    parts = _sizes_for(call, sizes, (old[at],))
+    if not parts:
+        raise call.error("it needs at least one size")
+    return input.view([sym_int(size, call.env) for size in replaced(old, at, *parts)])
