@@ -161,6 +161,10 @@ class _Translator:
         if axis and isinstance(given := options.get("axis"), ast.Constant):
             axis = given.value  # type: ignore[assignment]
             del options["axis"]
+        unroll = False
+        if isinstance(given := options.get("unroll"), ast.Constant) and type(given.value) is bool:
+            unroll = given.value
+            del options["unroll"]
         dtype = self.expressions.dtype(options.pop("dtype")) if "dtype" in options else INT64
         if options:
             raise self.source.unsupported(call, "this keyword argument")
@@ -170,7 +174,7 @@ class _Translator:
         var = self.names[name] = Var(name, dtype)
         block = self.block(body)
         del self.names[name]
-        return For(var, start, stop, block, step=step, axis=axis, position=position)
+        return For(var, start, stop, block, step=step, axis=axis, unroll=unroll, position=position)
 
     def new_buffer(self, name: str, kind: ast.expr) -> Buf:
         if not isinstance(self.names.get(name), Buf) or name not in self.allocated:

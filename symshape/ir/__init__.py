@@ -3,7 +3,7 @@
 Read `expr.py` and `stmt.py` first. Nodes compare by identity, so two equal loads are two accesses.
 """
 
-from . import intrinsics
+from . import intrinsics, scopes
 from .buffer import Buf, Memory
 from .dtypes import Dtype, promote
 from .expr import (
@@ -83,5 +83,6 @@ __all__ = [
     "minimum",
     "promote",
     "rewrite",
+    "scopes",
     "walk",
 ]

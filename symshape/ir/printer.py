@@ -128,6 +128,7 @@ class _Printer:
         if limits[2] == "1":
             limits = limits[1:2] if limits[0] == "0" else limits[:2]
         options = [] if loop.axis in (None, Axis.PARALLEL) else [f'axis="{loop.axis}"']
+        options += ["unroll=True"] if loop.unroll else []
         options += [] if loop.var.dtype == INT64 else [f"dtype={loop.var.dtype}"]
         return f"{'prange' if loop.axis else 'range'}({', '.join(limits + options)})"
 

@@ -124,7 +124,10 @@ class Let(Stmt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class For(Stmt):
-    """`for var in range(start, stop, step)`; serial, unless it is bound to an `axis`."""
+    """`for var in range(start, stop, step)`; serial, unless it is bound to an `axis`.
+
+    `unroll` is advice to a code generator, and does not change the loop's meaning.
+    """
 
     _children = ("start", "stop", "step", "var", "body")
     var: Var
@@ -134,6 +137,7 @@ class For(Stmt):
     _: KW_ONLY
     step: Expr = 1  # type: ignore[assignment]
     axis: Axis | None = None
+    unroll: bool = False
 
     def __post_init__(self) -> None:
         limits = {n: as_index(getattr(self, n), f"a loop's {n}") for n in ("start", "stop", "step")}
