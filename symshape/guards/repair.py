@@ -1,0 +1,167 @@
+"""Narrower ranges, or multiples, on which a failing condition is proved to hold.
+
+Start from one point where it holds. Then widen one symbol at a time, as far as a proof allows,
+with each step that the condition's divisors suggest, and keep the step that admits most values.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import permutations
+from math import inf, lcm
+from typing import NamedTuple
+
+from symshape_solver.arithmetic import substitute_in
+from symshape_solver.atoms import Maximum, Quotient, compounds_in
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, all_of, compare, conjuncts, implies, within
+from symshape_solver.facts import Facts
+from symshape_solver.poly import Point, symbol
+from symshape_solver.prover import entails, satisfy
+from symshape_solver.simplification import simplify_condition
+
+_MAX_STEPS = 8
+_FAR = 2**40  # where the search for the end of an open range gives up
+_PROOF_MS = 200
+
+
+class Progression(NamedTuple):
+    """The values `step*k + offset`, for k in `first..last`. An open end is infinite."""
+
+    first: float
+    last: float
+    step: int = 1
+    offset: int = 0
+
+    @property
+    def low(self) -> float:
+        return self.step * self.first + self.offset
+
+    @property
+    def high(self) -> float:
+        return self.step * self.last + self.offset
+
+    @property
+    def size(self) -> float:
+        return (min(self.high, _FAR) - max(self.low, -_FAR)) // self.step + 1
+
+    def as_condition(self, name: str) -> str:
+        if self.first == self.last:
+            return f"{name} == {self.low}"
+        parts = [show_range(name, self.low, self.high)] * ((self.low, self.high) != (-inf, inf))
+        return " and ".join(parts + [f"{name} % {self.step} == {self.offset}"] * (self.step > 1))
+
+    def as_dim(self, name: str) -> str:
+        """The `torch.export.Dim` that declares it."""
+        if self.first == self.last:
+            return "Dim.STATIC"
+        ends = f"min={self.first}" + f", max={self.last}" * (self.last != inf)
+        if self.step == 1:
+            return f"Dim({name!r}, {ends})"
+        return f"{self.step}*Dim({name + '_k'!r}, {ends})" + f" + {self.offset}" * bool(self.offset)
+
+
+def show_range(name: str, low: float, high: float) -> str:
+    if high == inf:
+        return f"{name} is any integer" if low == -inf else f"{name} >= {low}"
+    return f"{low} <= " * (low != -inf) + f"{name} <= {high}"
+
+
+def narrowed(
+    facts: Facts, goal: Condition, names: Sequence[str], anchor: Mapping[str, int], budget: Budget
+) -> dict[str, Progression] | None:
+    """New values for some of `names`, the anchor's among them, on which the facts imply the goal."""
+    names = [name for name in names if name in goal.symbols]
+    box = {name: Progression(anchor[name], anchor[name]) for name in names}
+    point = Point(anchor)
+    if not all_of((*facts.conditions, goal)).evaluate(point):
+        return None
+    if not _holds(facts, goal, box, anchor, budget):
+        return None
+    for name in names:
+        part = all_of(each for each in conjuncts(goal) if name in each.symbols)
+
+        def holds(values: Progression, name: str = name, part: Condition = part) -> bool:
+            return _holds(facts, part, {**box, name: values}, anchor, budget)
+
+        for step in _steps(part, name):
+            whole = _all_values(facts.ranges[name], step, anchor[name] % step)
+            if whole.size > box[name].size:
+                widest = _widest(whole, anchor[name] // step, holds)
+                box[name] = max(box[name], widest, key=lambda values: values.size)
+    return {n: values for n, values in box.items() if values != Progression(*facts.ranges[n])}
+
+
+def lowest(facts: Facts, goal: Condition, point: Point, budget: Budget) -> Point:
+    """Another point of the goal, with each symbol in turn as low as a quick search can get it."""
+    for name in [name for name in facts.ranges if name in goal.symbols]:
+        low = max(facts.ranges[name][0], 0)
+        while low < point[name] and not budget.spent:
+            middle = int(low + point[name] - 1) // 2
+            below = all_of((goal, *within(symbol(name), (int(low), middle))))
+            found = satisfy(facts, below, Budget(min(_PROOF_MS, budget.left_ms))).point
+            point, low = (point, middle + 1) if found is None else (found, low)
+        facts = facts.assuming((compare(symbol(name), "==", point[name]),))
+    return point
+
+
+def plainer(facts: Facts, condition: Condition, budget: Budget) -> Condition:
+    """An equivalent condition for people: `min(a, b) == a` is `a <= b`."""
+    condition = simplify_condition(facts, condition, budget, cheaply=True)
+    for atom in compounds_in((condition,)):
+        for a, b in permutations(atom.operands, 2) if isinstance(atom, Maximum) else ():
+            for order in (compare(a, ">=", b), compare(a, ">", b)):
+                same = all_of((implies(order, condition), implies(condition, order)))
+                if entails(facts, same, budget, cheaply=True):
+                    return order
+    return condition
+
+
+def _all_values(span: tuple[float, float], step: int, offset: int) -> Progression:
+    low, high = span
+    first = low if low == -inf else -((offset - low) // step)
+    return Progression(first, high if high == inf else (high - offset) // step, step, offset)
+
+
+def _steps(goal: Condition, name: str) -> list[int]:
+    divisors = {
+        atom.divisor.constant
+        for atom in compounds_in((goal,))
+        if isinstance(atom, Quotient) and name in atom.symbols and not atom.divisor.terms
+    }
+    return sorted({1, *sorted(divisors)[-_MAX_STEPS:], lcm(*divisors)})
+
+
+def _widest(whole: Progression, at: int, holds: Callable[[Progression], bool]) -> Progression:
+    last = _farthest(at, whole.last, lambda end: holds(whole._replace(first=at, last=end)))
+    first = -_farthest(-at, -whole.first, lambda end: holds(whole._replace(first=-end, last=last)))
+    return whole._replace(first=first, last=last)
+
+
+def _farthest(start: int, limit: float, holds: Callable[[float], bool]) -> float:
+    """Gallop and then bisect, since most failures are near."""
+    if start == limit or holds(limit):
+        return limit
+    good, bad, stride = start, int(min(limit, start + _FAR)), 1
+    while good + stride < bad and holds(good + stride):
+        good, stride = good + stride, stride * 2
+    bad = min(bad, good + stride)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if holds(middle) else (good, middle)
+    return good
+
+
+def _holds(
+    facts: Facts,
+    goal: Condition,
+    box: Mapping[str, Progression],
+    anchor: Mapping[str, int],
+    budget: Budget,
+) -> bool:
+    """Each symbol of the box stands for its own k, so that the normal form sees the multiples."""
+    if budget.spent:
+        return False
+    values = {n: symbol(n) * p.step + p.offset for n, p in box.items() if p.step > 1}
+    ranges = {**facts.ranges, **{n: (p.first, p.last) for n, p in box.items()}}
+    hints = {n: anchor[n] // box[n].step if n in box else anchor[n] for n in ranges}
+    inside = Facts(ranges, hints).assuming(substitute_in(c, values) for c in facts.conditions)
+    return entails(inside, substitute_in(goal, values), Budget(min(_PROOF_MS, budget.left_ms)))

@@ -1,0 +1,25 @@
+"""The prover inside `torch.export` and `torch.compile`. The only importer of PyTorch.
+
+Read `lending.py` first, for how PyTorch's questions get answered, and then `exporting.py`:
+
+    seam                        the private methods that are replaced
+    expressions, knowledge      a ShapeEnv's expressions and facts, as ours
+    tracing, origins, sizes     one export over the true ranges, and who decided what
+    obligations                 the guards that must hold everywhere
+    coverage, graphs            the other side of a guard that may be harmless
+    diagnosis, fixes            the error
+    auditing, conversions       finished programs, and single values
+"""
+
+from importlib.util import find_spec
+
+if find_spec("torch") is None:
+    raise ModuleNotFoundError(
+        "symshape.torch needs PyTorch: install symshape with its `[torch]` extra", name="torch"
+    )
+
+from .error import ExportError
+from .exporting import export
+from .lending import prover
+
+__all__ = ["ExportError", "export", "prover"]

@@ -1,0 +1,126 @@
+"""`export()`: trace over the true ranges, prove every guard, and else explain."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import Any
+
+import sympy
+import torch
+from torch.export import Dim, ExportedProgram
+from torch.fx.experimental.symbolic_shapes import (
+    ConstraintViolationError,
+    GuardOnDataDependentSymNode,
+)
+from torch.utils._sympy.value_ranges import ValueRanges
+
+from symshape_solver.conditions import all_of
+from symshape_solver.intervals import Interval
+
+from . import seam
+from .coverage import cover
+from .diagnosis import data_dependent_refusal, refusal
+from .error import ExportError
+from .knowledge import ASSUMED_MINIMUM
+from .obligations import Obligations, obligations
+from .rounding import replace_rounding
+from .tracing import Job, Trace
+
+
+def export(
+    mod: torch.nn.Module,
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    **options: Any,
+) -> ExportedProgram:
+    """`torch.export.export`, for a program that is right at every size in the declared ranges.
+
+    Raises `ExportError` if there is none. Errors that are not about sizes are PyTorch's own.
+    """
+    run = partial(torch.export.export, mod, args, kwargs, dynamic_shapes=dynamic_shapes, **options)
+    job = Job(run, _bounded_hints(mod, args, kwargs, dynamic_shapes))
+    outcome = _attempt(job)
+    if isinstance(outcome, Exception) and getattr(outcome, "origin", None) != "user":
+        # A few operators have no general path, and work only by following the example.
+        second = _attempt(replace(job, oblivious=False))
+        if not isinstance(second, Exception) or not isinstance(outcome, ExportError):
+            outcome = second
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _bounded_hints(mod: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Interval]:
+    dims = {}
+    if isinstance(dynamic_shapes, dict | list | tuple):
+        with suppress(Exception):  # PyTorch is about to say what is wrong with the arguments
+            dims = seam.dims_by_source(mod, args, kwargs, dynamic_shapes)
+    return {
+        source: (dim.min or 0, inf if dim.max is None else dim.max)
+        for source, dim in dims.items()
+        if getattr(dim, "type", None) == Dim.DYNAMIC.type and (dim.min, dim.max) != (None, None)
+    }
+
+
+def _attempt(job: Job) -> ExportedProgram | Exception:
+    trace = job.trace()
+    if trace.error is not None:
+        return _explained(job, trace, trace.error)
+    assert trace.program is not None
+    if trace.env is None:
+        return trace.program
+    found = obligations(trace)
+    if found.failures:
+        return refusal(found, found.failures, all_of((*found.required, found.region)))
+    best, proved, checks, failure, cause = cover(job, found)
+    if failure is not None:
+        return refusal(found, [failure], proved, cause)
+    return _finished(best, checks)
+
+
+def _explained(job: Job, trace: Trace, error: Exception) -> Exception:
+    """The error in our words, if it is about sizes."""
+    explained: Exception = error
+    if own := _among_causes(error, ExportError):
+        return own
+    if trace.env is None:
+        return error
+    if cause := _among_causes(error, GuardOnDataDependentSymNode):
+        explained = data_dependent_refusal(job, trace, cause)
+    elif _among_causes(error, ConstraintViolationError) or "Dim.DYNAMIC(min=" in str(error):
+        found = obligations(trace)
+        found = found if found.failures else obligations(trace, strictly=True)
+        if found.failures:
+            explained = refusal(found, found.failures, all_of((*found.required, found.region)))
+        else:
+            explained = ExportError(str(error))
+    return explained
+
+
+def _among_causes(error: BaseException | None, kind: type[Exception]) -> Exception | None:
+    while error is not None and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def _finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
+    """Make the program refuse the sizes that it is not proved for."""
+    program, env, sizes = found.trace.program, found.trace.env, found.trace.sizes
+    assert program is not None
+    for size, form in sizes.forms.items():
+        low = form.scale * sizes.ranges[form.root][0] + form.shift
+        if form.root in sizes.declared and 0 < low <= ASSUMED_MINIMUM:  # PyTorch checks above 2
+            checks.append(sympy.Ge(size, low, evaluate=False))
+        # Later passes trace again without us, and would add a guard against size 1.
+        span = env.var_to_range[size]
+        if 0 <= span.lower < ASSUMED_MINIMUM <= env.backed_var_to_val[size]:
+            env.var_to_range[size] = ValueRanges(ASSUMED_MINIMUM, span.upper)
+    replace_rounding(program)
+    for check in dict.fromkeys(checks):
+        seam.add_guard(env, check)
+    seam.rewrite_checks(program)
+    return program

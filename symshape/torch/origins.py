@@ -1,0 +1,144 @@
+"""Who asked a question about sizes, read from the stack."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
+from types import FrameType
+from typing import NamedTuple
+
+import torch
+
+from ..guards.guard import Source
+
+# These only pass a question on.
+_MACHINERY = (
+    "symshape.",
+    "torch.fx.experimental.symbolic_shapes",
+    "torch.fx.experimental.sym_node",
+    "torch.fx.experimental.recording",
+)
+_LIBRARIES = frozenset(("torch", "symshape", "sympy", *sys.stdlib_module_names))
+# What these return is a Python value that depends on a size, so calling one is a branch.
+_BRANCHING_CALLS = frozenset(
+    "split split_with_sizes chunk unsafe_split unsafe_chunk unbind __iter__ __len__ tolist "
+    "is_contiguous is_same_size __bool__ __int__ __index__".split()
+)
+
+
+class Kind(Enum):
+    BRANCH = auto()  # the user's `if`, `assert`, `int()` or loop
+    CHECK = auto()  # the user's `torch._check`
+    REQUIREMENT = auto()  # an operator's `torch._check` of its arguments
+    CHOICE = auto()  # an operator's own `if`
+
+
+class Origin(NamedTuple):
+    kind: Kind
+    source: Source | None  # the innermost line of the model
+    operator: str | None  # what that line called
+    assumed: bool = False  # a branch on data, turned into an assertion of the example's outcome
+
+    @property
+    def is_users(self) -> bool:
+        return self.kind in (Kind.BRANCH, Kind.CHECK)
+
+
+def stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))
+
+
+def is_users(frame: FrameType) -> bool:
+    code = frame.f_code
+    generated = (
+        code.co_filename == "<string>" and code.co_name == "<lambda>"
+    )  # a signature's wrapper
+    return module_of(frame).partition(".")[0] not in _LIBRARIES and not generated
+
+
+def _is_layer(frame: FrameType) -> bool:
+    """One of PyTorch's own modules, which may be the whole model."""
+    return frame.f_code.co_name == "forward" and module_of(frame).startswith("torch.nn.")
+
+
+def asking() -> tuple[str, FrameType, bool]:
+    """Which function of PyTorch's called us, for whom, and whether it has a default answer."""
+    frame = sys._getframe(1)
+    while frame.f_back and module_of(frame).startswith("symshape."):
+        frame = frame.f_back
+    caller, lenient = frame.f_code.co_name, False
+    while frame.f_back and module_of(frame).startswith(_MACHINERY):
+        lenient |= frame.f_code.co_name == "_guard_or"
+        frame = frame.f_back
+    return caller, frame, lenient
+
+
+def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = None) -> Origin:
+    """From the frames of a question, innermost first. `lines` are for frames that have ended."""
+    passed: set[str] = set()
+    asker = operator = source = None
+    in_dynamo = dispatched = False
+    for frame in frames:
+        module, function = module_of(frame), frame.f_code.co_name
+        if asker is None and (module == "torch" or module.startswith(_MACHINERY)):
+            passed.add(function)
+            continue
+        asker = asker or frame
+        if module.startswith("symshape."):  # the model is all PyTorch's
+            break
+        if is_users(frame) or (source is None and _is_layer(frame)):
+            source = Source(frame.f_code.co_filename, lines[frame] if lines else frame.f_lineno)
+            if is_users(frame):
+                break
+        elif function in ("__torch_function__", "__torch_dispatch__"):
+            dispatched = True
+            operator = getattr(frame.f_locals.get("func"), "__name__", operator)
+        elif module == "torch._dynamo.utils" and function == "run_node":
+            dispatched, target = True, frame.f_locals["node"].target
+            operator = getattr(target, "__name__", str(target))
+        elif module == "torch._tensor" and function in _BRANCHING_CALLS:
+            operator = function
+        elif module == "torch._dynamo.symbolic_convert":
+            in_dynamo = True
+            break
+    if in_dynamo and (traced := torch._guards.TracingContext.extract_stack()):
+        source = Source(traced[-1].filename, traced[-1].lineno or 0)
+    operator = operator and operator.partition(".")[0]
+    direct = asker is not None and (
+        is_users(asker) or (not dispatched and module_of(asker).startswith("torch._dynamo."))
+    )
+    if passed & {"_check_with", "expect_true"}:
+        kind = Kind.CHECK if direct else Kind.REQUIREMENT
+    else:
+        kind = Kind.BRANCH if direct or operator in _BRANCHING_CALLS else Kind.CHOICE
+    assumed = kind in (Kind.BRANCH, Kind.CHOICE) and "guard_or_defer_runtime_assert" in passed
+    return Origin(kind, source, None if direct else operator, assumed)
+
+
+def spellings(frames: Iterable[FrameType]) -> dict[str, str]:
+    """Code for symbols, in the local variables of the model's innermost function."""
+    frame = next(filter(is_users, frames), None)
+    found: dict[str, str] = {}
+    for variable, value in frame.f_locals.items() if frame else ():
+        for code, size in _sizes_in(variable, value):
+            if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
+                known = found.setdefault(size.node.expr.name, code)
+                found[size.node.expr.name] = min(known, code, key=len)
+    return found
+
+
+def _sizes_in(code: str, value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, torch.Tensor) and not value.is_nested:
+        with torch._C.DisableTorchFunction():
+            shape = value.shape
+        yield from ((f"{code}.shape[{at}]", size) for at, size in enumerate(shape))
+    elif isinstance(value, list | tuple):
+        yield from ((f"{code}[{at}]", item) for at, item in enumerate(value))
+    else:
+        yield code, value

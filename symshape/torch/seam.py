@@ -1,0 +1,226 @@
+"""The private parts of PyTorch that are replaced, and the check that they are as we know them.
+
+Tracing, `statically_known_true`, guard emission and Inductor all ask
+`ShapeEnv._maybe_evaluate_static`. Three more methods tell us of new symbols and guards, and
+`SymNode`'s operators let `export` spare SymPy some work.
+While any thread has a `Listener`, the classes are patched; other threads get PyTorch's own methods.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial, wraps
+from threading import Lock
+from typing import Any, Protocol
+
+import sympy
+import torch
+from torch.export import dynamic_shapes as shapes
+from torch.fx.experimental import _config
+from torch.fx.experimental.sym_node import SymNode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._pytree import keystr
+
+from ..errors import UnsupportedError
+
+KNOWN_VERSION = "2.13"
+
+_PARAMETERS = {
+    "_maybe_evaluate_static": "expr unbacked_only compute_hint size_oblivious axioms var_to_range",
+    "create_symbol": "val source dynamic_dim constraint_dim positive do_not_specialize_zero_one "
+    "symbolic_context",
+    "create_symintnode": "sym hint source",
+    "_log_guard": "prefix g forcing_spec",
+    "_maybe_guard_rel": "expr",
+    "_get_sloc": "framework_loc",
+}
+_OPERATORS = "eq ne lt le gt ge add sub mul mod int_floordiv sym_max sym_min and_ or_".split()
+_STATE = (
+    "guards deferred_runtime_asserts num_deferred_runtime_asserts var_to_range var_to_sources "
+    "backed_var_to_val replacements source_name_to_debug_name _suppress_guards_tls"
+)
+
+
+class Listener(Protocol):
+    """`stock` runs PyTorch's own method, with any keyword arguments changed."""
+
+    def evaluate(self, env: Any, expr: Any, options: dict[str, Any], stock: Any) -> Any: ...
+    def create_symbol(self, env: Any, arguments: dict[str, Any], stock: Any) -> Any: ...
+    def hint(self, env: Any, size: Any, hint: Any) -> Any: ...
+    def guard_added(self, env: Any, guard: Any) -> None: ...
+    def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any: ...
+
+
+_listener: ContextVar[Listener | None] = ContextVar("symshape_listener", default=None)
+_lock = Lock()
+_originals: dict[tuple[type, str], Any] = {}
+_users = 0
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    global _users
+    with _lock:
+        if not _users:
+            _check()
+            _patch()
+        _users += 1
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+        with _lock:
+            _users -= 1
+            if not _users:
+                _restore()
+
+
+def size_oblivious(wanted: bool) -> Any:
+    """A context in which operators take their general path, not the example's shortcut."""
+    return _config.patch(backed_size_oblivious=wanted)  # type: ignore[attr-defined]
+
+
+def following_real_values(wanted: bool) -> Any:
+    """A context in which a branch on data follows the example's data, and asserts the outcome."""
+    from torch._functorch import config
+
+    return config.patch(fake_tensor_propagate_real_tensors=wanted)
+
+
+def add_guard(env: Any, expr: Any, *, solve: bool = False) -> None:
+    """Have the program check `expr` when it is called. `solve` lets it eliminate a symbol."""
+    env.guards.append(torch._guards.ShapeGuard(expr, env._get_sloc(), False))
+    if solve:
+        env._maybe_guard_rel(expr)
+
+
+def rewrite_checks(program: Any) -> None:
+    """After `add_guard`, on a program that is already exported."""
+    code = torch.export.exported_program._convert_guards_to_code  # type: ignore[attr-defined]
+    program._guards_code = code(program.graph_module)
+
+
+def dims_by_source(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Any]:
+    """Each entry of `dynamic_shapes`, under a name such as `L['x'].size()[0]`."""
+    found = {}
+
+    def note(path: Any, value: Any, dims: Any) -> None:
+        if isinstance(value, torch.Tensor) and isinstance(dims, dict | list | tuple):
+            for at, dim in dims.items() if isinstance(dims, dict) else enumerate(dims):
+                found[f"L{keystr(path)}.size()[{at}]"] = dim
+
+    inputs = shapes._combine_args(module, args, kwargs)
+    if not isinstance(dynamic_shapes, dict):
+        dynamic_shapes = dict(zip(inputs, dynamic_shapes, strict=True))
+    shapes._tree_map_with_path(note, inputs, dynamic_shapes, tree_name="inputs")
+    return found
+
+
+def guards_code(program: Any) -> list[str]:
+    """The checks on the inputs, as Python text."""
+    if not hasattr(program, "_guards_code"):
+        raise _differs("an ExportedProgram has no `_guards_code`")
+    return list(program._guards_code)
+
+
+def _check() -> None:
+    for method, parameters in _PARAMETERS.items():
+        if not callable(found := getattr(ShapeEnv, method, None)):
+            raise _differs(f"ShapeEnv has no `{method}`")
+        if list(inspect.signature(found).parameters)[1:] != parameters.split():
+            raise _differs(f"`ShapeEnv.{method}` takes other arguments")
+    env = ShapeEnv()
+    for owner, attributes in (
+        (env, _STATE),
+        (env._maybe_evaluate_static, "cache_clear"),
+        (SymNode, " ".join(f"_{method}" for method in _OPERATORS)),
+        (SymNode(sympy.Integer(1), env, int, 1), "_expr _hint"),
+        (_config, "backed_size_oblivious"),
+        (shapes, "_combine_args _tree_map_with_path"),
+        (torch.export.exported_program, "_convert_guards_to_code"),
+    ):
+        for attribute in attributes.split():
+            if not hasattr(owner, attribute):
+                raise _differs(f"`{attribute}` is missing")
+
+
+def _differs(cause: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"symshape does not know the internals of PyTorch {torch.__version__}: {cause}. "
+        f"Nothing was patched. It is made for PyTorch {KNOWN_VERSION}."
+    )
+
+
+def _patch() -> None:
+    for (owner, method), replacement in _REPLACEMENTS.items():
+        original = _originals[owner, method] = getattr(owner, method)
+        setattr(owner, method, wraps(original)(replacement(original)))  # with its `cache_clear`
+
+
+def _restore() -> None:
+    for (owner, method), original in _originals.items():
+        setattr(owner, method, original)
+    _originals.clear()
+    ShapeEnv._maybe_evaluate_static.cache_clear()
+
+
+def _evaluate(original: Any) -> Callable[..., Any]:
+    def evaluate(env: Any, expr: Any, **options: Any) -> Any:
+        stock = partial(original, env, expr, **options)
+        if (listener := _listener.get()) is None:
+            return stock()
+        # Guards are simplified before they are emitted, and one that proved itself would vanish.
+        if sys._getframe(1).f_code.co_name == "simplify":
+            options["axioms"] = ()
+        return listener.evaluate(env, expr, options, stock)
+
+    return evaluate
+
+
+def _create_symbol(original: Any) -> Callable[..., Any]:
+    def create_symbol(env: Any, *args: Any, **arguments: Any) -> Any:
+        arguments.update(zip(_PARAMETERS["create_symbol"].split(), args, strict=False))
+        stock = partial(original, env, **arguments)
+        listener = _listener.get()
+        return listener.create_symbol(env, arguments, stock) if listener else stock()
+
+    return create_symbol
+
+
+def _log_guard(original: Any) -> Callable[..., Any]:
+    def log_guard(env: Any, prefix: str, g: Any, forcing_spec: bool) -> None:
+        original(env, prefix, g, forcing_spec)
+        if (listener := _listener.get()) and "suppressed" not in prefix:
+            listener.guard_added(env, g)
+
+    return log_guard
+
+
+def _create_symintnode(original: Any) -> Callable[..., Any]:
+    def create_symintnode(env: Any, sym: Any, *, hint: Any, source: Any = None) -> Any:
+        listener = _listener.get()
+        return original(
+            env, sym, hint=listener.hint(env, sym, hint) if listener else hint, source=source
+        )
+
+    return create_symintnode
+
+
+def _operator(method: str, original: Any) -> Callable[..., Any]:
+    def operate(a: Any, b: Any) -> Any:
+        listener = _listener.get()
+        return listener.operate(method, a, b, original) if listener else original(a, b)
+
+    return operate
+
+
+_REPLACEMENTS: dict[tuple[type, str], Callable[[Any], Any]] = {
+    (ShapeEnv, "_maybe_evaluate_static"): _evaluate,
+    (ShapeEnv, "create_symbol"): _create_symbol,
+    (ShapeEnv, "create_symintnode"): _create_symintnode,
+    (ShapeEnv, "_log_guard"): _log_guard,
+    **{(SymNode, f"_{method}"): partial(_operator, method) for method in _OPERATORS},
+}

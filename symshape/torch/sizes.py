@@ -1,0 +1,76 @@
+"""The symbols of one trace, in the user's terms: the names and ranges of the `Dim`s."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NamedTuple
+
+from symshape_solver.intervals import EVERYTHING, Interval
+from symshape_solver.poly import symbol
+
+from ..syntax import normalise
+from ..syntax.arrange import arrange
+from ..syntax.parser import parse
+from ..syntax.tree import Node, name
+from .expressions import Translator
+
+
+class Linear(NamedTuple):
+    """`scale*root + shift`: all that a `Dim` can be."""
+
+    root: str
+    scale: int = 1
+    shift: int = 0
+
+    @classmethod
+    def of(cls, text: str) -> "Linear":
+        """From the name that PyTorch gives a derived `Dim`, such as `2*n + 1`."""
+        if text.isidentifier():
+            return cls(text)
+        poly = normalise.integer(parse(text, re.findall(r"[^\W\d]\w*", text)))[0]
+        (((root,), scale),) = poly.terms
+        return cls(str(root), scale, poly.constant)
+
+    def root_at(self, value: float) -> float:
+        return value if abs(value) == inf else (value - self.shift) // self.scale
+
+
+def spelled(source: str) -> str:
+    """`L['x'].size()[1]` as the user would write it: `x.shape[1]`."""
+    return re.sub(r"^L\['(\w+)'\]", r"\1", source).replace(".size()[", ".shape[")
+
+
+@dataclass
+class Sizes:
+    """A size that the user gave no range, such as a `Dim.AUTO`, is named by its source."""
+
+    ranges: dict[str, Interval] = field(default_factory=dict)
+    hints: dict[str, int] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)  # those that are a `Dim(name)`
+    declared: set[str] = field(default_factory=set)  # those whose whole range must be accepted
+    open_below: set[str] = field(default_factory=set)  # those that include 0 only by default
+    forms: dict[Any, Linear] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # code that computes each from the inputs
+
+    def __post_init__(self) -> None:
+        self.translator = Translator(self._tree)
+
+    def add(self, size: Any, form: Linear, span: Interval, hint: int, source: str) -> None:
+        self.forms[size] = form
+        self.ranges.setdefault(form.root, (form.root_at(span[0]), form.root_at(span[1])))
+        self.hints.setdefault(form.root, int(form.root_at(hint)))
+        code = f"({source} - {form.shift})" if form.shift else source
+        self.sources.setdefault(form.root, code if form.scale == 1 else f"({code}//{form.scale})")
+
+    def ranges_with(
+        self, names: frozenset[str], known: Mapping[str, Interval]
+    ) -> dict[str, Interval]:
+        """With those of sizes that depend on data, and of opaque values."""
+        others = sorted(names - self.ranges.keys())
+        return {**self.ranges, **{each: known.get(each, EVERYTHING) for each in others}}
+
+    def _tree(self, size: Any) -> Node:
+        if (form := self.forms.get(size)) is None:
+            return name(size.name)
+        return arrange(symbol(form.root) * form.scale + form.shift)
