@@ -34,7 +34,6 @@ from .symbolic.functions import (
 )
 from .symbolic.results import Check, Satisfiability, Verdict
 from .symbolic.values import SymBool, SymInt
-from .tensor import SymTensor
 
 __all__ = [
     "Check",
@@ -74,6 +73,7 @@ __all__ = [
 
 # These take longer to import than all the rest, so each waits for its first use.
 _LAZY = {
+    "SymTensor": ".tensor",
     "answer": ".queries.answer",
     "check_kernel": ".analysis.safety",
     "parse_kernel": ".frontends.kernels",
@@ -84,6 +84,7 @@ if TYPE_CHECKING:
     from .analysis.safety import check_kernel
     from .frontends.kernels import parse_kernel, parse_kernels
     from .queries.answer import answer
+    from .tensor import SymTensor
 else:
 
     def __getattr__(name: str) -> Any:
