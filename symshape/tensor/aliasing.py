@@ -190,7 +190,7 @@ def _row_end(geometry: Geometry, dims: list[int]) -> Poly:
 
 
 def _guard_or_refuse(call: Call, check: Check, safe: Condition, problem: str) -> None:
-    """The write is unsafe at some sizes. If the hints are safe, a guard keeps to sizes like them."""
+    """The write is unsafe at some sizes. If the hints are safe, a guard rules those out."""
     if call.hint(safe) and call.branch(call.known.simplified(safe)):
         return
     where = f"{caller()}: {call.signature}"

@@ -1,4 +1,4 @@
-"""Values that may also be called: `x.numel` as on a `SymbolicShapeMeta`, `x.numel()` as in PyTorch."""
+"""Values that may be called: `x.numel` as on a `SymbolicShapeMeta`, `x.numel()` as in PyTorch."""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from symshape_solver import arithmetic
@@ -17,6 +18,9 @@ from symshape_solver.simplification import simplify_condition
 from ..symbolic.env import ShapeEnv
 
 _MAX_ANSWERS = 4096
+_MAX_PRUNED = 8
+
+_T = TypeVar("_T")
 
 
 class Knowledge:
@@ -29,16 +33,15 @@ class Knowledge:
         self.facts, self._timeout_ms = facts, timeout_ms
         self._proved: dict[Condition, bool] = {}
         self._narrowed: dict[Condition, Knowledge | None] = {}
+        self._simplified: dict[Condition, Condition] = {}
 
     def proves(self, claim: Condition) -> bool:
         if claim is TRUE or claim is FALSE:
             return claim is TRUE
         proved = self._proved.get(claim)
         if proved is None:
-            if len(self._proved) > _MAX_ANSWERS:
-                self._proved.clear()
             proved = entails(self.facts, claim, Budget(self._timeout_ms), cheaply=True)
-            self._proved[claim] = proved
+            _remember(self._proved, claim, proved)
         return proved
 
     def equal(self, a: Poly, b: Poly) -> bool:
@@ -51,10 +54,7 @@ class Knowledge:
         try:
             return self._narrowed[condition]
         except KeyError:
-            if len(self._narrowed) > _MAX_ANSWERS:
-                self._narrowed.clear()
-        narrowed = self._narrowed[condition] = self._narrow(condition)
-        return narrowed
+            return _remember(self._narrowed, condition, self._narrow(condition))
 
     def _narrow(self, condition: Condition) -> Knowledge | None:
         facts = self.facts.assuming((condition,))
@@ -74,11 +74,26 @@ class Knowledge:
         return TRUE if self.proves(condition) else FALSE if self.proves(~condition) else condition
 
     def simplified(self, condition: Condition) -> Condition:
-        """Shorter than `settle` makes it, and slower: for what users read. `n*d == d` is `n == 1`."""
+        """For what users read: slower than `settle`, and shorter. `n*d == d` becomes `n == 1`."""
         condition = self.settle(condition)
         if condition is TRUE or condition is FALSE:
             return condition
-        return simplify_condition(self.facts, condition, Budget(self._timeout_ms), cheaply=True)
+        if condition not in self._simplified:
+            budget = Budget(self._timeout_ms)
+            simpler = simplify_condition(self.facts, condition, budget, cheaply=True)
+            _remember(self._simplified, condition, self._without_implied(simpler))
+        return self._simplified.get(condition, condition)
+
+    def _without_implied(self, condition: Condition) -> Condition:
+        """`n == 1 or n*m == 1` is `n == 1`, for sizes."""
+        if isinstance(condition, Relation) or condition.size > _MAX_PRUNED:
+            return condition
+        kept = [self._without_implied(part) for part in condition.parts]
+        for at in reversed(range(len(kept)) if condition.op == "or" else ()):
+            others = kept[:at] + kept[at + 1 :]
+            if self.proves(join("or", (~kept[at], *others))):
+                kept = others
+        return join(condition.op, kept)
 
     def resolved(self, poly: Poly) -> Poly:
         """Without the conditionals that the facts decide."""
@@ -124,6 +139,13 @@ class Knowledge:
         return Point(
             {name: 16 * abs(guess[name]) + 67 + at for at, name in enumerate(self.facts.ranges)}
         )
+
+
+def _remember(answers: dict[Condition, _T], question: Condition, answer: _T) -> _T:
+    if len(answers) > _MAX_ANSWERS:
+        answers.clear()
+    answers[question] = answer
+    return answer
 
 
 _NO_FACTS = Knowledge(Facts({}), 1000)

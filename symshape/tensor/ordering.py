@@ -7,10 +7,10 @@ situations: all operands are in the default order, or the first one settles the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
 
-from symshape_solver.conditions import all_of, any_of, compare
-from symshape_solver.poly import ONE, ZERO, product
+from symshape_solver.conditions import Condition, all_of, any_of, compare
+from symshape_solver.poly import ZERO, product
 
 from ..layout import predicates
 from ..layout.formats import channels_last_order, contiguous_order
@@ -91,14 +91,17 @@ def _order_imposed(known: Knowledge, sizes: Dims, leader: Geometry) -> Sequence[
         return None
     if (order := packed_order(leader)) is not None:
         return order
-    strides = leader.strides
-    order = sorted(contiguous_order(len(sizes)), key=lambda d: strides[d].evaluate(known.typical))
-    ascends = all(
-        known.proves(compare(strides[a], "<=", strides[b]))
-        and known.proves(any_of((compare(sizes[a], "==", 1), compare(strides[a], "<", strides[b]))))
-        for a, b in pairwise(dim for dim in order if sizes[dim] != ONE)
-    )
-    return order if ascends else None
+    strides, default = leader.strides, contiguous_order(len(sizes))
+
+    def long_before(a: int, b: int) -> Condition:
+        short = (compare(sizes[dim], "==", 1) for dim in (a, b))
+        return any_of((*short, compare(strides[a], "<", strides[b])))
+
+    likely = sorted(default, key=lambda dim: strides[dim].evaluate(known.typical))
+    for candidate in (likely, default):
+        if all(known.proves(long_before(a, b)) for a, b in combinations(candidate, 2)):
+            return candidate
+    return None
 
 
 def _exact_strides(case: Case, sizes: Dims, shapes: list[Dims], operands: Sequence[Dims]) -> Dims:

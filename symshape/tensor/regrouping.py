@@ -26,7 +26,7 @@ class _Run(NamedTuple):
 
 
 def regrouped(call: Call, source: Geometry, sizes: Dims) -> tuple[Condition, Geometry]:
-    """Where a view with these sizes exists, and its geometry there. The two have as many elements."""
+    """Where the same elements can be viewed with these sizes, and the geometry there."""
     if source.is_plain or (known := call.known_with_elements(source.sizes)) is None:
         return TRUE, Geometry(sizes, packed(sizes).strides, source.offset)
     conditions, strides = [], list[Poly]()

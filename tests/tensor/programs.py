@@ -184,7 +184,7 @@ class Writer:
         convolutions = [
             f"F.conv{n}d({x}, {self.fresh([pick('12'), channels, *kernel])}, {options})",
             f"F.conv{n}d({x}, {self.fresh(['2', channels, *kernel])}, padding='same')",
-            f"F.conv{n}d({x}, {self.fresh([channels, '1', *kernel])}, groups={channels}, {options})",
+            f"F.conv{n}d({x}, {self.fresh([channels, '1', *kernel])}, groups=int({channels}), {options})",
             f"F.conv_transpose{n}d({x}, {self.fresh([channels, '2', *kernel])}, {options})",
         ]
         return pick(

@@ -5,17 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 from symshape_solver.arithmetic import floor_divide, remainder
-from symshape_solver.conditions import TRUE, any_of, compare, zero
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, zero
 from symshape_solver.poly import ONE, ZERO, Poly, product
 
 from ..call import Call
 from ..formats import packed_as, suggests_channels_last
-from ..geometry import Dims, Geometry, inserted, packed
+from ..geometry import Dims, Geometry, inserted, numel
 from ..registry import named, shape_rule
 from ..tensor import SymTensor
+from .copies import contiguous
 from .products import require_one_dtype
 from .views import picked, unsqueezed
 from .windows import is_batched, per_dimension, span
+
+_SMALL_VOLUME = 20_480
 
 
 def _start(
@@ -28,8 +31,8 @@ def _start(
         raise call.error(f"the weight must have rank {spatial + 2}, not {weight.ndim}")
     if bias is not None and bias.ndim != 1:
         raise call.error(f"the bias must have rank 1, not {bias.ndim}")
-    for size in (*weight._geometry.sizes, *input._geometry.sizes[-spatial:]):
-        call.require(compare(size, ">", 0), "the size {} is 0; only the batch may be", size)
+    for size in weight._geometry.sizes:
+        call.require(compare(size, ">", 0), "the weight has the size {}", size)
     return call
 
 
@@ -43,21 +46,40 @@ def _require_channels(call: Call, taken: Poly, made: Poly, groups: Poly) -> None
         call.require_equal(bias[0], made, "the bias has {} elements for {} channels")
 
 
-def _result(call: Call, channels: Poly, lengths: Dims) -> SymTensor:
+def _result(call: Call, channels: Poly, lengths: Dims, groups: Poly) -> SymTensor:
     """PyTorch adds a batch of 1 if there is none, and runs one dimension as an image of one row."""
     input, weight = (tensor._geometry for tensor in call.tensors[:2])
     rank, batched = weight.rank, input.rank == weight.rank
     input = input if batched else unsqueezed(input, 0)
+    for size in input.sizes[2:]:
+        no_batch = zero(input.sizes[0]) if call.hint(zero(size)) else FALSE
+        call.require(any_of((compare(size, ">", 0), no_batch)), "the image has the size {}", size)
     sizes = (input.sizes[0], channels, *lengths)
     if rank == 3:
-        input, weight = packed(inserted(input.sizes, 2, ONE)), unsqueezed(weight, 2)
+        input, weight = unsqueezed(contiguous(call.new(input))._geometry, 2), unsqueezed(weight, 2)
         sizes = inserted(sizes, 2, ONE)
     channels_last = suggests_channels_last(call, weight)
     if channels_last is not TRUE:
         channels_last = any_of((channels_last, suggests_channels_last(call, input)))
-    geometry: Geometry = packed_as(call, sizes, channels_last)
+    if rank == 5 and call.tensors[0].device == "cpu":
+        channels_last = all_of((channels_last, _runs_on_onednn(call, input, weight, groups)))
+    geometry = packed_as(call, sizes, channels_last)
     kept = [dim for dim in range(len(sizes)) if (dim or batched) and (dim != 2 or rank > 3)]
     return call.new(geometry if len(kept) == len(sizes) else picked(geometry, kept))
+
+
+def _runs_on_onednn(call: Call, input: Geometry, weight: Geometry, groups: Poly) -> Condition:
+    """PyTorch keeps small volumes for a CPU kernel of its own, which has no channels-last form."""
+    if call.tensors[0].dtype != "float32":
+        return FALSE
+    return any_of(
+        (
+            compare(groups, ">", 1),
+            compare(input.sizes[0], ">", 1),
+            all_of(compare(taps, ">", 3) for taps in weight.sizes[-2:]),
+            compare(numel(input.sizes[:4]), ">", _SMALL_VOLUME),
+        )
+    )
 
 
 def _define_forward(spatial: int) -> None:
@@ -87,7 +109,7 @@ def _define_forward(spatial: int) -> None:
             problem = "the kernel spans {}, and the padded input only {}"
             call.require(compare(reach, "<=", room), problem, reach, room)
             lengths.append(floor_divide(room - reach, step) + 1)
-        return _result(call, made, tuple(lengths))
+        return _result(call, made, tuple(lengths), group_count)
 
     shape_rule(named(name, convolution))
 
@@ -138,7 +160,7 @@ def _define_transposed(spatial: int) -> None:
             length = product(size - 1, step) + span(taps, gap) + extra - side * 2
             call.require(compare(length, ">", 0), "the output would have the size {}", length)
             lengths.append(length)
-        return _result(call, made, tuple(lengths))
+        return _result(call, made, tuple(lengths), group_count)
 
     shape_rule(named(name, transposed))
 

@@ -101,7 +101,7 @@ def pad(input: SymTensor, pad: Any, mode: str = "constant", value: object = None
     if mode != "circular":
         for size in source.sizes[-padded - 1 :]:
             call.require(compare(size, ">", 0), "the size {} is 0; only the batch may be", size)
-    keeps_format = mode != "circular" and padded > 1 and source.rank == padded + 2
+    keeps_format = mode != "circular" and padded > 1
     channels_last = suggests_channels_last(call, source) if keeps_format else FALSE
     return call.new(packed_as(call, tuple(sizes), channels_last))
 

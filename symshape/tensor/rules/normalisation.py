@@ -64,6 +64,10 @@ def group_norm(
     channels, groups = source.sizes[1], call.at_least(1, num_groups, "the number of groups")
     problem = "{} channels do not split into {} groups"
     call.require(zero(remainder(channels, groups)), problem, channels, groups)
+    count = numel(source.sizes)
+    call.require(
+        compare(count, "!=", groups), "it needs more than one value in each of {} groups", groups
+    )
     if input.device != "cpu":
         return call.new(packed(source.sizes))
     return call.new(packed_as(call, source.sizes, suggests_channels_last(call, source)))

@@ -21,9 +21,13 @@ from .windows import is_batched, per_dimension, span
 def _start(name: str, spatial: int, input: SymTensor) -> Call:
     call = Call(name, input)
     is_batched(call, spatial)
-    for size in input._geometry.sizes[-spatial - 1 :]:
-        call.require(compare(size, ">", 0), "the size {} is 0; only the batch may be", size)
     return call
+
+
+def _require_elements(call: Call, first_dim: int) -> None:
+    sizes = call.tensors[0]._geometry.sizes
+    for dim in range(len(sizes))[first_dim:]:
+        call.require(compare(sizes[dim], ">", 0), f"dimension {dim} has the size {{}}", sizes[dim])
 
 
 def _resampled(call: Call, lengths: Dims, *, keeps_format: bool = True) -> Geometry:
@@ -55,6 +59,7 @@ def _pooled(
         problem = "the padding {} is over half of the kernel {}"
         call.require(compare(side * 2, "<=", count), problem, side, count)
         lengths.append(_windows(call, size, span(count, gap), step, side, ceil_mode))
+    _require_elements(call, -spatial - 1)
     return tuple(lengths)
 
 
@@ -106,14 +111,17 @@ def _define(spatial: int) -> None:
 
     def adaptive_max_pool(input: SymTensor, output_size: Any, return_indices: bool = False) -> Any:
         call = _start(f"adaptive_max_pool{spatial}d", spatial, input)
+        _require_elements(call, 1)
         geometry = _resampled(call, _wanted(call, spatial, output_size), keeps_format=spatial < 3)
         return _values(call, geometry, return_indices)
 
     def adaptive_avg_pool(input: SymTensor, output_size: Any) -> SymTensor:
         call = _start(f"adaptive_avg_pool{spatial}d", spatial, input)
         lengths = _wanted(call, spatial, output_size)
-        keeps = spatial < 3 or lengths == (ONE, ONE, ONE)
-        return call.new(_resampled(call, lengths, keeps_format=keeps))
+        is_mean = lengths == (ONE,) * spatial
+        if not is_mean:
+            _require_elements(call, -spatial if spatial < 3 else 1)
+        return call.new(_resampled(call, lengths, keeps_format=spatial < 3 or is_mean))
 
     for rule in (max_pool, avg_pool, adaptive_max_pool, adaptive_avg_pool):
         shape_rule(named(f"{rule.__name__}{spatial}d", rule))
@@ -145,6 +153,7 @@ def interpolate(
     call = _start("interpolate", spatial, input)
     if input.ndim != spatial + 2 or (size is None) == (scale_factor is None):
         raise call.error("it needs a batch, and either a size or a scale_factor")
+    _require_elements(call, 1)
     if size is not None:
         lengths = per_dimension(call, size, spatial, "the size", 1)
     else:
