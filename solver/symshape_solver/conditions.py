@@ -107,6 +107,7 @@ def nonzero(poly: Poly) -> Condition:
     return ~zero(poly)
 
 
+@lru_cache(maxsize=4096)
 def compare(left: Poly, op: str, right: Poly | int) -> Condition:
     """`left op right`, for any of Python's six comparisons."""
     if op == "==":

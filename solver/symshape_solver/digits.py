@@ -31,6 +31,8 @@ class Problem:
         self._changed: dict[str, Poly] = {}
 
     def original(self, point: Point) -> Point:
+        if not self._changed:
+            return point
         return Point({n: self._changed.get(n, symbol(n)).evaluate(point) for n in self._names})
 
     def in_digits(self) -> Problem:

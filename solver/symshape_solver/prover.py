@@ -1,19 +1,22 @@
 """The prover: it runs the stages in order, cheapest first, until one settles the question."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, StrEnum, auto
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
+from . import linear
+from .bounds import Bounds
 from .budget import Attempt, Budget
 from .cases import refuted_by_cases
 from .conditions import FALSE, TRUE, Condition, Relation, all_of, conjuncts
 from .digits import Problem
-from .errors import ContradictionError
+from .errors import TOO_LARGE, ContradictionError
 from .facts import Facts
+from .intervals import nearest_zero
 from .learning import learn
 from .lemmas import lemmas
-from .poly import MAX_MEMO, Point
+from .poly import MAX_MEMO, Point, Symbol
 from .rewriting import proves, proves_by_interval, rewrite_relation
 from .witness import find_point, polished
 
@@ -213,20 +216,26 @@ def _solve(
         ) and all(condition.evaluate(point) for condition in conditions)
 
     plain = problem = Problem(ranges, conditions)
+
+    def cheap_outcomes() -> Iterator[Outcome | None]:
+        nonlocal problem
+        is_linear = linear.is_linear(conditions)
+        if small or not is_linear:  # most witnesses are so near that no reasoning is as cheap
+            yield _found(find_point(facts.box, names, conditions, _FIRST_TRIALS))
+        if is_linear:
+            yield _by_elimination(plain)
+        if (problem := plain.in_digits()) is not plain:
+            yield _by_learning(Facts(problem.ranges), all_of(problem.conditions), problem)
+        yield _by_learning(facts, goal, plain)
+        if not is_linear:
+            yield _by_elimination(problem)
+
     with Attempt(budget):
-        # Most witnesses are so near that finding them costs less than learning the facts.
-        if (point := find_point(facts.box, names, conditions, _FIRST_TRIALS)) is not None:
-            return Outcome("sat", Stage.WITNESS, point)
-        problem = plain.in_digits()
-    if effort is not Effort.Z3_ONLY:
-        outcome = None
-        if problem is not plain:
-            outcome = _without_z3(
-                Facts(problem.ranges), all_of(problem.conditions), problem, budget
-            )
-        outcome = outcome or _without_z3(facts, goal, plain, budget)
-        if outcome and (outcome.point is None or is_witness(outcome.point)):
-            return outcome
+        if effort is Effort.Z3_ONLY:
+            problem = plain.in_digits()
+        for outcome in filter(None, () if effort is Effort.Z3_ONLY else cheap_outcomes()):
+            if outcome.point is None or is_witness(outcome.point):
+                return outcome
     if effort is Effort.CHEAP or budget.spent:
         return Outcome("unknown", Stage.WITNESS)
 
@@ -254,21 +263,32 @@ def _solve(
     return Outcome("unknown", Stage.Z3_NONLINEAR)
 
 
-def _without_z3(facts: Facts, goal: Condition, problem: Problem, budget: Budget) -> Outcome | None:
+def _found(point: Point | None) -> Outcome | None:
+    return None if point is None else Outcome("sat", Stage.WITNESS, point)
+
+
+def _by_elimination(problem: Problem) -> Outcome | None:
+    """Its point is only a guess, if the problem has products."""
+    try:
+        values = linear.solve(Bounds(problem.ranges), problem.conditions)
+    except (linear.GaveUp, *TOO_LARGE):
+        return None
+    if values is None:
+        return _REFUTED_BY_BOUNDS
+    corner = {name: nearest_zero(span) for name, span in problem.ranges.items()}
+    return _found(problem.original(Point({n: values.get((Symbol(n),), corner[n]) for n in corner})))
+
+
+def _by_learning(facts: Facts, goal: Condition, problem: Problem) -> Outcome | None:
     names, conditions = list(problem.ranges), problem.conditions
-    with Attempt(budget):
-        bounds = learn(facts.bounds, (goal,))
-        rewritten = (
-            rewrite_relation(bounds, p) for p in conjuncts(goal) if isinstance(p, Relation)
-        )
-        if bounds.contradictory or FALSE in rewritten:
-            return _REFUTED_BY_BOUNDS
-        point = find_point(bounds, names, conditions, 3 * _FIRST_TRIALS)
-        if point is None:
-            with Attempt(steps=_CASE_STEPS):
-                if refuted_by_cases(bounds.copy(), goal):
-                    return _REFUTED_BY_BOUNDS
-            point = find_point(bounds, names, conditions, _TRIALS)
-        if point is not None:
-            return Outcome("sat", Stage.WITNESS, problem.original(point))
-    return None
+    bounds = learn(facts.bounds, (goal,))
+    rewritten = (rewrite_relation(bounds, p) for p in conjuncts(goal) if isinstance(p, Relation))
+    if bounds.contradictory or FALSE in rewritten:
+        return _REFUTED_BY_BOUNDS
+    point = find_point(bounds, names, conditions, 3 * _FIRST_TRIALS)
+    if point is None:
+        with Attempt(steps=_CASE_STEPS):
+            if refuted_by_cases(bounds.copy(), goal):
+                return _REFUTED_BY_BOUNDS
+        point = find_point(bounds, names, conditions, _TRIALS)
+    return None if point is None else _found(problem.original(point))

@@ -25,6 +25,7 @@ from symshape_solver.conditions import (
     zero,
 )
 from symshape_solver.facts import Facts
+from symshape_solver.linear import is_linear
 from symshape_solver.poly import ZERO, Point, Poly, symbol
 from symshape_solver.prover import Effort, Outcome, Stage, admissible_point, search
 from symshape_solver.rewriting import proves, proves_by_interval, reduce
@@ -84,6 +85,9 @@ class Oracle:
         self._points: list[Point] = []
         self._renamed: dict[tuple[Poly | Condition, int], Poly | Condition] = {}
         self._paths: dict[Site, tuple[Condition, ...]] = {}
+        self._shapes: dict[Site, int] = {}
+        self._shape_numbers: dict[object, int] = {}
+        self._meetings: dict[object, tuple[Condition, Poly | None]] = {}
         self._on_path: dict[tuple[Condition, ...], Facts] = {}
         self.digits = Delineariser(self.implies)
 
@@ -137,6 +141,30 @@ class Oracle:
 
         The result is None where the normal form alone rules it out.
         """
+        phases = None
+        if order and first.loops[shared].in_step and isinstance(first.target, Buf):
+            phases = first.phase, second.phase
+        key = (self._shape(first), self._shape(second), shared, order, phases)
+        if key not in self._meetings:  # a `+=` alone is three such pairs
+            self._meetings[key] = self._meeting(first, second, shared, order, phases)
+        question, gap = self._meetings[key]
+        return None if question is FALSE else Conflict(first, second, shared, question, gap, order)
+
+    def _shape(self, site: Site) -> int:
+        """A number that the sites with the same path and element share."""
+        if site not in self._shapes:
+            alike = self._shape_numbers
+            self._shapes[site] = alike.setdefault((self.path(site), site.element), len(alike))
+        return self._shapes[site]
+
+    def _meeting(
+        self,
+        first: Site,
+        second: Site,
+        shared: int,
+        order: str | None,
+        phases: tuple[Poly, Poly] | None,
+    ) -> tuple[Condition, Poly | None]:
         gap, parts = None, []
         if order:
             counter = first.loops[shared].counter
@@ -145,25 +173,21 @@ class Oracle:
         pairs = zip(first.element or (), second.element or (), strict=False)
         digits = (d for a, b in pairs for d in self.digits.equal_digits(a, paths[0], b, paths[1]))
         for mine, theirs in digits:
-            same = zero(mine - self.second(theirs, shared))
-            if same is FALSE:
-                return None
+            same = compare(mine, "==", self.second(theirs, shared))
             if gap is not None and isinstance(same, Relation) and same.poly.terms == gap.terms:
                 gap = Poly((), -same.poly.constant)  # as in A[i] and A[i - 1]
             parts.append(same)
-        if order and first.loops[shared].in_step and isinstance(first.target, Buf):
-            later_phase = self.second(second.phase, shared)
-            parts.append(compare(first.phase, "<" if order == "!=" else "==", later_phase))
+        if phases:
+            relation = "<" if order == "!=" else "=="
+            parts.append(compare(phases[0], relation, self.second(phases[1], shared)))
         if gap is not None and order:
-            ordered = compare(gap, order, 0)
-            if ordered is FALSE:
-                return None
-            parts.insert(0, ordered)
-        later = [self.second_if(condition, shared) for condition in self.path(second)]
+            parts.insert(0, compare(gap, order, 0))
+        if FALSE in parts:
+            return FALSE, None
+        later = [self.second_if(condition, shared) for condition in paths[1]]
         # An equation that only renames a counter goes first, so that the rest is learned once.
         renaming = [part for part in parts if part.op == "==" and len(part.poly.terms) <= 2]
-        question = all_of((*renaming, *self.path(first), *later, *parts))
-        return None if question is FALSE else Conflict(first, second, shared, question, gap, order)
+        return all_of((*renaming, *paths[0], *later, *parts)), gap
 
     def ask(self, question: Condition, shared: int = 0, *, cheaply: bool = False) -> Outcome:
         """Whether it can hold. An `unknown` from asking `cheaply` is not final."""
@@ -177,14 +201,16 @@ class Oracle:
         tried = outcome is not None and outcome[:2] == ("unknown", Stage.WITNESS)
         if outcome is None or (tried and not cheaply):
             effort = Effort.CHEAP if cheaply else Effort.Z3_ONLY if tried else Effort.FULL
-            outcome = self._answers[question] = search(facts, question, self.budget, effort)
+            outcome = self._answers[question] = search(
+                facts, question, self.budget, effort, small=False
+            )
             if outcome.point is not None and facts is self.facts:
                 self._points = [outcome.point, *self._points[: _POINTS_KEPT - 1]]
         return outcome
 
     def evidently(self, premises: Sequence[Condition], claim: Condition) -> bool:
         """By intervals, or because one premise says as much, as `i < n` does of `i - 1 < n`."""
-        if claim is TRUE or proves_by_interval(self.facts.box, claim):
+        if claim is TRUE or claim in premises or proves_by_interval(self.facts.box, claim):
             return True
         return isinstance(claim, Relation) and any(
             isinstance(premise, Relation)
@@ -198,7 +224,7 @@ class Oracle:
         if self.evidently(premises, claim):
             return True
         question = all_of((*premises, ~claim))
-        if self.unknowns_in(question, 0) or question is FALSE:
+        if question is FALSE or self.unknowns_in(question, 0) or is_linear((question,)):
             return self.ask(question, cheaply=True).status == "unsat"
         if any(question.evaluate(point) for point in self._points):
             return False
@@ -251,7 +277,7 @@ class Oracle:
         facts = self.facts.declaring({n: unknowns[n.removesuffix(PRIME)].span for n in names})
         return facts, all_of((question, *self._congruences(names, shared)))
 
-    def unknowns_in(self, question: Condition, shared: int, about: Poly = ZERO) -> list[str]:
+    def unknowns_in(self, question: Condition | Poly, shared: int, about: Poly = ZERO) -> list[str]:
         """Those inside their indices too."""
         if not self.program.unknowns:
             return []

@@ -88,31 +88,39 @@ def _only_distance(oracle: Oracle, conflict: Conflict, gap: Poly, seen: int) -> 
     return seen if oracle.ask(other, conflict.shared, cheaply=True).status == "unsat" else None
 
 
+def _examine(oracle: Oracle, conflict: Conflict) -> tuple[str, int | None]:
+    """Whether it can happen, and its distance."""
+    status, point, gap = "sat", oracle.example(conflict, 1), conflict.gap
+    if point is None:
+        status, _, point = oracle.ask(conflict.question, conflict.shared)
+    if gap is not None and not gap.terms:
+        return status, gap.constant
+    if gap is None or point is None:
+        return status, None
+    return status, _only_distance(oracle, conflict, gap, gap.evaluate(point))
+
+
 def dependences(oracle: Oracle, possible: Iterable[Conflict]) -> list[Dependence]:
     found = []
+    examined: dict[object, tuple[str, int | None]] = {}
     for conflict in possible:
         first, second, shared, question, gap, _ = conflict
-        status, point = "sat", oracle.example(conflict, 1)
-        if point is None:
-            status, _, point = oracle.ask(question, shared)
+        if (key := (question, shared, gap)) not in examined:
+            examined[key] = _examine(oracle, conflict)
+        status, distance = examined[key]
         if status == "unsat":
             continue
-        distance = None
-        if gap is not None and not gap.terms:
-            distance = gap.constant
-        elif gap is not None and point is not None:
-            distance = _only_distance(oracle, conflict, gap, gap.evaluate(point))
         kinds: dict[Kind, bool] = {
             "flow": first.type.is_write and second.type.is_read,
             "anti": first.type.is_read and second.type.is_write,
             "output": first.type.is_write and second.type.is_write,
         }
         loop, buf = carrier(conflict), first.target
-        key = loop.key if loop else None
+        name = loop.key if loop else None
         assert isinstance(buf, Buf) and first.node is not None and second.node is not None
         certain = status == "sat" and not oracle.unknowns_in(question, shared)
         found += [
-            Dependence(kind, buf, first.node, second.node, key, distance, certain)
+            Dependence(kind, buf, first.node, second.node, name, distance, certain)
             for kind, applies in kinds.items()
             if applies
         ]

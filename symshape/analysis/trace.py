@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from copy import copy
+from functools import lru_cache
 from itertools import count
 from math import inf
 from typing import NamedTuple
@@ -292,16 +293,9 @@ class _Tracer(Evaluator):
         if step.terms or not step.constant:
             self.divides(nonzero(step))
         depth = len(self.loops) + 1
-        counter = symbol(counter_name(depth))
         awkward = any(atom.depth for atom in start.atoms())
         first = start if awkward and step == ONE and self.box.interval(start)[0] >= 0 else ZERO
-        value = start + step * (counter - first)
-        upward = all_of((compare(step, ">", 0), compare(value, "<", stop)))
-        downward = all_of((compare(step, "<", 0), compare(value, ">", stop)))
-        running = any_of((upward, downward))
-        if first is not ZERO:
-            running = all_of((compare(counter, ">=", first), running))
-        trips = -arithmetic.floor_divide(start - stop, step)
+        value, trips, running = _iterations(depth, first, start, stop, step)
         self.names[stmt.var.name] += 1
         uses = self.names[stmt.var.name]
         key = stmt.var.name if uses == 1 else f"{stmt.var.name}#{uses}"
@@ -346,6 +340,21 @@ class _Tracer(Evaluator):
         sites = {s.node: s for s in self.program.scalar_sites if s.type is AccessType.STORE}
         for use, lets in self.uses:
             use.feeds = [sites[let] for let in lets]
+
+
+@lru_cache(maxsize=1024)
+def _iterations(
+    depth: int, first: Poly, start: Poly, stop: Poly, step: Poly
+) -> tuple[Poly, Poly, Condition]:
+    """A loop's value, its trips, and where it is running."""
+    counter = symbol(counter_name(depth))
+    value = start + step * (counter - first)
+    upward = all_of((compare(step, ">", 0), compare(value, "<", stop)))
+    downward = all_of((compare(step, "<", 0), compare(value, ">", stop)))
+    running = any_of((upward, downward))
+    if first != ZERO:
+        running = all_of((compare(counter, ">=", first), running))
+    return value, -arithmetic.floor_divide(start - stop, step), running
 
 
 def _at(stmt: Stmt, cause: str) -> SymshapeError:

@@ -65,8 +65,9 @@ class Witnesses:
     def confirm(
         self, suspicion: Suspicion, point: Point, watch: Callable[[], Watch]
     ) -> Counterexample | None:
-        oracle, (_, shared, question, exact) = self.oracle, suspicion
-        exact = exact and not oracle.unknowns_in(question, shared)
+        oracle, (sites, shared, question, exact) = self.oracle, suspicion
+        shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
+        exact = exact and not any(oracle.unknowns_in(part, shared) for part in (question, *shown))
         risks = self.risky_divisions
         if exact and all(
             safe is not FALSE and on_sizes_alone(safe) and safe.evaluate(point) for safe in risks

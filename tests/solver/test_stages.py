@@ -1,16 +1,18 @@
 """Each stage on its own, against enumeration."""
 
 import itertools
+from contextlib import suppress
 from math import inf
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symshape_solver import intervals
+from symshape_solver import intervals, linear
 from symshape_solver.budget import Budget
 from symshape_solver.cases import refuted_by_cases
 from symshape_solver.conditions import all_of, compare
+from symshape_solver.digits import Problem
 from symshape_solver.elimination import is_nonnegative
 from symshape_solver.learning import learn
 from symshape_solver.lemmas import lemmas
@@ -19,7 +21,18 @@ from symshape_solver.rewriting import proves, reduce, rewrite
 from symshape_solver.witness import find_point
 from symshape_solver.z3_backend import Session
 from tests.oracles import admissible_points
-from tests.strategies import NAMES, condition, conditions, facts, integers, poly, settings_of
+from tests.strategies import (
+    NAMES,
+    condition,
+    conditions,
+    facts,
+    integers,
+    poly,
+    seeded,
+    settings_of,
+)
+
+DIGITS = ("a//b*c + a % b", "(a + 2*c) % b - a//b", "(1 - a)//(b + c)", "a % (b*c)//b", "a//b % c")
 
 
 def inside(setting):
@@ -145,3 +158,44 @@ def test_learning_step_by_step_equals_learning_at_once(setting):
         stepwise = stepwise.assuming([fact]).prepared(Budget())
     assert stepwise.bounds.spans == at_once.bounds.spans
     assert stepwise.bounds.values == at_once.bounds.values
+
+
+@given(settings_of(most=3), conditions())
+def test_elimination_refutes_only_what_is_impossible_and_is_exact_when_linear(setting, text):
+    given = facts(setting)
+    parts = [condition(text), *given.conditions]
+    try:
+        values = linear.solve(given.box, parts)
+    except linear.GaveUp:
+        return
+    if values is None:
+        assert not any(parts[0].evaluate(point) for point in inside(setting))
+    elif linear.is_linear(parts):
+        point = Point({name: values.get((name,), given.corner[name]) for name in NAMES})
+        assert all(part.evaluate(point) for part in parts)
+
+
+@given(
+    seeded(lambda rng: [[rng.randint(-7, 7) for _ in range(5)] for _ in range(rng.randint(2, 4))])
+)
+def test_elimination_agrees_with_enumeration_on_dense_systems(rows):
+    texts = [
+        f"{x}*a + {y}*b + {z}*c + {k} {'==' if kind > 3 else '>='} 0" for x, y, z, k, kind in rows
+    ]
+    setting = {"symbols": {name: {"min": -4, "max": 4} for name in NAMES}, "assume": texts}
+    given = facts(setting)
+    with suppress(linear.GaveUp):
+        assert (linear.solve(given.box, given.conditions) is not None) == bool(inside(setting))
+
+
+@given(settings_of(finite=True, most=1), conditions(), st.sampled_from(DIGITS), st.integers(-2, 3))
+def test_naming_digits_keeps_the_solutions(setting, text, index, bound):
+    given = facts(setting)
+    parts = [condition(f"{index} >= {bound}"), condition(text), *given.conditions]
+    problem = Problem(given.ranges, parts).in_digits()
+    old = {tuple(p[n] for n in NAMES) for p in inside(setting) if all_of(parts).evaluate(p)}
+    session = Session(problem.ranges, problem.conditions, Budget(60_000), linear=False)
+    status = session.check(0.01)
+    assert status != ("unsat" if old else "sat")
+    if status == "sat":
+        assert tuple(map(problem.original(session.point()).get, NAMES)) in old
