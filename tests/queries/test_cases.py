@@ -7,13 +7,14 @@ import os
 import random
 import subprocess
 import sys
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from symshape import answer
-from tests import oracles
+from symshape import answer, parse_kernel
+from tests import loop_nests, oracles
 from tests.oracles import is_admissible, value
 
 FILES = sorted((Path(__file__).parent.parent / "cases").glob("*.jsonl"))
@@ -95,6 +96,23 @@ def check_guards(case, result, expect):
     for point in some_points(case, 200):
         before, after = (all(value(g, point) for g in x["guards"]) for x in (case, result))
         assert before == after
+
+
+def check_deps(case, result, expect):
+    shapes = (
+        f'{name}: "int64[{", ".join(map(str, dims))}]"' for name, dims in case["buffers"].items()
+    )
+    parameters = ", ".join((*(f"{name}: int" for name in case["symbols"]), *shapes))
+    kernel = parse_kernel(f"def kernel({parameters}):\n{textwrap.indent(case['source'], ' ')}")
+    checks = {**result["parallel"], "": result["in_bounds"]}
+    for key, holds in {**expect["parallel"], "": expect.get("in_bounds")}.items():
+        assert holds is None or checks[key]["verdict"] == ("proved" if holds else "refuted")
+        example = checks[key].get("counterexample")
+        if example and max(example["at"].values()) < 10:
+            assert is_admissible(case, example["at"])
+            log = loop_nests.events(kernel, example["at"], example.get("contents"))
+            racy = {loop.var.name for loop in loop_nests.racy_loops(log)}
+            assert key in racy if key else not all(event.in_bounds for event in log)
 
 
 @pytest.mark.parametrize("name", [path.stem for path in FILES])
