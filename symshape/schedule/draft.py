@@ -1,0 +1,90 @@
+"""One thread's code while it is written, with notes for the passes that complete it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from symshape_solver.conditions import compare
+from symshape_solver.poly import ZERO, Poly
+
+from ..ir import scopes
+from ..ir.buffer import Buf, Memory
+from ..ir.stmt import Allocate, Axis, Block, For, Stmt, Write
+from .arithmetic import Arithmetic, Predicate, launch_variable, loop_variable
+from .barriers import Traffic, insert_barriers
+from .domain import IterDomain
+from .nests import open_axis_loop
+from .parallel import ParallelType, ParallelTypeBitmap
+from .predicates import Predicates, insert_predicates
+
+
+class Draft:
+    def __init__(self, arithmetic: Arithmetic, launch: dict[ParallelType, Poly]) -> None:
+        self.arithmetic, self.launch = arithmetic, launch
+        self.in_launch = tuple([compare(launch_variable(k), "<", n) for k, n in launch.items()])
+        self.body = Block()
+        self.reused: set[Buf] = set()
+        self.predicates: Predicates = {}
+        self.traffic: dict[Stmt, Traffic] = {}
+        self._never_empty: set[For] = set()
+        self._buffers: dict[scopes.Scope | Memory, list[Buf]] = defaultdict(list)
+
+    def open_loop(self, scope: scopes.Scope | None, axis: IterDomain, position: int) -> For:
+        arithmetic = self.arithmetic
+        var, extent = (
+            arithmetic.var(loop_variable(position)),
+            arithmetic.simplified(axis.extent._poly),
+        )
+        loop = open_axis_loop(scope, axis, var, arithmetic.expr(extent))
+        if arithmetic.proves(compare(extent, ">", 0)):
+            self._never_empty.add(loop)
+        return loop
+
+    def allocate(self, buf: Buf, scope: scopes.Scope | None = None) -> Buf:
+        """Only local memory is allocated in a thread's code. The rest belongs to its owner."""
+        self._buffers[(scope or self.body) if buf.memory is Memory.LOCAL else buf.memory].append(
+            buf
+        )
+        if buf.memory is Memory.SHARED:
+            self.reused.add(buf)
+        return buf
+
+    def write(
+        self,
+        scope: scopes.Scope,
+        stmt: Write,
+        predicates: tuple[Predicate, ...] = (),
+        from_other_threads: Iterable[Buf] = (),
+    ) -> None:
+        self.predicates[scopes.append(scope, stmt)] = predicates
+        seen_by_others = () if stmt.buf.memory is Memory.LOCAL else (stmt.buf,)
+        self.traffic[stmt] = Traffic(frozenset(from_other_threads), frozenset(seen_by_others))
+
+    def only_first(self, kinds: ParallelTypeBitmap, *more: Predicate) -> tuple[Predicate, ...]:
+        firsts = [Predicate(launch_variable(kind), "==", ZERO) for kind in kinds.types]
+        return self.arithmetic.needed([*firsts, *more], self.in_launch)
+
+    def finished(self) -> Block:
+        """Blocks, then threads, with each memory allocated just inside the loops of its owner."""
+        for scope, buffers in self._buffers.items():
+            if not isinstance(scope, Memory):
+                first = scopes.statements(scope)[0]
+                for buf in buffers:
+                    scopes.insert_before(scope, first, Allocate(buf))
+        insert_barriers(self.body, self.traffic, self.reused, self._never_empty)
+        insert_predicates(self.body, self.predicates, self.arithmetic)
+
+        kernel = Block()
+        scope: scopes.Scope = kernel
+        for memory, of_blocks in ((Memory.GLOBAL, True), (Memory.SHARED, False)):
+            for buf in self._buffers[memory]:
+                scopes.append(scope, Allocate(buf))
+            for kind, extent in reversed(self.launch.items()):
+                if kind.is_block == of_blocks:
+                    var, stop = (
+                        self.arithmetic.var(launch_variable(kind)),
+                        self.arithmetic.expr(extent),
+                    )
+                    scope = scopes.open_loop(scope, stop, var, axis=Axis(kind.value))
+        for stmt in scopes.statements(self.body):
+            scopes.append(scope, scopes.remove(stmt))
+        return kernel

@@ -1,0 +1,180 @@
+"""From a tensor's loop variables to its own indices and predicates, and to its producers' indices.
+
+Its own transforms are undone, from the loops to the root axes. Those give the producer's root axes,
+and the producer's transforms are then done again, up to the axes that it stores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
+
+from symshape_solver.arithmetic import floor_divide, remainder
+from symshape_solver.conditions import compare
+from symshape_solver.poly import ZERO, Poly
+
+from ..ir.buffer import Memory
+from ..ir.expr import Expr
+from .allocation import Storage
+from .arithmetic import Arithmetic, Predicate, Premises, launch_variable, loop_variable
+from .domain import IterDomain, Merge, Split, history, repeats_in, root_inputs
+from .errors import ScheduleError
+from .operations import RootMap, terminal_axis
+from .parallel import ParallelTypeBitmap
+
+if TYPE_CHECKING:
+    from .tensor_view import TensorView
+
+Values = dict[IterDomain, Poly]
+
+
+def loop_values(tensor: TensorView) -> Values:
+    """The variable of each scheduled axis. Along a broadcast axis, the index stays 0."""
+
+    def value(at: int, axis: IterDomain) -> Poly:
+        if axis.parallel_type.is_launched:
+            return launch_variable(axis.parallel_type)
+        return loop_variable(at) if axis._needs_loop else ZERO
+
+    return {a: ZERO if a.is_broadcast else value(at, a) for at, a in enumerate(tensor.domain)}
+
+
+class Read(NamedTuple):
+    indices: tuple[Expr, ...]
+    from_other_thread: bool
+
+
+class Indexer:
+    """For a statement inside the loops of the tensor's domain. `launch` bounds each thread."""
+
+    def __init__(
+        self, tensor: TensorView, loops: Values, arithmetic: Arithmetic, launch: Premises
+    ) -> None:
+        self.tensor, self.domain, self.arithmetic = tensor, tensor.domain, arithmetic
+        self.values = {axis: loops[axis] for axis in self.domain}
+        self.ranges = launch
+        self.bounds: list[Predicate] = []
+        for axis, value in self.values.items():
+            inside = Predicate(value, "<", arithmetic.simplified(axis.extent._poly))
+            if value != ZERO and axis.parallel_type.is_launched:  # the launch may be longer
+                self.bounds.append(inside)
+            elif value != ZERO:
+                self.ranges += (inside.condition,)
+        # What has been undone, so that a producer that did the same needs no arithmetic at all.
+        self._splits: dict[tuple[Poly, Poly], tuple[Poly, Poly]] = {}
+        for transform in reversed(history(self.domain)):
+            if isinstance(transform, Split):
+                self._undo_split(transform)
+            elif isinstance(transform, Merge):
+                self._undo_merge(transform)
+        conditions = (bound.condition for bound in arithmetic.needed(self.bounds, self.ranges))
+        self.premises = (*self.ranges, *conditions)
+
+    def _undo_split(self, split: Split) -> None:
+        outer, inner = (self.values.get(axis, ZERO) for axis in split.outputs)
+        factor = split.inner.extent._poly
+        whole = self.values[split.whole] = outer * factor + inner
+        self._splits[whole, factor] = outer, inner
+        if whole != ZERO:
+            self.bounds.append(Predicate(whole, "<", split.whole.extent._poly))
+
+    def _undo_merge(self, merge: Merge) -> None:
+        whole, radix = self.values.get(merge.whole, ZERO), merge.inner.extent._poly
+        outer = ZERO if merge.outer._is_single else floor_divide(whole, radix)
+        self.values[merge.outer], self.values[merge.inner] = outer, whole - outer * radix
+
+    def predicates(self, first_only: ParallelTypeBitmap) -> tuple[Predicate, ...]:
+        firsts = [Predicate(launch_variable(kind), "==", ZERO) for kind in first_only.types]
+        return self.arithmetic.needed([*self.bounds, *firsts], self.ranges)
+
+    def indices(self, axes: Sequence[IterDomain], values: Values | None = None) -> tuple[Expr, ...]:
+        polys = ((self.values if values is None else values).get(axis, ZERO) for axis in axes)
+        return tuple(
+            [self.arithmetic.expr(self.arithmetic.simplified(p, self.premises)) for p in polys]
+        )
+
+    def read(self, producer: TensorView, roots: RootMap, storage: Storage, p2c: RootMap) -> Read:
+        """The producer's element, if this thread can see it at this point of the loops."""
+        known = {
+            dim: self.values.get(own, ZERO) for dim, own in roots.items() if not dim.is_broadcast
+        }
+        refusal = None
+        for repeats in self._repeat_values(producer, p2c):
+            values = self._redone(producer, {**known, **repeats})
+            try:
+                from_other_thread = self._check_visible(producer, values, storage)
+            except ScheduleError as error:
+                refusal = refusal or error
+            else:
+                return Read(self.indices(storage.axes, values), from_other_thread)
+        raise refusal or ScheduleError(
+            producer.name, None, f"`{self.tensor.name}` reads it where its loops may be empty"
+        )
+
+    def _repeat_values(self, producer: TensorView, p2c: RootMap) -> Iterator[Values]:
+        """An element is the same all along a repeat, so any index in range will do."""
+
+        def terminal(root: IterDomain) -> IterDomain:
+            return terminal_axis(root._stands_for or root, p2c)
+
+        def choices(repeat: IterDomain) -> list[Poly]:
+            extent, proves = repeat.extent._poly, self.arithmetic.proves
+            roots = sorted(
+                root_inputs(self.domain), key=lambda r: terminal(r) is not terminal(repeat)
+            )
+            alike = (root for root in roots if proves(compare(root.extent._poly, "==", extent)))
+            values = [self.values[root] for root in alike if self.values[root] != ZERO]
+            return values + [ZERO] * proves(compare(extent, ">", 0), self.premises)
+
+        repeats = repeats_in(axis for axis in producer.domain if not axis.is_broadcast)
+        for values in product(*map(choices, repeats)):
+            yield dict(zip(repeats, values, strict=True))
+
+    def _redone(self, producer: TensorView, values: Values) -> Values:
+        for transform in history(producer.domain):
+            inputs = [values.get(axis, ZERO) for axis in transform.inputs]
+            if isinstance(transform, Merge):
+                values[transform.whole] = inputs[0] * transform.inner.extent._poly + inputs[1]
+            elif isinstance(transform, Split):
+                key = inputs[0], transform.inner.extent._poly
+                halves = self._splits.get(key) or (floor_divide(*key), remainder(*key))
+                values[transform.outer], values[transform.inner] = halves
+        return values
+
+    def _check_visible(
+        self, producer: TensorView, wanted: Mapping[IterDomain, Poly], storage: Storage
+    ) -> bool:
+        """The element is computed by now, and is still there. True if by another thread."""
+        reader, from_other_thread = f"`{self.tensor.name}`", False
+        for at, (axis, current) in enumerate(loop_values(producer).items()):
+            kind = axis.parallel_type
+            inside = at < len(self.domain) and self.domain[at]._loop is axis._loop
+            if axis._needs_loop and not inside and at < storage.position:
+                cause = f"{reader} reads it outside this loop, where it is allocated; "
+                cause += f"compute it at {reader} too, or keep it in global memory"
+            elif axis._needs_loop and inside and axis.is_reduction:
+                cause = f"{reader} reads it inside this loop, before the reduction is complete"
+            elif (
+                axis.is_reduction
+                or (axis._needs_loop and not inside)
+                or self._is_current(wanted.get(axis, ZERO), current)
+            ):
+                continue
+            elif kind.is_thread and producer.memory is not Memory.LOCAL:
+                from_other_thread = True
+                continue
+            elif kind.is_thread:
+                cause = f"{reader} reads elements that other threads along {kind} hold in local "
+                cause += "memory; bind both alike, or put it in shared memory"
+            elif kind.is_block:
+                cause = f"{reader} reads elements that other blocks along {kind} compute, and "
+                cause += "blocks cannot wait for each other; bind both alike"
+            else:
+                cause = f"{reader} reads elements that other iterations of this loop compute"
+            raise ScheduleError(producer.name, at, cause)
+        return from_other_thread
+
+    def _is_current(self, wanted: Poly, current: Poly) -> bool:
+        same = compare(wanted, "==", current)
+        return current == ZERO or self.arithmetic.proves(same, self.premises)

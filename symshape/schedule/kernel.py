@@ -1,0 +1,128 @@
+"""What lowering gives: a kernel of the IR that knows its inputs, its outputs and its launch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..analysis.findings import Counterexample
+from ..errors import InvalidError
+from ..guards.guard_set import GuardSet
+from ..ir import scopes
+from ..ir.buffer import Buf
+from ..ir.expr import Load, Node, Var
+from ..ir.kernel import Kernel
+from ..ir.log import Event
+from ..ir.stmt import Allocate, Barrier, Block, If, Stmt, Write
+from ..ir.traversal import rewrite, walk
+from ..symbolic.env import ShapeEnv
+from ..symbolic.values import SymInt
+from .arguments import complete_arguments
+from .parallel import LAUNCH_TYPES, ParallelType
+from .verification import VERIFY_TIMEOUT_MS, Verification, replay_fault, verify
+
+
+class LoweredKernel(Kernel):
+    """Its methods see `body` as it is now, so it may be edited with the scope helpers.
+
+    `launch` has the size along each of the six block and thread types.
+    """
+
+    body: Block
+
+    def __init__(
+        self,
+        body: Block,
+        name: str,
+        env: ShapeEnv,
+        inputs: Sequence[Buf],
+        outputs: Sequence[Buf],
+        scalars: Sequence[Var],
+        launch: Mapping[ParallelType, SymInt],
+    ) -> None:
+        super().__init__(body, name=name, env=env, buffers=[*inputs, *outputs], scalars=scalars)
+        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self.launch = {kind: launch.get(kind, SymInt(1, env)) for kind in LAUNCH_TYPES}
+
+    @property
+    def grid(self) -> tuple[SymInt, ...]:
+        """The blocks along x, y and z."""
+        return tuple([size for kind, size in self.launch.items() if kind.is_block])
+
+    @property
+    def block(self) -> tuple[SymInt, ...]:
+        """The threads of a block along x, y and z."""
+        return tuple([size for kind, size in self.launch.items() if kind.is_thread])
+
+    @property
+    def guards(self) -> GuardSet:
+        """The sizes that it runs and is verified at: the ranges, assumptions and guards."""
+        return self.env.guards
+
+    @property
+    def predicates(self) -> list[If]:
+        return [node for node in walk(self.body) if isinstance(node, If)]
+
+    @property
+    def barriers(self) -> list[Barrier]:
+        return [node for node in walk(self.body) if isinstance(node, Barrier)]
+
+    @property
+    def allocations(self) -> list[Buf]:
+        return [node.buf for node in walk(self.body) if isinstance(node, Allocate)]
+
+    def run(
+        self,
+        arguments: Mapping[str, Any] | None = None,
+        /,
+        *,
+        log: list[Event] | None = None,
+        shuffle: int | None = None,
+        **more: Any,
+    ) -> dict[str, Any]:
+        """The outputs, from the inputs and scalars. Name only the symbols that no shape settles."""
+        kernel = self._as_edited()
+        given = complete_arguments(kernel, self.outputs, {**(arguments or {}), **more})
+        results = kernel.run(given, log=log, shuffle=shuffle)
+        return {buf.name: results[buf.name] for buf in self.outputs}
+
+    def verify(self, *, timeout_ms: float = VERIFY_TIMEOUT_MS) -> Verification:
+        """From the statements alone: nothing that lowering worked out is taken on trust."""
+        return verify(self._as_edited(), self.outputs, timeout_ms)
+
+    def replay(self, counterexample: Counterexample) -> Counterexample | None:
+        """Interpret it at those sizes, and give the first such fault that happens, if any does."""
+        return replay_fault(self._as_edited(), counterexample)
+
+    def without(self, stmt: Stmt) -> LoweredKernel:
+        """A copy that lacks this statement. Of a predicate, only the test is dropped."""
+        body = scopes.clone_nest(self.body)
+        twin = dict(zip(walk(self.body), walk(body), strict=True)).get(stmt)
+        if not isinstance(twin, Stmt) or twin is body:
+            raise InvalidError("that is not a statement of this kernel")
+        scopes.replace(body, {twin: twin.then.stmts if isinstance(twin, If) else ()})
+        return self._with(body)
+
+    def resized(self, buffer: Buf | str, sizes: Sequence[SymInt | int]) -> LoweredKernel:
+        """A copy in which this allocation has other sizes."""
+        old = next((buf for buf in self.allocations if buffer in (buf, buf.name)), None)
+        if old is None:
+            names = ", ".join(buf.name for buf in self.allocations) or "nothing"
+            raise InvalidError(f"{buffer!r} is not allocated here; the kernel allocates {names}")
+        new = replace(old, dims=sizes)  # type: ignore[arg-type]
+
+        def moved(node: Node) -> Node | None:
+            uses_it = isinstance(node, Load | Write | Allocate) and node.buf is old
+            return replace(node, buf=new) if uses_it else None  # type: ignore[call-arg]
+
+        return self._with(rewrite(self.body, moved))
+
+    def _with(self, body: Block) -> LoweredKernel:
+        parameters = self.inputs, self.outputs, self.scalars
+        return LoweredKernel(body, self.name, self.env, *parameters, self.launch)
+
+    def _as_edited(self) -> Kernel:
+        return Kernel(
+            self.body, name=self.name, env=self.env, buffers=self.buffers, scalars=self.scalars
+        )
