@@ -17,6 +17,7 @@ from ..errors import SymshapeError
 from ..queries.envelope import Answer, error_answer
 from . import arguments
 from .check import check
+from .explain import explain
 from .files import open_text
 from .report import Exit, describe, exit_code
 
@@ -168,6 +169,7 @@ def guards(
 
 
 app.command()(check)
+app.command()(explain)
 
 
 @app.command()

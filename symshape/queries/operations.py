@@ -148,6 +148,7 @@ OPERATIONS: dict[str, Callable[[Any, Context], Answer]] = {
     "guards": _guards,
     "deps": _lazily(".deps", "deps"),
     "check": _lazily(".check", "check"),
+    "explain": _lazily(".explain", "explain"),
 }
 
 

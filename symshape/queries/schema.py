@@ -93,6 +93,11 @@ class Check(Query):
     graph: NotRequired[bool]
 
 
+class Explain(Query):
+    op: Literal["explain"]
+    text: str
+
+
 _SHAPES: dict[str, type] = {
     "prove": Prove,
     "simplify": Simplify,
@@ -101,6 +106,7 @@ _SHAPES: dict[str, type] = {
     "guards": Guards,
     "deps": Deps,
     "check": Check,
+    "explain": Explain,
 }
 
 

@@ -1,0 +1,97 @@
+"""`symshape explain`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from math import inf
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import SymshapeError
+from ..queries.envelope import error_answer
+from ..symbolic.results import show_point
+from . import arguments
+from .files import open_text
+from .report import Exit
+
+_TIMEOUT_MS = 20_000
+_NO_CLAIM = (
+    "found no claim about sizes. Paste the whole error, with its line such as `Not all values of`, "
+    "`Could not guard on` or `Guard failed`, or give one condition a line."
+)
+
+
+def explain(
+    file: Annotated[str, typer.Argument(help="An error or a log; - for standard input")] = "-",
+    symbol: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--symbol", "-s", metavar="NAME=MIN..MAX", help="A symbol's true range. Repeatable."
+        ),
+    ] = None,
+    assume: Annotated[
+        list[str] | None,
+        typer.Option("--assume", "-a", metavar="CONDITION", help="A fact that holds. Repeatable."),
+    ] = None,
+    timeout_ms: Annotated[
+        float, typer.Option(metavar="MS", help="The budget of the whole text.")
+    ] = _TIMEOUT_MS,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+) -> None:
+    """Whether the claims in a PyTorch or JAX error hold, and what to write."""
+    from ..frontends.pasted.cleaning import MAX_CHARACTERS
+    from ..queries.answer import answer as ask
+
+    try:
+        given = {"symbols": arguments.symbols(symbol or ()), "assume": assume or []}
+        with open_text(file) as stream:
+            text = stream.read(MAX_CHARACTERS + 1).encode(errors="replace").decode()
+        answer = ask({"op": "explain", "text": text, "timeout_ms": timeout_ms, **given})
+    except SymshapeError as error:
+        answer = error_answer(error.kind, str(error))
+    if as_json:
+        print(json.dumps(answer))
+    if "error" in answer:
+        if not as_json:
+            print(f"symshape: {answer['error']['message']}", file=sys.stderr)
+        raise typer.Exit(Exit.BAD_INPUT)
+    verdicts = {finding["verdict"] for finding in answer["claims"]}
+    if not verdicts:
+        print(f"symshape: {_NO_CLAIM}", file=sys.stderr)
+        raise typer.Exit(Exit.BAD_INPUT)
+    if not as_json:
+        print("\n".join(_describe(answer)))
+    if verdicts & {"sometimes", "never"}:
+        raise typer.Exit(Exit.REFUTED)
+    raise typer.Exit(Exit.UNKNOWN if "unknown" in verdicts or not answer["complete"] else Exit.OK)
+
+
+def _describe(answer: dict[str, Any]) -> Iterator[str]:
+    for at, finding in enumerate(answer["claims"]):
+        yield from [""] * bool(at)
+        yield from _finding(finding)
+    if not answer["complete"]:
+        yield f"\nOnly the first {len(answer['claims']):,} claims were read."
+    if answer["fix"]:
+        yield "\nEvery guard of the export is proved to hold with:"
+        yield from (f"  {line}" for line in answer["fix"])
+
+
+def _finding(finding: dict[str, Any]) -> Iterator[str]:
+    from ..guards.repair import show_range
+
+    yield f"line {finding['line']}: {finding.get('claim', finding['pasted'])}"
+    evidence = [
+        f"{w} at {show_point(finding[f'{w}_at'])}"
+        for w in ("true", "false")
+        if f"{w}_at" in finding
+    ]
+    evidence += [finding["reason"]] if "reason" in finding else []
+    yield f"  {finding['verdict']}" + ": " * bool(evidence) + ", ".join(evidence)
+    for name, known in finding.get("symbols", {}).items():
+        span = show_range(name, known.get("min", -inf), known.get("max", inf))
+        source = f"{known['source']}; " if "source" in known else ""
+        yield f"  given {span} ({source}{known['reason']})"
+    yield from (f"  given {assumption}" for assumption in finding.get("assume", ()))
+    yield from (f"  -> {advice}" for advice in finding.get("advice", ()))
