@@ -29,7 +29,7 @@ def same_computation(candidate: ExportedProgram, reference: ExportedProgram, equ
     return (
         interface(candidate) == interface(reference)
         and all(map(_same_constant, candidate.constants.values(), reference.constants.values()))
-        and _Comparison(equal, _mutates(candidate)).graphs(
+        and _Comparison(equal, candidate.graph_module).graphs(
             candidate.graph_module, reference.graph_module
         )
     )
@@ -41,13 +41,13 @@ def _same_constant(a: Any, b: Any) -> bool:
     return a is b
 
 
-def _mutates(program: ExportedProgram) -> bool:
-    return any(
-        isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
-        for module in program.graph_module.modules()
-        if isinstance(module, GraphModule)
-        for node in module.graph.nodes
-    )
+def _writes(node: Node) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+
+
+def _mutates(module: torch.nn.Module) -> bool:
+    graphs = [each.graph for each in module.modules() if isinstance(each, GraphModule)]
+    return any(_writes(node) for graph in graphs for node in graph.nodes)
 
 
 def _is_read(node: Node) -> bool:
@@ -74,8 +74,8 @@ def _value(argument: Any) -> Any:
 
 
 class _Comparison:
-    def __init__(self, equal: Equal, mutates: bool) -> None:
-        self._equal, self._mutates = equal, mutates
+    def __init__(self, equal: Equal, outermost: GraphModule) -> None:
+        self._equal, self._outermost = equal, outermost
         self._twins: dict[Node, Node] = {}
         # Past `squeeze`, the candidate's idea of a shape may be wrong though its steps are right.
         self._shapes_agree = True
@@ -134,7 +134,11 @@ class _Comparison:
 
     def _changes_nothing(self, node: Node) -> bool:
         if node.target is _aten.contiguous.default:
-            return not self._mutates  # else a copy and an alias could be told apart
+            # A later write could tell a copy from an alias.
+            if node.graph is not self._outermost.graph:
+                return not _mutates(self._outermost)
+            nested = any(_mutates(each) for each in self._outermost.children())
+            return not nested and not any(_writes(n) and n > node for n in node.graph.nodes)
         if node.target not in _RESHAPES or not self._shapes_agree:
             return False
         wanted: Any = node.args[1]
