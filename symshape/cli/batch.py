@@ -1,13 +1,12 @@
 """`symshape batch`: answers to standard output, and progress to a terminal."""
 
-import os
 import sys
 from contextlib import closing
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
-from ..queries.batch import replies_to
+from ..queries.batch import cores, replies_to
 from ..queries.lines import read_lines
 from .files import open_text
 
@@ -26,7 +25,7 @@ def run_batch(path: str, jobs: int | None) -> int:
     )
     task = progress.add_task("", total=None, errors=0)
     errors = 0
-    with closing(replies_to(lines, jobs or _cores())) as runs, progress:
+    with closing(replies_to(lines, jobs or cores())) as runs, progress:
         for replies in runs:
             errors += sum(reply.is_error for reply in replies)
             progress.update(task, advance=len(replies), errors=errors)
@@ -35,8 +34,3 @@ def run_batch(path: str, jobs: int | None) -> int:
             print("".join(f"{reply.text}\n" for reply in replies), end="", flush=True)
             progress.start()
     return errors
-
-
-def _cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)  # a container may allow fewer than it shows
-    return len(usable(0)) if usable else os.cpu_count() or 1

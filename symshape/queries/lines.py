@@ -1,8 +1,9 @@
-"""JSON Lines in and out. This is what a worker of `batch.py` runs."""
+"""JSON Lines in and out. This is what a worker runs."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import isinf
 from time import monotonic
 from typing import Any, NamedTuple, NoReturn, TextIO
 
@@ -16,13 +17,23 @@ SLICE_SECONDS = 0.1
 
 
 class Line(NamedTuple):
-    number: int
+    """A query that is sent alone has no number, and may span lines."""
+
+    number: int | None
     text: str
+    max_timeout_ms: float = MAX_TIMEOUT_MS  # a longer budget is cut to this
 
 
 class Reply(NamedTuple):
+    """`op` is None unless it is one of the operations, and `error` is the kind of an error."""
+
     text: str
-    is_error: bool
+    op: str | None
+    error: str | None
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
 
 
 def read_lines(file: TextIO) -> Iterator[Line]:
@@ -40,6 +51,7 @@ def read_lines(file: TextIO) -> Iterator[Line]:
 def reply_to_some(lines: Sequence[Line], hurried: bool = False) -> list[Reply]:
     """Replies to the first line, and to those after it that start within a slice of time."""
     from .answer import answer, answer_hurriedly  # only workers need Pydantic
+    from .schema import SHAPES
 
     respond = answer_hurriedly if hurried else answer
     replies: list[Reply] = []
@@ -47,25 +59,38 @@ def reply_to_some(lines: Sequence[Line], hurried: bool = False) -> list[Reply]:
     for line in lines:
         if replies and monotonic() > end:
             break
+        op = None
         try:
-            result = respond(_decoded(line.text))
+            query = _decoded(line.text)
+            if isinstance(query, dict):
+                op = next((name for name in SHAPES if name == query.get("op")), None)
+                if line.max_timeout_ms < (_budget_ms(query) or 0):
+                    query["timeout_ms"] = line.max_timeout_ms
+            result = respond(query)
         except SymshapeError as error:
             result = error_answer(error.kind, str(error))
-        replies.append(_encoded(line, result))
+        replies.append(_encoded(line, op, result))
     return replies
 
 
 def give_up(line: Line) -> Reply:
     """For a line on which even a hurried worker overran or died."""
-    reason = "the query overran its deadline or ended its worker"
-    return _encoded(line, with_id(_peek(line), unknown_verdict(reason)))
+    query, reason = _peek(line), "the query overran its deadline or ended its worker"
+    if query.get("op") == "prove":
+        return _encoded(line, "prove", with_id(query, unknown_verdict(reason)))
+    return _encoded(line, None, with_id(query, error_answer(LimitError.kind, reason)))
 
 
 def timeout_ms(line: Line) -> float:
-    """The line's own, where it has a valid one."""
-    given = _peek(line).get("timeout_ms") if "timeout_ms" in line.text else None
-    valid = isinstance(given, int | float) and 0 < given <= MAX_TIMEOUT_MS
-    return given if given and valid else DEFAULT_TIMEOUT_MS
+    """The budget that a worker will give it."""
+    own = _budget_ms(_peek(line)) if "timeout_ms" in line.text else None
+    return min(own or DEFAULT_TIMEOUT_MS, line.max_timeout_ms)
+
+
+def _budget_ms(query: dict[str, Any]) -> float | None:
+    """None if it is not valid."""
+    given = query.get("timeout_ms", DEFAULT_TIMEOUT_MS)
+    return given if type(given) in (int, float) and 0 < given <= MAX_TIMEOUT_MS else None
 
 
 def _peek(line: Line) -> dict[str, Any]:
@@ -83,13 +108,18 @@ def _decoded(text: str) -> Any:
         text.encode()
         return _DECODER.decode(text.replace("\ufeff", " ", text[:1] == "\ufeff").rstrip())
     except UnicodeEncodeError as error:  # a byte that the reader escaped
-        raise ParseError(f"column {error.start + 1}: this is not UTF-8 text") from None
+        raise ParseError(f"{_place(text, error.start)}: this is not UTF-8 text") from None
     except json.JSONDecodeError as error:
-        raise ParseError(f"column {error.colno}: not one JSON value: {error.msg}") from None
+        raise ParseError(f"{_place(text, error.pos)}: not one JSON value: {error.msg}") from None
     except SymshapeError:
         raise
     except (RecursionError, ValueError):
         raise LimitError("the JSON nests too deep or has too long a number") from None
+
+
+def _place(text: str, at: int) -> str:
+    before = text[:at].split("\n")
+    return f"line {len(before)}, " * (len(before) > 1) + f"column {len(before[-1]) + 1}"
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -105,10 +135,24 @@ def _no_constant(name: str) -> NoReturn:
     raise ParseError(f"`{name}` is not JSON; leave out an end that is unbounded")
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_no_constant)
+def _finite(text: str) -> float:
+    """Or it would be echoed as `Infinity`."""
+    if isinf(value := float(text)):
+        raise LimitError(f"the number {text[:60]} is too large")
+    return value
 
 
-def _encoded(line: Line, result: Answer) -> Reply:
-    if error := result.get("error"):
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_constant=_no_constant, parse_float=_finite
+)
+
+
+def _encoded(line: Line, op: str | None, result: Answer) -> Reply:
+    error = result.get("error")
+    if error and line.number is not None:
         error["message"] = f"line {line.number}: {error['message']}"
-    return Reply(json.dumps(result), error is not None)
+    try:
+        return Reply(json.dumps(result), op, error and error["kind"])
+    except (RecursionError, ValueError):
+        problem = "the answer nests too deep or has too long a number"
+        return _encoded(line, op, error_answer(LimitError.kind, problem))

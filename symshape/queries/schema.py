@@ -98,7 +98,7 @@ class Explain(Query):
     text: str
 
 
-_SHAPES: dict[str, type] = {
+SHAPES: dict[str, type] = {
     "prove": Prove,
     "simplify": Simplify,
     "layout": Layout,
@@ -115,18 +115,18 @@ def validate(query: object) -> Any:
     if not isinstance(query, dict):
         raise InvalidError(f"a query is a JSON object, not {type(query).__name__}")
     op = query.get("op")
-    if not isinstance(op, str) or op not in _SHAPES:
+    if not isinstance(op, str) or op not in SHAPES:
         problem = f"`op` is {_brief(op)}" if "op" in query else "`op` is missing"
-        raise InvalidError(f"{problem}; it must be one of {', '.join(_SHAPES)}")
+        raise InvalidError(f"{problem}; it must be one of {', '.join(SHAPES)}")
     try:
         return _validator(op)(query)
     except ValidationError as error:
-        raise _explained(error, _SHAPES[op]) from None
+        raise _explained(error, SHAPES[op]) from None
 
 
 @cache
 def _validator(op: str) -> Callable[[object], Any]:
-    return TypeAdapter(_SHAPES[op]).validator.validate_python
+    return TypeAdapter(SHAPES[op]).validator.validate_python
 
 
 def _explained(error: ValidationError, shape: type) -> SymshapeError:

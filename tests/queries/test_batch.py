@@ -8,6 +8,7 @@ import pytest
 from symshape.queries import lines as line_module
 from symshape.queries.batch import replies_to
 from symshape.queries.lines import Line, read_lines, reply_to_some
+from symshape.queries.worker import Setup
 
 CUBES = {"symbols": {name: {"min": 1} for name in "xyz"}, "claim": "x**5 + y**5 == z**5"}
 
@@ -30,8 +31,8 @@ def faulty(lines, hurried):
     return reply_to_some(lines, hurried)
 
 
-def answers(lines, jobs, *work):
-    return [json.loads(reply.text) for run in replies_to(lines, jobs, *work) for reply in run]
+def answers(lines, jobs, *setup):
+    return [json.loads(reply.text) for run in replies_to(lines, jobs, *setup) for reply in run]
 
 
 def test_answers_keep_their_order_around_slow_queries():
@@ -42,7 +43,7 @@ def test_answers_keep_their_order_around_slow_queries():
 
 @pytest.mark.parametrize(("fault", "jobs"), [("hang", 1), ("die", 2), ("die once", 1)])
 def test_a_worker_that_hangs_or_dies_costs_one_answer(fault, jobs):
-    results = answers(queries(20, at7={**CUBES, "note": fault}), jobs, faulty)
+    results = answers(queries(20, at7={**CUBES, "note": fault}), jobs, Setup(faulty))
     assert [result["id"] for result in results] == list(range(20))
     assert [r["verdict"] for r in results] == ["always"] * 7 + ["unknown"] + ["always"] * 12
 
@@ -60,9 +61,10 @@ def test_a_worker_that_hangs_or_dies_costs_one_answer(fault, jobs):
         ('{"id": "\udce9"}', "syntax", "column 9: this is not UTF-8"),
         ("[" * 100_000, "limit", "nests too deep"),
         ("9" * 5000, "limit", "too long a number"),
+        ('{"id": 1e999}', "limit", "1e999 is too large"),
         ("[1]", "invalid", "a JSON object, not list"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_line_gets_an_error_with_its_number(text, kind, words):
     (reply,) = reply_to_some([Line(9, text)])
