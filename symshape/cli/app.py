@@ -20,6 +20,7 @@ from .check import check
 from .explain import explain
 from .files import open_text
 from .report import Exit, describe, exit_code
+from .serve import serve
 
 app = typer.Typer(
     help="Proofs and counterexamples about tensors whose sizes are symbols.",
@@ -170,6 +171,7 @@ def guards(
 
 app.command()(check)
 app.command()(explain)
+app.command()(serve)
 
 
 @app.command()

@@ -1,0 +1,128 @@
+"""The contract over HTTP."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from symshape import answer
+from symshape.queries.schema import SHAPES
+
+from .service import HOPELESS, QUICK, ROOT
+
+AMPLE_MS = 30_000
+
+
+def cases(step=1):
+    """Every `step`th of each file, but for the hopeless ones, which would take all their time."""
+    found = [
+        json.loads(line)
+        for path in sorted((ROOT / "tests" / "cases").glob("*.jsonl"))
+        for line in path.read_text().splitlines()[::step]
+    ]
+    return [
+        {**case, "timeout_ms": 100 if case.get("expect", {}).get("unknown_ok") else AMPLE_MS}
+        for case in found
+    ]
+
+
+def verdicts(result):
+    """What must agree even where the clock ran out."""
+    return result["verdict"] if result.get("verdict") == "unknown" else result
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return {case["id"]: verdicts(json.loads(json.dumps(answer(case)))) for case in cases()}
+
+
+def test_a_batch_of_every_case_gives_the_answers_of_the_library(service, expected):
+    response = service.client.post("/v1/batch", content="\n".join(map(json.dumps, cases())))
+    assert response.headers["content-type"] == "application/x-ndjson"
+    answers = map(json.loads, response.text.splitlines())
+    for case, result in zip(cases(), answers, strict=True):
+        assert verdicts(result) == expected[case["id"]]
+
+
+def test_32_clients_are_all_served_with_the_answers_of_the_library(service, expected):
+    with ThreadPoolExecutor(32) as clients:
+        for case, response in zip(cases(7), clients.map(service.ask, cases(7)), strict=True):
+            assert (response.status_code, verdicts(response.json())) == (200, expected[case["id"]])
+
+
+def test_a_hopeless_query_is_unknown_and_counted(service):
+    before = service.metric("answers_total", op="prove", outcome="unknown")
+    assert service.ask({**HOPELESS, "timeout_ms": 100}).json()["verdict"] == "unknown"
+    assert service.metric("answers_total", op="prove", outcome="unknown") == before + 1
+    assert service.metric("request_seconds_count", route="/v1/query") > 0
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "kind", "start"),
+    [
+        (b"", 400, "syntax", "column 1: not one JSON value"),
+        (b'{\n "op": prove}', 400, "syntax", "line 2, column 8: not one JSON value"),
+        (b'{"id": "\xe9"}', 400, "syntax", "column 9: this is not UTF-8"),
+        (b'{"op": "prove", "claim": "1 <"}', 400, "syntax", "claim: "),
+        (b"[]", 422, "invalid", "a query is a JSON object"),
+        (b'{"op": ["prove"]}', 422, "invalid", "`op` is ['prove']"),
+        (b'{"op": "prove", "claim": "1", "asume": []}', 422, "invalid", "unknown key `asume`"),
+        (b'{"op": "prove", "claim": "1", "timeout_ms": 1e9}', 422, "invalid", "timeout_ms should"),
+        (b'{"op": "prove", "claim": "True", "assume": ["1<0"]}', 422, "contradiction", "no point"),
+        (b"[" * 100_000, 422, "limit", "the JSON nests too deep"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_query_gets_4xx_and_the_contracts_error(service, body, status, kind, start):
+    response = service.client.post("/v1/query", content=body)
+    error = response.json()["error"]
+    assert (response.status_code, error["kind"]) == (status, kind)
+    assert error["message"].startswith(start)
+
+
+def test_a_query_may_be_saved_by_any_editor(service):
+    text = "\ufeff" + json.dumps(QUICK, indent=2).replace("\n", "\r\n") + "\r\n\r\n"
+    assert service.client.post("/v1/query", content=text).json() == answer(QUICK)
+
+
+def test_a_batch_skips_blank_lines_and_goes_on_after_bad_ones(service):
+    good = json.dumps(QUICK).encode()
+    parts = [b"\xef\xbb\xbf" + good[:9], good[9:] + b"\r\n\r\n  \n{\n\xff\n ", good]
+    response = service.client.post("/v1/batch", content=iter(parts))
+    first, broken, binary, last = map(json.loads, response.text.splitlines())
+    assert first == last == answer(QUICK)
+    assert broken["error"]["message"].startswith("line 4: column 2")
+    assert binary["error"]["message"] == "line 5: column 1: this is not UTF-8 text"
+    assert service.client.post("/v1/batch").text == ""
+
+
+def test_no_query_reads_a_file_or_runs_code(service, tmp_path):
+    secret, mark = tmp_path / "secret.py", tmp_path / "mark"
+    secret.write_text("swordfish")
+    code = f"open({str(mark)!r}, 'w')"
+    kernel = f"{code}\n@{code}\ndef kernel(A: 'float32[N]', n: {code} = {code}):\n    A[N] = 0"
+    for query in (
+        {"op": "prove", "claim": code},
+        {"op": "deps", "buffers": {}, "source": code},
+        {"op": "check", "source": kernel, "file": str(secret)},
+        {"op": "check", "source": "(", "file": str(secret)},
+        {"op": "explain", "text": f'File "{secret}", line 1\nGuard failed: {code}'},
+        {"op": "triton", "source": kernel, "kernel": "kernel", "grid": [code], "args": {}},
+    ):
+        response = service.ask(query)
+        assert response.status_code < 500
+        assert "swordfish" not in response.text and not mark.exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "status"), [("/v2", 404), ("/v1/query", 405), ("/playground/%2e%2e/app.py", 404)]
+)
+def test_other_routes_get_an_error_too(service, path, status):
+    response = service.client.get(path)
+    assert (response.status_code, response.json()["error"]["kind"]) == (status, "invalid")
+
+
+def test_the_schema_has_every_operation(service):
+    schemas = service.client.get("/openapi.json").json()["components"]["schemas"]
+    assert set(schemas["Query"]["discriminator"]["mapping"]) == set(SHAPES)
+    assert schemas["Prove"]["additionalProperties"] is False
