@@ -56,7 +56,7 @@ def runtime_key_set(alias: DispatchKey | str) -> DispatchKeySet:
 def is_included_in_alias(key: DispatchKey | str, alias: DispatchKey | str) -> bool:
     """As in PyTorch, an alias has no bits, and so counts as included in every alias."""
     key, alias = as_key(key), as_key(alias)
-    if key is DispatchKey.Undefined:
+    if key in (DispatchKey.Undefined, DispatchKey.EndOfFunctionalityKeys):
         return False
     keys = runtime_key_set(alias)
     return keys.has(key) if alias.is_alias else key is alias

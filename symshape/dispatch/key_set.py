@@ -54,8 +54,6 @@ def _bits(key: DispatchKey | BackendComponent | str) -> int:
     if isinstance(key, BackendComponent):
         return _bit(key.value)
     key = as_key(key)
-    if key is DispatchKey.EndOfFunctionalityKeys:
-        raise InvalidError(f"{key} marks the end of a range; no set can hold it")
     return _bit(key.functionality.value) << BACKEND_BITS | _bit(key.backend.value)
 
 

@@ -235,7 +235,8 @@ class DispatchKey(_Numbered):
         """`Sparse` for `SparseCUDA`, itself for a functionality, and `Undefined` for an alias."""
         if self in _PARTS:
             return _PARTS[self][0]
-        return DispatchKey.Undefined if self.is_alias else self
+        is_functionality = self._value_ < DispatchKey.EndOfFunctionalityKeys._value_
+        return self if is_functionality else DispatchKey.Undefined
 
     @property
     def backend(self) -> BackendComponent:

@@ -144,7 +144,7 @@ class Operator:
                 " for one of that key's backends. Register a rule for AutogradOther."
             )
         source = serving(key, table.latest)
-        if source is None and key.functionality.value < DispatchKey.BackendSelect.value:
+        if source is None and not _is_layer(key):
             raise self._missing(key, given)
         entry = table.slots[slot] = table.latest[source] if source else _Registration(key, None)
         return entry
@@ -161,32 +161,35 @@ class Operator:
 
     def rule_for(self, key: DispatchKey | str) -> Rule | None:
         """The rule that serves a runtime key. None if it has none, or falls through."""
-        key, latest = as_key(key), (self._table or self._new_table()).latest
+        key, latest = _runtime(key), (self._table or self._new_table()).latest
         source = None if is_ambiguous(key, latest) else serving(key, latest)
         return latest[source].rule if source else None
 
     def table(self, keys: Iterable[DispatchKey | str] | None = None) -> str:
         """A line for each of these keys, or for each that is served, in the order of running."""
         latest = (self._table or self._new_table()).latest
-        chosen = RUNTIME_KEYS if keys is None else set(map(as_key, keys))
-        rows = []
-        for key in reversed(RUNTIME_KEYS):
-            source = serving(key, latest)
-            if is_ambiguous(key, latest):
-                text = "ambiguous"
-            elif source is not None:
-                rule = latest[source].rule
-                text = getattr(rule, "__name__", repr(rule)) if rule else "falls through"
-                text += "" if source is key else f" [{source}]"
-            elif keys is None:
-                continue
-            else:
-                is_layer = key.functionality.value >= DispatchKey.BackendSelect.value
-                text = "falls through" if is_layer else "no rule"
-            if key in chosen:
-                rows.append((key.name, text))
+        if keys is None:
+            chosen = {k for k in RUNTIME_KEYS if serving(k, latest) or is_ambiguous(k, latest)}
+        else:
+            chosen = set(map(_runtime, keys))
+        rows = [(k.name, _described(k, latest)) for k in reversed(RUNTIME_KEYS) if k in chosen]
         width = max((len(name) for name, _ in rows), default=0)
         return "\n".join(f"{name:{width}}  {text}" for name, text in rows)
+
+
+def _is_layer(key: DispatchKey) -> bool:
+    return key.functionality.value >= DispatchKey.BackendSelect.value
+
+
+def _described(key: DispatchKey, latest: dict[DispatchKey, _Registration]) -> str:
+    if is_ambiguous(key, latest):
+        return "ambiguous"
+    source = serving(key, latest)
+    if source is None:
+        return "falls through" if _is_layer(key) else "no rule"
+    rule = latest[source].rule
+    name = getattr(rule, "__name__", repr(rule)) if rule else "falls through"
+    return name if source is key else f"{name} [{source}]"
 
 
 def _keys_among(values: Iterable[Any]) -> int:
@@ -207,6 +210,13 @@ def _registrable(key: DispatchKey | str) -> DispatchKey:
             f"{key} has no slot in a table; name an alias, or a runtime key such as"
             f" {list(example.values())[1]}"
         )
+    return key
+
+
+def _runtime(key: DispatchKey | str) -> DispatchKey:
+    key = _registrable(key)
+    if key.is_alias:
+        raise InvalidError(f"{key} stands for several keys; name one of `runtime_key_set({key})`")
     return key
 
 

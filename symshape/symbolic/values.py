@@ -30,6 +30,7 @@ from ..syntax.declarations import point_of
 from ..syntax.parser import parse
 from ..syntax.printer import show
 from ..syntax.tree import Node, boolean, number
+from .latex import to_latex
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -77,6 +78,9 @@ class _Symbolic:
 
     def __repr__(self) -> str:
         return show(self._form)
+
+    def _repr_latex_(self) -> str | None:
+        return to_latex(arrange(self._form))
 
     def __copy__(self) -> Self:
         return self
@@ -193,7 +197,9 @@ class SymInt(_Symbolic):
     def __rrshift__(self, other: int) -> SymInt:
         return as_sym_int(other) >> self
 
-    def __truediv__(self, other: object) -> NoReturn:
+    def __truediv__(self, other: object) -> Any:
+        if not isinstance(other, _Symbolic | Number):
+            return NotImplemented  # a tensor, say
         raise TypeError("`/` would make a float; use `a // b`, or `-(-a // b)` to round up")
 
     __rtruediv__ = __truediv__

@@ -14,15 +14,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from symshape_solver.conditions import Condition, any_of, zero
 from symshape_solver.poly import ONE, ZERO, Poly, product
 
 from ..layout.formats import contiguous_order
-
-if TYPE_CHECKING:
-    pass
 
 Dims = tuple[Poly, ...]
 
@@ -77,9 +74,10 @@ def packed(sizes: Dims, order: Sequence[int] | None = None) -> Geometry:
 @lru_cache(maxsize=1024)
 def _packed(sizes: Dims, order: tuple[int, ...]) -> Geometry:
     strides, stride = [ONE] * len(sizes), ONE
+    is_contiguous = order == tuple(contiguous_order(len(sizes)))
     for dim in order:
         strides[dim] = stride
-        if sizes[dim] != ZERO:
+        if sizes[dim] != ZERO or not is_contiguous:  # as `torch.empty` has it
             stride = product(stride, sizes[dim])
     return Geometry(sizes, tuple(strides))
 

@@ -19,8 +19,8 @@ _storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
 
 def call_torch_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = function.__name__
-    if name == "max_pool2d_with_indices" or name.endswith("pool1d_with_indices"):
-        name = name.removesuffix("_with_indices")
+    if name.endswith("_with_indices"):
+        name, kwargs = name.removesuffix("_with_indices"), {**kwargs, "return_indices": True}
     if name == "embedding" and function.__module__ == "torch":  # it has the weight first
         args = args[1::-1]
     member = vars(SymTensor).get(name)

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from symshape_solver import arithmetic
 from symshape_solver.atoms import Choice
 from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, join
+from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, implies, join
 from symshape_solver.facts import Facts
 from symshape_solver.poly import Atom, Point, Poly
 from symshape_solver.prover import entails, satisfy
@@ -63,8 +63,9 @@ class Knowledge:
             status, _, point = satisfy(self.facts, condition, budget, cheaply=True, small=False)
             if status == "unsat":
                 return None
-            if point is not None:
-                facts = facts.guessing(facts.values_at(point))
+            if point is None:  # every later question would repeat the search, so forgo the fact
+                return self
+            facts = facts.guessing(facts.values_at(point))
         return Knowledge(facts, self._timeout_ms)
 
     def settle(self, condition: Condition) -> Condition:
@@ -89,9 +90,10 @@ class Knowledge:
         if isinstance(condition, Relation) or condition.size > _MAX_PRUNED:
             return condition
         kept = [self._without_implied(part) for part in condition.parts]
-        for at in reversed(range(len(kept)) if condition.op == "or" else ()):
+        for at in reversed(range(len(kept))):
             others = kept[:at] + kept[at + 1 :]
-            if self.proves(join("or", (~kept[at], *others))):
+            part, rest = kept[at], join(condition.op, others)
+            if self.proves(implies(part, rest) if condition.op == "or" else implies(rest, part)):
                 kept = others
         return join(condition.op, kept)
 

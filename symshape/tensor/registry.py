@@ -24,7 +24,11 @@ class TensorOperator(Operator):
     """An operator that is also a method, and takes PyTorch's tensors as constant ones."""
 
     def __get__(self, tensor: SymTensor | None, owner: object = None) -> Any:
-        return self if tensor is None else MethodType(self, tensor)
+        if tensor is None:
+            return self
+        if self.name == "where":  # the one method whose tensor is not the first argument
+            return lambda condition, other: self(condition, tensor, other)
+        return MethodType(self, tensor)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs:
@@ -46,11 +50,6 @@ def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator
         operator.register(DispatchKey.ADInplaceOrView, layer, with_keys=True)
     setattr(SymTensor, name, operator)
     return operator
-
-
-def operator_named(name: str) -> Operator:
-    found: Operator = vars(SymTensor)[name]
-    return found
 
 
 def _name(rule: Callable[..., Any]) -> str:
@@ -90,7 +89,7 @@ def decomposition(rule: _R) -> _R:
 
 def sparse_rule(rule: _R) -> _R:
     """`sparse_add` serves `add` where an argument is sparse."""
-    operator_named(rule.__name__.removeprefix("sparse_"))._register_all(_SPARSE, rule)
+    getattr(SymTensor, rule.__name__.removeprefix("sparse_"))._register_all(_SPARSE, rule)
     return rule
 
 

@@ -93,7 +93,7 @@ class SymTensor:
             strides = () if self.is_sparse else self.strides
             offset = sym_int(self._geometry.offset, self._env)
             self._meta = SymbolicShapeMeta(
-                self.sizes, strides, offset, strides_valid=not self.is_sparse
+                self.sizes, strides, offset, strides_valid=self.strides_valid
             )
         return self._meta
 
@@ -142,6 +142,10 @@ class SymTensor:
         if self.is_sparse:
             raise InvalidError("a sparse tensor has no strides")
         return self._symbolic(self._geometry.strides)
+
+    @property
+    def strides_valid(self) -> bool:
+        return not self.is_sparse
 
     @property
     def storage_offset(self) -> CallableSymInt:

@@ -3,24 +3,32 @@
 import itertools
 import warnings
 
-import torch
+import pytest
 
 from symshape import ShapeEnv, SymshapeError, SymTensor, UndecidedError
+from symshape.tensor import OverlapError
 from symshape.tensor.cases import Case
 from symshape_solver.poly import Point
 
 from .programs import SYMBOLS, Writer
 
+torch = pytest.importorskip("torch", reason="compares with PyTorch")
+torch.set_num_threads(2)  # on one thread, PyTorch picks other kernels for some convolutions
+
 _TORCH_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AssertionError)
 _MAX_ELEMENTS = 20_000
+_HINTS = [0, 1, 1, 2, 3, 4, 4, 6]
+
+# The degenerate calls that some of PyTorch's kernels let through, and that the manual lists
+_STRICTER = ("conv", "pad(", "batch_norm(", "as_strided(")
 
 
-def namespace(maker, sizes, **options):
+def namespace(maker, sizes):
     return {
         "torch": torch,
         "F": torch.nn.functional,
-        "empty": lambda size, **kwargs: maker.empty(size, **kwargs, **options),
-        "empty_strided": lambda size, stride: maker.empty_strided(size, stride, **options),
+        "empty": maker.empty,
+        "empty_strided": maker.empty_strided,
         **sizes,
     }
 
@@ -34,15 +42,15 @@ class Chain:
     """A program that PyTorch runs at the hints, and its symbolic tensors."""
 
     def __init__(self, random, kinds, length, *, hinted=True):
-        self.random, self.env, self.lines = random, ShapeEnv(), {}
+        self.random, self.hinted, self.env = random, hinted, ShapeEnv()
         self.low = random.choice([0, 0, 1, 1, 2])
-        self.hints = {name: max(random.choice([0, 1, 1, 2, 3, 4, 4, 6]), self.low) for name in SYMBOLS}
+        self.hints = {name: max(random.choice(_HINTS), self.low) for name in SYMBOLS}
         sizes = {
             name: self.env.size(name, min=self.low, hint=hint if hinted else None)
             for name, hint in self.hints.items()
         }
-        self.hinted, self.refused = hinted, []
         self.symbolic, self.real = namespace(SymTensor, sizes), namespace(torch, self.hints)
+        self.lines, self.wrong_lines = {}, []
         tensors = {}
         writer = Writer(random, tensors)
         for _ in range(4 * length):
@@ -51,23 +59,24 @@ class Chain:
                 tensors[name] = self.real[name]
             if len(tensors) > length:
                 break
+        self.tensors = {name: self.symbolic[name] for name in self.lines}
 
     def _add(self, name, line):
         try:
             real = run(line, self.real)
-        except _TORCH_ERRORS:
+        except _TORCH_ERRORS as error:
+            if "single memory location" not in str(error):  # it also refuses some harmless writes
+                self.wrong_lines.append(line)
             return False
         if real.dim() > 5 or real.numel() > _MAX_ELEMENTS:
             return False
         try:
             self.symbolic[name] = run(line, self.symbolic)
         except SymshapeError as error:
-            assert not (self.hinted and isinstance(error, UndecidedError)), f"{self}\n{line}"
-            self.refused.append((line, error))
+            stricter = isinstance(error, OverlapError) or any(op in line for op in _STRICTER)
+            excused = stricter and not isinstance(error, UndecidedError)
+            assert excused or not self.hinted, f"{self}\nrefused {line}: {error}"
             return False
-        except Exception as error:
-            error.add_note(f"{self}\n{line}")
-            raise
         self.real[name], self.lines[name] = real, line
         return True
 
@@ -87,28 +96,44 @@ class Chain:
         return [self.hints, *others] if self.hinted else others
 
     def at(self, point):
-        names = namespace(torch, point)
+        names = namespace(torch, self.hints | point)
         for name, line in self.lines.items():
             try:
                 names[name] = run(line, names)
             except _TORCH_ERRORS as error:
-                raise AssertionError(f"PyTorch refuses {name} at {point}: {error}\n{self}") from None
+                pytest.fail(f"PyTorch refuses {name} at {point}: {error}\n{self}")
         return {name: names[name] for name in self.lines}
 
-    def compare(self, count=12):
-        tensors = {name: self.symbolic[name] for name in self.lines}
-        shared = {
-            (a, b): tensors[a].is_alias_of(tensors[b]) for a, b in itertools.combinations(tensors, 2)
-        }
+    def compare(self, count=8):
+        pairs = itertools.combinations(self.tensors.items(), 2)
+        shared = {(a, b): first.is_alias_of(second) for (a, first), (b, second) in pairs}
         for point in self.points(count):
             real = self.at(point)
-            for name, tensor in tensors.items():
+            for name, tensor in self.tensors.items():
                 expected, found = describe(real[name]), describe_at(tensor, point)
                 assert found == expected, f"{name} at {point}: {found} != {expected}\n{self}"
             for (a, b), condition in shared.items():
                 if real[a].numel() and real[b].numel():
                     expected = torch._C._is_alias_of(real[a], real[b])
                     assert condition.evaluate(point) == expected, f"{a}, {b} at {point}\n{self}"
+
+    def check_guards_are_needed(self):
+        """No guard follows from the ranges and the guards before it."""
+        env = ShapeEnv()
+        for name in SYMBOLS:
+            env.size(name, min=self.low)
+        for guard in self.env.guards:
+            assert env.prove(guard.condition).verdict != "always", f"{guard}\n{self}"
+            env.assume(guard.condition)
+
+    def check_refusals(self):
+        """What PyTorch refuses at the hints is refused here."""
+        for line in self.wrong_lines:
+            try:
+                run(line, self.symbolic)
+            except (SymshapeError, IndexError):
+                continue
+            pytest.fail(f"{self}\naccepted {line}")
 
 
 def _described(sizes, dtype, strides, offset, exact):

@@ -134,7 +134,14 @@ class Writer:
             + [f"torch.where({x} > 0, {y}, {self.partner()})", f"{x}.masked_fill({y} > 0, 1.0)"]
             + [f"{self.x}.relu()", f"-{self.x}", f"1 - {self.x}", f"{self.x} * 2", f"2 / {self.x}"]
             + [f"{self.x} ** 2", f"2 ** {self.x}", f"F.gelu({self.x})", f"{self.x}.clamp(0, 1)"]
+            + [f"{x}.where({x} > 0, {y})", f"{x}.addcmul({y}, {self.partner()})"]
+            + [f"F.hardtanh({self.x})", f"{self.x}.isnan().float()", f"a / {self.x}"]
         )
+
+    def in_place(self):
+        """The destination and the source are often views of one tensor."""
+        source = self.pick([self.partner(), *self.tensors])
+        return self.pick([f"{self.x}.copy_({source})", f"{self.x}.mul_({source})"])
 
     def reduce(self):
         x, dim, keep = self.x, self.dim(), self.pick([True, False])
@@ -162,7 +169,7 @@ class Writer:
         twin = self.pick([self.x, self.fresh(sizes)])
         if sizes:
             sizes[dim] = self.size()
-        amounts = [self.pick(["0", "1", "1", "2", "-1", "c"]) for _ in range(self.pick([2, 4, 4, 6]))]
+        amounts = self.random.choices(["0", "1", "1", "2", "-1", "c"], k=self.pick([2, 4, 4, 6]))
         mode = self.pick(["constant"] * 3 + ["reflect", "replicate", "circular"])
         return self.pick(
             [
@@ -181,10 +188,11 @@ class Writer:
         options = f"stride={stride}, padding={padding}"
         pool = f"{pick([1, 2, 3])}, {pick([1, 2, None])}, {pick([0, 0, 1])}"
         ceil = f"ceil_mode={pick([True, False])}"
+        depthwise = f"groups=int({channels}), {options}"
         convolutions = [
             f"F.conv{n}d({x}, {self.fresh([pick('12'), channels, *kernel])}, {options})",
             f"F.conv{n}d({x}, {self.fresh(['2', channels, *kernel])}, padding='same')",
-            f"F.conv{n}d({x}, {self.fresh([channels, '1', *kernel])}, groups=int({channels}), {options})",
+            f"F.conv{n}d({x}, {self.fresh([channels, '1', *kernel])}, {depthwise})",
             f"F.conv_transpose{n}d({x}, {self.fresh([channels, '2', *kernel])}, {options})",
         ]
         return pick(
@@ -202,5 +210,5 @@ class Writer:
 
 
 VIEWS = ["permute", "getitem", "reshape", "view", "view"]
-LAYOUTS = [*VIEWS, "copy", "elementwise", "elementwise", "reduce", "join"]
+LAYOUTS = [*VIEWS, "copy", "elementwise", "elementwise", "reduce", "join", "in_place"]
 IMAGES = ["window", "window", "join", "elementwise", "copy", "permute", "getitem"]

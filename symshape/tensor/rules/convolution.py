@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import cycle
+from operator import add
 from typing import Any
 
 from symshape_solver.arithmetic import floor_divide, remainder
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, zero
-from symshape_solver.poly import ONE, ZERO, Poly, product
+from symshape_solver.poly import ONE, ZERO, Poly, constant, product
 
 from ..call import Call
 from ..formats import packed_as, suggests_channels_last
 from ..geometry import Dims, Geometry, inserted, numel
-from ..registry import named, shape_rule
+from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 from .copies import contiguous
 from .products import require_one_dtype
@@ -46,8 +48,13 @@ def _require_channels(call: Call, taken: Poly, made: Poly, groups: Poly) -> None
         call.require_equal(bias[0], made, "the bias has {} elements for {} channels")
 
 
-def _result(call: Call, channels: Poly, lengths: Dims, groups: Poly) -> SymTensor:
-    """PyTorch adds a batch of 1 if there is none, and runs one dimension as an image of one row."""
+def _result(
+    call: Call, channels: Poly, lengths: Dims, groups: Poly, uneven: Dims = (ZERO,)
+) -> SymTensor:
+    """PyTorch adds a batch of 1 if there is none, and runs one dimension as an image of one row.
+
+    `uneven` is 1 where a dimension has more padding on one side, which PyTorch adds by a copy.
+    """
     input, weight = (tensor._geometry for tensor in call.tensors[:2])
     rank, batched = weight.rank, input.rank == weight.rank
     input = input if batched else unsqueezed(input, 0)
@@ -60,24 +67,27 @@ def _result(call: Call, channels: Poly, lengths: Dims, groups: Poly) -> SymTenso
         sizes = inserted(sizes, 2, ONE)
     channels_last = suggests_channels_last(call, weight)
     if channels_last is not TRUE:
-        channels_last = any_of((channels_last, suggests_channels_last(call, input)))
+        kept_format = zero(uneven[0]) if rank == 3 else TRUE  # that copy of a row is contiguous
+        from_input = all_of((kept_format, suggests_channels_last(call, input)))
+        channels_last = any_of((channels_last, from_input))
     if rank == 5 and call.tensors[0].device == "cpu":
-        channels_last = all_of((channels_last, _runs_on_onednn(call, input, weight, groups)))
+        padded = (*input.sizes[:2], *map(add, input.sizes[2:], cycle(uneven)))
+        channels_last = all_of((channels_last, _runs_on_onednn(call, padded, weight, groups)))
     geometry = packed_as(call, sizes, channels_last)
     kept = [dim for dim in range(len(sizes)) if (dim or batched) and (dim != 2 or rank > 3)]
     return call.new(geometry if len(kept) == len(sizes) else picked(geometry, kept))
 
 
-def _runs_on_onednn(call: Call, input: Geometry, weight: Geometry, groups: Poly) -> Condition:
+def _runs_on_onednn(call: Call, sizes: Dims, weight: Geometry, groups: Poly) -> Condition:
     """PyTorch keeps small volumes for a CPU kernel of its own, which has no channels-last form."""
     if call.tensors[0].dtype != "float32":
         return FALSE
     return any_of(
         (
             compare(groups, ">", 1),
-            compare(input.sizes[0], ">", 1),
+            compare(sizes[0], ">", 1),
             all_of(compare(taps, ">", 3) for taps in weight.sizes[-2:]),
-            compare(numel(input.sizes[:4]), ">", _SMALL_VOLUME),
+            compare(numel(sizes[:4]), ">", _SMALL_VOLUME),
         )
     )
 
@@ -109,7 +119,8 @@ def _define_forward(spatial: int) -> None:
             problem = "the kernel spans {}, and the padded input only {}"
             call.require(compare(reach, "<=", room), problem, reach, room)
             lengths.append(floor_divide(room - reach, step) + 1)
-        return _result(call, made, tuple(lengths), group_count)
+        uneven = tuple(remainder(margin, constant(2)) for margin in margins)
+        return _result(call, made, tuple(lengths), group_count, uneven)
 
     shape_rule(named(name, convolution))
 
@@ -168,3 +179,24 @@ def _define_transposed(spatial: int) -> None:
 for _spatial in (1, 2, 3):
     _define_forward(_spatial)
     _define_transposed(_spatial)
+
+
+@decomposition
+def convolution(
+    input: SymTensor,
+    weight: SymTensor,
+    bias: SymTensor | None,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    transposed: bool,
+    output_padding: Any,
+    groups: Any,
+) -> Any:
+    call, spatial = Call("convolution", input, weight), weight.ndim - 2
+    if spatial not in (1, 2, 3) or input.ndim != weight.ndim:
+        raise call.error("both must have the same rank, of 3, 4 or 5")
+    if transposed:
+        run = getattr(input, f"conv_transpose{spatial}d")
+        return run(weight, bias, stride, padding, output_padding, groups, dilation)
+    return getattr(input, f"conv{spatial}d")(weight, bias, stride, padding, dilation, groups)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from numbers import Complex, Integral, Real
 from typing import Any, NamedTuple
 
+from ...errors import InvalidError
 from ...symbolic.values import SymBool, SymInt
 from .. import dtypes
 from ..broadcasting import broadcast
@@ -38,13 +39,14 @@ UNARY = {
     ),
     "abs": Typing(result=lambda dtype: dtypes.REAL_PART.get(dtype, dtype)),
     "bitwise_not": _BITWISE,
-    "logical_not": _TEST,
+    **dict.fromkeys("logical_not isnan".split(), _TEST),
 }
 BINARY = {
     **dict.fromkeys("add sub mul floor_divide remainder fmod maximum minimum".split(), _SAME),
     **dict.fromkeys("true_divide atan2".split(), _FLOATING),
     **dict.fromkeys("eq ne lt le gt ge logical_and logical_or logical_xor".split(), _TEST),
     **dict.fromkeys("bitwise_and bitwise_or bitwise_xor".split(), _BITWISE),
+    **dict.fromkeys("bitwise_left_shift bitwise_right_shift".split(), _BITWISE),
 }
 
 
@@ -136,6 +138,8 @@ _define_activation("hardsigmoid", "inplace")
 
 
 def division(rounding_mode: str | None) -> Typing:
+    if rounding_mode not in (None, "trunc", "floor"):
+        raise InvalidError(f"div: `{rounding_mode}` is not a rounding mode; they are trunc, floor")
     return _FLOATING if rounding_mode is None else _SAME
 
 
@@ -153,6 +157,13 @@ def rule_pow(input: Any, exponent: Any) -> SymTensor:
     if isinstance(exponent, SymTensor):
         return elementwise("pow", (input, exponent))
     return elementwise("pow", (input,), parameters=(exponent,))
+
+
+@shape_rule
+def addcmul(
+    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
+) -> SymTensor:
+    return elementwise("addcmul", (input, tensor1, tensor2))
 
 
 @decomposition
@@ -177,6 +188,13 @@ def clamp_min(input: SymTensor, min: Any) -> Any:
 @decomposition
 def clamp_max(input: SymTensor, max: Any) -> Any:
     return input.clamp(max=max)
+
+
+@decomposition
+def hardtanh(
+    input: SymTensor, min_val: float = -1, max_val: float = 1, inplace: bool = False
+) -> Any:
+    return (input if inplace else input.clone()).copy_(input)
 
 
 def require_mask(call: Call, mask: SymTensor) -> None:

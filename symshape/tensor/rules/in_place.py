@@ -68,6 +68,28 @@ def clamp_(input: SymTensor, min: Any = None, max: Any = None) -> SymTensor:
     return _written("clamp_", input, *bounds, typing=Typing())
 
 
+@decomposition
+def clamp_min_(input: SymTensor, min: Any) -> Any:
+    return input.clamp_(min=min)
+
+
+@decomposition
+def clamp_max_(input: SymTensor, max: Any) -> Any:
+    return input.clamp_(max=max)
+
+
+@decomposition
+def square_(input: SymTensor) -> Any:
+    return input.pow_(2)
+
+
+@in_place_rule
+def addcmul_(
+    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
+) -> SymTensor:
+    return _written("addcmul_", input, tensor1, tensor2, typing=Typing())
+
+
 @in_place_rule
 def masked_fill_(input: SymTensor, mask: SymTensor, value: Any) -> SymTensor:
     require_mask(Call("masked_fill_", input, mask), mask)

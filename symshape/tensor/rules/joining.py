@@ -25,6 +25,8 @@ _PAD_MODES = ("constant", "reflect", "replicate", "circular")
 def _call_on_list(name: str, tensors: Sequence[SymTensor]) -> Call:
     if not isinstance(tensors, list | tuple):
         raise TypeError(f"{name}: expected a list of tensors, not {type(tensors).__name__}")
+    if not tensors:
+        raise Call(name).error("it needs at least one tensor")
     return Call(name, *tensors)
 
 
@@ -61,21 +63,17 @@ def cat(tensors: Sequence[SymTensor], dim: int = 0, *, axis: int | None = None) 
 
 
 @decomposition
-def concat(tensors: Sequence[SymTensor], dim: int = 0) -> Any:
-    return SymTensor.cat(tensors, dim)  # type: ignore[attr-defined]
-
-
-@decomposition
 def stack(tensors: Sequence[SymTensor], dim: int = 0) -> Any:
     call = _call_on_list("stack", tensors)
     require_alike(call, [tensor._geometry.sizes for tensor in tensors])
     sizes = tensors[0]._geometry.sizes
     at = call.dim(dim, len(sizes) + 1)
+    join = vars(SymTensor)["cat"]
     if at == len(sizes) or tensors[0].is_sparse:
-        return concat([tensor.unsqueeze(at) for tensor in tensors], at)
+        return join([tensor.unsqueeze(at) for tensor in tensors], at)
     # PyTorch joins first and then splits the dimension, which the layout shows.
     stacked = inserted(sizes, at, call.integer(len(tensors), "the count"))
-    return concat(tensors, at).view([sym_int(size, call.env) for size in stacked])
+    return join(tensors, at).view([sym_int(size, call.env) for size in stacked])
 
 
 @shape_rule

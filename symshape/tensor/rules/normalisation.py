@@ -46,6 +46,8 @@ def layer_norm(
 ) -> SymTensor:
     call, sizes = _start("layer_norm", input, weight, bias), input._geometry.sizes
     shape = call.sizes(normalized_shape)
+    if not shape:
+        raise call.error("it needs at least one size to normalise over")
     for found in (sizes[-len(shape) :], *(t._geometry.sizes for t in call.tensors[1:])):
         _require_sizes(call, found, shape)
     return call.new(packed(sizes))

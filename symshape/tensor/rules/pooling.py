@@ -89,6 +89,9 @@ def _define(spatial: int) -> None:
     ) -> Any:
         call = _start(f"max_pool{spatial}d", spatial, input)
         lengths = _pooled(call, spatial, kernel_size, stride, padding, dilation, ceil_mode)
+        if spatial == 3 and input.ndim == 4 and input.device == "cpu":
+            problem = "PyTorch takes a volume with no batch for a channels-last image, and refuses"
+            call.require(~suggests_channels_last(call, input._geometry), problem)
         keeps = spatial > 1 or return_indices or input.device != "cpu"
         return _values(call, _resampled(call, lengths, keeps_format=keeps), return_indices)
 

@@ -1,4 +1,4 @@
-"""Python's syntax for the operators."""
+"""Other spellings of the operators: Python's syntax, and PyTorch's synonyms."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 from ...symbolic.values import SymBool, SymInt
 from ..interop import without_torch_tensors
 from ..tensor import SymTensor
+from . import elementwise, in_place, joining, views  # noqa: F401  (the synonyms need their rules)
 
 _ARITHMETIC = {
     "add": "add",
@@ -20,6 +21,8 @@ _ARITHMETIC = {
     "and": "bitwise_and",
     "or": "bitwise_or",
     "xor": "bitwise_xor",
+    "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift",
 }
 
 
@@ -54,3 +57,21 @@ _METHODS = {
 }
 for _name, _method in _METHODS.items():
     setattr(SymTensor, _name, _method)
+
+# PyTorch's second names. Each shares the operator, and so the table, of the first.
+_SYNONYMS = {
+    "absolute": "abs",
+    "clip": "clamp",
+    "concat": "cat",
+    "concatenate": "cat",
+    "divide": "div",
+    "moveaxis": "movedim",
+    "multiply": "mul",
+    "negative": "neg",
+    "subtract": "sub",
+    "swapdims": "transpose",
+}
+for _name, _first in _SYNONYMS.items():
+    for _suffix in ("", "_"):
+        if _operator := getattr(SymTensor, _first + _suffix, None):
+            setattr(SymTensor, _name + _suffix, _operator)
