@@ -9,6 +9,8 @@ from typing import Any, Literal, NoReturn
 
 from ..guards.guard_set import GuardSet
 from ..ir.expr import Node
+from ..ir.stmt import Write
+from ..symbolic.notebook import table_html, verdict_html
 from ..symbolic.results import show_point
 from .dependences import Dependence
 
@@ -67,6 +69,9 @@ class Finding:
         detail = self.counterexample or self.reason
         return f"{self.verdict}: {detail}" if detail else self.verdict
 
+    def _repr_html_(self) -> str:
+        return verdict_html(self)
+
 
 @dataclass(frozen=True)
 class Report:
@@ -95,6 +100,16 @@ class Report:
         """`proved` if every access is safe and every loop that has an axis is parallel."""
         loops = [self.parallel[key] for key in self._required]
         return worst(finding.verdict for finding in (*self.accesses, *self.initialised, *loops))
+
+    def _repr_html_(self) -> str:
+        rows = [(f"loop {key} is parallel", finding) for key, finding in self.parallel.items()]
+        for claim, findings in (("in bounds", self.accesses), ("initialised", self.initialised)):
+            rows += [(f"{element_of(f.node)} is {claim}", f) for f in findings]
+        return table_html(rows)
+
+
+def element_of(access: Node) -> Node:
+    return access.buf[access.indices] if isinstance(access, Write) else access
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from importlib.metadata import version
 from typing import Annotated, Any, NoReturn
 
@@ -16,10 +15,12 @@ from symshape_solver.budget import DEFAULT_TIMEOUT_MS
 from ..errors import SymshapeError
 from ..queries.envelope import Answer, error_answer
 from . import arguments
+from .audit import audit
 from .check import check
 from .explain import explain
 from .files import open_text
-from .report import Exit, describe, exit_code
+from .picture import PictureFile, save_picture
+from .report import Exit, Language, describe, exit_code
 from .serve import serve
 
 app = typer.Typer(
@@ -48,13 +49,6 @@ Timeout = Annotated[float, typer.Option(metavar="MS", help="The budget of the wh
 Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 Smtlib = Annotated[bool, typer.Option("--smtlib", help="Print the question as SMT-LIB.")]
 View = Annotated[str, typer.Argument(help="sizes : strides [: offset], as in 'n, d : 3*d, 1 : d'")]
-
-
-class Language(StrEnum):
-    PYTHON = "python"
-    C = "c"
-    SMTLIB = "smtlib"
-    JSON = "json"
 
 
 def main() -> None:
@@ -123,9 +117,11 @@ def layout(
     timeout_ms: Timeout = DEFAULT_TIMEOUT_MS,
     as_json: Json = False,
     smtlib: Smtlib = False,
+    picture: PictureFile = None,
 ) -> None:
     """Whether a view is contiguous, channels-last, dense and free of overlap."""
-    with _question("layout", symbol, assume, timeout_ms, as_json, "smtlib" * smtlib) as query:
+    emit = "smtlib" * smtlib
+    with _question("layout", symbol, assume, timeout_ms, as_json, emit, picture=picture) as query:
         query.update(arguments.view(view))
 
 
@@ -138,9 +134,11 @@ def overlap(
     timeout_ms: Timeout = DEFAULT_TIMEOUT_MS,
     as_json: Json = False,
     smtlib: Smtlib = False,
+    picture: PictureFile = None,
 ) -> None:
     """Whether two views of one storage are disjoint."""
-    with _question("overlap", symbol, assume, timeout_ms, as_json, "smtlib" * smtlib) as query:
+    emit = "smtlib" * smtlib
+    with _question("overlap", symbol, assume, timeout_ms, as_json, emit, picture=picture) as query:
         query.update(a=arguments.view(a), b=arguments.view(b))
 
 
@@ -171,6 +169,7 @@ def guards(
 
 app.command()(check)
 app.command()(explain)
+app.command()(audit)
 app.command()(serve)
 
 
@@ -204,6 +203,7 @@ def _question(
     as_json: bool,
     emit: str,
     places: dict[str, str] | None = None,
+    picture: PictureFile = None,
 ) -> Iterator[dict[str, Any]]:
     """Let the block complete a query; then answer it, print and exit.
 
@@ -214,12 +214,15 @@ def _question(
     query: dict[str, Any] = {"op": op, "assume": assume or [], "timeout_ms": timeout_ms}
     if emit in ("smtlib", "json"):
         query[emit] = True
+    if picture:
+        query["picture"] = True
     result: Answer
     try:
         yield query
         result = answer({**query, "symbols": arguments.symbols(symbols or ())})
     except SymshapeError as error:
         result = error_answer(error.kind, str(error))
+    svg = result.pop("picture", None)
     if as_json:
         print(json.dumps(result))
     elif "error" in result:
@@ -229,6 +232,8 @@ def _question(
     else:
         print(result[emit].rstrip() if emit else "\n".join(describe(op, result)))
     sys.stdout.flush()
+    if picture:
+        save_picture(picture, svg)
     raise typer.Exit(exit_code(op, result))
 
 

@@ -11,6 +11,7 @@ import typer
 from ..errors import SymshapeError
 from ..queries.envelope import Answer, error_answer
 from .files import open_text
+from .picture import PictureFile, save_picture
 from .report import Exit, exit_code
 
 _TIMEOUT_MS = 20_000
@@ -30,6 +31,7 @@ def check(
     graph: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the dependence graph, as DOT.")
     ] = None,
+    picture: PictureFile = None,
     timeout_ms: Annotated[
         float, typer.Option(metavar="MS", help="The budget of the whole file.")
     ] = _TIMEOUT_MS,
@@ -45,10 +47,11 @@ def check(
             raise SymshapeError(f"--graph would overwrite {file}")
         source = open_text(file).read(MAX_SOURCE_LENGTH + 1)
         options = {"parallel": parallel or [], "graph": bool(graph), "timeout_ms": timeout_ms}
+        options["picture"] = bool(picture)
         result = answer({"op": "check", "source": source, "file": name, **options})
     except SymshapeError as error:
         result = error_answer(error.kind, str(error))
-    picture = result.pop("graph", None)
+    dot, svg = result.pop("graph", None), result.pop("picture", None)
     if as_json:
         print(json.dumps(result))
     elif "error" in result:
@@ -56,8 +59,10 @@ def check(
     else:
         for kernel in result["kernels"]:
             print("\n".join(_describe(kernel, name, source.split("\n"))))
-    if graph and picture:
-        graph.write_text(picture, encoding="utf-8")
+    if graph and dot:
+        graph.write_text(dot, encoding="utf-8")
+    if picture:
+        save_picture(picture, svg)
     raise typer.Exit(Exit.BAD_INPUT if "error" in result else exit_code("check", result))
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from ..analysis.conflicts import Oracle
-from ..analysis.findings import Finding, Report, worst
+from ..analysis.findings import Finding, Report, element_of, worst
 from ..analysis.safety import SafetyCheck
 from ..errors import InvalidError
 from ..frontends.kernels import parse_kernels
-from ..ir.stmt import Write
 from . import schema
 from .context import Context
 from .deps import dependences_answer, finding_answer
@@ -44,6 +43,10 @@ def check(query: schema.Check, context: Context) -> Answer:
         from ..render.dot import dependence_graph
 
         answer["graph"] = dependence_graph({name: report.dependences for name, report in named})
+    if query.get("picture"):
+        from ..render.graph import dependence_picture
+
+        answer["picture"] = dependence_picture({name: r.dependences for name, r in named}).svg
     if query.get("smtlib"):
         for entry, check in zip(answer["kernels"], checks, strict=True):
             entry["smtlib"] = check.to_smtlib()
@@ -55,9 +58,7 @@ def _findings(report: Report) -> Iterator[Answer]:
         yield placed_finding("parallel", key, finding, required=key in report._required)
     for name, findings in (("in_bounds", report.accesses), ("initialised", report.initialised)):
         for finding in findings:
-            node = finding.node
-            element = node.buf[node.indices] if isinstance(node, Write) else node
-            yield placed_finding(name, str(element), finding)
+            yield placed_finding(name, str(element_of(finding.node)), finding)
 
 
 def placed_finding(name: str, subject: str, finding: Finding, *, required: bool = True) -> Answer:

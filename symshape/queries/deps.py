@@ -37,6 +37,10 @@ def deps(query: schema.Deps, context: Context) -> Answer:
         "in_bounds": finding_answer(faults[0], repair) if faults else {"verdict": "proved"},
         "dependences": dependences_answer(report),
     }
+    if query.get("picture"):
+        from ..render.graph import dependence_picture
+
+        answer["picture"] = dependence_picture(report.dependences).svg
     if query.get("smtlib"):
         answer["smtlib"] = check.to_smtlib()
     return answer

@@ -25,6 +25,7 @@ from ..syntax.tree import Node
 from . import schema
 from .context import Context, read
 from .envelope import Answer, unknown_verdict
+from .pictures import memory_picture
 
 LAYOUT_PROPERTIES = (
     "is_contiguous",
@@ -90,6 +91,8 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
         answer[name] = _verdict(context, condition, concretely) | {"condition": show(condition)}
         questions.append((f"unsat: always {name}", ~condition))
     answer["non_overlapping"] = non_overlapping
+    if query.get("picture"):
+        answer["picture"] = memory_picture(problem, non_overlapping)
     if query.get("smtlib"):
         questions.append(("unsat: no two elements share an address", problem.goal))
         answer["smtlib"] = questions_script(
@@ -104,6 +107,8 @@ def _overlap(query: schema.Overlap, context: Context) -> Answer:
     env = ShapeEnv._for_query(context.facts, context.budget)
     problem = CollisionProblem(a.meta(env), b.meta(env), distinct=False)
     answer: Answer = {"disjoint": _check(context, problem, a, b)}
+    if query.get("picture"):
+        answer["picture"] = memory_picture(problem, answer["disjoint"])
     if query.get("smtlib"):
         question = ("unsat: the views are disjoint", problem.goal)
         answer["smtlib"] = questions_script(

@@ -64,12 +64,14 @@ class Simplify(Query):
 
 class Layout(Query, View):
     op: Literal["layout"]
+    picture: NotRequired[bool]
 
 
 class Overlap(Query):
     op: Literal["overlap"]
     a: View
     b: View
+    picture: NotRequired[bool]
 
 
 class Guards(Query):
@@ -82,6 +84,7 @@ class Deps(Query):
     op: Literal["deps"]
     buffers: dict[str, Dims]
     source: str
+    picture: NotRequired[bool]
     repair: NotRequired[bool]
 
 
@@ -91,6 +94,7 @@ class Check(Query):
     file: NotRequired[str]
     parallel: NotRequired[list[str]]
     graph: NotRequired[bool]
+    picture: NotRequired[bool]
 
 
 class Explain(Query):

@@ -4,12 +4,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NoReturn
 
+from .notebook import verdict_html
+
 
 class _Result:
     verdict: str
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} is not a bool; compare its `.verdict`")
+
+    def _repr_html_(self) -> str:
+        return verdict_html(self)
 
 
 @dataclass(frozen=True)

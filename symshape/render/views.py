@@ -1,0 +1,89 @@
+"""The memory map of symbolic views: the sizes at which to draw it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import all_of, compare
+from symshape_solver.prover import satisfy
+
+from ..errors import InvalidError, UndecidedError
+from ..layout.meta import SymbolicShapeMeta
+from ..layout.overlap import CollisionProblem
+from ..symbolic.functions import definitely_true
+from ..symbolic.results import Check
+from .addresses import View
+from .memory import draw_memory
+from .svg import Picture
+
+if TYPE_CHECKING:
+    from ..tensor import SymTensor
+
+_EXAMPLE_MS = 300  # beyond a query's budget, which the check may have spent
+
+
+def memory_map(
+    a: SymbolicShapeMeta | SymTensor,
+    b: SymbolicShapeMeta | SymTensor | None = None,
+    *,
+    at: Mapping[str, int] | None = None,
+) -> Picture:
+    """One view, or two of one storage, with collisions marked.
+
+    Without `at`, it is drawn at a witness of a collision or, if there is none, at small sizes.
+    """
+    views = [view for view in (a, b) if view is not None]
+    tensors = [view for view in views if not isinstance(view, SymbolicShapeMeta)]
+    if len(tensors) == 2 and not definitely_true(tensors[0].is_alias_of(tensors[1])):
+        raise InvalidError("the tensors may have different storages, so draw a map of each")
+    metas = [view if isinstance(view, SymbolicShapeMeta) else view.meta for view in views]
+    problem = CollisionProblem(metas[0], metas[-1], distinct=b is None)
+    if at is None:
+        if picture := draw_check(problem, problem.check()):
+            return picture
+        raise UndecidedError("found no admissible sizes to draw; give them as `at`")
+    fixed = [SymbolicShapeMeta(*_view(meta, at)) for meta in metas]
+    check = CollisionProblem(fixed[0], fixed[-1], distinct=b is None).check()
+    return _draw(problem, at, check, "nothing collides")
+
+
+def draw_check(problem: CollisionProblem, check: Check) -> Picture | None:
+    """None if no admissible point is found."""
+    at = check.counterexample.at if check.counterexample else _example(problem)
+    return None if at is None else _draw(problem, at, check, "as at every size, nothing collides")
+
+
+def _example(problem: CollisionProblem) -> dict[str, int] | None:
+    """The smallest point is apt to be an empty view, which shows nothing."""
+    sizes = [size for size in (*problem.a._sizes, *problem.b._sizes) if size.terms]
+    goals = [all_of(compare(size, ">=", least) for size in sizes) for least in (2, 1, 0)]
+    budget = Budget(_EXAMPLE_MS)
+    for goal in goals:
+        if (point := satisfy(problem.given, goal, budget).point) is not None:
+            return problem.given.values_at(point)
+    return None
+
+
+def _draw(problem: CollisionProblem, at: Mapping[str, int], check: Check, proved: str) -> Picture:
+    metas = {"view": problem.a} if problem.distinct else {"a": problem.a, "b": problem.b}
+    views = {name: _view(meta, at) for name, meta in metas.items()}
+    used = {
+        name
+        for meta in metas.values()
+        for poly in (*meta._sizes, *meta._strides, meta._offset)
+        for name in poly.symbols
+    }
+    shown = {name: int(value) for name, value in at.items() if name in used}
+    if check.verdict != "proved":
+        remark = "a collision is neither found nor ruled out"
+    else:
+        remark = proved if shown else "nothing collides"
+    collision = check.counterexample.indices if check.counterexample else None
+    return draw_memory(views, shown, collision, remark)
+
+
+def _view(meta: SymbolicShapeMeta, at: Mapping[str, int]) -> View:
+    sizes, strides = ([value.evaluate(at) for value in each] for each in (meta.sizes, meta.strides))
+    return View(sizes, strides, meta.storage_offset.evaluate(at))
