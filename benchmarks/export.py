@@ -47,7 +47,7 @@ def measure(export: Callable[..., Any], build: Callable[[], Case]) -> Run:
     try:
         with redirect_stderr(io.StringIO()):
             program = export(module, example, dynamic_shapes=shapes)
-    except RuntimeError:
+    except (RuntimeError, AssertionError):  # PyTorch may fail while it words its refusal
         program = None
     seconds = time.process_time() - start
     guards = next((len(env.guards) for env in environments if env.var_to_range), 0)

@@ -1,7 +1,7 @@
 """Answers as people read them, and as exit codes."""
 
 from collections.abc import Iterator
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 from ..queries.envelope import Answer
 from ..symbolic.results import Collision, show_point
@@ -13,6 +13,13 @@ class Exit(IntEnum):
     BAD_INPUT = 2
     UNKNOWN = 3
     CLOSED_PIPE = 141  # as if by SIGPIPE
+
+
+class Language(StrEnum):
+    PYTHON = "python"
+    C = "c"
+    SMTLIB = "smtlib"
+    JSON = "json"
 
 
 def exit_code(op: str, answer: Answer) -> Exit:

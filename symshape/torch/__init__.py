@@ -8,7 +8,9 @@ Read `lending.py` first, for how PyTorch's questions get answered, and then `exp
     obligations                 the guards that must hold everywhere
     coverage, graphs            the other side of a guard that may be harmless
     diagnosis, fixes            the error
-    auditing, conversions       finished programs, and single values
+    arithmetic, rounding        faster operators while tracing; steps that can be saved after it
+    auditing                    a finished program's checks, read by `inputs` and `assertions`
+    conversions                 single values
 """
 
 from importlib.util import find_spec
@@ -18,8 +20,10 @@ if find_spec("torch") is None:
         "symshape.torch needs PyTorch: install symshape with its `[torch]` extra", name="torch"
     )
 
+from .auditing import audit
+from .conversions import convert
 from .error import ExportError
 from .exporting import export
 from .lending import prover
 
-__all__ = ["ExportError", "export", "prover"]
+__all__ = ["ExportError", "audit", "convert", "export", "prover"]

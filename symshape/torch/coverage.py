@@ -4,9 +4,10 @@ Each trace is right in its own region. One whose graph also matches every other 
 trace's region, is right everywhere. This is a proof by cases, and no tensor is computed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
+from warnings import warn
 
 import sympy
 
@@ -18,19 +19,22 @@ from symshape_solver.prover import entails, satisfy
 
 from ..errors import SymshapeError
 from ..guards.repair import lowest
+from ..symbolic.results import show_point
 from ..syntax import normalise
+from .error import first_line
 from .graphs import same_computation
+from .knowledge import ASSUMED_MINIMUM
 from .obligations import Failure, Obligations, breaks, names_in, obligations, sizes_at
 from .tracing import Job
 
-MAX_TRACES = 8
+MAX_TRACES = 32  # three sizes, each of them 0, 1 or more, have 27 cases
 
 
 class Coverage(NamedTuple):
     best: Obligations
     proved: Condition  # where its program is right
     checks: list[Any]  # with which it must refuse the rest, for sizes that have no declared range
-    failure: Failure | None = None
+    failures: Sequence[Failure] = ()
     cause: Exception | None = None  # what tracing raised at the failing size
 
 
@@ -54,19 +58,43 @@ def cover(job: Job, first: Obligations) -> Coverage:
                     cases, candidates = [*cases, case], serving
                     checks += case.checks
                     continue
-        failure = _failure(first, facts, point)
-        names = names_in(first.trace, failure.decision)
-        empty = [name for name in sorted(names & sizes.open_below) if point and not point[name]]
-        if empty and cause is not None:  # the model has no result at a 0 that nobody asked for
-            size, form = next(item for item in sizes.forms.items() if item[1].root == empty[0])
-            check = sympy.Gt(size, form.shift, evaluate=False)
+        failures = _failures(first, facts, point)
+        names = names_in(first.trace, failures[0].decision)
+        if point is not None and cause is not None and _are_default(first, names, point):
+            check = _excluding(first, point)
+            warn(
+                f"the program refuses {show_point(point, _smallest(first, point))}, "
+                f"where tracing fails: {first_line(cause)}",
+                stacklevel=4,
+            )
         elif not names <= sizes.declared:
-            check = failure.decision.expr
+            check = failures[0].decision.expr
         else:
-            return Coverage(candidates[0], proved, checks, failure, cause)
+            return Coverage(candidates[0], proved, checks, failures, cause)
         checks.append(check)
         facts = facts.assuming((sizes.translator.passes(check),))
     return Coverage(candidates[0], proved, checks)
+
+
+def _smallest(first: Obligations, point: Point) -> set[str]:
+    return {name for name in first.trace.sizes.ranges if point[name] < ASSUMED_MINIMUM}
+
+
+def _are_default(first: Obligations, names: set[str], point: Point) -> bool:
+    """Whether the point is a 0 or 1 of a size for which the user may have set no lower end."""
+    return bool(names & _smallest(first, point) & first.trace.sizes.open_below)
+
+
+def _excluding(first: Obligations, point: Point) -> Any:
+    small = _smallest(first, point)
+    by_root = {form.root: (size, form) for size, form in first.trace.sizes.forms.items()}
+    return sympy.Or(
+        *[
+            sympy.Ne(size, form.scale * point[root] + form.shift, evaluate=False)
+            for root, (size, form) in by_root.items()
+            if root in small
+        ]
+    )
 
 
 def _left_out(first: Obligations, facts: Facts, proved: Condition) -> tuple[str, Point | None]:
@@ -122,10 +150,16 @@ def _expression(value: Any) -> Any:
     return sympy.Number(value) if isinstance(value, int | float) else value.node.expr
 
 
-def _failure(first: Obligations, facts: Facts, point: Point | None) -> Failure:
-    """The first tentative answer that is wrong at the point, or else that is still open."""
+def _failures(first: Obligations, facts: Facts, point: Point | None) -> list[Failure]:
+    """The user's branches that go the other way at the point, or else the first such choice."""
     still_open = [each for each in first.tentative if each[1] not in facts.conditions]
+    broken: dict[object, Failure] = {}
     for decision, condition in still_open:
         if point is not None and breaks(first.trace, decision, point):
-            return Failure(decision, condition, sizes_at(first.trace, point))
-    return Failure(*still_open[0], None)
+            failure = Failure(decision, condition, sizes_at(first.trace, point))
+            broken.setdefault(decision.origin.source, failure)
+            if decision.origin.is_users and not broken[decision.origin.source].is_users:
+                broken[decision.origin.source] = failure
+    users = [failure for failure in broken.values() if failure.is_users]
+    others = sorted(broken.values(), key=lambda failure: not failure.decision.origin.in_model)
+    return users or others[:1] or [Failure(*still_open[0], None)]

@@ -1,7 +1,8 @@
 """From the guards that fail to an `ExportError` that shows the way out."""
 
 import linecache
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from traceback import walk_tb
 from typing import Any
 
@@ -18,7 +19,7 @@ from ..syntax.arrange import arrange
 from ..syntax.checks import as_checks
 from ..syntax.printer import to_python
 from . import origins
-from .error import ExportError
+from .error import ExportError, first_line
 from .expressions import is_condition
 from .fixes import Fix, fixes
 from .obligations import Failure, Obligations, facts_of, names_in, obligations
@@ -33,11 +34,11 @@ _ON_BRANCHES = (
 
 
 def refusal(
-    found: Obligations, failures: list[Failure], goal: Condition, cause: Exception | None = None
+    found: Obligations, failures: Sequence[Failure], goal: Condition, cause: Exception | None = None
 ) -> ExportError:
     """`goal` is all that a fix must make true. `cause` is the model's error at the failing size."""
     trace, sizes = found.trace, found.trace.sizes
-    failures = sorted(failures, key=lambda f: (f.at is None, not f.decision.origin.is_users))
+    failures = sorted(failures, key=lambda f: (f.at is None, not f.is_users))
     involved = {name for failure in failures for name in names_in(trace, failure.decision)}
     ranges = [show_range(name, *span) for name, span in sizes.ranges.items() if name in involved]
     verb = "cannot prove the export right" if failures[0].at is None else "cannot export"
@@ -45,7 +46,7 @@ def refusal(
     for failure in failures[:_MAX_LISTED]:
         lines += ["", *_failure_lines(found, failure)]
     if cause is not None:
-        lines.append(f"  where tracing fails: {_first_line(cause)}")
+        lines.append(f"  where tracing fails: {first_line(cause)}")
     if len(failures) > _MAX_LISTED:
         lines += ["", f"... and {len(failures) - _MAX_LISTED} more"]
     proved = fixes(sizes, found.facts, goal)
@@ -62,7 +63,7 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
     origin = origins.origin(frames, dict(walk_tb(error.__traceback__)))
     spellings = origins.spellings(frames)
     asked = error.cond if is_condition(error.cond) else None
-    real = job.trace(real_values=True)
+    real = replace(job, enlarged=False).trace(real_values=True)
     assumed = [decision for decision in real.decisions if decision.origin.assumed]
     if assumed:  # the side that the example takes
         asked, origin, spellings = assumed[0].expr, assumed[0].origin, assumed[0].spellings
@@ -72,6 +73,7 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
     translator = trace.sizes.translator
     condition = translator.passes(asked)
     known = [translator.passes(decision.expr) for decision in trace.decisions]
+    known += map(translator.passes, trace.lemmas)
     facts = facts_of(trace, [condition, *known]).assuming(known)
     guard = to_python(arrange(condition), spellings)
     lines = ["cannot export: a decision depends on the data", "", *_place(origin, guard)]
@@ -160,10 +162,6 @@ def _fix_lines(proved: list[Fix]) -> Iterator[str]:
     for at, fix in enumerate(proved):
         yield f"{'Or' if at else 'Fix (proved sufficient):'} {fix.heading}"
         yield from (f"    {line}" for line in fix.lines)
-
-
-def _first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
 
 
 def _error(

@@ -35,3 +35,8 @@ class ExportError(SymshapeError, RuntimeError):
         self.origin = origin
         self.fix = fix
         self.dims = dict(dims or {})
+
+
+def first_line(error: Exception) -> str:
+    line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {line[:300]}"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Any
+from warnings import warn
 
 import sympy
 import torch
@@ -22,7 +23,7 @@ from symshape_solver.intervals import Interval
 from . import seam
 from .coverage import cover
 from .diagnosis import data_dependent_refusal, refusal
-from .error import ExportError
+from .error import ExportError, first_line
 from .knowledge import ASSUMED_MINIMUM
 from .obligations import Obligations, obligations
 from .rounding import replace_rounding
@@ -43,15 +44,29 @@ def export(
     """
     run = partial(torch.export.export, mod, args, kwargs, dynamic_shapes=dynamic_shapes, **options)
     job = Job(run, _bounded_hints(mod, args, kwargs, dynamic_shapes))
-    outcome = _attempt(job)
+    trace = job.trace()
+    outcome = _attempt(job, trace)
+    if isinstance(outcome, Exception) and trace.enlarged:  # explain it at the user's own example
+        job = replace(job, enlarged=False)
+        outcome = _attempt(job, job.trace())
     if isinstance(outcome, Exception) and getattr(outcome, "origin", None) != "user":
         # A few operators have no general path, and work only by following the example.
-        second = _attempt(replace(job, oblivious=False))
+        job = replace(job, oblivious=False)
+        second = _attempt(job, job.trace())
         if not isinstance(second, Exception) or not isinstance(outcome, ExportError):
             outcome = second
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+    if isinstance(outcome, ExportedProgram):
+        return outcome
+    if not isinstance(outcome, ExportError) and (
+        empty := trace.sizes.open_below & trace.sizes.declared
+    ):
+        # `torch.cond` cannot be traced with the strides of a tensor that may be empty.
+        job = replace(job, oblivious=True, without_zero=True)
+        if isinstance(last := _attempt(job, job.trace()), ExportedProgram):
+            names = " and ".join(sorted(empty))
+            warn(f"the program refuses 0 for {names}: {first_line(outcome)}", stacklevel=2)
+            return last
+    raise outcome
 
 
 def _bounded_hints(mod: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Interval]:
@@ -66,8 +81,7 @@ def _bounded_hints(mod: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dic
     }
 
 
-def _attempt(job: Job) -> ExportedProgram | Exception:
-    trace = job.trace()
+def _attempt(job: Job, trace: Trace) -> ExportedProgram | Exception:
     if trace.error is not None:
         return _explained(job, trace, trace.error)
     assert trace.program is not None
@@ -76,9 +90,9 @@ def _attempt(job: Job) -> ExportedProgram | Exception:
     found = obligations(trace)
     if found.failures:
         return refusal(found, found.failures, all_of((*found.required, found.region)))
-    best, proved, checks, failure, cause = cover(job, found)
-    if failure is not None:
-        return refusal(found, [failure], proved, cause)
+    best, proved, checks, failures, cause = cover(job, found)
+    if failures:
+        return refusal(found, failures, proved, cause)
     return _finished(best, checks)
 
 

@@ -37,7 +37,9 @@ def same_computation(candidate: ExportedProgram, reference: ExportedProgram, equ
 
 def _same_constant(a: Any, b: Any) -> bool:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
-        return a is b or (a.dtype == b.dtype and torch.equal(a, b))
+        if a is b or (a.dtype, a.shape) != (b.dtype, b.shape):
+            return a is b
+        return bool(((a == b) | (a.isnan() & b.isnan())).all())
     return a is b
 
 
@@ -134,6 +136,8 @@ class _Comparison:
 
     def _changes_nothing(self, node: Node) -> bool:
         if node.target is _aten.contiguous.default:
+            if self._is_packed(self._twins[node.all_input_nodes[0]], node):
+                return True
             # A later write could tell a copy from an alias.
             if node.graph is not self._outermost.graph:
                 return not _mutates(self._outermost)
@@ -147,6 +151,18 @@ class _Comparison:
             size == -1 or self._same(size, actual)
             for size, actual in zip(wanted, shape, strict=True)
         )
+
+    def _is_packed(self, twin: Node, step: Node) -> bool:
+        """Whether `contiguous` would return the reference's tensor itself."""
+        tensor = twin.meta["val"]
+        if step.kwargs.get("memory_format", torch.contiguous_format) != torch.contiguous_format:
+            return False
+        packed = 1
+        for size, stride in zip(tensor.shape[::-1], tensor.stride()[::-1], strict=True):
+            if not self._same(size, 1) and not self._same(stride, packed):
+                return self._same(tensor.numel(), 0)
+            packed *= size
+        return True
 
 
 def _kind(value: Any) -> type:

@@ -50,6 +50,7 @@ class Knowledge:
         self._timeout_ms = timeout_ms
         # The true lower ends of sizes, where nothing at run time enforces PyTorch's assumed one.
         self.floors: dict[Any, int] = {}
+        self.lemmas: list[Any] = []  # true of the data, and unknown to PyTorch
         self._replacements: dict[Any, Any] = {}
         self._symbols: dict[str, Any] = {}
         self._translator = Translator(self._symbol)
@@ -92,7 +93,7 @@ class Knowledge:
             self._symbols.clear()
             self._translator = Translator(self._symbol)
         known = self._stated if state[:2] == self._state[:2] else None
-        stated = stated_facts(env)
+        stated = stated_facts(env) + self.lemmas
         if known is None or not set(known) <= set(stated):
             known, self._box = [], Facts({})
             self._facts = self._box

@@ -91,6 +91,11 @@ class Lender:
     def guard_added(self, env: Any, guard: Any) -> None:
         pass
 
+    def counted(self, env: Any, count: Any, whole: Any) -> None:
+        """PyTorch forgets that a mask selects no more elements than it has."""
+        if isinstance(whole, torch.SymInt):
+            self.knowledge(env).lemmas.append(sympy.Le(count.node.expr, whole.node.expr))
+
     def hint(self, env: Any, size: Any, hint: Any) -> Any:
         return hint
 

@@ -27,6 +27,10 @@ class Failure(NamedTuple):
     condition: Condition
     at: dict[str, int] | None  # None if it was neither proved nor refuted
 
+    @property
+    def is_users(self) -> bool:
+        return self.decision.origin.is_users
+
 
 @dataclass
 class Obligations:

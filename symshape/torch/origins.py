@@ -42,6 +42,10 @@ class Origin(NamedTuple):
     def is_users(self) -> bool:
         return self.kind in (Kind.BRANCH, Kind.CHECK)
 
+    @property
+    def in_model(self) -> bool:
+        return self.source is not None or self.operator is not None
+
 
 def stack() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
@@ -55,11 +59,19 @@ def module_of(frame: FrameType) -> str:
 
 
 def is_users(frame: FrameType) -> bool:
-    code = frame.f_code
-    generated = (
-        code.co_filename == "<string>" and code.co_name == "<lambda>"
-    )  # a signature's wrapper
-    return module_of(frame).partition(".")[0] not in _LIBRARIES and not generated
+    return module_of(frame).partition(".")[0] not in _LIBRARIES and not _is_generated(frame)
+
+
+def speaks_for_user(frame: FrameType) -> bool:
+    """In a strict export, Dynamo makes the model's calls."""
+    return is_users(frame) or module_of(frame) == "torch._dynamo.variables.torch"
+
+
+def _is_generated(frame: FrameType) -> bool:
+    """A signature's wrapper, the guards of a `torch.cond`'s bodies, or a graph's own code."""
+    file, function = frame.f_code.co_filename, frame.f_code.co_name
+    is_helper = file == "<string>" and function in ("<lambda>", "guard")
+    return is_helper or file.startswith("<eval_with_key>")
 
 
 def _is_layer(frame: FrameType) -> bool:
@@ -111,7 +123,9 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
         source = Source(traced[-1].filename, traced[-1].lineno or 0)
     operator = operator and operator.partition(".")[0]
     direct = asker is not None and (
-        is_users(asker) or (not dispatched and module_of(asker).startswith("torch._dynamo."))
+        is_users(asker)
+        or (_is_generated(asker) and asker.f_code.co_name == "guard")
+        or (not dispatched and module_of(asker).startswith("torch._dynamo."))
     )
     if passed & {"_check_with", "expect_true"}:
         kind = Kind.CHECK if direct else Kind.REQUIREMENT

@@ -1,7 +1,7 @@
 """The private parts of PyTorch that are replaced, and the check that they are as we know them.
 
 Tracing, `statically_known_true`, guard emission and Inductor all ask
-`ShapeEnv._maybe_evaluate_static`. Three more methods tell us of new symbols and guards, and
+`ShapeEnv._maybe_evaluate_static`. Four more methods tell us of new symbols and guards, and
 `SymNode`'s operators let `export` spare SymPy some work.
 While any thread has a `Listener`, the classes are patched; other threads get PyTorch's own methods.
 """
@@ -32,6 +32,7 @@ _PARAMETERS = {
     "create_symbol": "val source dynamic_dim constraint_dim positive do_not_specialize_zero_one "
     "symbolic_context",
     "create_symintnode": "sym hint source",
+    "create_unbacked_symint": "source",
     "_log_guard": "prefix g forcing_spec",
     "_maybe_guard_rel": "expr",
     "_get_sloc": "framework_loc",
@@ -50,6 +51,7 @@ class Listener(Protocol):
     def create_symbol(self, env: Any, arguments: dict[str, Any], stock: Any) -> Any: ...
     def hint(self, env: Any, size: Any, hint: Any) -> Any: ...
     def guard_added(self, env: Any, guard: Any) -> None: ...
+    def counted(self, env: Any, count: Any, whole: Any) -> None: ...
     def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any: ...
 
 
@@ -97,6 +99,10 @@ def add_guard(env: Any, expr: Any, *, solve: bool = False) -> None:
         env._maybe_guard_rel(expr)
 
 
+def forget_answers(env: Any) -> None:
+    env._inner_evaluate_expr.cache_clear()
+
+
 def rewrite_checks(program: Any) -> None:
     """After `add_guard`, on a program that is already exported."""
     code = torch.export.exported_program._convert_guards_to_code  # type: ignore[attr-defined]
@@ -136,6 +142,7 @@ def _check() -> None:
     for owner, attributes in (
         (env, _STATE),
         (env._maybe_evaluate_static, "cache_clear"),
+        (getattr(env, "_inner_evaluate_expr", None), "cache_clear"),
         (SymNode, " ".join(f"_{method}" for method in _OPERATORS)),
         (SymNode(sympy.Integer(1), env, int, 1), "_expr _hint"),
         (_config, "backed_size_oblivious"),
@@ -209,6 +216,18 @@ def _create_symintnode(original: Any) -> Callable[..., Any]:
     return create_symintnode
 
 
+def _create_unbacked_symint(original: Any) -> Callable[..., Any]:
+    def create_unbacked_symint(env: Any, source: Any = None) -> Any:
+        count, caller = original(env, source), sys._getframe(1)
+        if (listener := _listener.get()) and caller.f_code.co_name == "nonzero":
+            is_rule = caller.f_globals["__name__"] == "torch._subclasses.fake_impls"
+            if is_rule and isinstance(mask := caller.f_locals.get("arg"), torch.Tensor):
+                listener.counted(env, count, mask.numel())
+        return count
+
+    return create_unbacked_symint
+
+
 def _operator(method: str, original: Any) -> Callable[..., Any]:
     def operate(a: Any, b: Any) -> Any:
         listener = _listener.get()
@@ -221,6 +240,7 @@ _REPLACEMENTS: dict[tuple[type, str], Callable[[Any], Any]] = {
     (ShapeEnv, "_maybe_evaluate_static"): _evaluate,
     (ShapeEnv, "create_symbol"): _create_symbol,
     (ShapeEnv, "create_symintnode"): _create_symintnode,
+    (ShapeEnv, "create_unbacked_symint"): _create_unbacked_symint,
     (ShapeEnv, "_log_guard"): _log_guard,
     **{(SymNode, f"_{method}"): partial(_operator, method) for method in _OPERATORS},
 }

@@ -10,6 +10,7 @@ between layouts. We answer these *tentatively*, by the example, without PyTorch 
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
@@ -52,9 +53,11 @@ class Decision(NamedTuple):
 class Trace:
     sizes: Sizes = field(default_factory=Sizes)
     decisions: list[Decision] = field(default_factory=list)
+    lemmas: list[Any] = field(default_factory=list)
     env: Any = None
     program: ExportedProgram | None = None
     error: Exception | None = None
+    enlarged: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Job:
     run: Callable[[], ExportedProgram]
     bounded_hints: Mapping[str, Interval]  # each `Dim.DYNAMIC` with a range, by its source
     oblivious: bool = True
+    enlarged: bool = True  # an example's 0 or 1 counts as 2, or later passes would specialise on it
+    without_zero: bool = False
 
     def trace(
         self,
@@ -93,11 +98,13 @@ class _Tracer(Lender):
         super().__init__()
         self._job, self._at, self._real_values = job, at, real_values
         self._branches = branches
+        self._unrecorded = False  # PyTorch has cached a tentative answer, and would not ask again
         self.trace = Trace()
         self._arithmetic = Arithmetic(self._by_ranges)
 
     def hint(self, env: Any, size: Any, hint: Any) -> Any:
-        if self._at and type(hint) is int and isinstance(size, sympy.Expr):
+        moved = self._at or self.trace.enlarged
+        if moved and type(hint) is int and isinstance(size, sympy.Expr):
             value = size.xreplace(env.backed_var_to_val)
             return int(value) if value.is_Integer else hint
         return hint
@@ -106,6 +113,9 @@ class _Tracer(Lender):
         if a.shape_env is not self.trace.env or a.fx_node or a.shape_env is None:
             return stock(a, b)
         result = self._arithmetic.operate(method, a, b, stock)
+        if self._unrecorded and result.pytype is bool and get_proxy_mode():
+            self._unrecorded = False
+            seam.forget_answers(a.shape_env)
         if result._hint is False and result.expr in self._branches and get_proxy_mode():
             # `n > 1 and flag` is `n > 1` itself where that is false, and operators want a bool.
             return result.wrap_bool(result.guard_bool("", 0))
@@ -134,11 +144,13 @@ class _Tracer(Lender):
         low, high = span or (0, inf)
         if low == high:
             return stock()
-        if form.root in self._at:
-            value = form.scale * self._at[form.root] + form.shift
         if named and not low <= value <= high:
             allowed = show_range(label, low, high)
             raise ExportError(f"the example has {spelled(source)} == {value}, outside {allowed}")
+        if low <= value <= high:
+            value = self._moved(form, value, high)
+        if self._job.without_zero and low == 0:
+            low = 1
         # SymPy would fold `n == 0` to False for a positive symbol.
         size = stock(val=value, positive=low > 0 or None, do_not_specialize_zero_one=True)
         if not size.is_Symbol or size in trace.sizes.forms or not low <= value <= high:
@@ -151,9 +163,18 @@ class _Tracer(Lender):
         trace.sizes.add(size, form, (low, high), value, spelled(source))
         trace.sizes.named.update([form.root] * bool(named))
         trace.sizes.declared.update([form.root] * bool(span))
-        if trace.sizes.ranges[form.root] == (0, inf) or (low == 0 and not named):
+        if trace.sizes.ranges[form.root][0] == 0:  # `Dim("n")` is the same as `Dim("n", min=0)`
             trace.sizes.open_below.add(form.root)
         return size
+
+    def _moved(self, form: Linear, value: int, high: float) -> int:
+        root = int(form.root_at(value))
+        if form.root in self._at:
+            return value + form.scale * (self._at[form.root] - root)
+        if self._job.enlarged and root < ASSUMED_MINIMUM <= form.root_at(high):
+            self.trace.enlarged = True
+            return value + form.scale * (ASSUMED_MINIMUM - root)
+        return value
 
     def _relate(self, env: Any, size: Any, form: Linear, value: int) -> None:
         """State now what the `Dim`s say, which PyTorch states only after it has traced."""
@@ -171,15 +192,18 @@ class _Tracer(Lender):
     def evaluate(self, env: Any, expr: Any, options: dict[str, Any], stock: Any) -> Any:
         if "axioms" in options and env is self.trace.env and origins.asking()[0] == _JUDGING:
             return sympy.true
+        if options.get("size_oblivious") and expr.free_symbols <= env.backed_var_to_val.keys():
+            options, stock = {}, partial(stock, size_oblivious=False)  # it would overlook 0 and 1
         value = super().evaluate(env, expr, options, stock)
-        if value is not None or env is not self.trace.env or not is_condition(expr):
+        if value is not None or not is_condition(expr):
             return value
         if "axioms" in options or options.get("unbacked_only") or options.get("compute_hint"):
             return None
         caller, asker, lenient = origins.asking()
         if caller in _GUARDING:
-            return self._tentative_answer(env, expr)
-        unsafe = origins.is_users(asker) or asker.f_code.co_qualname.startswith(_UNSAFE_DEFAULT)
+            return self._tentative_answer(env, expr) if env is self.trace.env else None
+        unsafe = origins.speaks_for_user(asker)
+        unsafe |= asker.f_code.co_qualname.startswith(_UNSAFE_DEFAULT)
         if lenient and unsafe and expr.free_symbols <= env.backed_var_to_val.keys():
             return env.evaluate_expr(expr)
         return None
@@ -190,12 +214,15 @@ class _Tracer(Lender):
             return None
         hint = holds_at(expr, {size: env.backed_var_to_val[size] for size in expr.free_symbols})
         origin = origins.origin(origins.stack())
-        in_model = origin.source is not None or origin.operator is not None
-        if hint is None or not in_model or (not hint and origin.kind in _CHECKS):
+        if hint is None or (not hint and origin.kind in _CHECKS):
             return None
-        declared = all(sizes.forms[size].root in sizes.declared for size in expr.free_symbols)
-        if not (origin.kind is Kind.CHOICE and declared) and not self._needs_0_or_1(env, expr):
+        roots = {sizes.forms[size].root for size in expr.free_symbols}
+        # Away from the example, a branch only narrows the sizes that this trace stands for.
+        narrows = self._at and origin.kind is Kind.BRANCH and roots <= sizes.named
+        chooses = origin.kind is Kind.CHOICE and roots <= sizes.declared and origin.in_model
+        if not (narrows or chooses or self._needs_0_or_1(env, expr)):
             return None
+        self._unrecorded = True
         self.trace.decisions.append(Decision(expr if hint else sympy.Not(expr), origin, True))
         return sympy.true if hint else sympy.false
 
@@ -207,6 +234,11 @@ class _Tracer(Lender):
             low, high = interval(ranges[size])
             ranges[size] = _value_range(min(max(low, ASSUMED_MINIMUM), high), high)
         return known.value_within(env, expr, ranges) is not None
+
+    def counted(self, env: Any, count: Any, whole: Any) -> None:
+        super().counted(env, count, whole)
+        if env is self.trace.env:
+            self.trace.lemmas = self.knowledge(env).lemmas
 
     def guard_added(self, env: Any, guard: Any) -> None:
         if env is self.trace.env:
