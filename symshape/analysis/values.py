@@ -98,7 +98,7 @@ class Evaluator(ABC):
                 left, right = self.integer(expr.left), self.integer(expr.right)
                 if op in ("//", "%") and (right.terms or not right.constant):
                     self.divides(nonzero(right))
-                return _binary(op, left, right) or self.unknown(expr.dtype)
+                return exact_result(op, left, right) or self.unknown(expr.dtype)
             case Unary("-" | "~"):
                 return -self.integer(expr.operand) - (expr.op == "~")
             case IfThenElse():
@@ -154,7 +154,8 @@ def converted(value: Poly, source: Dtype, target: Dtype) -> Poly:
     return arithmetic.remainder(value - low, constant(high - low + 1)) + low
 
 
-def _binary(op: str, left: Poly, right: Poly) -> Poly | None:
+def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
+    """Of a binary operator, where a polynomial can say it."""
     match op:
         case "+":
             return left + right

@@ -1,7 +1,6 @@
 """Kernels from Python functions whose parameters are annotated with shapes."""
 
 import ast
-import inspect
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,7 +14,7 @@ from ..ir.kernel import Kernel
 from ..symbolic.env import ShapeEnv
 from .buffer_types import BufferType, unquoted
 from .expressions import Expressions, dtype_named
-from .source import Source
+from .source import Source, source_of
 from .statements import translate
 
 
@@ -24,12 +23,7 @@ def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") ->
     if isinstance(kernel, str):
         found = _kernels(Source(kernel, file))
     else:
-        function = inspect.unwrap(getattr(kernel, "py_func", kernel))  # Numba keeps it there
-        try:
-            lines, first = inspect.getsourcelines(function)
-        except (OSError, TypeError):
-            raise InvalidError(f"cannot find the source of {kernel!r}; pass it as text") from None
-        found = _kernels(Source("".join(lines), inspect.getfile(function), first))
+        found = _kernels(source_of(getattr(kernel, "py_func", kernel)))  # Numba keeps it there
     if len(found) > 1:
         raise InvalidError(f"{file} defines {len(found)} kernels; use parse_kernels")
     return found[0]

@@ -1,12 +1,13 @@
 """A text of Python, and errors that point into it."""
 
 import ast
+import inspect
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..errors import LimitError, ParseError, SymshapeError, UnsupportedError
+from ..errors import InvalidError, LimitError, ParseError, SymshapeError, UnsupportedError
 from ..ir.expr import Position
 
 MAX_SOURCE_LENGTH = 1_000_000
@@ -69,6 +70,16 @@ class Source:
         return type(error)(
             f"{position}: {error}\n{excerpt(self.lines[position.line - 1], position)}"
         )
+
+
+def source_of(function: Callable[..., object]) -> Source:
+    """Its definition alone, with the lines numbered as in its file."""
+    function = inspect.unwrap(function)
+    try:
+        lines, first = inspect.getsourcelines(function)
+    except (OSError, TypeError):
+        raise InvalidError(f"cannot find the source of {function!r}; pass it as text") from None
+    return Source("".join(lines), inspect.getfile(function), first)
 
 
 def excerpt(line: str, position: Position) -> str:

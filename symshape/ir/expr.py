@@ -303,7 +303,8 @@ def as_expr(value: ExprLike) -> Expr:
     if isinstance(value, Expr):
         return value
     if isinstance(value, SymInt | SymBool):
-        return _from_tree(arrange(value._form), value._env)
+        env: Any = value._env
+        return from_tree(arrange(value._form), lambda name: Size(name, env))
     if isinstance(value, bool):
         return Const(value)
     if isinstance(value, Real):
@@ -329,12 +330,12 @@ def _fold(op: str, operands: list[Expr]) -> Expr:
     return reduce(lambda left, right: Binary(op, left, right), operands)
 
 
-def _from_tree(node: tree.Node, env: Any) -> Expr:
+def from_tree(node: tree.Node, leaf: Callable[[str], Expr]) -> Expr:
     if node.op in ("int", "bool"):
         return Const(node.value)
     if node.op == "name":
-        return Size(node.value, env)
-    args = [_from_tree(arg, env) for arg in node.args]
+        return leaf(node.value)
+    args = [from_tree(arg, leaf) for arg in node.args]
     match node.op:
         case "neg":
             return -args[0]

@@ -75,7 +75,7 @@ _SPELLINGS: dict[str, _Function] = {
     "abs Abs": _Function(1, as_number, rationals.absolute),
     "FloorDiv CleanDiv floordiv": _Function(2, as_number, rationals.floor_divide),
     "Mod PythonMod mod floormod": _Function(2, as_number, rationals.remainder),
-    "CeilDiv ceildiv": _Function(2, as_integer, lambda a, b: rationals.ceiling(Ratio(a, b))),
+    "CeilDiv ceildiv cdiv": _Function(2, as_integer, lambda a, b: rationals.ceiling(Ratio(a, b))),
     "truncdiv": _Function(2, as_integer, lambda a, b: rationals.truncate(Ratio(a, b))),
     "truncmod": _Function(2, as_integer, _truncated_remainder),
     "ModularIndexing": _Function(3, as_integer, lambda a, b, c: Node("%", Node("//", a, b), c)),

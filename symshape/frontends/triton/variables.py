@@ -1,0 +1,182 @@
+"""The symbols that stand for what varies within a launch, and what is always true of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import NamedTuple
+
+from symshape_solver import arithmetic, intervals
+from symshape_solver.bounds import Bounds
+from symshape_solver.budget import Attempt, Budget
+from symshape_solver.conditions import FALSE, TRUE, Condition, compare, conjuncts, within
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import EVERYTHING, Interval
+from symshape_solver.learning import learn
+from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver.rewriting import proves, proves_by_interval
+
+_PREFIX = "\f"  # not printable, so no name of the user's has it
+
+
+class Range(NamedTuple):
+    """A program id, a loop's variable, or a lane of the `axis` that is counted from the right."""
+
+    name: str
+    start: Poly
+    stop: Poly
+    step: Poly = ONE
+    axis: int | None = None
+
+    @property
+    def is_downward(self) -> bool:
+        return not self.step.terms and self.step.constant < 0
+
+    def holds(self, value: Poly) -> list[Condition]:
+        first, last = ("<=", ">") if self.is_downward else (">=", "<")
+        return [compare(value, first, self.start), compare(value, last, self.stop)]
+
+
+class Read(NamedTuple):
+    """An integer in an argument that is never written. The program loads it where `when` holds."""
+
+    target: int
+    offset: Poly
+    when: Condition
+    low: Poly | None
+    high: Poly | None
+
+
+class Unknown(NamedTuple):
+    """Any integer in `span`. Those of one `source` are the lanes of one block."""
+
+    source: int
+    cause: str
+    lanes: tuple[Poly, ...]
+    span: Interval
+
+
+Meaning = Range | Read | Unknown
+
+
+class Variables:
+    def __init__(self, facts: Facts, grid: Iterable[Poly], budget: Budget) -> None:
+        self.meanings: dict[str, Meaning] = {}  # each after those that it depends on
+        self.budget = budget
+        self._symbols: dict[Meaning, Poly] = {}
+        self._ranges = dict(facts.ranges)
+        self._sources = count()
+        self.bounds = Bounds(self._ranges)
+        self.grid = list(grid)
+        self.programs = [self.new(Range(f"pid{n}", ZERO, size)) for n, size in enumerate(self.grid)]
+        launched = (compare(*pair) for pair in zip(self.programs, "<<<", self.grid, strict=False))
+        with Attempt(budget):
+            self.bounds = learn(self.bounds, (*facts.conditions, *launched))
+
+    def new(self, meaning: Meaning) -> Poly:
+        name = f"{_PREFIX}{len(self.meanings):06}"
+        self.meanings[name], self._ranges[name] = meaning, self._span(meaning)
+        return symbol(name)
+
+    def named(self, meaning: Meaning) -> Poly:
+        if meaning not in self._symbols:
+            self._symbols[meaning] = self.new(meaning)
+        return self._symbols[meaning]
+
+    def lanes(self, shape: tuple[Poly, ...]) -> tuple[Poly, ...]:
+        axes = zip(shape, reversed(range(len(shape))), strict=True)
+        return tuple(
+            ZERO if size == ONE else self.named(Range("lane", ZERO, size, axis=axis))
+            for size, axis in axes
+        )
+
+    def unknown(
+        self, cause: str, shape: tuple[Poly, ...] | None = (), span: Interval = EVERYTHING
+    ) -> Poly:
+        return self.named(Unknown(next(self._sources), cause, self.lanes(shape or ()), span))
+
+    def flag(self, cause: str, shape: tuple[Poly, ...] | None = ()) -> Condition:
+        return compare(self.unknown(cause, shape), ">", 0)
+
+    def _span(self, meaning: Meaning) -> Interval:
+        interval = self.bounds.interval
+        match meaning:
+            case Range(_, start, stop):
+                low, high = (stop + 1, start) if meaning.is_downward else (start, stop - 1)
+                span = interval(low)[0], interval(high)[1]
+            case Read(low=least, high=most):
+                span = (
+                    (interval(least) if least else EVERYTHING)[0],
+                    (interval(most) if most else EVERYTHING)[1],
+                )
+            case Unknown(span=span):
+                pass
+        return intervals.hull(span, (span[0], span[0])) if span[0] > span[1] else span
+
+    def promises(self, name: str) -> list[Condition]:
+        """What holds of a loaded or unknown value."""
+        value, meaning = symbol(name), self.meanings[name]
+        if isinstance(meaning, Read):
+            ends = zip((">=", "<="), (meaning.low, meaning.high), strict=True)
+            return [compare(value, op, end) for op, end in ends if end]
+        return within(value, meaning.span) if isinstance(meaning, Unknown) else []
+
+    def behind(self, parts: Iterable[Poly | Condition]) -> list[str]:
+        """The variables that these depend on, each after those that it depends on."""
+        found: set[str] = set()
+        pending = list(parts)
+        while pending:
+            for name in pending.pop().symbols - found:
+                if name in self.meanings:
+                    found.add(name)
+                    pending += _parts(self.meanings[name])
+        return sorted(found)
+
+    def renaming(
+        self, changes: Mapping[str, Poly], parts: Iterable[Poly | Condition]
+    ) -> dict[str, Poly]:
+        """The changes of lanes, with those that they bring to what the parts load at them."""
+        values = dict(changes)
+        for name in self.behind(parts):
+            meaning = moved = self.meanings[name]
+            if isinstance(meaning, Read):
+                offset = arithmetic.substitute(meaning.offset, values)
+                when = arithmetic.substitute_in(meaning.when, values)
+                moved = meaning._replace(offset=offset, when=when)
+            elif isinstance(meaning, Unknown):
+                lanes = tuple(arithmetic.substitute(lane, values) for lane in meaning.lanes)
+                moved = meaning._replace(lanes=lanes)
+            if moved != meaning:
+                values[name] = self.named(moved)
+        return values
+
+    def evident(self, condition: Condition) -> bool:
+        """By intervals alone."""
+        return all(proves_by_interval(self.bounds, part) for part in conjuncts(condition))
+
+    def rules_out(self, *conditions: Condition) -> bool:
+        """Whether it is proved that they never hold together."""
+        if self.evident(~conditions[-1]):
+            return True
+        with Attempt(self.budget):
+            return learn(self.bounds, conditions).contradictory
+        return False
+
+    def settled(self, condition: Condition) -> Condition:
+        """TRUE or FALSE if it is proved so in every program, and otherwise itself."""
+        if self.evident(condition):
+            return TRUE
+        if self.evident(~condition):
+            return FALSE
+        with Attempt(self.budget):
+            if proves(self.bounds, condition):
+                return TRUE
+            if proves(self.bounds, ~condition):
+                return FALSE
+        return condition
+
+
+def _parts(meaning: Meaning) -> tuple[Poly | Condition, ...]:
+    if isinstance(meaning, Range):
+        return meaning.start, meaning.stop, meaning.step
+    return (meaning.offset, meaning.when) if isinstance(meaning, Read) else meaning.lanes
