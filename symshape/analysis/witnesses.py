@@ -9,10 +9,9 @@ from symshape_solver.conditions import FALSE, Condition, all_of, compare
 from symshape_solver.intervals import nearest_zero
 from symshape_solver.poly import Point, Poly, symbol, total
 
-from ..ir.buffer import Buf
 from .conflicts import Oracle
 from .findings import Counterexample
-from .replay import Watch, replay
+from .replay import Elements, Watch, replay
 from .sites import Site, on_sizes_alone
 
 _LARGER_TRIES = 4
@@ -78,7 +77,7 @@ class Witnesses:
             at.update(
                 (var.name, suggested.get(name, 0)) for var, name in oracle.program.free.items()
             )
-            elements = dict(self.elements(suspicion, suggested))
+            elements = self.elements(suspicion, suggested)
             if found := replay(oracle.kernel, at, elements, watch, vary=not exact or bool(risks)):
                 return found
         return None
@@ -120,9 +119,12 @@ class Witnesses:
                     yield found
                     break
 
-    def elements(
-        self, suspicion: Suspicion, point: Point
-    ) -> Iterator[tuple[tuple[Buf, tuple[int, ...]], int]]:
-        for name in self.oracle.unknowns_in(suspicion.question, suspicion.shared):
-            if loaded := self.oracle.loaded(name, suspicion.shared):
-                yield (loaded.buf, tuple(i.evaluate(point) for i in loaded.indices)), point[name]
+    def elements(self, suspicion: Suspicion, point: Point) -> Elements:
+        """What the buffers start with. Of several loads of one element, the earliest says that."""
+        oracle, shared = self.oracle, suspicion.shared
+        names = oracle.unknowns_in(suspicion.question, shared)
+        loads = [(load, point[name]) for name in names if (load := oracle.loaded(name, shared))]
+        return {
+            (load.buf, tuple(index.evaluate(point) for index in load.indices)): value
+            for load, value in sorted(loads, key=lambda pair: -pair[0].version)
+        }

@@ -53,7 +53,8 @@ def test_intrinsics(name):
     plain = name.removeprefix("fast_").removesuffix("_vml")
     arguments = (x, y)[: intrinsics.ARITY[name]]
     expected = known[plain] if plain in known else getattr(math, plain)(*arguments)
-    assert result(f"{name}({', '.join(map(str, arguments))})") == pytest.approx(expected, 1e-6)
+    call = f"{name}({', '.join(map(str, arguments))})"
+    assert result(call) == pytest.approx(float(expected), 1e-6)
 
 
 REVERSE = """

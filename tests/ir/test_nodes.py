@@ -61,7 +61,7 @@ def test_variables_with_one_name_are_distinct():
     a, first, second = Buf("A", [3, 3]), Var("i"), Var("i")
     kernel = Kernel(For(first, 0, 3, For(second, 0, 3, Store(a, (first, second), first))))
     assert kernel.run()["A"].tolist() == [[0] * 3, [1] * 3, [2] * 3]
-    assert "A[i, i_] = i" in str(kernel)
+    assert "A[i, i_2] = i" in str(kernel)
 
 
 def test_cloning_and_rewriting_leave_the_original():
