@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..ir.buffer import Buf, Memory
 from ..ir.stmt import For
-from .domain import IterDomain, Merge, history
+from .domain import IterDomain, Merge, history, root_inputs
 from .errors import ScheduleError
 from .nests import AxisLoop
 from .parallel import ParallelType
@@ -17,25 +17,27 @@ if TYPE_CHECKING:
 
 
 class Storage(NamedTuple):
-    """The buffer has one dimension for each of `axes`. It lives in the loops before `position`."""
+    """The buffer has one dimension for each of `axes`."""
 
     buf: Buf
     axes: Sequence[IterDomain]
-    position: int = 0
 
 
-def allocation_point(tensor: TensorView, loops: Sequence[For]) -> tuple[For | None, int]:
+def allocation_point(
+    tensor: TensorView, loops: Sequence[For], readers: Sequence[TensorView] = ()
+) -> tuple[For | None, int]:
     """The loop to allocate in, or None for outside them all; and the first axis that needs storage.
 
     `loops` enclose the tensor's computation, the outermost first. The point is the compute-at
-    position, or just outside an unrolled loop before that. An axis that is bound to the launch, or
-    whose extent is 1, need not have a loop.
+    position, or just outside an earlier loop that is unrolled or that one of `readers` is not in.
+    An axis that is bound to the launch, or whose extent is 1, need not have a loop.
     """
     if tensor.memory is Memory.GLOBAL:
         return None, 0
     matched, remaining = None, list(loops)
     for at, axis in enumerate(tensor.domain.axes[: tensor.compute_at_position]):
-        if axis.parallel_type is ParallelType.Unroll:
+        outlived = axis._needs_loop and not all(r in axis._loop.sharers for r in readers)
+        if outlived or axis.parallel_type is ParallelType.Unroll:
             return matched, at
         if loop := next((loop for loop in remaining if _iterates(loop, axis)), None):
             matched, remaining = loop, remaining[remaining.index(loop) + 1 :]
@@ -50,7 +52,9 @@ def _iterates(loop: For, axis: IterDomain) -> bool:
     return isinstance(loop, AxisLoop) and loop.iter_domain._loop is axis._loop
 
 
-def stored_axes(tensor: TensorView, position: int) -> list[IterDomain]:
+def stored_axes(
+    tensor: TensorView, position: int, readers: Sequence[TensorView]
+) -> list[IterDomain]:
     """The axes that tell apart the elements that are alive at once, in one thread or one block."""
 
     def is_stored(at: int, axis: IterDomain) -> bool:
@@ -64,14 +68,23 @@ def stored_axes(tensor: TensorView, position: int) -> list[IterDomain]:
         if is_stored(at, axis) and not axis.is_reduction and not axis.is_broadcast
     ]
     # Both halves of a split take more room than the whole, so undo what can be undone. Then merge
-    # again, which costs no room and spares the divisions.
+    # again where the readers do too, which costs no room and spares the divisions.
     transforms = history(tensor.domain)
     for transform in reversed(transforms):
         axes = _exchanged(axes, transform.outputs, transform.inputs)
     for transform in transforms:
-        if isinstance(transform, Merge):
+        if isinstance(transform, Merge) and all(_merges_alike(r, transform) for r in readers):
             axes = _exchanged(axes, transform.inputs, transform.outputs)
     return [axis for axis in axes if not axis._is_single]
+
+
+def _merges_alike(reader: TensorView, merge: Merge) -> bool:
+    assert reader.definition
+    merged = root_inputs(merge.whole)
+    theirs = [root_inputs(t.outputs) for t in history(reader.domain) if isinstance(t, Merge)]
+    return any(root._stands_for for root in merged) or any(
+        [roots.get(root) for root in merged] in theirs for _, roots in reader.definition._operands
+    )
 
 
 def _exchanged(

@@ -65,16 +65,17 @@ class Arithmetic:
         self._facts: dict[Premises, Facts] = {
             (): env._facts.declaring(dict.fromkeys(names, (0, inf)))
         }
-        self._proved: dict[tuple[Premises, Condition], bool] = {}
+        self._proved: dict[tuple[Premises, Condition, bool], bool] = {}
         self._simplified: dict[tuple[Premises, Poly], Poly] = {}
         self._needed: dict[tuple[Premises, tuple[Predicate, ...]], tuple[Predicate, ...]] = {}
         self._exprs: dict[Poly, Expr] = {}
 
-    def proves(self, claim: Condition, premises: Premises = ()) -> bool:
-        if claim is not TRUE and (premises, claim) not in self._proved:
+    def proves(self, claim: Condition, premises: Premises = (), *, cheaply: bool = False) -> bool:
+        key = premises, claim, cheaply
+        if claim is not TRUE and key not in self._proved:
             facts = self._assuming(premises)
-            self._proved[premises, claim] = entails(facts, claim, self.env._budget())
-        return claim is TRUE or self._proved[premises, claim]
+            self._proved[key] = entails(facts, claim, self.env._budget(), cheaply=cheaply)
+        return claim is TRUE or self._proved[key]
 
     def simplified(self, value: Poly, premises: Premises = ()) -> Poly:
         if not self.simplifying or not any(atom.depth for atom in value.atoms()):

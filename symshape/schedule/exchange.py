@@ -38,9 +38,11 @@ class Exchange:
         while remaining > 1:
             half = 1 << (remaining - 1).bit_length() - 1
             other = Load(self.work, self._indices({kind: thread + half}))
-            active = draft.only_first(
-                self.first_only, Predicate(thread, "<", constant(remaining - half))
-            )
+            if remaining - half == 1:
+                active = draft.only_first(self.first_only.set(kind))
+            else:
+                in_half = Predicate(thread, "<", constant(remaining - half))
+                active = draft.only_first(self.first_only, in_half)
             draft.write(
                 self.scope, Reduce(self.work, self._indices(), other, op), active, [self.work]
             )

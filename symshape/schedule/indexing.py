@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from symshape_solver.arithmetic import floor_divide, remainder
 from symshape_solver.conditions import compare
-from symshape_solver.poly import ZERO, Poly
+from symshape_solver.poly import ONE, ZERO, Poly
 
 from ..ir.buffer import Memory
 from ..ir.expr import Expr
@@ -59,6 +59,7 @@ class Indexer:
             inside = Predicate(value, "<", arithmetic.simplified(axis.extent._poly))
             if value != ZERO and axis.parallel_type.is_launched:  # the launch may be longer
                 self.bounds.append(inside)
+                self.values[axis] = ZERO if inside.right == ONE else value
             elif value != ZERO:
                 self.ranges += (inside.condition,)
         # What has been undone, so that a producer that did the same needs no arithmetic at all.
@@ -103,7 +104,7 @@ class Indexer:
         for repeats in self._repeat_values(producer, p2c):
             values = self._redone(producer, {**known, **repeats})
             try:
-                from_other_thread = self._check_visible(producer, values, storage)
+                from_other_thread = self._check_visible(producer, values)
             except ScheduleError as error:
                 refusal = refusal or error
             else:
@@ -142,26 +143,21 @@ class Indexer:
                 values[transform.outer], values[transform.inner] = halves
         return values
 
-    def _check_visible(
-        self, producer: TensorView, wanted: Mapping[IterDomain, Poly], storage: Storage
-    ) -> bool:
-        """The element is computed by now, and is still there. True if by another thread."""
+    def _check_visible(self, producer: TensorView, wanted: Mapping[IterDomain, Poly]) -> bool:
+        """The element is computed by now, where this thread sees it. True if by another thread."""
         reader, from_other_thread = f"`{self.tensor.name}`", False
         for at, (axis, current) in enumerate(loop_values(producer).items()):
             kind = axis.parallel_type
             inside = at < len(self.domain) and self.domain[at]._loop is axis._loop
-            if axis._needs_loop and not inside and at < storage.position:
-                cause = f"{reader} reads it outside this loop, where it is allocated; "
-                cause += f"compute it at {reader} too, or keep it in global memory"
-            elif axis._needs_loop and inside and axis.is_reduction:
-                cause = f"{reader} reads it inside this loop, before the reduction is complete"
-            elif (
-                axis.is_reduction
-                or (axis._needs_loop and not inside)
-                or self._is_current(wanted.get(axis, ZERO), current)
-            ):
+            if current == ZERO or (axis.is_reduction if kind.is_launched else not inside):
                 continue
-            elif kind.is_thread and producer.memory is not Memory.LOCAL:
+            same = compare(wanted.get(axis, ZERO), "==", current)
+            can_wait = kind.is_thread and producer.memory is not Memory.LOCAL
+            if axis.is_reduction:
+                cause = f"{reader} reads it inside this loop, before the reduction is complete"
+            elif self.arithmetic.proves(same, self.premises, cheaply=can_wait):
+                continue
+            elif can_wait:
                 from_other_thread = True
                 continue
             elif kind.is_thread:
@@ -174,7 +170,3 @@ class Indexer:
                 cause = f"{reader} reads elements that other iterations of this loop compute"
             raise ScheduleError(producer.name, at, cause)
         return from_other_thread
-
-    def _is_current(self, wanted: Poly, current: Poly) -> bool:
-        same = compare(wanted, "==", current)
-        return current == ZERO or self.arithmetic.proves(same, self.premises)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -40,10 +41,15 @@ class LoweredKernel(Kernel):
         outputs: Sequence[Buf],
         scalars: Sequence[Var],
         launch: Mapping[ParallelType, SymInt],
+        lowered_under: ShapeEnv | None = None,
     ) -> None:
         super().__init__(body, name=name, env=env, buffers=[*inputs, *outputs], scalars=scalars)
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         self.launch = {kind: launch.get(kind, SymInt(1, env)) for kind in LAUNCH_TYPES}
+        self._lowered_under = lowered_under or _snapshot(env)
+
+    def __repr__(self) -> str:
+        return repr(self._as_edited())
 
     @property
     def grid(self) -> tuple[SymInt, ...]:
@@ -57,8 +63,8 @@ class LoweredKernel(Kernel):
 
     @property
     def guards(self) -> GuardSet:
-        """The sizes that it runs and is verified at: the ranges, assumptions and guards."""
-        return self.env.guards
+        """Where it runs and is verified: the ranges, assumptions and guards when it was lowered."""
+        return self._lowered_under.guards
 
     @property
     def predicates(self) -> list[If]:
@@ -120,9 +126,22 @@ class LoweredKernel(Kernel):
 
     def _with(self, body: Block) -> LoweredKernel:
         parameters = self.inputs, self.outputs, self.scalars
-        return LoweredKernel(body, self.name, self.env, *parameters, self.launch)
+        return LoweredKernel(
+            body, self.name, self.env, *parameters, self.launch, self._lowered_under
+        )
 
     def _as_edited(self) -> Kernel:
-        return Kernel(
+        kernel = Kernel(
             self.body, name=self.name, env=self.env, buffers=self.buffers, scalars=self.scalars
         )
+        kernel.env = self._lowered_under
+        return kernel
+
+
+def _snapshot(env: ShapeEnv) -> ShapeEnv:
+    """Its permanent facts. What a later fusion assumes must not narrow this kernel's proof."""
+    with env._lock:
+        frozen = copy(env)
+        frozen._assumptions, frozen._guards = list(env._assumptions), list(env._guards)
+        frozen._hints = deepcopy(env._hints)
+    return frozen

@@ -109,7 +109,7 @@ class _Lowering:
         value, foreign = self.element(tensor, indexer)
         first_only = plan.computed_by_first(tensor)
         if reducer := _reducer(tensor):
-            buf, axes, _ = self.accumulators[tensor]
+            buf, axes = self.accumulators[tensor]
             update = Reduce(buf, indexer.indices(axes), value, reducer)
             self.draft.write(scope, update, indexer.predicates(first_only), foreign)
             return
@@ -123,7 +123,7 @@ class _Lowering:
         self.store(scope, tensor, indexer, value, foreign)
 
     def finish(self, scope: scopes.Scope, tensor: TensorView) -> None:
-        plan, (partial, axes, _) = self.plan, self.accumulators[tensor]
+        plan, (partial, axes) = self.plan, self.accumulators[tensor]
         if partial is self.storage[tensor].buf:
             return
         indexer, loops = self.around_reduction(tensor)
@@ -147,7 +147,7 @@ class _Lowering:
         value: Expr,
         foreign: list[Buf],
     ) -> None:
-        buf, axes, _ = self.storage[tensor]
+        buf, axes = self.storage[tensor]
         write = AtomicAdd if self.plan.reduced[tensor] & BLOCKS else Store
         predicates = indexer.predicates(self.plan.stored_by_first(tensor))
         self.draft.write(scope, write(buf, indexer.indices(axes), value), predicates, foreign)
@@ -186,20 +186,22 @@ class _Lowering:
         return scope
 
     def allocate(self, scope: scopes.Scope, tensor: TensorView) -> Storage:
-        loop, position = allocation_point(tensor, scopes.enclosing_loops(scope))
+        readers = self.plan.consumers[tensor]
+        loop, position = allocation_point(tensor, scopes.enclosing_loops(scope), readers)
+        is_repeated = self.is_written_repeatedly(tensor, position)
         if tensor.memory is Memory.GLOBAL:
             axes = list(tensor._dims)
             zeroed = Const(0, tensor.dtype) if self.plan.reduced[tensor] & BLOCKS else None
             buf = Buf(tensor.name, tensor.shape, tensor.dtype, initializer=zeroed)
-            if self.is_written_repeatedly(tensor):
+            if is_repeated:
                 self.draft.reused.add(buf)
         else:
-            axes = stored_axes(tensor, position)
+            axes = stored_axes(tensor, position, readers)
             sizes = [self.arithmetic.size(self.stored_extent(axis)) for axis in axes]
             buf = Buf(tensor.name, sizes, tensor.dtype, memory=tensor.memory)
         if tensor not in self.plan.outputs:
             self.draft.allocate(buf, loop)
-        self.storage[tensor] = Storage(buf, axes, position)
+        self.storage[tensor] = Storage(buf, axes)
         return self.storage[tensor]
 
     def stored_extent(self, axis: IterDomain) -> Poly:
@@ -211,18 +213,16 @@ class _Lowering:
                 return whole
         return extent
 
-    def is_written_repeatedly(self, tensor: TensorView) -> bool:
-        """Global memory has one place for each element, so that is safe only in a plain loop."""
+    def is_written_repeatedly(self, tensor: TensorView, position: int) -> bool:
+        """Whether its storage outlives a loop over a dimension that it lacks."""
         repeated = False
         for at, axis in enumerate(tensor.domain):
-            if all(repeat._is_single for repeat in repeats_in(axis)):
+            if at < position or all(repeat._is_single for repeat in repeats_in(axis)):
                 continue
-            repeated = True
-            if not axis.is_broadcast:
+            repeated, runs = True, compare(axis.extent._poly, ">", 0)
+            if not axis.is_broadcast and tensor.memory is Memory.GLOBAL:
                 cause = "several of its iterations would write one element of global memory"
-            elif axis._needs_loop and not self.arithmetic.proves(
-                compare(axis.extent._poly, ">", 0)
-            ):
+            elif axis.is_broadcast and axis._needs_loop and not self.arithmetic.proves(runs):
                 cause = f"it would never be written where {axis.extent} is 0"
             else:
                 continue

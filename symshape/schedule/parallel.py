@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from enum import Enum, Flag, auto
+from enum import Enum, EnumType, Flag, auto
 from operator import index
+from typing import Any
 
 from ..errors import InvalidError
 from ..ir.stmt import BLOCK_AXES, THREAD_AXES, Axis
@@ -41,7 +42,12 @@ class ParallelType(Enum):
 LAUNCH_TYPES = tuple(kind for kind in ParallelType if kind.is_launched)
 
 
-class ParallelTypeBitmap(Flag):
+class _EmptyByDefault(EnumType):
+    def __call__(cls, value: Any = 0, *more: Any, **options: Any) -> Any:
+        return super().__call__(value, *more, **options)
+
+
+class ParallelTypeBitmap(Flag, metaclass=_EmptyByDefault):
     """An immutable set of the six block and thread types, with `&`, `|`, `^`, `~`, `-` and `in`."""
 
     BIDx = auto()

@@ -119,17 +119,17 @@ class TensorView(Value):
         new = self._dim_numbers(places, rank)
         return self._rearranged("broadcast", [None if d in new else next(own) for d in range(rank)])
 
-    def sum(self, dims: Dims = None, *, keepdim: bool = False) -> TensorView:
-        return self._reduced("sum", "+", dims, keepdim)
+    def sum(self, dim: Dims = None, *, keepdim: bool = False) -> TensorView:
+        return self._reduced("sum", "+", dim, keepdim)
 
-    def prod(self, dims: Dims = None, *, keepdim: bool = False) -> TensorView:
-        return self._reduced("prod", "*", dims, keepdim)
+    def prod(self, dim: Dims = None, *, keepdim: bool = False) -> TensorView:
+        return self._reduced("prod", "*", dim, keepdim)
 
-    def max(self, dims: Dims = None, *, keepdim: bool = False) -> TensorView:
-        return self._reduced("max", "max", dims, keepdim)
+    def max(self, dim: Dims = None, *, keepdim: bool = False) -> TensorView:
+        return self._reduced("max", "max", dim, keepdim)
 
-    def min(self, dims: Dims = None, *, keepdim: bool = False) -> TensorView:
-        return self._reduced("min", "min", dims, keepdim)
+    def min(self, dim: Dims = None, *, keepdim: bool = False) -> TensorView:
+        return self._reduced("min", "min", dim, keepdim)
 
     def _rearranged(self, name: str, sources: Sequence[int | None]) -> TensorView:
         """Each dimension of the result is one of ours, or a new one."""

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from symshape_solver.budget import MAX_TIMEOUT_MS, Budget
 
-from ..analysis.conflicts import Oracle
 from ..analysis.findings import Counterexample, Finding, Outcome, worst
 from ..analysis.replay import leaves_buffer, races_in, reads_unwritten, replay
 from ..analysis.safety import SafetyCheck
-from ..analysis.sites import Loop
 from ..errors import InvalidError
 from ..ir.buffer import Buf
 from ..ir.kernel import Kernel
 from ..ir.stmt import THREAD_AXES, For
+from .races import RaceOracle
 
 VERIFY_TIMEOUT_MS = 20_000
 
@@ -64,18 +63,13 @@ class Verification:
         return "\n".join(lines)
 
 
-class _LaunchCheck(SafetyCheck):
-    def loop_subjects(self) -> dict[Loop, Any]:
-        """Whether a serial loop could be parallel is not our question."""
-        return {loop: s for loop, s in super().loop_subjects().items() if loop.stmt.axis}
-
-
 def verify(kernel: Kernel, outputs: Sequence[Buf], timeout_ms: float) -> Verification:
     if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
         raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")
-    check = _LaunchCheck(Oracle(kernel, Budget(timeout_ms)), renewing=True)
+    check = SafetyCheck(RaceOracle(kernel, Budget(timeout_ms)), renewing=True)
     report = check.report(outputs=outputs, smallest=True)
-    return Verification(report.accesses, list(report.parallel.values()), report.initialised)
+    launched = [f for f in report.parallel.values() if isinstance(f.node, For) and f.node.axis]
+    return Verification(report.accesses, launched, report.initialised)
 
 
 def replay_fault(kernel: Kernel, example: Counterexample) -> Counterexample | None:
