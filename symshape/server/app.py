@@ -5,7 +5,6 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
@@ -19,8 +18,10 @@ from .settings import Settings
 
 _PLAYGROUND = Path(__file__).parent / "playground"
 _PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "Cache-Control": "no-cache",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-cache",  # or an upgrade would leave browsers with a mix of scripts
 }
 
 
@@ -37,6 +38,7 @@ def create_app(pool: Pool, settings: Settings) -> FastAPI:
     )
     metrics = Metrics(pool)
     answering = Answering(pool, settings, metrics)
+    assets = {path.name: path for path in _PLAYGROUND.iterdir()}
     app.add_middleware(Gate, settings=settings, metrics=metrics)
 
     @app.post("/v1/query", **openapi.QUERY)
@@ -63,10 +65,12 @@ def create_app(pool: Pool, settings: Settings) -> FastAPI:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
-    async def playground() -> Response:
-        return FileResponse(_PLAYGROUND / "index.html", headers=_PAGE_HEADERS)
+    @app.api_route("/playground/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    async def playground(request: Request) -> Response:
+        if (asset := assets.get(request.path_params.get("name", "index.html"))) is None:
+            raise HTTPException(404)
+        return FileResponse(asset, headers=_PAGE_HEADERS)
 
-    app.mount("/playground", StaticFiles(directory=_PLAYGROUND))
     openapi.complete(app.openapi(), needs_token=settings.token is not None)
     return app
 

@@ -1,0 +1,272 @@
+// Answers as people read them. Each function takes the answer, the query and the form's fields by
+// name, marks the lines at fault, and gives nodes, of which the first is the headline.
+
+import { button, code, h, listing, prose } from "./dom.js";
+
+const TONES = {
+  always: "good",
+  proved: "good",
+  never: "bad",
+  refuted: "bad",
+  sometimes: "mixed",
+  unknown: "plain",
+};
+
+// How each reads when it is proved, refuted and unknown.
+const READINGS = {
+  non_overlapping: [
+    "No two elements share an address",
+    "Two elements can share an address",
+    "An overlap is neither found nor ruled out",
+  ],
+  disjoint: [
+    "The views never share an element",
+    "The views can share an element",
+    "A collision is neither found nor ruled out",
+  ],
+  parallel: ["Loop $ is parallel", "Loop $ is not parallel", "Loop $ is not proved parallel"],
+  in_bounds: ["$ is in bounds", "$ can be out of bounds", "$ is not proved in bounds"],
+  initialised: [
+    "$ is written before it is read",
+    "$ can be read before it is written",
+    "$ is not proved to be written",
+  ],
+  race_free: ["No two programs race", "Two programs can race", "A race is not ruled out"],
+  no_overflow: ["No int32 index wraps", "An int32 index can wrap", "An overflow is not ruled out"],
+  kernel: ["$ is safe at every size", "$ has a fault", "$ is not proved safe"],
+};
+const CLAIMS = {
+  always: "It holds at every size",
+  never: "It holds at no size",
+  sometimes: "It depends on the sizes",
+  unknown: "It is neither proved nor refuted",
+};
+const ERRORS = {
+  syntax: "This does not parse",
+  invalid: "This is not a valid question",
+  unsupported: "This is not modelled",
+  contradiction: "No sizes satisfy these facts",
+  limit: "This is past a limit",
+  unauthorized: "This service needs a token",
+  busy: "The service is busy",
+  network: "The service was not reached",
+};
+const EXPORTS = { python: "Python", c: "C", smtlib: "SMT-LIB", json: "JSON" };
+const EXCERPT_LENGTH = 160;
+
+export function claim(answer, query) {
+  const needs = query.assume.length && answer.needs?.map((need) => h("div", code(need)));
+  return [
+    headline(answer.verdict, CLAIMS[answer.verdict]),
+    facts({
+      ...evidence(answer),
+      "The proof needs": needs && (needs.length ? needs : "only the symbols' ranges"),
+      "Settled by": answer.verdict !== "unknown" && answer.by.replace("_", " "),
+    }),
+  ];
+}
+
+export function simplified({ expr, min, max }) {
+  const bound = (end) => (end === null ? "no bound found" : code(end));
+  return [
+    headline("always", "It equals ", code(expr)),
+    facts({ "At least": bound(min), "At most": bound(max) }),
+  ];
+}
+
+export function layout(answer) {
+  // Not being channels-last is no fault, so `never` is not red here.
+  const property = ([name, result]) =>
+    item(badge(result.verdict, result.verdict === "never"), code(name), facts(evidence(result)));
+  const properties = Object.entries(answer).filter(([name]) => name.startsWith("is_"));
+  const check = answer.non_overlapping;
+  return [
+    headline(check.verdict, reading("non_overlapping", check)),
+    facts({ ...collision(check, "view", "view"), Elements: code(answer.numel) }),
+    h("ul.findings", properties.map(property)),
+    picture(answer.picture),
+  ];
+}
+
+export function overlap(answer) {
+  const check = answer.disjoint;
+  return [
+    headline(check.verdict, reading("disjoint", check)),
+    facts(collision(check, "a", "b")),
+    picture(answer.picture),
+  ];
+}
+
+export function guards(answer, query) {
+  const [kept, given] = [answer.guards.length, query.guards.length];
+  const summary = `${count(given, "guard")} given, ${kept} kept`;
+  return [
+    h("h2.headline", summary),
+    !kept && h("p", "The symbols' ranges and the assumptions are all that must be checked."),
+    h("ul.findings", answer.guards.map((guard) => h("li", code(guard)))),
+    !answer.irredundant && h("p", "The time ran out, so some of these may be redundant."),
+    Object.entries(EXPORTS).map(([key, title]) => listing(title, answer[key], key === "python")),
+  ];
+}
+
+export function kernels(answer, _, { source }) {
+  const [only, ...others] = answer.kernels;
+  const title = (kernel) => reading("kernel", kernel, code(kernel.name));
+  const findings = (kernel) => {
+    // `+=` is a read and a write, which make the same finding.
+    const distinct = new Map(
+      kernel.findings.map((f) => [JSON.stringify([f.check, f.subject, f.verdict, f.places]), f]),
+    );
+    return findingList([...distinct.values()].map((f) => ({ ...f, subject: code(f.subject) })), source);
+  };
+  return [
+    headline(answer.verdict, others.length ? reading("kernel", answer, "This source") : title(only)),
+    answer.kernels.map((kernel) => [others.length && h("h3", title(kernel)), findings(kernel)]),
+    answer.kernels.some((kernel) => kernel.dependences.length) && picture(answer.picture),
+  ];
+}
+
+export function launch(answer, query, { source }) {
+  const findings = ["in_bounds", "race_free", "no_overflow"].map((check) => {
+    const subject = answer[check].verdict === "proved" ? "Every access" : "An access";
+    return { ...answer[check], check, subject, required: true };
+  });
+  const verdict = ["refuted", "unknown", "proved"].find((v) => findings.some((f) => f.verdict === v));
+  return [
+    headline(verdict, reading("kernel", { verdict }, code(query.kernel))),
+    findingList(findings, source),
+  ];
+}
+
+export function explanation({ claims, fix, complete }, _, { text }) {
+  if (!claims.length) {
+    const advice =
+      "Paste the whole error, with its line such as `Not all values of`, `Could not guard on` " +
+      "or `Guard failed`, or give one condition on each line.";
+    return [h("h2.headline", "No claim about sizes was found"), h("p", prose(advice))];
+  }
+  const pasted = (found) => {
+    if (found.verdict !== "always") text.markLine(found.line);
+    const ranges = Object.entries(found.symbols ?? {}).map(([name, known]) => {
+      const range = `${name}=${known.min ?? ""}..${known.max ?? ""}`;
+      return h("div", code(range), h("small", ` ${known.reason}`));
+    });
+    return item(
+      badge(found.verdict),
+      [code(found.claim ?? found.pasted), " ", lineButton(text, { line: found.line })],
+      facts({
+        ...evidence(found),
+        Given: [...ranges, ...(found.assume ?? []).map((fact) => h("div", code(fact)))],
+        Advice: found.advice?.map((advice) => h("div", advice)),
+      }),
+    );
+  };
+  const holding = claims.filter((found) => found.verdict === "always").length;
+  return [
+    h("h2.headline", `${count(claims.length, "claim")} found, ${holding} proved`),
+    !complete && h("p", "The text has more claims, which were not read."),
+    h("ul.findings", claims.map(pasted)),
+    fix.length && listing("Every guard is proved to hold with", fix.join("\n"), true),
+  ];
+}
+
+export function failure({ kind, message }, fields) {
+  const [first, ...quoted] = message.split("\n");
+  const [, key, index, line] = first.match(/^([a-z.]+)(?:\[(\d+)\]|:(\d+))?/) ?? [];
+  const field = Object.values(fields).find(({ name }) => `${key}.`.startsWith(`${name}.`));
+  field?.markInvalid();
+  field?.markLine(line ?? field.lineOfItem(index));
+  return [
+    h("h2.headline", h("span.badge.bad", "error"), " ", ERRORS[kind] ?? "Something went wrong"),
+    h("p", kind === "unauthorized" ? "Enter a valid one under Token, and run again." : prose(first)),
+    quoted.length && h("pre.excerpt", quoted.join("\n")),
+  ];
+}
+
+/** Faults first. A loop that need not be parallel is no fault if it is not. */
+function findingList(findings, source) {
+  const rank = (f) => (f.verdict === "proved" ? 3 : !f.required ? 2 : f.verdict === "unknown");
+  const one = (finding) => {
+    const { verdict, required, message, reason, repair, places = [] } = finding;
+    const faulty = required && verdict !== "proved";
+    if (faulty) for (const { line } of places) source.markLine(line);
+    return item(
+      required || verdict !== "refuted" ? badge(verdict) : badge("serial", true),
+      reading(finding.check, finding, finding.subject),
+      faulty && places.map((place) => excerpt(source, place)),
+      facts({
+        Witness: message && prose(message),
+        Reason: reason && prose(reason),
+        "Proved safe if": repair && code(repair),
+      }),
+    );
+  };
+  return h("ul.findings", findings.toSorted((a, b) => rank(a) - rank(b)).map(one));
+}
+
+function excerpt(field, place) {
+  const characters = [...(field.lines[place.line - 1] ?? "")];
+  const before = characters.slice(0, place.column - 1).join("").trimStart();
+  const after = characters.slice(place.column - 1).join("");
+  const [shown, rest] = [before.slice(-EXCERPT_LENGTH), after.slice(0, EXCERPT_LENGTH)];
+  const caret = `${shown.replace(/[^\t]/gu, " ")}^`;
+  return h("div.place", lineButton(field, place), h("pre.excerpt", `${shown}${rest}\n${caret}`));
+}
+
+function lineButton(field, place) {
+  return Object.assign(button(`line ${place.line}`, () => field.goTo(place)), { className: "link" });
+}
+
+function evidence({ verdict, condition, true_at, false_at, reason }) {
+  return {
+    "Exactly when": condition && verdict !== "always" && verdict !== "never" && code(condition),
+    "True at": point(true_at),
+    "False at": point(false_at),
+    Reason: reason && prose(reason),
+  };
+}
+
+function collision({ counterexample, reason }, ...names) {
+  const [first, second] = (counterexample?.indices ?? []).map((index, at) =>
+    code(`${names[at]}[${index.join(", ")}]`),
+  );
+  return {
+    Witness: point(counterexample?.at),
+    "Same address": first && [first, " and ", second],
+    Reason: reason && prose(reason),
+  };
+}
+
+function point(values) {
+  const pairs = Object.entries(values ?? {}).map(([name, value]) => `${name}=${value}`);
+  return pairs.length && code(pairs.join(" "));
+}
+
+/** As an image, in which nothing can run. */
+function picture(svg) {
+  if (!svg) return null;
+  const src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+  const alt = new DOMParser().parseFromString(svg, "image/svg+xml").title;
+  return h(
+    "figure",
+    h("div.frame", { tabIndex: 0 }, h("img", { src, alt })),
+    h("figcaption", h("a", { href: src, download: "symshape.svg" }, "Save as SVG")),
+  );
+}
+
+/** Rows with nothing to say are left out. */
+function facts(rows) {
+  const filled = Object.entries(rows).filter(([, value]) => value && value.length !== 0);
+  return filled.length && h("dl", filled.map(([name, value]) => [h("dt", name), h("dd", value)]));
+}
+
+function reading(check, { verdict }, subject) {
+  const sentence = READINGS[check][["proved", "refuted", "unknown"].indexOf(verdict)];
+  const [before, after] = sentence.split("$");
+  return after === undefined ? before : [before, subject, after];
+}
+
+const badge = (word, quiet = false) => h(`span.badge.${quiet ? "plain" : TONES[word]}`, word);
+const headline = (verdict, ...words) => h("h2.headline", badge(verdict), " ", h("span", words));
+const item = (mark, title, ...details) => h("li.item", mark, " ", h("div.title", title), details);
+const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;

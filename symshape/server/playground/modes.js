@@ -1,0 +1,133 @@
+// The kinds of question: each one's fields, the query that they make, and how its answer is shown.
+
+import * as answers from "./answers.js";
+import { items, launchArguments, lines, symbols, view } from "./notation.js";
+
+const SYMBOLS = {
+  name: "symbols",
+  label: "Symbols",
+  help: "`n` is at least 0; `m,n=1..` at least 1; `k=1..64`; `x=..` any integer",
+};
+const ASSUME = { name: "assume", label: "Assume", kind: "list", help: "a condition on each line" };
+
+const facts = (values) => ({ symbols: symbols(values.symbols), assume: lines(values.assume) });
+
+const PARTS = ["sizes", "strides", "offset"];
+
+const viewFields = (prefix, labels) =>
+  PARTS.map((part, at) => ({ name: prefix + part, label: labels[at], narrow: true }));
+
+const viewOf = (values, prefix) => view(...PARTS.map((part) => values[prefix + part]));
+
+const lastKernel = (source) => [...source.matchAll(/@[\w.]*jit\b.*?\bdef\s+(\w+)/gs)].at(-1)?.[1];
+
+export const MODES = {
+  claim: {
+    title: "Claim",
+    purpose: "Does it hold at every size?",
+    fields: [
+      { name: "claim", label: "Claim", help: "in Python: `+ - * // % min max and or not`" },
+      SYMBOLS,
+      ASSUME,
+    ],
+    query: (values) => ({ op: "prove", claim: values.claim, ...facts(values), explain: true }),
+    show: answers.claim,
+  },
+  simplify: {
+    title: "Simplify",
+    purpose: "What is it equal to, and within which bounds?",
+    fields: [{ name: "expr", label: "Expression" }, SYMBOLS, ASSUME],
+    query: (values) => ({ op: "simplify", expr: values.expr, ...facts(values) }),
+    show: answers.simplified,
+  },
+  layout: {
+    title: "Layout",
+    purpose: "Is the view contiguous, channels-last, dense, free of overlap?",
+    fields: [...viewFields("", ["Sizes", "Strides", "Offset"]), SYMBOLS, ASSUME],
+    query: (values) => ({ op: "layout", ...viewOf(values, ""), ...facts(values), picture: true }),
+    show: answers.layout,
+  },
+  views: {
+    title: "Two views",
+    purpose: "Can two views of one storage share an element?",
+    fields: [
+      ...viewFields("a.", ["Sizes of a", "Strides of a", "Offset of a"]),
+      ...viewFields("b.", ["Sizes of b", "Strides of b", "Offset of b"]),
+      SYMBOLS,
+      ASSUME,
+    ],
+    query: (values) => ({
+      op: "overlap",
+      a: viewOf(values, "a."),
+      b: viewOf(values, "b."),
+      ...facts(values),
+      picture: true,
+    }),
+    show: answers.overlap,
+  },
+  guards: {
+    title: "Guards",
+    purpose: "Which guards must be checked at run time?",
+    fields: [{ ...ASSUME, name: "guards", label: "Guards" }, SYMBOLS, ASSUME],
+    query: (values) => ({
+      op: "guards",
+      guards: lines(values.guards),
+      ...facts(values),
+      smtlib: true,
+      json: true,
+    }),
+    show: answers.guards,
+  },
+  loops: {
+    title: "Loop nest",
+    purpose: "Is it in bounds, and which loops are parallel?",
+    fields: [
+      {
+        name: "source",
+        label: "Kernels",
+        kind: "code",
+        help: "never executed; `prange` must be parallel, and `assert` states a fact",
+      },
+    ],
+    query: (values) => ({ op: "check", source: values.source, picture: true }),
+    show: answers.kernels,
+  },
+  triton: {
+    title: "Triton",
+    purpose: "Is the launch in bounds, free of races and free of int32 overflow?",
+    fields: [
+      { name: "source", label: "Source", kind: "code", help: "never executed" },
+      {
+        name: "args",
+        label: "Arguments",
+        kind: "list",
+        help: "`name = value` on each line; a pointer is `sizes : strides`",
+      },
+      { name: "grid", label: "Grid", narrow: true },
+      { name: "kernel", label: "Kernel", help: "by default the last", narrow: true },
+      SYMBOLS,
+      ASSUME,
+    ],
+    query: (values) => ({
+      op: "triton",
+      source: values.source,
+      kernel: values.kernel.trim() || (lastKernel(values.source) ?? ""),
+      grid: items(values.grid),
+      args: launchArguments(values.args),
+      ...facts(values),
+      repair: true,
+    }),
+    show: answers.launch,
+  },
+  error: {
+    title: "PyTorch error",
+    purpose: "Is the error's claim true, and what should you write?",
+    fields: [
+      { name: "text", label: "Error or log", kind: "log", help: "paste all of it; JAX's too" },
+      { ...SYMBOLS, help: "optional: true ranges, as in `u0=1..4096`, in place of the error's" },
+      ASSUME,
+    ],
+    query: (values) => ({ op: "explain", text: values.text, ...facts(values) }),
+    show: answers.explanation,
+  },
+};
