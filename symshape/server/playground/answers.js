@@ -52,6 +52,8 @@ const ERRORS = {
   network: "The service was not reached",
 };
 const EXPORTS = { python: "Python", c: "C", smtlib: "SMT-LIB", json: "JSON" };
+const MEMORY_MAP = "A column is an address, with the indices of the elements there.";
+const GRAPH = "Dependences, from earlier to later. A loop carries those in red.";
 const EXCERPT_LENGTH = 160;
 
 export function claim(answer, query) {
@@ -83,8 +85,8 @@ export function layout(answer) {
   return [
     headline(check.verdict, reading("non_overlapping", check)),
     facts({ ...collision(check, "view", "view"), Elements: code(answer.numel) }),
+    picture(answer.picture, MEMORY_MAP),
     h("ul.findings", properties.map(property)),
-    picture(answer.picture),
   ];
 }
 
@@ -93,7 +95,7 @@ export function overlap(answer) {
   return [
     headline(check.verdict, reading("disjoint", check)),
     facts(collision(check, "a", "b")),
-    picture(answer.picture),
+    picture(answer.picture, MEMORY_MAP),
   ];
 }
 
@@ -122,7 +124,7 @@ export function kernels(answer, _, { source }) {
   return [
     headline(answer.verdict, others.length ? reading("kernel", answer, "This source") : title(only)),
     answer.kernels.map((kernel) => [others.length && h("h3", title(kernel)), findings(kernel)]),
-    answer.kernels.some((kernel) => kernel.dependences.length) && picture(answer.picture),
+    answer.kernels.some((kernel) => kernel.dependences.length) && picture(answer.picture, GRAPH),
   ];
 }
 
@@ -243,14 +245,14 @@ function point(values) {
 }
 
 /** As an image, in which nothing can run. */
-function picture(svg) {
+function picture(svg, caption) {
   if (!svg) return null;
   const src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   const alt = new DOMParser().parseFromString(svg, "image/svg+xml").title;
   return h(
     "figure",
-    h("div.frame", { tabIndex: 0 }, h("img", { src, alt })),
-    h("figcaption", h("a", { href: src, download: "symshape.svg" }, "Save as SVG")),
+    h("div.frame", h("img", { src, alt })),
+    h("figcaption", caption, h("a", { href: src, download: "symshape.svg" }, "Save as SVG")),
   );
 }
 

@@ -42,7 +42,7 @@ export const MODES = {
   },
   layout: {
     title: "Layout",
-    purpose: "Is the view contiguous, channels-last, dense, free of overlap?",
+    purpose: "What is the view's layout, and can it overlap itself?",
     fields: [...viewFields("", ["Sizes", "Strides", "Offset"]), SYMBOLS, ASSUME],
     query: (values) => ({ op: "layout", ...viewOf(values, ""), ...facts(values), picture: true }),
     show: answers.layout,
@@ -94,7 +94,7 @@ export const MODES = {
   },
   triton: {
     title: "Triton",
-    purpose: "Is the launch in bounds, free of races and free of int32 overflow?",
+    purpose: "Can the launch leave its bounds, race or overflow?",
     fields: [
       { name: "source", label: "Source", kind: "code", help: "never executed" },
       {
