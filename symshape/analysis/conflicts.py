@@ -57,10 +57,13 @@ class Conflict(NamedTuple):
 
 
 class Oracle:
-    """A kernel's program and facts. It remembers what it was asked, and the points it found."""
+    """A kernel's program and facts. It remembers what it was asked, and the points it found.
 
-    def __init__(self, kernel: Kernel, budget: Budget) -> None:
-        self.kernel, self.budget = kernel, budget
+    No two elements of a `distinct` buffer are equal.
+    """
+
+    def __init__(self, kernel: Kernel, budget: Budget, *, distinct: Iterable[Buf] = ()) -> None:
+        self.kernel, self.budget, self.distinct = kernel, budget, set(distinct)
         self.program = trace(kernel)
         given = kernel.env._current()
         sizes = (dim._poly for buf in kernel._all_buffers for dim in buf.dims)
@@ -310,7 +313,10 @@ class Oracle:
                 one_instance or a.stable_depth <= shared
             ):
                 same = all_of(zero(i - j) for i, j in zip(a.element, b.element, strict=True))
-                yield implies(same, zero(symbol(x) - symbol(y)))
+                equal = zero(symbol(x) - symbol(y))
+                yield implies(same, equal)
+                if a.buf in self.distinct:
+                    yield implies(equal, same)
 
 
 def _as_ranges(facts: Facts) -> tuple[dict[str, tuple[float, float]], list[Condition]]:

@@ -31,7 +31,7 @@ def find_repair(
     open_ones = [s for s, outcome in outcomes if outcome.status != "unsat"]
     faults: list[Point] = [outcome.point for _, outcome in outcomes if outcome.point is not None]
     tried: set[Condition] = set()
-    for guess in islice(_candidates(oracle, open_ones), _MAX_CANDIDATES):
+    for guess in islice(candidates(oracle, open_ones), _MAX_CANDIDATES):
         if oracle.budget.spent:
             break
         if not guess.symbols or not on_sizes_alone(guess) or guess in tried:
@@ -52,7 +52,7 @@ def find_repair(
     return None
 
 
-def _candidates(oracle: Oracle, suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
+def candidates(oracle: Oracle, suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
     """Roughly the weakest first."""
     yield from _divisibilities(suspicions)
     direct = [list(_direct(oracle, suspicion)) for suspicion in suspicions]

@@ -44,7 +44,13 @@ class Witnesses:
         return [safe for path, safe in divisions if not self.oracle.implies(path, safe)]
 
     def smallest(
-        self, suspicions: Sequence[Suspicion], found: Suspicion, point: Point
+        self,
+        suspicions: Sequence[Suspicion],
+        found: Suspicion,
+        point: Point,
+        *,
+        is_fault: Callable[[Suspicion, Point], bool] = lambda *_: True,
+        cheaply: bool = False,
     ) -> tuple[Suspicion, Point]:
         """The fault whose sizes are, in sum, the least above their lower ends."""
         low = 0
@@ -53,8 +59,8 @@ class Witnesses:
             while low < (high := self.size.evaluate(point)) and not self.oracle.budget.spent:
                 limit = max(high - step, (low + high - 1) // 2)
                 question = all_of((candidate.question, compare(self.size, "<=", limit)))
-                smaller = self.oracle.ask(question, candidate.shared).point
-                if smaller is None:
+                smaller = self.oracle.ask(question, candidate.shared, cheaply=cheaply).point
+                if smaller is None or not is_fault(candidate, smaller):
                     low = limit + 1
                 else:
                     found, point, step = candidate, smaller, step * 4

@@ -1,0 +1,134 @@
+"""A precondition on the sizes under which a refuted check is proved.
+
+Conditions are guessed, one for each faulty line in turn. They count only if the whole check is
+proved again under them, and each of those lines still runs.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, all_of, compare
+from symshape_solver.definedness import defined
+from symshape_solver.poly import ONE, Poly, product, symbol
+from symshape_solver.prover import entails
+from symshape_solver.simplification import simplify_condition
+
+from ..analysis.repair import candidates
+from ..analysis.sites import on_sizes_alone
+from ..analysis.views import last_address
+from ..analysis.witnesses import Suspicion
+from ..errors import ContradictionError
+from ..frontends.triton.emission import INT32_ORIGIN
+from ..ir.expr import Position
+from .deciding import Decider, Fault
+from .findings import Property
+
+_MAX_CONDITIONS = 6
+_MAX_CANDIDATES = 200
+
+
+def find_repair(
+    decider: Decider, name: Property, fault: Fault, budget: Budget
+) -> list[tuple[Condition, Position]]:
+    """Each condition with the place that needs it; none if no repair was found."""
+    found: dict[Condition, Position] = {}
+
+    def under(*more: Condition) -> Decider:
+        facts = decider.facts.assuming((*found, *more))
+        return Decider(decider.kernel, decider.launches, facts, budget)
+
+    def mends(guard: Condition, fault: Fault, seen: list[Fault]) -> bool:
+        places = fault.claim.positions
+        with suppress(ContradictionError):
+            decision = under(guard).decide(name, only=lambda claim: claim.positions == places)
+            seen += [decision.fault] if decision.fault else []
+            return decision.verdict == "proved"
+        return False
+
+    for _ in range(_MAX_CONDITIONS):
+        fault.model.oracle.budget, seen = budget, [fault]
+        for guard in _guesses(name, fault):
+            if budget.spent:
+                return []
+            allows_a_fault = any(guard.evaluate(known.point) for known in seen)
+            if not allows_a_fault and _still_runs(guard, fault) and mends(guard, fault, seen):
+                found[guard] = fault.claim.positions[0]
+                break
+        else:
+            return []
+        decision = under().decide(name)
+        if decision.fault is None:
+            return _tidied(decider, found, budget) if decision.verdict == "proved" else []
+        fault = decision.fault
+    return []
+
+
+def _still_runs(guard: Condition, fault: Fault) -> bool:
+    """In a program other than the first, so that one tile is no repair, if there can be another."""
+    oracle, site = fault.model.oracle, fault.claim.sites[0]
+    runs = all_of(oracle.path(site))
+    programs = sum((loop.counter for loop in site.loops[: len(fault.model.launch.grid)]), ONE)
+    several = all_of((runs, compare(programs, ">", 1)))
+    wanted = runs if oracle.ask(several).status == "unsat" else several
+    return oracle.ask(all_of((guard, wanted)), cheaply=True).point is not None
+
+
+def _guesses(name: Property, fault: Fault) -> Iterator[Condition]:
+    model, claim = fault.model, fault.claim
+    general = candidates(model.oracle, [Suspicion(claim.sites, claim.shared, fault.question)])
+    if name == "no_overflow":
+        guesses = chain(_size_limits(fault), general)
+    else:
+        guesses = chain(_contiguity(fault), general, _one_block(fault))
+    for guess in dict.fromkeys(islice(guesses, _MAX_CANDIDATES)):
+        if guess.symbols and on_sizes_alone(guess):
+            yield all_of((defined(guess), guess))
+
+
+def _size_limits(fault: Fault) -> Iterator[Condition]:
+    """A tensor's span fits in int32; or a size does, with a block to spare."""
+    for view in fault.model.translation.views.values():
+        yield compare(last_address(view.sizes, view.strides), "<", INT32_ORIGIN)
+    for name in _symbols(fault):
+        for block in _blocks(fault):
+            yield compare(symbol(name) + block, "<=", INT32_ORIGIN)
+
+
+def _contiguity(fault: Fault) -> Iterator[Condition]:
+    """The last stride is 1, then the one before is a row, and so on."""
+    model = fault.model
+    view = model.translation.views[model.accesses[fault.claim.sites[0]].pointer]
+    packed, span = [], ONE
+    for size, stride in zip(reversed(view.sizes), reversed(view.strides), strict=True):
+        yield all_of((*packed, compare(stride, ">=", span)))
+        packed.append(compare(stride, "==", span))
+        yield all_of(packed)
+        span = product(span, size)
+
+
+def _one_block(fault: Fault) -> Iterator[Condition]:
+    for block in _blocks(fault):
+        for op in (">=", "<=", "=="):
+            yield from (compare(symbol(name), op, block) for name in _symbols(fault))
+
+
+def _blocks(fault: Fault) -> list[Poly]:
+    lanes = fault.model.translation.lanes
+    loops = (loop for site in fault.claim.sites for loop in site.loops)
+    return [ONE, *(loop.trips for loop in loops if loop.stmt.var in lanes)]
+
+
+def _symbols(fault: Fault) -> list[str]:
+    return [name for name in fault.model.oracle.symbols if name in fault.question.symbols]
+
+
+def _tidied(
+    decider: Decider, found: dict[Condition, Position], budget: Budget
+) -> list[tuple[Condition, Position]]:
+    facts, kept = decider.facts, dict(found)
+    for guard in found:
+        if entails(facts.assuming(g for g in kept if g != guard), guard, budget, cheaply=True):
+            del kept[guard]
+    return [(simplify_condition(facts, guard, budget), place) for guard, place in kept.items()]
