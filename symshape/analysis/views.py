@@ -137,5 +137,7 @@ def is_outside(address: int, sizes: Sequence[int], strides: Sequence[int]) -> bo
         ]
         if sum(max(0, high - low + 1) for _, low, high in choices) > _MAX_TRIED_INDICES:
             return False
-        remainders = {rest - i * stride for rest, low, high in choices for i in range(low, high + 1)}
+        remainders = {
+            rest - i * stride for rest, low, high in choices for i in range(low, high + 1)
+        }
     return 0 not in remainders

@@ -19,6 +19,7 @@ from .audit import audit
 from .check import check
 from .explain import explain
 from .files import open_text
+from .options import Assume, Symbols
 from .picture import PictureFile, save_picture
 from .report import Exit, Language, describe, exit_code
 from .serve import serve
@@ -32,19 +33,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Symbols = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--symbol",
-        "-s",
-        metavar="NAME[=MIN..MAX]",
-        help="Declare symbols: n (at least 0), n=1.., m,n=1..64, x=.. (any integer). Repeatable.",
-    ),
-]
-Assume = Annotated[
-    list[str] | None,
-    typer.Option("--assume", "-a", metavar="CONDITION", help="A fact that holds. Repeatable."),
-]
 Timeout = Annotated[float, typer.Option(metavar="MS", help="The budget of the whole query.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 Smtlib = Annotated[bool, typer.Option("--smtlib", help="Print the question as SMT-LIB.")]

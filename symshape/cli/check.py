@@ -8,9 +8,11 @@ from typing import Annotated
 
 import typer
 
-from ..errors import SymshapeError
+from ..errors import InvalidError, SymshapeError
 from ..queries.envelope import Answer, error_answer
+from . import arguments
 from .files import open_text
+from .options import Assume, Symbols
 from .picture import PictureFile, save_picture
 from .report import Exit, exit_code
 
@@ -20,6 +22,11 @@ _CLAIMS = {  # how each check reads when it is refuted, and when it is not decid
     "in_bounds": ("`{}` can be out of bounds", "`{}` is not proved in bounds"),
     "initialised": ("`{}` can be read before it is written", "`{}` is not proved to be written"),
 }
+_LAUNCH_CLAIMS = {
+    "in_bounds": ("an access can be out of bounds", "not proved in bounds"),
+    "race_free": ("two programs can race", "not proved race-free"),
+    "no_overflow": ("an int32 can overflow", "not proved free of int32 overflow"),
+}
 
 
 def check(
@@ -28,6 +35,16 @@ def check(
         list[str] | None,
         typer.Option(metavar="LOOP", help="Require this `range` loop to be parallel. Repeatable."),
     ] = None,
+    launch: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CALL",
+            help="Check a Triton kernel, as in 'add[(cdiv(n, B),)](tensor(n), n, B=128)'."
+            " Repeatable.",
+        ),
+    ] = None,
+    symbol: Symbols = None,
+    assume: Assume = None,
     graph: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the dependence graph, as DOT.")
     ] = None,
@@ -39,16 +56,19 @@ def check(
 ) -> None:
     """Prove kernels in bounds and race-free at every size. The file is never executed."""
     from ..frontends.source import MAX_SOURCE_LENGTH
-    from ..queries.answer import answer
 
     name, source = "<stdin>" if file == "-" else file, ""
     try:
-        if graph and graph.exists() and Path(file).exists() and graph.samefile(file):
-            raise SymshapeError(f"--graph would overwrite {file}")
+        for output in filter(None, (graph, picture)):
+            if output.exists() and Path(file).exists() and output.samefile(file):
+                raise InvalidError(f"{output} would overwrite {file}")
+        if launch and (parallel or graph or picture):
+            raise InvalidError("--parallel, --graph and --picture are not for Triton kernels")
         source = open_text(file).read(MAX_SOURCE_LENGTH + 1)
-        options = {"parallel": parallel or [], "graph": bool(graph), "timeout_ms": timeout_ms}
-        options["picture"] = bool(picture)
-        result = answer({"op": "check", "source": source, "file": name, **options})
+        query: Answer = {"source": source, "file": name, "timeout_ms": timeout_ms}
+        query |= {"symbols": arguments.symbols(symbol or []), "assume": assume or []}
+        options = {"parallel": parallel or [], "graph": bool(graph), "picture": bool(picture)}
+        result = _check_launches(query, launch) if launch else _check_loops(query | options)
     except SymshapeError as error:
         result = error_answer(error.kind, str(error))
     dot, svg = result.pop("graph", None), result.pop("picture", None)
@@ -66,19 +86,53 @@ def check(
     raise typer.Exit(Exit.BAD_INPUT if "error" in result else exit_code("check", result))
 
 
+def _check_loops(query: Answer) -> Answer:
+    from ..queries.answer import answer
+
+    result = answer({"op": "check", **query})
+    if "error" in result and "jit" in query["source"]:
+        from .launch import ask_for_a_launch
+
+        ask_for_a_launch(query["source"], query["file"])
+    return result
+
+
+def _check_launches(query: Answer, launches: list[str]) -> Answer:
+    """The answer has the shape of the `check` query's."""
+    from ..analysis.findings import worst
+    from ..queries.answer import answer
+    from .launch import launch_query
+
+    kernels = []
+    for launch in [launch_query(text, query["source"], query["file"]) for text in launches]:
+        result = answer({"op": "triton", **query, **launch, "repair": True})
+        if "error" in result:
+            return result
+        findings = [{"check": name, **finding} for name, finding in result.items()]
+        verdict = worst(finding["verdict"] for finding in findings)
+        kernels.append({"name": launch["kernel"], "verdict": verdict, "findings": findings})
+    return {"verdict": worst(kernel["verdict"] for kernel in kernels), "kernels": kernels}
+
+
 def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
     from ..frontends.source import excerpt
     from ..ir.expr import Position
 
-    shown = set()
+    shown: set[tuple[Position, str]] = set()
     for finding in kernel["findings"]:
         refuted = finding["verdict"] == "refuted"
-        heading = _CLAIMS[finding["check"]][not refuted].format(finding["subject"])
+        claims = _CLAIMS if "subject" in finding else _LAUNCH_CLAIMS
+        heading = claims[finding["check"]][not refuted].format(finding.get("subject"))
+        if finding["verdict"] == "proved":
+            continue
+        if "places" not in finding:
+            yield f"{file}: unknown: {heading}: {finding['reason']}"
+            continue
         first, *others = (Position(file, **place) for place in finding["places"])
-        if finding["verdict"] == "proved" or (first, heading) in shown:  # `+=` is two accesses
+        if (first, heading) in shown:  # `+=` is two accesses
             continue
         shown.add((first, heading))
-        if not finding["required"]:
+        if not finding.get("required", True):
             yield f"{first}: note: {heading}: {finding.get('message') or finding['reason']}"
             continue
         yield f"{first}: {'error' if refuted else 'unknown'}: {heading}"

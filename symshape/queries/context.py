@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from symshape_solver.arithmetic import substitute, substitute_in
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare
 from symshape_solver.explanation import needed
 from symshape_solver.facts import Facts
-from symshape_solver.intervals import Interval
+from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.poly import Poly
 from symshape_solver.prover import admissible_point
 
@@ -51,6 +52,13 @@ class Context:
 
     def integer(self, place: str, text: Expression) -> tuple[Node, Poly]:
         return self._read(place, text, normalise.integer)
+
+    def integer_with(self, place: str, text: Expression, known: Mapping[str, Poly]) -> Poly:
+        """It may also use the names of these values."""
+        declared = {**self.facts.ranges, **dict.fromkeys(known, EVERYTHING)}
+        _, poly, defined = read(place, text, declared, normalise.integer)
+        self._require(f"{place} does not divide by zero", substitute_in(defined, known))
+        return substitute(poly, known)
 
     def size(self, place: str, text: Expression) -> tuple[Node, Poly]:
         tree, poly = self.integer(place, text)

@@ -153,6 +153,7 @@ OPERATIONS: dict[str, Callable[[Any, Context], Answer]] = {
     "guards": _guards,
     "deps": _lazily(".deps", "deps"),
     "check": _lazily(".check", "check"),
+    "triton": _lazily(".triton", "triton"),
     "explain": _lazily(".explain", "explain"),
 }
 

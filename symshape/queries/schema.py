@@ -6,7 +6,15 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
 from symshape_solver.budget import MAX_TIMEOUT_MS
@@ -97,6 +105,46 @@ class Check(Query):
     picture: NotRequired[bool]
 
 
+@with_config(_STRICT)
+class Values(TypedDict, total=False):
+    min: Expression
+    max: Expression
+    unique: bool
+
+
+class Pointer(View):
+    dtype: NotRequired[str]
+    storage: NotRequired[str]
+    values: NotRequired[Values]
+
+
+def _kind_of_argument(value: object) -> str | None:
+    if isinstance(value, dict):
+        return _TAGS[0]
+    return _TAGS[1] if isinstance(value, str | int | float | None) else None
+
+
+_TAGS = ("<pointer>", "<scalar>")
+Argument = Annotated[
+    Annotated[Pointer, Tag(_TAGS[0])] | Annotated[str | bool | int | float | None, Tag(_TAGS[1])],
+    Discriminator(
+        _kind_of_argument,
+        custom_error_type="argument",
+        custom_error_message="should be a view, an expression or a literal",
+    ),
+]
+
+
+class Triton(Query):
+    op: Literal["triton"]
+    source: str
+    kernel: str
+    grid: Dims
+    args: Annotated[dict[str, Argument], Field(max_length=MAX_SYMBOLS)]
+    file: NotRequired[str]
+    repair: NotRequired[bool]
+
+
 class Explain(Query):
     op: Literal["explain"]
     text: str
@@ -110,6 +158,7 @@ SHAPES: dict[str, type] = {
     "guards": Guards,
     "deps": Deps,
     "check": Check,
+    "triton": Triton,
     "explain": Explain,
 }
 
@@ -136,11 +185,10 @@ def _validator(op: str) -> Callable[[object], Any]:
 def _explained(error: ValidationError, shape: type) -> SymshapeError:
     # A misspelt key also leaves a required one missing. The misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    kind, path = problem["type"], list(problem["loc"])
+    kind, path = problem["type"], [step for step in problem["loc"] if step not in _TAGS]
     if kind in ("extra_forbidden", "invalid_key"):
         key = str(path.pop())
-        owner = shape if not path else Symbol if path[0] == "symbols" else View
-        known = list(owner.__annotations__)
+        known = list(_owner(shape, path).__annotations__)
         close = get_close_matches(key, known, 1)
         advice = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(known)}"
         inside = f" in {_place(path)}" if path else ""
@@ -161,6 +209,15 @@ def _explained(error: ValidationError, shape: type) -> SymshapeError:
     elif kind == "dict_type":
         wanted = "should be a JSON object"
     return InvalidError(f"{_place(path)} {wanted}, not {_brief(problem['input'])}")
+
+
+def _owner(shape: type, path: list[int | str]) -> type:
+    match path:
+        case ["symbols", _]:
+            return Symbol
+        case ["args", _, *inner]:
+            return Values if inner else Pointer
+    return View if path else shape
 
 
 def _place(path: list[int | str]) -> str:

@@ -40,7 +40,8 @@ class Claim:
 
     @property
     def positions(self) -> tuple[Position, ...]:
-        return tuple(site.node.position for site in self.sites if site.node and site.node.position)
+        nodes = (site.node for site in self.sites if site.node is not None)
+        return tuple(node.position for node in nodes if node.position)
 
     @property
     def questions(self) -> list[Condition]:

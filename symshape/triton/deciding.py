@@ -86,7 +86,9 @@ class Decider:
         """Why the claims, even if they hold, may not be the whole of the check."""
         for model in self.models:
             made = model.translation
-            written = {made.buffers[a.pointer] for a in made.accesses.values() if a.effect != "load"}
+            written = {
+                made.buffers[a.pointer] for a in made.accesses.values() if a.effect != "load"
+            }
             for gap in made.gaps:
                 read = {made.buffers[pointer] for pointer in gap.pointers} or written
                 if name != "race_free" or gap.writes or read & written:

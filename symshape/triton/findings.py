@@ -50,7 +50,9 @@ class Counterexample:
             fault = f"{first} {self._verbs[0]} {element}, which is not in the tensor"
         setting = show_point({**self.at, **self.config})
         given = [f"{p}[{i}] = {v}" for p, held in self.contents.items() for i, v in held.items()]
-        return f"at {setting}, " * bool(setting) + fault + f", given {', '.join(given)}" * bool(given)
+        return (
+            f"at {setting}, " * bool(setting) + fault + f", given {', '.join(given)}" * bool(given)
+        )
 
     def _actor(self, which: int) -> str:
         lane, loops = self.lanes[which], show_point(self.iterations[which])

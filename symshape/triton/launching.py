@@ -8,17 +8,17 @@ from numbers import Integral
 from typing import Any
 
 from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Junction, Relation
+from symshape_solver.conditions import FALSE, Junction, Relation
 from symshape_solver.poly import Poly
 
-from ..errors import InvalidError, UndecidedError
+from ..errors import InvalidError, UndecidedError, UnsupportedError
 from ..frontends.triton import language
 from ..frontends.triton.arguments import View
 from ..frontends.triton.launches import launches, named_arguments
 from ..frontends.triton.modules import from_python, live_function
 from ..frontends.triton.values import dtype_named
 from ..symbolic.env import ShapeEnv
-from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_int
+from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
 from ..tensor.interop import without_torch_tensors
 from ..tensor.tensor import SymTensor
 from .deciding import Decider
@@ -89,7 +89,7 @@ class _Arguments:
         if len(set(envs)) > 1:
             raise InvalidError("the tensors belong to different ShapeEnvs; their symbols don't mix")
         self.env = common_env(*parts, env=next(iter(envs), None)) or ShapeEnv()
-        self._storages: dict[str, Any] = {}
+        self._owners: dict[str, SymTensor] = {}  # the first argument in each storage
 
     def converted(self, name: str, value: Any) -> Any:
         if isinstance(value, SymTensor):
@@ -105,7 +105,7 @@ class _Arguments:
         """For the grid's lambda."""
         if isinstance(value, Poly):
             return sym_int(value, self.env) if value.terms else value.constant
-        return sym_int(poly_of(0), self.env) if isinstance(value, Relation | Junction) else value
+        return sym_bool(value, self.env) if isinstance(value, Relation | Junction) else value
 
     def _view(self, name: str, given: Indices) -> View:
         (tensor,) = without_torch_tensors((given.tensor,))
@@ -116,20 +116,21 @@ class _Arguments:
         if (low or high or given.unique) and not (dtype and dtype.kind):
             raise InvalidError(f"`{name}`: Indices takes integers, not {tensor._dtype}")
         sizes, strides = tuple(geometry.sizes), tuple(geometry.strides)
-        storage = self._storage(name, tensor._storage)
+        storage = self._storage(name, tensor)
         return View(sizes, strides, geometry.offset, storage, dtype, low, high, given.unique)
 
-    def _storage(self, name: str, storage: Any) -> Any:
-        for other, known in self._storages.items():
-            same = known._is(storage)
-            shared = same is TRUE or (same is not FALSE and self.env._decide(same))
-            if shared is None:
-                raise UndecidedError(
-                    f"`{other}` and `{name}` share memory at some sizes only; assume one case"
-                )
-            if shared:
-                return known
-        return self._storages.setdefault(name, storage)
+    def _storage(self, name: str, tensor: SymTensor) -> object:
+        for other, known in self._owners.items():
+            same = known._storage._is(tensor._storage)
+            if same is FALSE or self.env._holds(~same):
+                continue
+            both = f"`{other}` and `{name}` share memory"
+            if not self.env._holds(same):
+                raise UndecidedError(f"{both} at some sizes only; assume one case or the other")
+            if known.element_size() != tensor.element_size():
+                raise UnsupportedError(f"{both}, but their elements differ in size")
+            return known._storage
+        return self._owners.setdefault(name, tensor)._storage
 
 
 def _live_configs(kernel: Any) -> list[dict[str, Any]] | None:

@@ -121,11 +121,13 @@ class Emitter:
             self.result.loops.add(loop.var)
             self._body.append(_guarded(self._test(all_of(self.path)), loop))
 
-    def access(self, effect: Effect, target: int, offset: Poly, mask: Condition, at: Position,
-               rank: int) -> None:
+    def access(
+        self, effect: Effect, target: int, offset: Poly, mask: Condition, at: Position, rank: int
+    ) -> None:
         pointer = self.pointers[target]
         address = self.result.views[pointer].offset + offset
-        if node := self._nest(effect, self.result.buffers[pointer], address, mask, at):
+        node = self._nest(effect, self.result.buffers[pointer], address, mask, at)
+        if node is not None:
             self.result.accesses[node] = Access(pointer, effect, rank)
 
     def must_fit(self, wraps: Wraps, mask: Condition = TRUE) -> None:
@@ -133,12 +135,15 @@ class Emitter:
             where = all_of((mask, when))
             if (key := (self.path, where, value)) not in self._checked:
                 self._checked.add(key)
-                if node := self._nest("load", self._int32, value + INT32_ORIGIN, where, position):
+                node = self._nest("load", self._int32, value + INT32_ORIGIN, where, position)
+                if node is not None:
                     self.result.fits.add(node)
 
     def gap(self, cause: str, targets: Iterable[int] = (), *, writes: bool = True) -> None:
         if not self.muted:
-            self.result.gaps.append(Gap(cause, frozenset(self.pointers[t] for t in targets), writes))
+            self.result.gaps.append(
+                Gap(cause, frozenset(self.pointers[t] for t in targets), writes)
+            )
 
     def _nest(
         self, effect: Effect, buf: Buf, index: Poly, mask: Condition, position: Position
@@ -202,7 +207,10 @@ class Emitter:
         return meaning.holds(symbol(name)) if meaning else []
 
     def _for(
-        self, name: str, body: Sequence[Stmt], axis: Axis | None = None,
+        self,
+        name: str,
+        body: Sequence[Stmt],
+        axis: Axis | None = None,
         position: Position | None = None,
     ) -> For:
         meaning, var = self._range(name), self._leaf(name)

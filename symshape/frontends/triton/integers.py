@@ -129,8 +129,10 @@ class Integers:
         settled = self.variables.settled
         natural, positive = settled(compare(x, ">=", 0)), settled(compare(y, ">=", 0))
         agree = any_of((all_of((natural, positive)), all_of((~natural, ~positive))))
-        return down if agree is TRUE else arithmetic.choose(
-            agree, down, -arithmetic.floor_divide(-x, y)
+        return (
+            down
+            if agree is TRUE
+            else arithmetic.choose(agree, down, -arithmetic.floor_divide(-x, y))
         )
 
     def if_defined(self, divisor: Poly, value: Poly, shape: Shape) -> Poly:

@@ -91,7 +91,9 @@ class Language:
         self._emitter.assume(compiles)
         return Ints(limits[0] + self._variables.lanes((size,))[0], INT32, (size,))
 
-    def range(self, arg1: Any, arg2: Any = None, step: Any = None, *_: Any, **__: Any) -> Iterations:
+    def range(
+        self, arg1: Any, arg2: Any = None, step: Any = None, *_: Any, **__: Any
+    ) -> Iterations:
         limits = (0, arg1) if arg2 is None else (arg1, arg2)
         given = (*limits, 1 if step is None else step)
         start, stop, step = (self._ops.ints(limit, "a loop's limit") for limit in given)
@@ -193,8 +195,11 @@ class Language:
     def _operator(self, op: str, x: Any, y: Any, *_: Any, **__: Any) -> Any:
         return self._ops.apply(op, self._ops.held(x) if isinstance(y, int) else x, y)
 
-    add, sub, mul = (partialmethod(_operator, "+"), partialmethod(_operator, "-"),
-                     partialmethod(_operator, "*"))
+    add, sub, mul = (
+        partialmethod(_operator, "+"),
+        partialmethod(_operator, "-"),
+        partialmethod(_operator, "*"),
+    )
     minimum, maximum = partialmethod(_operator, "min"), partialmethod(_operator, "max")
 
     def clamp(self, x: Any, min: Any, max: Any, *_: Any, **__: Any) -> Any:
@@ -218,8 +223,9 @@ class Language:
     def where(self, condition: Any, x: Any, y: Any) -> Any:
         return self._ops.held(self._ops.select(self._ops.test(condition), x, y))
 
-    def cast(self, input: Any, dtype: Any, fp_downcast_rounding: Any = None,
-             bitcast: Any = False) -> Any:
+    def cast(
+        self, input: Any, dtype: Any, fp_downcast_rounding: Any = None, bitcast: Any = False
+    ) -> Any:
         if constant_of(bitcast) is False:
             return self._ops.convert(input, dtype)
         bits = derived(self._ops.cause("a bit cast"), input, shape_of(input), typed=True)
@@ -234,15 +240,23 @@ class Language:
         whole = derived(self._ops.cause("`tl.dot`"), (input, other, rest, options), typed=True)
         return self._ops.scrambled(whole, "", shape)
 
-    def _reduction(self, name: str, input: Any, axis: Any = None, keep_dims: Any = False,
-                   dtype: Any = None) -> Any:
+    def _reduction(
+        self, name: str, input: Any, axis: Any = None, keep_dims: Any = False, dtype: Any = None
+    ) -> Any:
         block = input if dtype is None else self._ops.convert(input, dtype)
         return self._ops.reduced(name, block, axis, constant_of(keep_dims))
 
     sum = partialmethod(_reduction, "sum")
 
-    def _extremum(self, name: str, input: Any, axis: Any = None, return_indices: Any = False,
-                  return_indices_tie_break_left: Any = True, keep_dims: Any = False) -> Any:
+    def _extremum(
+        self,
+        name: str,
+        input: Any,
+        axis: Any = None,
+        return_indices: Any = False,
+        return_indices_tie_break_left: Any = True,
+        keep_dims: Any = False,
+    ) -> Any:
         value = self._reduction(name, input, axis, keep_dims)
         if constant_of(return_indices):
             return value, self._reduction(f"arg{name}", input, axis, keep_dims)
@@ -250,8 +264,9 @@ class Language:
 
     max, min = partialmethod(_extremum, "max"), partialmethod(_extremum, "min")
 
-    def _place(self, name: str, input: Any, axis: Any, tie_break_left: Any = True,
-               keep_dims: Any = False) -> Any:
+    def _place(
+        self, name: str, input: Any, axis: Any, tie_break_left: Any = True, keep_dims: Any = False
+    ) -> Any:
         return self._reduction(name, input, axis, keep_dims)
 
     argmax, argmin = partialmethod(_place, "argmax"), partialmethod(_place, "argmin")
@@ -322,8 +337,12 @@ class Language:
     def _outside(self, name: str) -> Callable[..., Any] | None:
         apply = self._ops.apply
         functions: dict[str, Callable[..., Any]] = {
-            "builtins.min": lambda x, y, *more: reduce(lambda a, b: apply("min", a, b), (y, *more), x),
-            "builtins.max": lambda x, y, *more: reduce(lambda a, b: apply("max", a, b), (y, *more), x),
+            "builtins.min": lambda x, y, *more: reduce(
+                lambda a, b: apply("min", a, b), (y, *more), x
+            ),
+            "builtins.max": lambda x, y, *more: reduce(
+                lambda a, b: apply("max", a, b), (y, *more), x
+            ),
             "builtins.abs": self.abs,
             "builtins.range": self.range,
             "builtins.print": self._nothing,
@@ -355,7 +374,9 @@ class Language:
             return PointerType((len(dtypes) == 1 and dtypes.pop()) or Dtype(None))
         if isinstance(value, Ints):
             return dtype_of(value.kind)
-        return (isinstance(value, Opaque) and value.dtype and dtype_named(value.dtype)) or Dtype(None)
+        return (isinstance(value, Opaque) and value.dtype and dtype_named(value.dtype)) or Dtype(
+            None
+        )
 
 
 def next_power_of_2(size: Poly) -> Poly:

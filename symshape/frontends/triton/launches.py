@@ -89,6 +89,17 @@ def launches(
     return found
 
 
+def named_arguments(
+    kernel: Function, given: Sequence[Any], named: Mapping[str, Any]
+) -> dict[str, Any]:
+    names = [parameter.arg for parameter in kernel.parameters]
+    if len(given) > len(names):
+        raise InvalidError(f"{len(given)} arguments are given, but {signature(kernel)}")
+    if twice := [name for name in names[: len(given)] if name in named]:
+        raise InvalidError(f"`{twice[0]}` is given twice; {signature(kernel)}")
+    return {**dict(zip(names, given, strict=False)), **named}
+
+
 def signature(kernel: Function) -> str:
     return f"`{kernel.name}` takes ({', '.join(p.arg for p in kernel.parameters)})"
 
@@ -102,7 +113,10 @@ class _Host:
     def options(self, decorator: str, keyword: str) -> Iterator[ast.expr]:
         """The first argument of each such decorator."""
         for node in self.kernel.decorators:
-            if isinstance(node, ast.Call) and self.machine.decorator(self.kernel, node) == decorator:
+            if (
+                isinstance(node, ast.Call)
+                and self.machine.decorator(self.kernel, node) == decorator
+            ):
                 yield from [*node.args[:1], *(k.value for k in node.keywords if k.arg == keyword)]
 
     @contextmanager
@@ -185,7 +199,9 @@ def _cases(kernel: Function, launch: Launch, facts: Facts, budget: Budget) -> It
     for holds, side in ((choice.condition, choice.then), (~choice.condition, choice.otherwise)):
         case = all_of((launch.case, holds))
         if satisfy(facts, case, budget, cheaply=True, small=False).status != "unsat":
-            arguments = {name: _with(value, choice, side) for name, value in launch.arguments.items()}
+            arguments = {
+                name: _with(value, choice, side) for name, value in launch.arguments.items()
+            }
             grid = tuple(substitute(size, {choice: side}) for size in launch.grid)
             yield from _cases(kernel, Launch(arguments, grid, case, launch.config), facts, budget)
 

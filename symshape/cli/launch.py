@@ -1,0 +1,80 @@
+"""A launch as the command takes it: `add[(cdiv(n, B),)](tensor(n), tensor(n), n, B=1024)`."""
+
+import ast
+from typing import Any
+
+from ..errors import InvalidError
+from ..frontends.source import Source
+from ..frontends.triton.launches import kernel_named, kernels_in, named_arguments
+from ..frontends.triton.modules import FileModule, Function
+from ..frontends.triton.statements import is_constexpr
+
+_TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max and unique"
+
+
+def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
+    """The `kernel`, `grid` and `args` of a `triton` query."""
+    match Source(text.strip(), "--launch").statements():
+        case [ast.Expr(ast.Call(ast.Subscript(ast.Name(name), grid), given, keywords))]:
+            kernel = kernel_named(FileModule(Source(source, file)), name)
+            named = {str(keyword.arg): keyword.value for keyword in keywords}
+            arguments = named_arguments(kernel, given, named)
+            args = {name: _argument(node) for name, node in arguments.items()}
+            return {"kernel": name, "grid": _texts(grid), "args": args}
+    raise InvalidError(f"cannot read the launch `{text[:80]}`; write kernel[(grid,)](arguments)")
+
+
+def ask_for_a_launch(source: str, file: str) -> None:
+    """Raises an error that shows how to write one, if the file has Triton kernels."""
+    for kernel in kernels_in(FileModule(Source(source, file))).values():
+        raise InvalidError(
+            f"{file} has Triton kernels, so describe a launch and its symbols, as in\n"
+            f'  -s n=1.. --launch "{_template(kernel)}"'
+        )
+
+
+def _template(kernel: Function) -> str:
+    def guess(parameter: ast.arg) -> str:
+        name = parameter.arg
+        value = "128" if is_constexpr(parameter.annotation) else "n"
+        return f"{name}={'tensor(n)' if 'ptr' in name.lower() else value}"
+
+    return f"{kernel.name}[(cdiv(n, 128),)]({', '.join(map(guess, kernel.parameters))})"
+
+
+def _texts(node: ast.expr) -> list[str]:
+    items = node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
+    return [_text(item) for item in items]
+
+
+def _text(node: ast.expr) -> str:
+    return str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
+
+
+def _argument(node: ast.expr) -> Any:
+    match node:
+        case ast.Call(ast.Name("tensor"), sizes, keywords):
+            return _tensor([text for size in sizes for text in _texts(size)], keywords)
+        case ast.Constant(bool() | int() | float() | str() | None as value):
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(float(value))):
+            return -value
+    return ast.unparse(node)
+
+
+def _tensor(sizes: list[str], keywords: list[ast.keyword]) -> dict[str, Any]:
+    strides = ["*".join(f"({s})" for s in sizes[at + 1 :]) or "1" for at in range(len(sizes))]
+    view: dict[str, Any] = {"sizes": sizes, "strides": strides}
+    for keyword in keywords:
+        match keyword.arg:
+            case "strides":
+                view["strides"] = _texts(keyword.value)
+            case "offset" | "storage":
+                view[keyword.arg] = _text(keyword.value)
+            case "dtype":
+                view["dtype"] = _text(keyword.value).rpartition(".")[2]
+            case "min" | "max" | "unique":
+                view.setdefault("values", {})[keyword.arg] = _argument(keyword.value)
+            case _:
+                raise InvalidError(f"a tensor has no option `{keyword.arg}`; write {_TENSOR}")
+    return view
