@@ -64,7 +64,7 @@ class Frame:
 class Expressions(ABC):
     def __init__(self, emitter: Emitter, contents: Contents, module: Module) -> None:
         self.emitter, self.variables = emitter, emitter.variables
-        self.ops = Blocks(self.variables, Position(module.source.file, 1))
+        self.ops = Blocks(emitter, Position(module.source.file, 1))
         self.language = Language(self.ops, emitter, contents)
         self.frame = Frame(module)
         self.steps = 0

@@ -24,6 +24,7 @@ from symshape_solver.poly import Poly, constant
 from ...analysis.values import exact_result
 from ...ir.expr import Position
 from ...syntax.tree import COMPARISONS
+from .emission import Emitter
 from .values import (
     BOOL,
     CONSTEXPR,
@@ -38,7 +39,6 @@ from .values import (
     joined,
     only_where,
 )
-from .variables import Variables
 
 _MAY_GROW = ("+", "-", "*", "<<", "**")
 
@@ -62,8 +62,12 @@ def promote(a: Kind, b: Kind) -> Kind:
 class Integers:
     """`position` is that of the operation at hand."""
 
-    def __init__(self, variables: Variables, position: Position) -> None:
-        self.variables, self.position = variables, position
+    def __init__(self, emitter: Emitter, position: Position) -> None:
+        self.emitter, self.variables, self.position = emitter, emitter.variables, position
+
+    def settled(self, condition: Condition) -> Condition:
+        """A value is used only on the path that computed it, so that path may settle its form."""
+        return self.variables.settled_on(self.emitter.path, condition)
 
     def cause(self, what: str) -> str:
         return f"{what} at line {self.position.line}"
@@ -126,8 +130,7 @@ class Integers:
         down = arithmetic.floor_divide(x, y)
         if floors:
             return down
-        settled = self.variables.settled
-        natural, positive = settled(compare(x, ">=", 0)), settled(compare(y, ">=", 0))
+        natural, positive = (self.settled(compare(operand, ">=", 0)) for operand in (x, y))
         agree = any_of((all_of((natural, positive)), all_of((~natural, ~positive))))
         return (
             down
@@ -136,7 +139,7 @@ class Integers:
         )
 
     def if_defined(self, divisor: Poly, value: Poly, shape: Shape) -> Poly:
-        defined = self.variables.settled(compare(divisor, "!=", 0))
+        defined = self.settled(compare(divisor, "!=", 0))
         if defined is TRUE:
             return value
         garbage = self.variables.unknown(self.cause("a division by zero"), shape)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
 from symshape_solver import arithmetic, intervals
 from symshape_solver.bounds import Bounds
 from symshape_solver.budget import Attempt, Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, compare, conjuncts, within
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts, within
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.learning import learn
 from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver.prover import Effort, search
 from symshape_solver.rewriting import proves, proves_by_interval
 
 _PREFIX = "\f"  # not printable, so no name of the user's has it
@@ -66,6 +67,7 @@ class Variables:
         self._symbols: dict[Meaning, Poly] = {}
         self._ranges = dict(facts.ranges)
         self._sources = count()
+        self._facts = facts
         self.bounds = Bounds(self._ranges)
         self.grid = list(grid)
         self.programs = [self.new(Range(f"pid{n}", ZERO, size)) for n, size in enumerate(self.grid)]
@@ -174,6 +176,18 @@ class Variables:
             if proves(self.bounds, ~condition):
                 return FALSE
         return condition
+
+    def settled_on(self, path: Sequence[Condition], condition: Condition) -> Condition:
+        """As `settled`, but for the programs and iterations on this path, and with more effort."""
+        if (quick := self.settled(condition)) is TRUE or quick is FALSE:
+            return quick
+        names = self.behind((*path, condition))
+        ranges = ((symbol(name), self.meanings[name]) for name in names)
+        running = [end for at, kind in ranges if isinstance(kind, Range) for end in kind.holds(at)]
+        facts = self._facts.declaring({name: self._ranges[name] for name in names})
+        fails = all_of((*running, *path, ~condition))
+        outcome = search(facts, fails, self.budget, Effort.CHEAP, small=False)
+        return TRUE if outcome.status == "unsat" else condition
 
 
 def _parts(meaning: Meaning) -> tuple[Poly | Condition, ...]:
