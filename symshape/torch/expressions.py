@@ -42,7 +42,7 @@ class Translator:
             try:
                 tree = self._modelled(expr)
             except UnsupportedError:
-                if not is_condition(expr) and not expr.is_integer:
+                if not is_condition(expr) and not _is_integer(expr):
                     raise
                 tree = self._opaque(expr)
                 if is_condition(expr):
@@ -77,6 +77,10 @@ class Translator:
             exponent = expr.args[1]
             if exponent.is_Integer and 0 <= exponent <= _MAX_EXPONENT:
                 return Node("**", *self._all(expr.args))
+        if kind == "BitwiseFn_bitwise_and":
+            for value, mask in (expr.args, expr.args[::-1]):
+                if mask.is_Integer and mask >= 0 and int(mask + 1).bit_count() == 1:
+                    return Node("%", self.tree(value), number(int(mask) + 1))
         if kind == "Piecewise" and expr.args[-1].cond is sympy.true:
             tree = self.tree(expr.args[-1].expr)
             for value, test in reversed(expr.args[:-1]):
@@ -149,9 +153,10 @@ def holds_at(expr: Any, values: Mapping[Any, int]) -> bool | None:
     return bool(value) if value in (sympy.true, sympy.false) else None
 
 
+def _is_integer(expr: Any) -> bool:
+    """PyTorch does not tell SymPy that its bitwise functions are."""
+    return bool(expr.is_integer) or type(expr).__name__.startswith("BitwiseFn_")
+
+
 def _is_power_of_two(expr: Any) -> bool:
-    return bool(expr.is_Number) and 0 < expr <= 2**_MAX_FLOAT_BITS and _one_bit(float(expr))
-
-
-def _one_bit(value: float) -> bool:
-    return value.is_integer() and int(value).bit_count() == 1
+    return bool(expr.is_Number) and float(expr) in [2**bits for bits in range(_MAX_FLOAT_BITS + 1)]

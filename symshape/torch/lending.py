@@ -12,7 +12,7 @@ import torch
 from symshape_solver.budget import MAX_TIMEOUT_MS
 
 from ..errors import InvalidError, SymshapeError
-from . import seam
+from . import origins, seam
 from .expressions import is_condition
 from .knowledge import Answer, Knowledge, interval
 
@@ -59,8 +59,8 @@ class Lender:
         known = self._knowledge.get(env)
         if known is None:
             known = self._knowledge[env] = Knowledge(self._timeout_ms)
-            if torch.compiler.is_exporting():  # nothing is known of the symbols that it has already
-                known.floors.update(dict.fromkeys(env.backed_var_to_val, 0))
+            # The symbols that it has already may be those of an export.
+            known.floors.update(dict.fromkeys(env.backed_var_to_val, 0))
         return known
 
     def evaluate(self, env: Any, expr: Any, options: dict[str, Any], stock: Any) -> Any:
@@ -82,7 +82,7 @@ class Lender:
     def create_symbol(self, env: Any, arguments: dict[str, Any], stock: Any) -> Any:
         known = self.knowledge(env)
         symbol = stock()
-        if symbol.is_Symbol and torch.compiler.is_exporting():
+        if symbol.is_Symbol and origins.in_export():
             # Unlike a compiled function, an exported program never checks that a size is over 1.
             declared = declared_range(arguments)
             known.floors.setdefault(symbol, max(0, int(declared[0])) if declared else 0)

@@ -58,6 +58,11 @@ def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__", ""))
 
 
+def in_export() -> bool:
+    """`torch.compiler.is_exporting()` turns true only after the sizes have got their symbols."""
+    return any(module_of(frame).startswith("torch.export") for frame in stack())
+
+
 def is_users(frame: FrameType) -> bool:
     return module_of(frame).partition(".")[0] not in _LIBRARIES and not _is_generated(frame)
 
@@ -70,7 +75,8 @@ def speaks_for_user(frame: FrameType) -> bool:
 def _is_generated(frame: FrameType) -> bool:
     """A signature's wrapper, the guards of a `torch.cond`'s bodies, or a graph's own code."""
     file, function = frame.f_code.co_filename, frame.f_code.co_name
-    is_helper = file == "<string>" and function in ("<lambda>", "guard")
+    is_wrapper = function == "<lambda>" and frame.f_globals.keys() == {"fn", "__builtins__"}
+    is_helper = file == "<string>" and (is_wrapper or function == "guard")
     return is_helper or file.startswith("<eval_with_key>")
 
 

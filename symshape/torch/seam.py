@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from functools import partial, wraps
 from threading import Lock
 from typing import Any, Protocol
+from unittest.mock import patch
 
 import sympy
 import torch
@@ -90,6 +91,11 @@ def following_real_values(wanted: bool) -> Any:
     from torch._functorch import config
 
     return config.patch(fake_tensor_propagate_real_tensors=wanted)
+
+
+def without_graph_dumps() -> Any:
+    """A context in which a failed trace does not print its partial graph."""
+    return patch("torch.export._trace.print", lambda *args, **options: None, create=True)
 
 
 def add_guard(env: Any, expr: Any, *, solve: bool = False) -> None:

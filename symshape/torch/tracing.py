@@ -83,6 +83,7 @@ class Job:
             seam.listening(tracer),
             seam.size_oblivious(self.oblivious),
             seam.following_real_values(real_values),
+            seam.without_graph_dumps(),
         ):
             try:
                 tracer.trace.program = self.run()

@@ -1,0 +1,71 @@
+"""`convert`."""
+
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+from symshape import UnsupportedError
+from symshape.torch import convert
+
+from .checking import size_in
+
+
+def verdict(env, claim):
+    return convert(env).prove(convert(claim)).verdict
+
+
+def test_values_share_an_environment_that_follows_pytorchs():
+    env = ShapeEnv()
+    n, m = size_in(env, 24), size_in(env, 5, "m")
+    assert convert(env).prove(convert(n + -n % 8) >= convert(n)).verdict == "always"
+    assert verdict(env, n % 4 == 0) == "sometimes" and not env.guards
+    assert n % 12 == 0 and m < n
+    assert verdict(env, n % 4 == 0) == "always"
+    assert verdict(env, m * 2 > n * 2) == "never"
+
+
+def test_checks_on_data_are_facts():
+    env = ShapeEnv()
+    count = env.create_unbacked_symint()
+    torch._check(count % 6 == 0)
+    torch._check(count > 0)
+    assert verdict(env, count >= 6) == "always"
+    assert verdict(env, count >= 7) == "sometimes"
+
+
+def test_a_function_that_is_not_modelled_is_opaque():
+    env = ShapeEnv()
+    n = size_in(env, 24)
+    assert verdict(env, (n & 5) <= 5) != "always"
+    assert verdict(env, (n & 5) + n > (n & 5)) == "always"
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        torch.empty(()),
+        torch.empty(2, 0, 3),
+        torch.empty(4, 6)[1:, ::2].t(),
+        torch.empty(2, 3, 4, 5).to(memory_format=torch.channels_last),
+    ],
+)
+def test_a_real_tensor(tensor):
+    meta = convert(tensor)
+    assert (tuple(meta.sizes), tuple(meta.strides)) == (tensor.shape, tensor.stride())
+    assert meta.storage_offset == tensor.storage_offset()
+    assert bool(meta.is_contiguous) == tensor.is_contiguous()
+
+
+def test_a_fake_tensor():
+    env = ShapeEnv()
+    fake = FakeTensorMode(shape_env=env).from_tensor(torch.empty(5, 7), static_shapes=False)
+    assert convert(env).prove(convert(fake).is_contiguous).verdict == "always"
+    assert convert(env).prove(convert(fake.t()).is_contiguous).verdict == "never"
+
+
+def test_what_cannot_be_converted():
+    with pytest.raises(TypeError, match="a float is no SymInt"):
+        convert(1.5)
+    with pytest.raises(UnsupportedError, match="nested"):
+        convert(torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged))
