@@ -66,6 +66,7 @@ QUERY = _route(
     {
         400: "Not JSON, or text in it that does not parse: an error of kind `syntax`",
         422: "An error of kind `invalid`, `unsupported`, `contradiction` or `limit`",
+        500: "An error of kind `internal`: a bug in symshape",
         **_REFUSALS,
     },
     {"description": "The answer, which may be `unknown`", "model": Answer},

@@ -1,0 +1,281 @@
+"""The playground, in headless Chromium."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from symshape import answer
+from symshape.cli import arguments
+from symshape.errors import InvalidError
+
+from .service import serving
+
+sync_api = pytest.importorskip("playwright.sync_api")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the playground's tests need chromium on PATH")
+
+# For each mode, what the answer to each of its examples says.
+EXAMPLES = {
+    "claim": ["True at n=8 False at n=1", "needs i < M j < N N <= ld Settled", "always"],
+    "simplify": ["It equals i + j", "It equals h At least 1 At most 512"],
+    "layout": ["sometimes is_contiguous", "always is_channels_last_contiguous", "view[0, 2]"],
+    "views": ["Witness n=3 d=2 Same address a[1, 0] and b[1, 0]", "proved"],
+    "guards": ["2 kept d % 16 == 0 n <= 2048 Python", "2 kept b*s <= 2796202 s >= 8"],
+    "loops": ["safe if ldc >= N", "A[i + 1] can be out of bounds line 3", "proved sweep"],
+    "triton": ["can be out of bounds line 8", "proved add", "can race line 8", "can wrap line 8"],
+    "error": ["8*Dim('seq_k', min=1, max=64)", "torch._check(u0 % 4 == 0)"],
+}
+MARKUP = "</textarea><img src=x onerror=alert(1)><b id=injected>"
+
+
+class Playground:
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+
+    def open(self, fragment=""):
+        self.page.goto(f"{self.url}/{fragment}")
+        return self.answer()
+
+    def choose(self, mode):
+        self.page.check(f"#mode-{mode}")
+        return self.answer()
+
+    def field(self, name):
+        return self.page.locator(f'[name="{name}"]')
+
+    def ask(self, **values):
+        for name, value in values.items():
+            self.field(name).fill(value)
+        self.page.keyboard.press("Control+Enter")
+        return self.answer()
+
+    def answer(self):
+        self.page.wait_for_selector("#result[data-state=answered]")
+        return " ".join(self.page.inner_text("#answer").split())
+
+    def marked(self):
+        return [line.strip() for line in self.page.locator(".marked").all_text_contents()]
+
+    def read(self, function, text):
+        """What `notation.js` makes of the text, or None if it refuses it."""
+        script = """async ([name, text]) => {
+            const notation = await import("./playground/notation.js");
+            const { toJson } = await import("./playground/service.js");
+            try {
+                return toJson(notation[name](text));
+            } catch (error) {
+                return error instanceof notation.NotationError ? "null" : error.stack;
+            }
+        }"""
+        return json.loads(self.page.evaluate(script, [function, text]))
+
+
+@pytest.fixture(scope="module")
+def context():
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+        browser.close()
+
+
+@pytest.fixture
+def playground(context, service):
+    """A script's error, a dialog, a refusal by the page's policy or a foreign URL fails a test."""
+    page, problems = context.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
+    page.on("console", lambda m: "Content Security" in m.text and problems.append(m.text))
+    page.on("request", lambda r: r.url.startswith(playground.url) or problems.append(r.url))
+    playground = Playground(page, service.url)
+    playground.open()
+    yield playground
+    page.close()
+    assert not problems
+
+
+def test_every_example_is_answered_and_fits_a_phone(playground):
+    page, seen = playground.page, {}
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.locator("#modes input").count() == len(EXAMPLES)
+    for mode, phrases in EXAMPLES.items():
+        playground.choose(mode)
+        for example, phrase in zip(page.locator("#examples button").all(), phrases, strict=True):
+            example.click()
+            seen[mode, phrase] = playground.answer()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert not {key: text for key, text in seen.items() if key[1] not in text}
+
+
+def test_it_works_by_keyboard_alone(playground):
+    page, keyboard = playground.page, playground.page.keyboard
+    for key in ("Tab", "Tab", "ArrowRight", "Tab", "Tab", "Enter"):  # to Simplify's second example
+        keyboard.press(key)
+    assert "It equals h" in playground.answer()
+    keyboard.press("Tab")
+    keyboard.type("(4*h + 1)//2\n")
+    assert "It equals 2*h" in playground.answer()
+    assert page.get_by_role("status").text_content() == "always It equals 2*h"
+
+    playground.choose("loops")
+    playground.field("source").clear()
+    keyboard.type('def f(A: "int64[N]"):\nfor i in prange(N):\nA[0] = i')
+    keyboard.press("Tab")  # the editor is no trap
+    keyboard.press("Enter")
+    assert "Loop i is not parallel line 3" in playground.answer()
+
+
+def test_the_offending_line_is_marked_and_can_be_reached(playground):
+    playground.choose("loops")
+    source = 'def f(A: "int64[N]"):\n\n    for i in range(N):\n        é = A[i] + A[i + 1]'
+    playground.ask(source=source)
+    assert playground.marked() == ["é = A[i] + A[i + 1]"]
+    playground.page.get_by_role("button", name="line 4").click()
+    assert playground.page.evaluate("document.activeElement.selectionStart") == source.rindex("A")
+    playground.page.keyboard.type("-")
+    assert not playground.marked()
+    assert "has changed" in playground.page.get_by_role("status").inner_text()
+
+
+def test_an_error_finds_its_field_and_line(playground):
+    for mode, field, text, phrase, marked in [
+        ("claim", "claim", "n + < 2", "column 5", []),
+        ("simplify", "assume", "n > 1\n\n  n >\n", "does not parse", ["n >"]),
+        ("layout", "symbols", "n=1.. d<4", "cannot read d<4", []),
+        ("views", "b.strides", "q, 1", "q is not a declared symbol", []),
+        ("loops", "source", "def f(A: 'int64[N]'):\n    del A", "not modelled", ["del A"]),
+        (
+            "triton",
+            "args",
+            "n = n\nx_ptr = n : 1 : 0 : 0",
+            "write a pointer",
+            ["x_ptr = n : 1 : 0 : 0"],
+        ),
+    ]:
+        playground.choose(mode)
+        assert phrase in playground.ask(**{field: text})
+        assert playground.page.get_attribute("[aria-invalid]", "name") == field
+        assert playground.marked() == marked
+
+
+def test_the_address_is_a_link_to_the_question(playground, context):
+    playground.choose("guards")
+    typed = {"guards": "é % 8 == 0\né + 1 > 0\né % 2 == 0", "symbols": "é=0..", "assume": ""}
+    expected = playground.ask(**typed)
+    playground.page.get_by_role("button", name="Copy link").click()
+    assert playground.page.evaluate("navigator.clipboard.readText()") == playground.page.url
+    with context.new_page() as page:
+        other = Playground(page, playground.url)
+        assert other.open(playground.page.url.removeprefix(f"{playground.url}/")) == expected
+        assert other.field("guards").input_value() == typed["guards"]
+        page.goto("about:blank")
+        assert "True at n=8" in other.open("#mode=constructor&claim=%E0%A4%A")
+
+
+def test_nothing_typed_is_lost_to_an_example_or_another_mode(playground):
+    page, claim = playground.page, playground.field("claim")
+    claim.fill("n > 77")
+    playground.choose("layout")
+    assert "True at n=78" in playground.choose("claim")
+    page.locator("#examples button").last.click()
+    page.go_back()
+    sync_api.expect(claim).to_have_value("n > 77")
+
+
+def test_users_text_stays_text(playground):
+    playground.choose("error")
+    playground.ask(text=f"{MARKUP} Guard failed: n > 1")
+    assert playground.marked() == [f"{MARKUP} Guard failed: n > 1"]
+    playground.choose("loops")
+    assert MARKUP in playground.ask(source=f"def f(A: 'int64[N]'):\n    A[N] = 0  # {MARKUP}")
+    playground.choose("claim")
+    assert MARKUP in playground.ask(claim=MARKUP)
+    playground.page.reload()
+    assert MARKUP in playground.answer()
+    assert not playground.page.locator("#injected, main img").count()
+    assert "True at __proto__=1" in playground.ask(claim="__proto__ == 1", symbols="__proto__")
+
+
+def test_large_integers_are_exact(playground):
+    large = 2**80 + 1
+    assert f"True at n={large} " in playground.ask(claim="n % 2 == 1", symbols=f"n={large}..")
+
+
+def test_pictures_are_drawn_and_described(playground):
+    for mode, description in (("views", "share address 6"), ("loops", "graph of 1 dependence")):
+        playground.choose(mode)
+        picture = playground.page.locator("figure img")
+        assert description in picture.get_attribute("alt")
+        assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
+
+
+def test_the_exports_and_the_curl_command_can_be_taken_away(playground):
+    playground.choose("guards")
+    python, c, *_, curl, raw = playground.page.locator(".listing pre").all_text_contents()
+    _, url, _, body = shlex.split(curl)
+    expected = answer(json.loads(body))
+    assert url == f"{playground.url}/v1/query"
+    assert (python, c, json.loads(raw)) == (expected["python"], expected["c"], expected)
+
+
+def test_a_slow_answer_never_replaces_a_later_one(playground):
+    page, held = playground.page, []
+    page.route("**/v1/query", lambda route: held.append(route), times=1)
+    with page.expect_event("requestfailed"):
+        with page.expect_request("**/v1/query"):
+            page.click("#run")
+        assert "always" in playground.ask(claim="n > 0")
+
+
+def test_a_service_that_is_gone_or_behind_a_failing_proxy_is_named(playground):
+    playground.page.route("**/v1/query", lambda route: route.abort(), times=1)
+    assert "was not reached" in playground.ask()
+    playground.page.route("**/v1/query", lambda r: r.fulfill(status=502, body=MARKUP), times=1)
+    assert "with 502" in playground.ask()
+
+
+def test_it_asks_for_the_token_and_keeps_it_out_of_the_link(context):
+    token = "made-up-for-this-test"
+    with serving("--workers", 1, token=token) as service, context.new_page() as page:
+        playground = Playground(page, service.url)
+        assert "needs a token" in playground.open()
+        page.keyboard.type(f"{token}\n")
+        assert "True at n=8" in playground.answer()
+        page.reload()
+        assert "True at n=8" in playground.answer()
+        assert token not in page.url + page.text_content("#answer")
+
+
+def test_symbols_and_lists_are_read_as_the_command_reads_them(playground):
+    def by_command(declarations):
+        try:
+            return arguments.symbols(declarations)
+        except InvalidError:
+            return None
+
+    good = ["n", "n=1..", "m, n = -3 .. +64", "x=..", "x=..5@2", "k>=2", "k=007", "é_1@8"]
+    for one in (*good, "n=", "n=1.5", "n<4", "1n", "n=1..m", "n,n", "n=1...4"):
+        assert playground.read("symbols", one) == by_command([one])
+    for between in (" ", "; ", ", "):
+        several = ["a=1..", "b, c=..", "d=2..4", "e"]
+        assert playground.read("symbols", between.join(several)) == by_command(several)
+    for text in ("", "n", "(n, d)", "[n, max(1, d),]", "(n + 1)*(d + 1)", "(n), (d)", "n,,d", "()"):
+        assert playground.read("items", text) == arguments.view(f"{text}:")["sizes"]
+
+
+def test_a_triton_kernels_arguments(playground):
+    text = "x = (M, N) : (ld, 1)\n\ni = n : 1 : 2; values 0..M - 1 unique\nn = 2*n,\n"
+    given = playground.read("launchArguments", text + "B = 64\nf = 1.0\nE = True\nA = 'relu'")
+    promises = {"min": "0", "max": "M - 1", "unique": True}
+    assert isinstance(given.pop("f"), float)
+    assert given == {
+        "x": {"sizes": ["M", "N"], "strides": ["ld", "1"], "offset": 0},
+        "i": {"sizes": ["n"], "strides": ["1"], "offset": "2", "values": promises},
+        "n": "2*n",
+        "B": 64,
+        "E": True,
+        "A": "relu",
+    }
+    for bad in ("n", "n = 1\nn = 2", "x = n : 1; sorted"):
+        assert playground.read("launchArguments", bad) is None
