@@ -1,7 +1,8 @@
 """A change of variables that gives back the digits that the normal form has expanded.
 
 With `x = m*q + r` for new symbols q and r, and `0 <= r < m`, the index `x//m*ld + x % m` is plainly
-`q*ld + r`. The new problem has a solution exactly if the old one has.
+`q*ld + r`. Where the digits already have symbols and that equation is given, x is just replaced.
+The new problem has a solution exactly if the old one has.
 """
 
 from __future__ import annotations
@@ -41,9 +42,13 @@ class Problem:
         tests = [nonzero(atom.divisor) for atom in _divisions(parts)]
         box = Bounds(self.ranges)
         # Substituting may change a quotient's value where its divisor is 0.
-        if not tests or not all(t in parts or proves_by_interval(box, t) for t in tests):
+        if not all(t in parts or proves_by_interval(box, t) for t in tests):
             return self
         problem, passed = Problem(self.ranges, parts), set[Quotient]()
+        for _ in range(_MAX_CHANGES):
+            if not (spelled := next(filter(None, map(_spelled_out, problem.conditions)), None)):
+                break
+            problem._replace(*spelled)
         for number in range(_MAX_CHANGES):
             atom = next((a for a in _divisions(problem.conditions) if a not in passed), None)
             if atom is None:
@@ -53,6 +58,13 @@ class Problem:
         # Short facts simplify the long ones, so they are learned first.
         problem.conditions = sorted(problem.conditions, key=_length)
         return problem if problem._changed else self
+
+    def _replace(self, name: Atom, value: Poly) -> None:
+        ranges = dict(self.ranges)
+        self.conditions = [*within(symbol(name), ranges.pop(name)), *self.conditions]
+        self.ranges = ranges
+        self._changed.setdefault(name, symbol(name))
+        self._substitute(name, value)
 
     def _remove(self, atom: Quotient, number: int) -> None:
         """The divisor is not 0."""
@@ -92,6 +104,19 @@ class Problem:
 def _divisions(conditions: Iterable[Condition]) -> list[Quotient]:
     """Those by a symbol, the innermost first."""
     return [a for a in compounds_in(conditions) if isinstance(a, Quotient) and a.divisor.terms]
+
+
+def _spelled_out(condition: Condition) -> tuple[Atom, Poly] | None:
+    """The symbol and its value, for an equation like `x == m*q + r`."""
+    if condition.op != "==" or all(len(monomial) == 1 for monomial, _ in condition.poly.terms):
+        return None
+    poly = condition.poly
+    for name in _solvable(poly):
+        slope, rest = poly.split(name)
+        value = -rest * slope
+        if all(c > 0 for _, c in value.terms):
+            return name, value
+    return None
 
 
 def _length(condition: Condition) -> int:

@@ -24,6 +24,7 @@ MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold va
 
 _FIRST_TRIALS = 16
 _TRIALS = 200
+_LEARNING_STEPS = 4
 _CASE_STEPS = 600
 _LINEAR_SHARE = 0.25
 _NONLINEAR_SHARE = 0.5
@@ -224,9 +225,13 @@ def _solve(
             yield _found(find_point(facts.box, names, conditions, _FIRST_TRIALS))
         if is_linear:
             yield _by_elimination(plain)
+        attempts = [_by_learning(facts, goal, plain)]
         if (problem := plain.in_digits()) is not plain:
-            yield _by_learning(Facts(problem.ranges), all_of(problem.conditions), problem)
-        yield _by_learning(facts, goal, plain)
+            attempts.insert(
+                0, _by_learning(Facts(problem.ranges), all_of(problem.conditions), problem)
+            )
+        for _ in range(_LEARNING_STEPS):
+            yield from map(next, attempts)
         if not is_linear:
             yield _by_elimination(problem)
 
@@ -279,16 +284,19 @@ def _by_elimination(problem: Problem) -> Outcome | None:
     return _found(problem.original(Point({n: values.get((Symbol(n),), corner[n]) for n in corner})))
 
 
-def _by_learning(facts: Facts, goal: Condition, problem: Problem) -> Outcome | None:
-    names, conditions = list(problem.ranges), problem.conditions
+def _by_learning(facts: Facts, goal: Condition, problem: Problem) -> Iterator[Outcome | None]:
+    """In steps, each dearer than the last, so that two forms of a problem can take turns."""
     bounds = learn(facts.bounds, (goal,))
+
+    def nearby(trials: int) -> Outcome | None:
+        point = find_point(bounds, list(problem.ranges), problem.conditions, trials)
+        return None if point is None else _found(problem.original(point))
+
     rewritten = (rewrite_relation(bounds, p) for p in conjuncts(goal) if isinstance(p, Relation))
-    if bounds.contradictory or FALSE in rewritten:
-        return _REFUTED_BY_BOUNDS
-    point = find_point(bounds, names, conditions, 3 * _FIRST_TRIALS)
-    if point is None:
-        with Attempt(steps=_CASE_STEPS):
-            if refuted_by_cases(bounds.copy(), goal):
-                return _REFUTED_BY_BOUNDS
-        point = find_point(bounds, names, conditions, _TRIALS)
-    return None if point is None else _found(problem.original(point))
+    yield _REFUTED_BY_BOUNDS if bounds.contradictory or FALSE in rewritten else None
+    yield nearby(3 * _FIRST_TRIALS)
+    refuted = False
+    with Attempt(steps=_CASE_STEPS):
+        refuted = refuted_by_cases(bounds.copy(), goal)
+    yield _REFUTED_BY_BOUNDS if refuted else None
+    yield nearby(_TRIALS)

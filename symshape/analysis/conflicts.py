@@ -174,7 +174,7 @@ class Oracle:
             gap = self.second(counter, shared) - counter
         paths = self.path(first), self.path(second)
         pairs = zip(first.element or (), second.element or (), strict=False)
-        digits = (d for a, b in pairs for d in self.digits.equal_digits(a, paths[0], b, paths[1]))
+        digits = [d for a, b in pairs for d in self.digits.equal_digits(a, paths[0], b, paths[1])]
         for mine, theirs in digits:
             same = compare(mine, "==", self.second(theirs, shared))
             if gap is not None and isinstance(same, Relation) and same.poly.terms == gap.terms:
@@ -190,7 +190,13 @@ class Oracle:
         later = [self.second_if(condition, shared) for condition in paths[1]]
         # An equation that only renames a counter goes first, so that the rest is learned once.
         renaming = [part for part in parts if part.op == "==" and len(part.poly.terms) <= 2]
-        return all_of((*renaming, *paths[0], *later, *parts)), gap
+        question = all_of((*renaming, *paths[0], *later, *parts))
+        if order and not is_linear((question,)):
+            common = {name for name in self.facts.ranges if self.depths.get(name, 0) <= shared}
+            equal = (mine for mine, theirs in digits if mine == theirs)
+            if self.digits.determines(equal, paths, common, counter_name(shared + 1)):
+                return FALSE, None
+        return question, gap
 
     def ask(self, question: Condition, shared: int = 0, *, cheaply: bool = False) -> Outcome:
         """Whether it can hold. An `unknown` from asking `cheaply` is not final."""

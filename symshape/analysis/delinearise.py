@@ -4,12 +4,12 @@ Where `0 <= j < ld` is proved for both accesses, `i*ld + j == k*ld + l` is `i ==
 access is split once, by itself, and the many questions about pairs are then mostly linear.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence, Set
 from functools import lru_cache
 
 from symshape_solver.conditions import Condition, compare
 from symshape_solver.factors import divide, exact_quotient, primitive, strides
-from symshape_solver.poly import Poly, from_atom
+from symshape_solver.poly import Atom, Poly, constant, from_atom
 
 from .sites import on_sizes_alone
 
@@ -42,6 +42,44 @@ class Delineariser:
             if rows is not None and (digits := self._split(index, path, radix)):
                 return self.leading_digit(digits[0], path, rows)
         return index, size
+
+    def determines(
+        self, equal: Iterable[Poly], paths: Sequence[Path], shared: Set[str], goal: str
+    ) -> bool:
+        """Whether two instances on these paths agree on a symbol, given that they agree on the
+        `equal` values and the `shared` symbols. True is a proof.
+
+        They then agree on each digit of those values, and on what the paths' equations fix.
+        """
+        known, pending = set(shared), list(equal)
+        pending += (c.poly for c in paths[0] if c.op == "==" and c in paths[1])
+
+        def is_known(atom: Atom) -> bool:
+            return atom in known or atom.symbols <= known
+
+        progress = True
+        while progress and goal not in known:
+            values, pending, progress = pending, [], False
+            for value in values:
+                rest = Poly(tuple(t for t in value.terms if not all(map(is_known, t[0]))), 0)
+                if len(rest.terms) == 1 and len(rest.terms[0][0]) == 1:
+                    known.add(rest.terms[0][0][0])
+                    progress = True
+                elif digits := self._any_digits(rest, paths):
+                    pending += digits
+                    progress = True
+                elif rest.terms:
+                    pending.append(rest)
+        return goal in known
+
+    def _any_digits(self, value: Poly, paths: Sequence[Path]) -> tuple[Poly, Poly] | None:
+        """Both are simpler than the value."""
+        steps = sorted({abs(c) for _, c in value.terms} - {value.step})
+        for radix in (*_radices(value), *map(constant, steps[:_MAX_RADICES])):
+            first, second = (self._split(value, path, radix) for path in paths)
+            if first and first == second and first[0].terms and first[0].terms != value.terms:
+                return first
+        return None
 
     def _split(self, index: Poly, path: Path, radix: Poly) -> tuple[Poly, Poly] | None:
         key = path, index, radix

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import product as pairs
 
 from symshape_solver.budget import Budget
@@ -22,6 +22,7 @@ from ..frontends.triton.launches import translate
 from ..frontends.triton.modules import Function
 from ..ir.expr import Position
 from .findings import Property
+from .large_sizes import LargeSizes
 
 
 @dataclass(eq=False)
@@ -37,6 +38,7 @@ class Claim:
     proofs: list[list[Condition]]
     leads: list[Condition] = field(default_factory=list)
     is_fault: Callable[[Point], bool] = lambda _: True
+    guess: Callable[[Condition], Point | None] = lambda _: None  # at an answer, before any search
 
     @property
     def positions(self) -> tuple[Position, ...]:
@@ -128,14 +130,14 @@ class LaunchModel:
 
     @cached_property
     def no_overflow(self) -> list[Claim]:
-        claims = []
+        claims, guess = [], cache(LargeSizes(self.oracle).answer)
         for site in self.oracle.program.sites:
             if site.node in self.translation.fits and site.indices:
                 (value,), path = site.indices, self.oracle.path(site)
                 ends = compare(value, "<", 2 * INT32_ORIGIN), compare(value, ">=", 0)
                 open_ends = [end for end in ends if not self.oracle.evidently(path, end)]
-                if open_ends:
-                    claims.append(Claim((site,), 0, [[all_of((*path, ~e)) for e in open_ends]]))
+                if questions := [all_of((*path, ~end)) for end in open_ends]:
+                    claims.append(Claim((site,), 0, [questions], guess=guess))
         return claims
 
     def causes(self, part: Condition | Poly, shared: int) -> Iterator[str]:

@@ -120,6 +120,8 @@ def _settle(model: LaunchModel, claim: Claim, cheaply: bool) -> Decision:
     impossible: set[Condition] = set()
     reason = None
     for question in claim.questions:
+        if guessed := claim.guess(question):
+            return Decision("refuted", Fault(model, claim, question, _completed(model, guessed)))
         status, _, point = oracle.ask(question, shared, cheaply=cheaply)
         if status == "unsat":
             impossible.add(question)

@@ -180,7 +180,8 @@ class Emitter:
         variables = self.variables
         parts = list(conjuncts(condition))
         given = set(parts)
-        for name in variables.behind((index, condition, *map(symbol, self._open))):
+        names = variables.behind((index, condition, *map(symbol, self._open)))
+        for name in names:
             meaning = variables.meanings[name]
             needs = conjuncts(meaning.when) if isinstance(meaning, Read) else ()
             premise = all_of(need for need in needs if need not in given)
@@ -196,7 +197,7 @@ class Emitter:
                 if _has_choice(compounds((index,))):
                     index = rewrite(bounds, index)
                 parts = [FALSE] if bounds.contradictory else settled
-        return index, all_of(parts)
+        return index, all_of((*variables.equations(names), *parts))
 
     def _range(self, name: str) -> Range | None:
         meaning = self.variables.meanings[name]

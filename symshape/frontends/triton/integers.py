@@ -76,7 +76,7 @@ class Integers:
         """A constexpr as an argument or a variable holds it: int32 if it fits, and else int64."""
         if value.kind != CONSTEXPR:
             return value
-        fits = self.variables.settled(all_of(within(value.number, INT32.span)))
+        fits = all_of(map(self.variables.settled, within(value.number, INT32.span)))
         return replace(value, kind=INT64 if fits is FALSE else INT32._replace(narrow=fits))
 
     def result(self, value: Poly, kind: Kind, shape: Shape, wraps: Wraps) -> Ints:
@@ -116,7 +116,9 @@ class Integers:
         x, y = a.number, b.number
         if op in COMPARISONS:
             return Ints(compare(x, op, y), BOOL, shape, wraps)
-        if op in ("//", "%"):
+        if op in ("//", "%") and (digits := self.variables.digits(x, y)):
+            value = digits[op == "%"]
+        elif op in ("//", "%"):
             quotient = self.quotient(x, y, floors=kind == CONSTEXPR)
             value = self.if_defined(y, quotient if op == "//" else x - y * quotient, shape)
         else:

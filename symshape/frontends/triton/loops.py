@@ -143,9 +143,15 @@ class _Carrier:
             pair = _counted(start), _counted(end)
             if pair[0] and pair[1] and _same_form(start, end):
                 gain = pair[1].number - pair[0].number
-                moving = (variables.meanings[n] for n in new & set(variables.behind((gain,))))
-                if all(isinstance(m, Read) or getattr(m, "axis", None) is not None for m in moving):
+                if not any(map(self.moves, new.intersection(variables.behind((gain,))))):
                     self.gains[name] = gain
+
+    def moves(self, name: str) -> bool:
+        """Whether a variable that a trial made may by itself differ between iterations."""
+        meaning = self.variables.meanings[name]
+        if isinstance(meaning, Range):
+            return meaning.axis is None and name not in self.variables.divisions
+        return not isinstance(meaning, Read)
 
     def widened(self, name: str, end: Any) -> Any:
         """A value of a type that holds the first one and those of later iterations."""

@@ -10,6 +10,7 @@ from symshape_solver import arithmetic, intervals
 from symshape_solver.bounds import Bounds
 from symshape_solver.budget import Attempt, Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts, within
+from symshape_solver.factors import exact_quotient
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.learning import learn
@@ -57,13 +58,31 @@ class Unknown(NamedTuple):
     span: Interval
 
 
+class Division(NamedTuple):
+    """Its two results are `Range`s, of whose values only one pair solves the `equation`.
+
+    As symbols they keep what the normal form would lose: that `x % d` is just a number below `d`.
+    """
+
+    dividend: Poly
+    divisor: Poly
+    quotient: Poly
+    remainder: Poly
+
+    @property
+    def equation(self) -> Condition:
+        return compare(self.dividend, "==", self.divisor * self.quotient + self.remainder)
+
+
 Meaning = Range | Read | Unknown
 
 
 class Variables:
     def __init__(self, facts: Facts, grid: Iterable[Poly], budget: Budget) -> None:
         self.meanings: dict[str, Meaning] = {}  # each after those that it depends on
+        self.divisions: dict[str, Division] = {}  # under each of its results
         self.budget = budget
+        self._digits: dict[tuple[Poly, Poly], tuple[Poly, Poly] | None] = {}
         self._symbols: dict[Meaning, Poly] = {}
         self._ranges = dict(facts.ranges)
         self._sources = count()
@@ -100,6 +119,25 @@ class Variables:
     def flag(self, cause: str, shape: tuple[Poly, ...] | None = ()) -> Condition:
         return compare(self.unknown(cause, shape), ">", 0)
 
+    def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
+        """Symbols for `x//d` and `x % d`, if they vary, and `x >= 0` and `d >= 1` on every path."""
+        if (x, d) not in self._digits:
+            self._digits[x, d] = self._new_digits(x, d) if d.terms else None
+        return self._digits[x, d]
+
+    def _new_digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
+        meanings = [self.meanings[name] for name in self.behind((x, d))]
+        if not meanings or not all(isinstance(meaning, Range) for meaning in meanings):
+            return None
+        signs = compare(x, ">=", 0), compare(d, ">=", 1)
+        if not all(self.settled_on((), sign) is TRUE for sign in signs):
+            return None
+        own = self.meanings.get(str(x.lone_atom)) if x == symbol(str(x.lone_atom)) else None
+        rows = exact_quotient(own.stop, d) if isinstance(own, Range) and own.step == ONE else None
+        results = self.new(Range("quotient", ZERO, rows or x + 1)), self.new(Range("rest", ZERO, d))
+        self.divisions.update({str(r.lone_atom): Division(x, d, *results) for r in results})
+        return results
+
     def _span(self, meaning: Meaning) -> Interval:
         interval = self.bounds.interval
         match meaning:
@@ -123,6 +161,9 @@ class Variables:
             return [compare(value, op, end) for op, end in ends if end]
         return within(value, meaning.span) if isinstance(meaning, Unknown) else []
 
+    def equations(self, names: Iterable[str]) -> list[Condition]:
+        return [self.divisions[name].equation for name in names if name in self.divisions]
+
     def behind(self, parts: Iterable[Poly | Condition]) -> list[str]:
         """The variables that these depend on, each after those that it depends on."""
         found: set[str] = set()
@@ -131,7 +172,7 @@ class Variables:
             for name in pending.pop().symbols - found:
                 if name in self.meanings:
                     found.add(name)
-                    pending += _parts(self.meanings[name])
+                    pending += self.divisions.get(name) or _parts(self.meanings[name])
         return sorted(found)
 
     def renaming(
@@ -141,7 +182,12 @@ class Variables:
         values = dict(changes)
         for name in self.behind(parts):
             meaning = moved = self.meanings[name]
-            if isinstance(meaning, Read):
+            if division := self.divisions.get(name):
+                x, d = (arithmetic.substitute(operand, values) for operand in division[:2])
+                plain = arithmetic.floor_divide(x, d), arithmetic.remainder(x, d)
+                if (x, d) != division[:2]:
+                    values[name] = (self.digits(x, d) or plain)[symbol(name) == division.remainder]
+            elif isinstance(meaning, Read):
                 offset = arithmetic.substitute(meaning.offset, values)
                 when = arithmetic.substitute_in(meaning.when, values)
                 moved = meaning._replace(offset=offset, when=when)
@@ -185,7 +231,7 @@ class Variables:
         ranges = ((symbol(name), self.meanings[name]) for name in names)
         running = [end for at, kind in ranges if isinstance(kind, Range) for end in kind.holds(at)]
         facts = self._facts.declaring({name: self._ranges[name] for name in names})
-        fails = all_of((*running, *path, ~condition))
+        fails = all_of((*running, *self.equations(names), *path, ~condition))
         outcome = search(facts, fails, self.budget, Effort.CHEAP, small=False)
         return TRUE if outcome.status == "unsat" else condition
 
