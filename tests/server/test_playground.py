@@ -24,7 +24,13 @@ EXAMPLES = {
     "views": ["Witness n=3 d=2 Same address a[1, 0] and b[1, 0]", "proved"],
     "guards": ["2 kept d % 16 == 0 n <= 2048 Python", "2 kept b*s <= 2796202 s >= 8"],
     "loops": ["safe if ldc >= N", "A[i + 1] can be out of bounds line 3", "proved sweep"],
-    "triton": ["can be out of bounds line 8", "proved add", "can race line 8", "can wrap line 8"],
+    "triton": [
+        "can be out of bounds line 8",
+        "proved add",
+        "can race line 8",
+        "proved scatter",
+        "can wrap line 8",
+    ],
     "error": ["8*Dim('seq_k', min=1, max=64)", "torch._check(u0 % 4 == 0)"],
 }
 MARKUP = "</textarea><img src=x onerror=alert(1)><b id=injected>"
@@ -152,6 +158,7 @@ def test_an_error_finds_its_field_and_line(playground):
             "write a pointer",
             ["x_ptr = n : 1 : 0 : 0"],
         ),
+        ("triton", "args", "n = n\n\nx_ptr = q : 1", "q is not a declared", ["x_ptr = q : 1"]),
     ]:
         playground.choose(mode)
         assert phrase in playground.ask(**{field: text})
@@ -265,13 +272,19 @@ def test_symbols_and_lists_are_read_as_the_command_reads_them(playground):
 
 
 def test_a_triton_kernels_arguments(playground):
-    text = "x = (M, N) : (ld, 1)\n\ni = n : 1 : 2; values 0..M - 1 unique\nn = 2*n,\n"
+    text = "x = (M, N) : (ld, 1)\n\ni = n : 1 : 2; values 0..M - 1; unique; dtype int32\nn = 2*n,\n"
     given = playground.read("launchArguments", text + "B = 64\nf = 1.0\nE = True\nA = 'relu'")
     promises = {"min": "0", "max": "M - 1", "unique": True}
     assert isinstance(given.pop("f"), float)
     assert given == {
         "x": {"sizes": ["M", "N"], "strides": ["ld", "1"], "offset": 0},
-        "i": {"sizes": ["n"], "strides": ["1"], "offset": "2", "values": promises},
+        "i": {
+            "sizes": ["n"],
+            "strides": ["1"],
+            "offset": "2",
+            "dtype": "int32",
+            "values": promises,
+        },
         "n": "2*n",
         "B": 64,
         "E": True,

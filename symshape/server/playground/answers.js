@@ -1,7 +1,7 @@
 // Answers as people read them. Each function takes the answer, the query and the form's fields by
 // name, marks the lines at fault, and gives nodes, of which the first is the headline.
 
-import { button, code, h, listing, prose } from "./dom.js";
+import { code, h, listing, prose } from "./dom.js";
 
 const TONES = {
   always: "good",
@@ -11,6 +11,8 @@ const TONES = {
   sometimes: "mixed",
   unknown: "plain",
 };
+
+const WORST_FIRST = ["refuted", "unknown", "proved"];
 
 // How each reads when it is proved, refuted and unknown.
 const READINGS = {
@@ -116,13 +118,12 @@ export function kernels(answer, _, { source }) {
   const title = (kernel) => reading("kernel", kernel, code(kernel.name));
   const findings = (kernel) => {
     // `+=` is a read and a write, which make the same finding.
-    const distinct = new Map(
-      kernel.findings.map((f) => [JSON.stringify([f.check, f.subject, f.verdict, f.places]), f]),
-    );
-    return findingList([...distinct.values()].map((f) => ({ ...f, subject: code(f.subject) })), source);
+    const key = (f) => JSON.stringify([f.check, f.subject, f.verdict, f.places]);
+    const distinct = [...new Map(kernel.findings.map((f) => [key(f), f])).values()];
+    return findingList(distinct.map((f) => ({ ...f, subject: code(f.subject) })), source);
   };
   return [
-    headline(answer.verdict, others.length ? reading("kernel", answer, "This source") : title(only)),
+    headline(answer.verdict, others.length ? reading("kernel", answer, "The source") : title(only)),
     answer.kernels.map((kernel) => [others.length && h("h3", title(kernel)), findings(kernel)]),
     answer.kernels.some((kernel) => kernel.dependences.length) && picture(answer.picture, GRAPH),
   ];
@@ -133,7 +134,7 @@ export function launch(answer, query, { source }) {
     const subject = answer[check].verdict === "proved" ? "Every access" : "An access";
     return { ...answer[check], check, subject, required: true };
   });
-  const verdict = ["refuted", "unknown", "proved"].find((v) => findings.some((f) => f.verdict === v));
+  const verdict = WORST_FIRST.find((each) => findings.some((f) => f.verdict === each));
   return [
     headline(verdict, reading("kernel", { verdict }, code(query.kernel))),
     findingList(findings, source),
@@ -174,10 +175,8 @@ export function explanation({ claims, fix, complete }, _, { text }) {
 
 export function failure({ kind, message }, fields) {
   const [first, ...quoted] = message.split("\n");
-  const [, key, index, line] = first.match(/^([a-z.]+)(?:\[(\d+)\]|:(\d+))?/) ?? [];
-  const field = Object.values(fields).find(({ name }) => `${key}.`.startsWith(`${name}.`));
-  field?.markInvalid();
-  field?.markLine(line ?? field.lineOfItem(index));
+  const field = Object.values(fields).find(({ name }) => first.startsWith(name));
+  field?.markPlace(first.slice(field.name.length));
   return [
     h("h2.headline", h("span.badge.bad", "error"), " ", ERRORS[kind] ?? "Something went wrong"),
     h("p", kind === "unauthorized" ? "Enter a valid one under Token, and run again." : prose(first)),
@@ -187,7 +186,7 @@ export function failure({ kind, message }, fields) {
 
 /** Faults first. A loop that need not be parallel is no fault if it is not. */
 function findingList(findings, source) {
-  const rank = (f) => (f.verdict === "proved" ? 3 : !f.required ? 2 : f.verdict === "unknown");
+  const rank = (f) => WORST_FIRST.indexOf(f.required ? f.verdict : "proved");
   const one = (finding) => {
     const { verdict, required, message, reason, repair, places = [] } = finding;
     const faulty = required && verdict !== "proved";
@@ -216,7 +215,7 @@ function excerpt(field, place) {
 }
 
 function lineButton(field, place) {
-  return Object.assign(button(`line ${place.line}`, () => field.goTo(place)), { className: "link" });
+  return h("button.link", { onclick: () => field.goTo(place) }, `line ${place.line}`);
 }
 
 function evidence({ verdict, condition, true_at, false_at, reason }) {

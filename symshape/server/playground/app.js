@@ -97,7 +97,8 @@ async function run() {
     answer = { error: { kind, message: error.message } };
   }
   if (signal.aborted) return;
-  const nodes = answer.error ? failure(answer.error, fields) : MODES[mode].show(answer, query, fields);
+  const { show: describe } = MODES[mode];
+  const nodes = answer.error ? failure(answer.error, fields) : describe(answer, query, fields);
   $("answer").replaceChildren(h("div", nodes), query ? overHttp(query, answer) : "");
   setState("answered", nodes[0].textContent);
   if (answer.error?.kind === "unauthorized") {
@@ -109,9 +110,10 @@ async function run() {
 function overHttp(query, answer) {
   const quoted = (text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
   const token = $("token").value ? ' -H "Authorization: Bearer $SYMSHAPE_TOKEN"' : "";
+  const command = `curl ${quoted(queryUrl)}${token} -d ${quoted(toJson(query, 2))}`;
   return h(
     "div.raw",
-    listing("The query, for curl", `curl ${quoted(queryUrl)}${token} -d ${quoted(toJson(query, 2))}`),
+    listing("The query, for curl", command),
     listing("The answer, as JSON", toJson(answer, 2)),
   );
 }

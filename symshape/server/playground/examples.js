@@ -49,7 +49,11 @@ export const EXAMPLES = {
     },
   },
   simplify: {
-    "Unflattened index": { expr: "(i*n + j)//n + (i*n + j) % n", symbols: "i, j, n", assume: "j < n" },
+    "Unflattened index": {
+      expr: "(i*n + j)//n + (i*n + j) % n",
+      symbols: "i, j, n",
+      assume: "j < n",
+    },
     "Convolution's output": { expr: "max(1, (2*h + 2 - 3)//2 + 1)", symbols: "h=1..512" },
   },
   layout: {
@@ -116,6 +120,20 @@ def sweep(A: "float32[N, M]"):
     "A wrong mask": { source: vectorAdd("at <= n"), ...ADD_LAUNCH },
     "The right mask": { source: vectorAdd("at < n"), ...ADD_LAUNCH },
     "Rows that overlap": { ...FILL_LAUNCH, symbols: "M, N, ld=1..4096" },
+    Scatter: {
+      source: `\
+import triton
+import triton.language as tl
+
+@triton.jit
+def scatter(x_ptr, index_ptr, out_ptr):
+    at = tl.program_id(0)
+    target = tl.load(index_ptr + at)
+    tl.store(out_ptr + target, tl.load(x_ptr + at))`,
+      args: "x_ptr = n : 1\nindex_ptr = n : 1; values 0..m - 1; unique\nout_ptr = m : 1",
+      grid: "n",
+      symbols: "n, m=1..1000000",
+    },
     "int32 overflow": {
       ...FILL_LAUNCH,
       symbols: "M=1..1000000 N, ld=1..4096",

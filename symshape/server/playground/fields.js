@@ -6,6 +6,8 @@ import { h, prose } from "./dom.js";
 const PLAIN = { spellcheck: false, autocapitalize: "off", autocomplete: "off" };
 
 export class Field {
+  #backdrop;
+
   /** `kind` is `line`, `list` (an item on each line), `code` or `log`. */
   constructor({ name, label, help = "", kind = "line", narrow = false }, value) {
     const id = `field-${name}`;
@@ -24,17 +26,17 @@ export class Field {
     return this.control.value.split("\n");
   }
 
-  /** The number of the line that holds a list's item. */
-  lineOfItem(index) {
-    return this.lines.flatMap((line, at) => (line.trim() ? [at + 1] : []))[index];
+  /** From what follows the key in an error: `:3:12`, a list's `[2]`, or an argument's `.name`. */
+  markPlace(place) {
+    const [, line, index, name] = place.match(/^(?::(\d+)|\[(\d+)\]|\.([^\s.:]+))/) ?? [];
+    const filled = this.lines.flatMap((text, at) => (text.trim() ? [at + 1] : []));
+    const named = this.lines.findIndex((text) => text.split("=")[0].trim() === name) + 1;
+    this.control.setAttribute("aria-invalid", "true");
+    this.markLine(line ?? filled[index] ?? named);
   }
 
   markLine(number) {
     this.#backdrop?.children[number - 1]?.classList.add("marked");
-  }
-
-  markInvalid() {
-    this.control.setAttribute("aria-invalid", "true");
   }
 
   unmark() {
@@ -49,8 +51,6 @@ export class Field {
     this.control.focus({ preventScroll: true });
     this.#backdrop.children[line - 1]?.scrollIntoView({ block: "center", inline: "start" });
   }
-
-  #backdrop;
 
   /** An invisible copy of the text lies behind it, and gives it its size, numbers and marks. */
   #editor(kind) {

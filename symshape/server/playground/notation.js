@@ -12,7 +12,8 @@ const DECLARATION = new RegExp(
 );
 const LITERALS = new Map([["True", true], ["False", false], ["None", null]]);
 const FLOAT = /^-?(0|[1-9]\d*)(?=[.e])(\.\d+)?(e[-+]?\d+)?$/i;
-const PROMISES = /^values\s*(?<min>.*?)\.\.(?<max>.*?)(?<unique>,?\s*\bunique)?$/;
+const CLAUSE =
+  /^(?:(?<key>dtype|storage)\s+(?<word>\S+)|values(?<min>.*?)\.\.(?<max>.*)|(?<unique>unique))$/;
 
 /** Its message starts with the key at fault, as the service's do. */
 export class NotationError extends Error {}
@@ -87,16 +88,22 @@ function argument(text, refusal) {
 function pointer(text, refusal) {
   const [layout, ...clauses] = text.split(";").map((part) => part.trim());
   const parts = layout.split(":");
-  const promises = clauses.join(";").match(PROMISES)?.groups;
-  if (parts.length < 2 || parts.length > 3 || (clauses.length && !promises)) {
-    throw refusal(
-      "write a pointer as `sizes : strides` or `sizes : strides : offset`; " +
-        "to one that holds indices, add `; values 0..n - 1` and perhaps `unique`",
-    );
+  if (parts.length < 2 || parts.length > 3) {
+    throw refusal("write a pointer as `sizes : strides` or `sizes : strides : offset`");
   }
-  if (!promises) return view(...parts);
-  const [min, max] = [promises.min, promises.max].map((end) => end.trim() || undefined);
-  return { ...view(...parts), values: { min, max, unique: Boolean(promises.unique) } };
+  const given = view(...parts);
+  for (const clause of clauses.filter(Boolean)) {
+    const { key, word, min, max, unique } = clause.match(CLAUSE)?.groups ?? {};
+    const ends = { min: min?.trim() || undefined, max: max?.trim() || undefined };
+    if (key) given[key] = word;
+    else if (unique) given.values = { ...given.values, unique: true };
+    else if (min !== undefined) given.values = { ...given.values, ...ends };
+    else {
+      const known = "`values 0..n - 1`, `unique`, `dtype int32` or `storage NAME`";
+      throw refusal(`after a pointer's \`;\` comes ${known}, not \`${clause.slice(0, 60)}\``);
+    }
+  }
+  return given;
 }
 
 const integer = (text) => (Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text));

@@ -1,7 +1,8 @@
 // The trip to the service. Integers are unbounded, so those that a double would round are BigInts.
 
 export function toJson(value, indent) {
-  return JSON.stringify(value, (_, v) => (typeof v === "bigint" ? JSON.rawJSON(`${v}`) : v), indent);
+  const exact = (_, part) => (typeof part === "bigint" ? JSON.rawJSON(`${part}`) : part);
+  return JSON.stringify(value, exact, indent);
 }
 
 export function fromJson(text) {
