@@ -179,7 +179,7 @@ export function failure({ kind, message }, fields) {
   field?.markPlace(first.slice(field.name.length));
   return [
     h("h2.headline", h("span.badge.bad", "error"), " ", ERRORS[kind] ?? "Something went wrong"),
-    h("p", kind === "unauthorized" ? "Enter a valid one under Token, and run again." : prose(first)),
+    h("p", kind === "unauthorized" ? "Enter a valid token, and run again." : prose(first)),
     quoted.length && h("pre.excerpt", quoted.join("\n")),
   ];
 }

@@ -133,7 +133,7 @@ async function submitted(event) {
   event.preventDefault();
   saveLink();
   await run();
-  const belowTheForm = $("result").offsetTop > $("question").offsetTop;
+  const belowTheForm = $("result").offsetLeft === $("question").offsetLeft;
   if (belowTheForm && $("token") !== document.activeElement) $("result").scrollIntoView();
 }
 

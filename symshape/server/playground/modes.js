@@ -104,7 +104,7 @@ export const MODES = {
         help: "`name = value` on each line; a pointer is `sizes : strides`",
       },
       { name: "grid", label: "Grid", narrow: true },
-      { name: "kernel", label: "Kernel", help: "by default the last", narrow: true },
+      { name: "kernel", label: "Kernel", help: "or the last", narrow: true },
       SYMBOLS,
       ASSUME,
     ],
