@@ -45,7 +45,7 @@ def triton(query: schema.Triton, context: Context) -> Answer:
         }
         return [reader.integer(f"grid[{at}]", g, integers) for at, g in enumerate(query["grid"])]
 
-    found = launches(kernel, given, grid, context.facts, context.budget)
+    found = launches(kernel, given, grid, context.facts)
     decider = Decider(kernel, found, context.facts, context.budget)
     known = ShapeEnv._for_query(context.facts, context.budget).guards
     findings = report(decider, known, lambda: context.budget)._findings

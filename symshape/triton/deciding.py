@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from symshape_solver.budget import Budget
@@ -15,12 +14,13 @@ from symshape_solver.smtlib import questions_script
 from ..analysis.conflicts import PRIME
 from ..analysis.findings import Outcome
 from ..analysis.witnesses import Suspicion, Witnesses
-from ..errors import ContradictionError
+from ..errors import ContradictionError, LimitError
 from ..frontends.triton.arguments import Launch
 from ..frontends.triton.modules import Function
 from ..frontends.triton.values import INT32
 from .claims import Claim, LaunchModel
 from .findings import PROPERTIES, Property
+from .models import Models
 
 
 class Fault(NamedTuple):
@@ -37,6 +37,7 @@ class Decision(NamedTuple):
 
 
 PROVED = Decision("proved")
+Filter = Callable[[Claim], bool] | None
 
 
 class Decider:
@@ -44,15 +45,8 @@ class Decider:
         self, kernel: Function, launches: Sequence[Launch], facts: Facts, budget: Budget
     ) -> None:
         self.kernel, self.launches, self.facts, self.budget = kernel, launches, facts, budget
-        self.models: list[LaunchModel] = []
-        self._all_modelled = True
-        for launch in launches:
-            if self.models and budget.spent:
-                self._all_modelled = False
-                break
-            with suppress(ContradictionError):
-                self.models.append(LaunchModel(kernel, launch, facts, budget))
-        if not self.models:
+        self.configs = [Models(kernel, launch, facts, budget) for launch in launches]
+        if not any(models.general or any(models.cases) for models in self.configs):
             raise ContradictionError(
                 "no sizes satisfy the assumptions and allow this launch: sizes and strides are not"
                 " negative, a grid's sizes are below 2**31, and promised values exist"
@@ -65,45 +59,23 @@ class Decider:
                 decisions[name] = self.decide(name)
         return decisions
 
-    def decide(
-        self,
-        name: Property,
-        *,
-        cheaply: bool = False,
-        only: Callable[[Claim], bool] = lambda _: True,
-    ) -> Decision:
+    def decide(self, name: Property, *, cheaply: bool = False, only: Filter = None) -> Decision:
         reason = None
-        for model in self.models:
-            for claim in filter(only, model.claims(name)):
-                decision = _settle(model, claim, cheaply)
+        for models in self.configs:
+            if models.general and _decide(models.general, name, cheaply, only) is PROVED:
+                continue
+            for number, model in enumerate(models.cases):
+                if number and self.budget.spent:
+                    return Decision("unknown", None, reason or self.budget.reason)
+                decision = _decide(model, name, cheaply, only)
                 if decision.fault:
                     return decision
                 reason = reason or decision.reason
-        reason = next(self.omissions(name, cheaply), reason)
         return Decision("unknown", None, reason) if reason else PROVED
 
-    def omissions(self, name: Property, cheaply: bool) -> Iterator[str]:
-        """Why the claims, even if they hold, may not be the whole of the check."""
-        for model in self.models:
-            made = model.translation
-            written = {
-                made.buffers[a.pointer] for a in made.accesses.values() if a.effect != "load"
-            }
-            for gap in made.gaps:
-                read = {made.buffers[pointer] for pointer in gap.pointers} or written
-                if name != "race_free" or gap.writes or read & written:
-                    yield f"{gap.cause} is not modelled" if gap.cause else self.budget.reason
-            promised = {pointer for pointer in made.indexed if made.views[pointer].has_promises}
-            for claim in model.in_bounds if promised and name != "in_bounds" else ():
-                pointer = model.accesses[claim.sites[0]].pointer
-                if pointer in promised and _settle(model, claim, cheaply) is not PROVED:
-                    yield f"it relies on the values in `{pointer}`, which may be read out of bounds"
-        if not self._all_modelled:
-            yield self.budget.reason
-
     def to_smtlib(self) -> Iterator[str]:
-        """For each launch, the questions that were not evident."""
-        for model in self.models:
+        """For each case, the questions that were not evident."""
+        for model in (model for models in self.configs for model in models.cases):
             oracle = model.oracle
             ranges, questions = dict(oracle.facts.ranges), []
             for name, claim in ((n, claim) for n in PROPERTIES for claim in model.claims(n)):
@@ -111,8 +83,40 @@ class Decider:
                 for question in claim.proofs[0]:
                     facts, posed = oracle.posed(question, claim.shared)
                     ranges.update(facts.ranges)
-                    questions.append((f"unsat, each of them: {name} at {places}", posed))
+                    questions.append((f"sat: {name} may fail at {places}", posed))
             yield questions_script(ranges, oracle.facts.conditions, questions)
+            if self.budget.spent:
+                raise LimitError("the kernel has too many cases to write within the budget")
+
+
+def _decide(model: LaunchModel, name: Property, cheaply: bool, only: Filter) -> Decision:
+    reason = None
+    for claim in filter(only, model.claims(name)):
+        decision = _settle(model, claim, cheaply)
+        if decision.fault:
+            return decision
+        reason = reason or decision.reason
+    reason = next(_omissions(model, name, cheaply), reason)
+    return Decision("unknown", None, reason) if reason else PROVED
+
+
+def _omissions(model: LaunchModel, name: Property, cheaply: bool) -> Iterator[str]:
+    """Why the claims, even if they hold, may not be the whole of the check."""
+    made = model.translation
+    written = {made.buffers[a.pointer] for a in made.accesses.values() if a.effect != "load"}
+    for gap in made.gaps:
+        read = {made.buffers[pointer] for pointer in gap.pointers} or written
+        if name != "race_free" or gap.writes or read & written:
+            yield _not_modelled(gap.cause) if gap.cause else model.oracle.budget.reason
+    promised = {pointer for pointer in made.indexed if made.views[pointer].has_promises}
+    for claim in model.in_bounds if promised and name != "in_bounds" else ():
+        pointer = model.accesses[claim.sites[0]].pointer
+        if pointer in promised and _settle(model, claim, cheaply) is not PROVED:
+            yield f"it relies on the values in `{pointer}`, which may be read out of bounds"
+
+
+def _not_modelled(cause: str) -> str:
+    return f"it depends on {cause.removesuffix(',')}, which is not modelled"
 
 
 def _settle(model: LaunchModel, claim: Claim, cheaply: bool) -> Decision:
@@ -135,7 +139,7 @@ def _settle(model: LaunchModel, claim: Claim, cheaply: bool) -> Decision:
             if point is not None and claim.is_fault(point := _completed(model, point)):
                 return Decision("refuted", Fault(model, claim, sure, point))
             if cause := next(model.causes(question, shared), None):
-                reason = f"it depends on {cause.removesuffix(',')}, which is not modelled"
+                reason = _not_modelled(cause)
     overlaps = f"the address at line {claim.positions[0].line} does not follow the tensor's strides"
     return Decision("unknown", None, reason or overlaps)
 

@@ -74,7 +74,7 @@ def check(
         return [_integer(size, "a grid's size") for size in listed]
 
     facts, budget = arguments.env._current(), Budget(timeout_ms)
-    found = launches(function, converted, sizes, facts, budget, _live_configs(kernel))
+    found = launches(function, converted, sizes, facts, _live_configs(kernel))
     decider = Decider(function, found, facts, budget)
     return report(decider, arguments.env.guards, lambda: Budget(timeout_ms))
 

@@ -8,13 +8,10 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
-from symshape_solver.arithmetic import substitute, substitute_in
-from symshape_solver.atoms import Choice, compounds
 from symshape_solver.budget import Budget
-from symshape_solver.conditions import TRUE, Junction, Relation, all_of
+from symshape_solver.conditions import TRUE, Junction, Relation
 from symshape_solver.facts import Facts
 from symshape_solver.poly import ZERO, Poly, constant
-from symshape_solver.prover import satisfy
 
 from ...errors import InvalidError, LimitError, UnsupportedError
 from ...symbolic.env import ShapeEnv
@@ -28,7 +25,7 @@ from .statements import Statements, is_constexpr
 from .values import BOOL, CONSTEXPR, INT64, Dtype, Ints, Opaque, Pointer, dtype_named
 from .variables import Variables
 
-MAX_LAUNCHES = 1000
+MAX_CONFIGS = 1000
 LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 Grid = Callable[[Mapping[str, Any]], Sequence[Poly]]
@@ -60,13 +57,9 @@ def launches(
     given: Mapping[str, Any],
     grid: Grid,
     facts: Facts,
-    budget: Budget,
     configs: Sequence[Mapping[str, Any]] | None = None,
 ) -> list[Launch]:
-    """One for each configuration of `autotune`, and each value of a constexpr such as a power of 2.
-
-    `configs` stands in for the list in the source.
-    """
+    """One for each configuration of `autotune`. `configs` stands in for the source's list."""
     names = [parameter.arg for parameter in kernel.parameters]
     for name in given:
         if name not in names and name not in LAUNCH_OPTIONS:
@@ -77,15 +70,14 @@ def launches(
     for config in host.configs(given) if configs is None else configs:
         own = {name: value for name, value in config.items() if name in names and name not in given}
         chosen += [own] * (own not in chosen)
+    if len(chosen) > MAX_CONFIGS:
+        raise LimitError(f"the kernel has more than {MAX_CONFIGS:,} configurations")
     for config in chosen or [{}]:
         arguments = host.completed({**config, **{n: v for n, v in given.items() if n in names}})
         whole = Launch(arguments, tuple(grid(arguments)), TRUE, config)
         if not 1 <= len(whole.grid) <= 3:
             raise InvalidError(f"a grid has 1, 2 or 3 sizes, not {len(whole.grid)}")
-        for launch in _cases(kernel, whole, facts, budget):
-            found.append(launch)
-            if len(found) > MAX_LAUNCHES:
-                raise LimitError(f"the kernel has more than {MAX_LAUNCHES:,} configurations")
+        found.append(whole)
     return found
 
 
@@ -186,30 +178,6 @@ def _value(argument: Any) -> Any:
     if isinstance(argument, Poly | Relation | Junction):
         return constant_of(Ints(argument, CONSTEXPR if isinstance(argument, Poly) else BOOL))
     return argument
-
-
-def _cases(kernel: Function, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
-    """Triton compiles a kernel for each value of a constexpr, and so do we, where they are few."""
-    constexprs = (launch.arguments[p.arg] for p in kernel.parameters if is_constexpr(p.annotation))
-    atoms = compounds(value for value in constexprs if isinstance(value, Poly))
-    choice = next((atom for atom in reversed(atoms) if isinstance(atom, Choice)), None)
-    if choice is None:
-        yield launch
-        return
-    for holds, side in ((choice.condition, choice.then), (~choice.condition, choice.otherwise)):
-        case = all_of((launch.case, holds))
-        if satisfy(facts, case, budget, cheaply=True, small=False).status != "unsat":
-            arguments = {
-                name: _with(value, choice, side) for name, value in launch.arguments.items()
-            }
-            grid = tuple(substitute(size, {choice: side}) for size in launch.grid)
-            yield from _cases(kernel, Launch(arguments, grid, case, launch.config), facts, budget)
-
-
-def _with(argument: Any, atom: Choice, value: Poly) -> Any:
-    if isinstance(argument, Relation | Junction):
-        return substitute_in(argument, {atom: value})
-    return substitute(argument, {atom: value}) if isinstance(argument, Poly) else argument
 
 
 def translate(kernel: Function, launch: Launch, facts: Facts, budget: Budget) -> Translation:
