@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from ..errors import InvalidError, UnsupportedError
 from .key_set import BACKEND_BITS, DispatchKeySet, mask_below, table_index
-from .keys import PER_BACKEND, RUNTIME_KEYS, DispatchKey, as_key
+from .keys import BACKENDS, PER_BACKEND, RUNTIME_KEYS, DispatchKey, as_key
 from .precedence import is_ambiguous, serving
 
 Rule = Callable[..., Any]
@@ -154,7 +154,7 @@ class Operator:
         return DispatchError(
             f"`{self.name}` has no rule for {key}.\n"
             f"  The call's keys: {DispatchKeySet.from_raw(given)}\n"
-            f"  It has rules for: {', '.join(map(str, registered)) or 'no key'}"
+            f"  It has rules for: {_listed(list(registered)) or 'no key'}"
         )
 
     # Explaining
@@ -175,6 +175,16 @@ class Operator:
         rows = [(k.name, _described(k, latest)) for k in reversed(RUNTIME_KEYS) if k in chosen]
         width = max((len(name) for name, _ in rows), default=0)
         return "\n".join(f"{name:{width}}  {text}" for name, text in rows)
+
+
+def _listed(keys: list[DispatchKey]) -> str:
+    """A functionality that has a rule on all 16 backends is named once."""
+    everywhere = [f for f, on in PER_BACKEND.items() if all(on[b] in keys for b in BACKENDS)]
+    names = (
+        f"{key.functionality} on every backend" if key.functionality in everywhere else key.name
+        for key in keys
+    )
+    return ", ".join(dict.fromkeys(names))
 
 
 def _is_layer(key: DispatchKey) -> bool:

@@ -7,7 +7,7 @@ whether a symbolic divisor may be zero. The SymPy expression and the hint are wo
 from __future__ import annotations
 
 from numbers import Integral, Number
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from symshape_solver import arithmetic
 from symshape_solver.conditions import (
@@ -141,6 +141,8 @@ class SymInt(_Symbolic):
         return (-self).__add__(other)
 
     def __mul__(self, other: IntLike) -> SymInt:
+        if type(other) is float and not self._poly.terms:
+            return self._poly.constant * other
         poly, env = self._operand(other)
         return NotImplemented if poly is None else sym_int(product(self._poly, poly), env)
 
@@ -162,6 +164,8 @@ class SymInt(_Symbolic):
         return self // other, self % other
 
     def __pow__(self, exponent: IntLike) -> SymInt:
+        if type(exponent) is float and not self._poly.terms:
+            return self._poly.constant**exponent
         return sym_int(self._poly ** _constant(exponent, "an exponent"), self._env)
 
     def __lshift__(self, count: IntLike) -> SymInt:
@@ -200,13 +204,16 @@ class SymInt(_Symbolic):
     def __truediv__(self, other: object) -> Any:
         if not isinstance(other, _Symbolic | Number):
             return NotImplemented  # a tensor, say
-        raise TypeError("`/` would make a float; use `a // b`, or `-(-a // b)` to round up")
+        return _dividable(self) / _dividable(other)
 
-    __rtruediv__ = __truediv__
+    def __rtruediv__(self, other: object) -> Any:
+        return _dividable(other) / _dividable(self) if isinstance(other, Number) else NotImplemented
 
-    def __float__(self) -> NoReturn:
-        # Without this, `math.sqrt(n)` would fall back on `__index__` and specialise unasked.
-        raise TypeError("a SymInt does not become a float; `int(n)` specialises it")
+    def __float__(self) -> float:
+        """Only of a constant, such as the head size in `math.sqrt(q.size(-1))`."""
+        if self._poly.terms:  # `math.sqrt(n)` must not fall back on `__index__` and specialise
+            raise TypeError("a SymInt does not become a float; `int(n)` specialises it")
+        return float(self._poly.constant)
 
     def __neg__(self) -> SymInt:
         return sym_int(-self._poly, self._env)
@@ -415,6 +422,14 @@ def _require_divisors(env: ShapeEnv | None, nonzero_divisors: Condition) -> None
         raise ZeroDivisionError("integer division or modulo by zero")
     if env is not None and nonzero_divisors is not TRUE:
         env._require_divisors(nonzero_divisors)
+
+
+def _dividable(value: object) -> Any:
+    if not isinstance(value, _Symbolic):
+        return value
+    if (poly := poly_of(value)).terms:
+        raise TypeError("`/` would make a float; use `a // b`, or `-(-a // b)` to round up")
+    return poly.constant
 
 
 def _constant(value: object, role: str) -> int:

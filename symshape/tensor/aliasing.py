@@ -22,6 +22,7 @@ from ..symbolic.values import SymBool, sym_bool, sym_int
 from .call import Call
 from .errors import OverlapError
 from .geometry import Geometry, is_empty, packed_order
+from .interop import without_torch_tensors
 from .storage import last_address
 from .tensor import SymTensor
 
@@ -31,11 +32,13 @@ _NO_REPEAT = "no two elements share an address"
 
 def is_alias_of(a: SymTensor, b: SymTensor) -> SymBool:
     call = _strided_call("is_alias_of", a, b)
+    a, b = call.tensors
     return sym_bool(call.known.simplified(a._storage._is(b._storage)), call.env)
 
 
 def check_disjoint_tensors(a: SymTensor, b: SymTensor) -> Check:
     call = _strided_call("is_disjoint_from", a, b)
+    a, b = call.tensors
     return _disjoint_where(call, a._storage._is(b._storage), a._geometry, b._geometry)
 
 
@@ -46,8 +49,8 @@ def check_no_internal_overlap(tensor: SymTensor) -> Check:
 
 
 def _strided_call(name: str, *tensors: SymTensor) -> Call:
-    call = Call(name, *tensors, any_device=True)
-    if any(tensor.is_sparse for tensor in tensors):
+    call = Call(name, *without_torch_tensors(tensors), any_device=True)
+    if any(tensor.is_sparse for tensor in call.tensors):
         raise InvalidError(f"{name}: a sparse tensor has no addresses to compare")
     return call
 
@@ -191,7 +194,7 @@ def _row_end(geometry: Geometry, dims: list[int]) -> Poly:
 
 def _guard_or_refuse(call: Call, check: Check, safe: Condition, problem: str) -> None:
     """The write is unsafe at some sizes. If the hints are safe, a guard rules those out."""
-    if call.hint(safe) and call.branch(call.known.simplified(safe)):
+    if call.hint(safe) and call.branch(safe):
         return
     where = f"{caller()}: {call.signature}"
     if check.counterexample is None:

@@ -153,7 +153,7 @@ class Call:
         """
         if not self.known.proves(condition):
             for part in conjuncts(condition):
-                if self.env is None or not self.env._require(self.known.settle(part)):
+                if self.env is None or not self.env._require(self.known.simplified(part)):
                     raise self.error(problem, *values, failed=part, kind=kind)
 
     def require_equal(self, a: Poly, b: Poly, problem: str) -> None:
@@ -165,7 +165,7 @@ class Call:
         if condition is TRUE or condition is FALSE or self.env is None:
             return condition is TRUE
         try:
-            return self.env._branch(self.known.settle(condition))
+            return self.env._branch(self.known.simplified(condition))
         except UndecidedError as error:
             message = f"{error}\n  It decides the result of {self.signature}."
             raise UndecidedError(message, error.true_at, error.false_at) from None
@@ -190,7 +190,7 @@ class Call:
         """By default it has storage of its own, and the first argument's dtype."""
         if geometry.recipe is not None:
             geometry = self._without_needless_recipe(geometry)
-        dtype = dtype or self.tensors[0]._dtype
+        dtype = str(dtype or self.tensors[0]._dtype)
         storage = storage or Storage._holding(geometry)
         return SymTensor._make(self.env, geometry, dtype, storage, keys or self.keys)
 

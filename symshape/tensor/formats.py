@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare
+from symshape_solver.conditions import FALSE, Condition, all_of, compare
 
 from ..errors import InvalidError
 from ..layout import predicates
 from ..layout.formats import channels_last_order, contiguous_order
 from ..symbolic.values import SymBool, sym_bool
 from .call import Call
-from .cases import fold_condition, merge_strides
-from .geometry import Dims, Geometry, Recipe, is_empty, packed
+from .cases import fold_condition
+from .either import either_layout
+from .geometry import Dims, Geometry, is_empty, packed
 from .knowledge import Knowledge
 from .tensor import SymTensor
 
@@ -93,10 +94,4 @@ def packed_as(call: Call, sizes: Dims, channels_last: Condition) -> Geometry:
         return contiguous
     last = packed(sizes, channels_last_order(len(sizes)))
     known = call.known_with_elements(sizes)
-    if known is None or (channels_last := known.settle(channels_last)) is TRUE:
-        return last
-    if channels_last is FALSE:
-        return contiguous
-    strides = merge_strides(known, channels_last, sizes, last.strides, contiguous.strides)
-    recipe = Recipe(lambda case: (last if case.holds(channels_last) else contiguous).strides)
-    return Geometry(sizes, strides, recipe=recipe)
+    return last if known is None else either_layout(known, channels_last, last, contiguous)

@@ -14,21 +14,41 @@ from .geometry import Geometry, packed
 from .storage import Storage
 from .tensor import SymTensor
 
+_PREFIXED = {
+    "linalg_matmul": "matmul",
+    "linalg_vector_norm": "vector_norm",
+    "special_erf": "erf",
+    "special_expit": "sigmoid",
+}
 _storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
 
 
 def call_torch_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    name = function.__name__
+    name = _operator_name(function)
     if name.endswith("_with_indices"):
         name, kwargs = name.removesuffix("_with_indices"), {**kwargs, "return_indices": True}
     if name == "embedding" and function.__module__ == "torch":  # it has the weight first
         args = args[1::-1]
+    if function.__qualname__ == "TensorBase.where":  # the method has the condition second
+        args = (*args[1::-1], *args[2:]) if len(args) > 1 else (kwargs.pop("condition"), *args)
+    if name == "batch_norm" and function.__module__ == "torch":
+        args = (args[0], *args[3:5], *args[1:3], *args[5:8])
     member = vars(SymTensor).get(name)
     if isinstance(member, Operator) or (name.startswith("__") and callable(member)):
         return member(*without_torch_tensors(args), **kwargs)
     if name == "numel":
         return args[0].numel()
     raise DispatchError(f"SymTensor has no operator `{name}`; add one with SymTensor.define")
+
+
+def _operator_name(function: Any) -> str:
+    """Refuses the functions that have an operator's name, but other arguments or another job."""
+    name, module = str(function.__name__), getattr(function, "__module__", None)
+    if module == "torch._ops.aten":
+        raise DispatchError(f"SymTensor takes PyTorch's functions and methods, not `{function}`")
+    if (module, name) == ("torch.nn.functional", "unfold"):
+        raise DispatchError("SymTensor has the method `unfold`, but not `F.unfold`")
+    return _PREFIXED.get(name, name)
 
 
 def without_torch_tensors(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -40,13 +60,15 @@ def without_torch_tensors(values: tuple[Any, ...]) -> tuple[Any, ...]:
     def converted(value: Any) -> Any:
         if type(value) in (list, tuple):
             return type(value)(map(converted, value))
-        return _from_torch(value) if tensor_type in type(value).__mro__ else value
+        return from_torch(value) if tensor_type in type(value).__mro__ else value
 
     return tuple(map(converted, values))
 
 
-def _from_torch(tensor: Any) -> SymTensor:
-    call, keys = Call("from PyTorch"), keys_for(tensor.device, tensor.layout)
+def from_torch(tensor: Any) -> SymTensor:
+    if getattr(sys.modules.get("torch"), "Tensor", None) not in type(tensor).__mro__:
+        raise TypeError(f"from_torch: expected a torch.Tensor, not {type(tensor).__name__}")
+    call, keys = Call("from_torch"), keys_for(tensor.device, tensor.layout)
     sizes, dtype = call.shape(tensor.shape), as_dtype(tensor.dtype)
     if tensor.is_sparse:
         return call.new(packed(sizes), dtype, keys)

@@ -9,16 +9,16 @@ from weakref import WeakKeyDictionary
 from symshape_solver import arithmetic
 from symshape_solver.atoms import Choice
 from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, implies, join
+from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, join
 from symshape_solver.facts import Facts
 from symshape_solver.poly import Atom, Point, Poly
 from symshape_solver.prover import entails, satisfy
 from symshape_solver.simplification import simplify_condition
 
 from ..symbolic.env import ShapeEnv
+from .shortening import shortened
 
 _MAX_ANSWERS = 4096
-_MAX_PRUNED = 8
 
 _T = TypeVar("_T")
 
@@ -82,20 +82,8 @@ class Knowledge:
         if condition not in self._simplified:
             budget = Budget(self._timeout_ms)
             simpler = simplify_condition(self.facts, condition, budget, cheaply=True)
-            _remember(self._simplified, condition, self._without_implied(simpler))
+            _remember(self._simplified, condition, shortened(self, simpler))
         return self._simplified.get(condition, condition)
-
-    def _without_implied(self, condition: Condition) -> Condition:
-        """`n == 1 or n*m == 1` is `n == 1`, for sizes."""
-        if isinstance(condition, Relation) or condition.size > _MAX_PRUNED:
-            return condition
-        kept = [self._without_implied(part) for part in condition.parts]
-        for at in reversed(range(len(kept))):
-            others = kept[:at] + kept[at + 1 :]
-            part, rest = kept[at], join(condition.op, others)
-            if self.proves(implies(part, rest) if condition.op == "or" else implies(rest, part)):
-                kept = others
-        return join(condition.op, kept)
 
     def resolved(self, poly: Poly) -> Poly:
         """Without the conditionals that the facts decide."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..dispatch import DispatchKey, Operator
 from ..dispatch.keys import BACKENDS, PER_BACKEND
-from ..errors import InvalidError
+from ..errors import InvalidError, UnsupportedError
 from .aliasing import check_write, share_storage
 from .interop import without_torch_tensors
 from .tensor import SymTensor
@@ -18,6 +18,7 @@ _R = TypeVar("_R", bound=Callable[..., Any])
 
 _DENSE = [PER_BACKEND[DispatchKey.Dense][backend] for backend in BACKENDS]
 _SPARSE = [PER_BACKEND[DispatchKey.Sparse][backend] for backend in BACKENDS]
+_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 class TensorOperator(Operator):
@@ -36,6 +37,19 @@ class TensorOperator(Operator):
         return super().__call__(*without_torch_tensors(args), **kwargs)
 
 
+class _PyTorchOperator(TensorOperator):
+    """It also takes the keywords that PyTorch accepts on all of its operators."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            if kwargs.pop("out", None) is not None:
+                raise UnsupportedError(f"{self.name}: `out=` is not modelled; use `out.copy_(...)`")
+            for synonym, name in _NUMPY_KEYWORDS.items():
+                if synonym in kwargs and name not in kwargs:
+                    kwargs[name] = kwargs.pop(synonym)
+        return super().__call__(*args, **kwargs)
+
+
 def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:
     if not (isinstance(name, str) and name.isidentifier()):
         raise InvalidError(f"an operator's name must be an identifier, not {name!r}")
@@ -43,12 +57,15 @@ def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator
         raise InvalidError(f"SymTensor.{name} exists; give an operator a rule with its `register`")
     if view and in_place:
         raise InvalidError(f"`{name}` cannot be both a view and in place")
-    operator = TensorOperator(name)
+    return _attach(TensorOperator(name), view=view, in_place=in_place)
+
+
+def _attach(operator: Operator, *, view: bool = False, in_place: bool = False) -> Operator:
     if view or in_place:
         layer = partial(share_storage if view else check_write, operator)
         layer.__name__ = layer.func.__name__  # type: ignore[attr-defined]
         operator.register(DispatchKey.ADInplaceOrView, layer, with_keys=True)
-    setattr(SymTensor, name, operator)
+    setattr(SymTensor, operator.name, operator)
     return operator
 
 
@@ -58,7 +75,7 @@ def _name(rule: Callable[..., Any]) -> str:
 
 
 def _dense(rule: _R, *, view: bool = False, in_place: bool = False) -> _R:
-    operator = define(_name(rule), view=view, in_place=in_place)
+    operator = _attach(_PyTorchOperator(_name(rule)), view=view, in_place=in_place)
     operator.__doc__ = rule.__doc__
     operator._register_all(_DENSE, rule)
     return rule
@@ -81,7 +98,7 @@ def in_place_rule(rule: _R) -> _R:
 
 def decomposition(rule: _R) -> _R:
     """A new operator that is written with others, and so serves whatever tensors they do."""
-    operator = define(_name(rule))
+    operator = _attach(_PyTorchOperator(_name(rule)))
     operator.__doc__ = rule.__doc__
     operator.register(DispatchKey.CompositeImplicitAutograd, rule)
     return rule

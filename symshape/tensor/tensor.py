@@ -10,11 +10,13 @@ from ..errors import InvalidError, UnsupportedError
 from ..layout.meta import SymbolicShapeMeta
 from ..symbolic.env import ShapeEnv
 from ..symbolic.results import Check
-from ..symbolic.values import SymBool, SymInt, sym_int
+from ..symbolic.values import SymBool, SymInt, sym_bool, sym_int
 from . import dtypes
 from .callables import CallableInt, CallableSymInt, Contiguity
 from .devices import device_of
 from .geometry import Dims, Geometry, numel
+from .knowledge import knowledge_of
+from .names import Device, DType
 from .storage import Storage
 
 
@@ -54,6 +56,7 @@ class SymTensor:
         device: object = None,
         layout: object = None,
         memory_format: object = None,
+        requires_grad: bool = False,
         env: ShapeEnv | None = None,
     ) -> SymTensor:
         """`env` is needed only if every size is a constant and `nonzero` is to add a symbol."""
@@ -68,11 +71,19 @@ class SymTensor:
         *,
         dtype: object = None,
         device: object = None,
+        requires_grad: bool = False,
         env: ShapeEnv | None = None,
     ) -> SymTensor:
         from .rules.factories import empty_strided
 
         return empty_strided(size, stride, dtype, device, env)
+
+    @staticmethod
+    def from_torch(tensor: Any) -> SymTensor:
+        """With constant sizes. Slicing the real tensor by a `SymInt` would specialise that."""
+        from .interop import from_torch
+
+        return from_torch(tensor)
 
     @staticmethod
     def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:
@@ -98,8 +109,8 @@ class SymTensor:
         return self._meta
 
     @property
-    def dtype(self) -> str:
-        return self._dtype
+    def dtype(self) -> DType:
+        return DType(self._dtype)
 
     @property
     def storage(self) -> Storage:
@@ -115,15 +126,19 @@ class SymTensor:
         return self._env
 
     @property
-    def device(self) -> str:
-        return device_of(self._keys)
+    def device(self) -> Device:
+        return Device(device_of(self._keys))
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device == "cuda"
 
     @property
     def is_sparse(self) -> bool:
         return self._keys.has_all(_SPARSE)
 
     def is_floating_point(self) -> bool:
-        return dtypes.category(self._dtype) == dtypes.FLOAT
+        return self.dtype.is_floating_point
 
     def element_size(self) -> int:
         return dtypes.item_size(self._dtype)
@@ -187,35 +202,38 @@ class SymTensor:
     def _is_contiguous_in(self, memory_format: object) -> SymBool:
         from .formats import is_contiguous_in
 
-        return is_contiguous_in(self, memory_format)
+        return self._readable(is_contiguous_in(self, memory_format))
 
     @property
     def is_channels_last_contiguous(self) -> SymBool:
-        return self.meta.is_channels_last_contiguous
+        return self._readable(self.meta.is_channels_last_contiguous)
 
     @property
     def is_channels_last_1d_contiguous(self) -> SymBool:
-        return self.meta.is_channels_last_1d_contiguous
+        return self._readable(self.meta.is_channels_last_1d_contiguous)
 
     @property
     def is_channels_last_3d_contiguous(self) -> SymBool:
-        return self.meta.is_channels_last_3d_contiguous
+        return self._readable(self.meta.is_channels_last_3d_contiguous)
 
     @property
     def is_channels_last(self) -> SymBool:
         from .formats import is_strided_like_channels_last
 
-        return is_strided_like_channels_last(self, 4)
+        return self._readable(is_strided_like_channels_last(self, 4))
 
     @property
     def is_channels_last_3d(self) -> SymBool:
         from .formats import is_strided_like_channels_last
 
-        return is_strided_like_channels_last(self, 5)
+        return self._readable(is_strided_like_channels_last(self, 5))
 
     @property
     def is_non_overlapping_and_dense(self) -> SymBool:
-        return self.meta.is_non_overlapping_and_dense
+        return self._readable(self.meta.is_non_overlapping_and_dense)
+
+    def _readable(self, answer: SymBool) -> SymBool:
+        return sym_bool(knowledge_of(self._env).simplified(answer._condition), self._env)
 
     # Aliasing
 
@@ -255,7 +273,8 @@ class SymTensor:
         return int(self.size(0))
 
     def __iter__(self) -> Iterator[SymTensor]:
-        return iter(self.unbind(0))
+        rows: tuple[SymTensor, ...] = self.unbind(0)
+        return iter(rows)
 
     def __bool__(self) -> NoReturn:
         raise UnsupportedError("a SymTensor has no data, so it is neither true nor false")

@@ -16,6 +16,7 @@ torch = pytest.importorskip("torch", reason="compares with PyTorch")
 torch.set_num_threads(2)  # on one thread, PyTorch picks other kernels for some convolutions
 
 _TORCH_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AssertionError)
+_PYTORCHS_OVERLAP = "single memory location"  # it also refuses some harmless writes
 _MAX_ELEMENTS = 20_000
 _HINTS = [0, 1, 1, 2, 3, 4, 4, 6]
 
@@ -65,7 +66,7 @@ class Chain:
         try:
             real = run(line, self.real)
         except _TORCH_ERRORS as error:
-            if "single memory location" not in str(error):  # it also refuses some harmless writes
+            if _PYTORCHS_OVERLAP not in str(error):
                 self.wrong_lines.append(line)
             return False
         if real.dim() > 5 or real.numel() > _MAX_ELEMENTS:
@@ -101,6 +102,9 @@ class Chain:
             try:
                 names[name] = run(line, names)
             except _TORCH_ERRORS as error:
+                if _PYTORCHS_OVERLAP in str(error):  # whether a write is safe has a test of its own
+                    names[name] = names[line.partition(".")[0]]
+                    continue
                 pytest.fail(f"PyTorch refuses {name} at {point}: {error}\n{self}")
         return {name: names[name] for name in self.lines}
 

@@ -164,6 +164,47 @@ class Writer:
             ]
         )
 
+    def composite(self):
+        """Operators whose layout comes from the ones that PyTorch computes them with."""
+        x, y, dim = self.x, self.partner(), self.dim()
+        return self.pick(
+            [
+                f"{x}.lerp({y}, {self.pick(['0.5', self.partner()])})",
+                f"{x}.addcdiv({y}, {self.partner()})",
+                f"{x}{self.pick(['', '.int()'])}.{self.pick(['isinf', 'isfinite'])}().float()",
+                f"{x}.nan_to_num()",
+                f"torch.rsub({x}, {y})",
+                f"F.{self.pick(['selu', 'celu', 'relu6'])}({x})",
+                f"{x}.{self.pick(['copysign', 'xlogy', 'fmax', 'hypot'])}({y})",
+                f"{x}.flip({dim})",
+                f"{x}.tile(2)",
+                f"{x}.repeat_interleave({self.size()}, {self.pick([dim, None])})",
+                f"{x}.ravel()",
+                f"{x}.topk({self.size()}, {dim}).values",
+                f"{x}.{self.pick(['nansum', 'nanmean', 'count_nonzero'])}({dim}).float()",
+                f"{x}.{self.pick(['prod', 'var', 'logsumexp', 'argmax', 'any'])}({dim}).float()",
+                f"torch.linalg.vector_norm({x}, dim={dim}, keepdim=True)",
+                f"F.rms_norm({x}, {x}.shape[-1:], {self.pick([None, f'empty({x}.shape[-1:])'])})",
+                f"F.rms_norm({x}.half(), {x}.shape[-2:]).float()",
+                f"torch.outer({x}.flatten(), {y}.flatten())",
+                f"torch.addmm({x}, {x}, {x}.mT @ {x})",
+                f"torch.baddbmm({x}, {x}, {x}.mT @ {x})",
+            ]
+        )
+
+    def attention(self):
+        x, sizes = self.x, self.own_sizes()
+        if self.rank < 2:
+            return self.fresh([self.size() for _ in range(4)])
+        grouped = self.rank > 2 and self.random.random() < 0.3
+        keys = [self.pick([size] * 6 + ["1"]) for size in sizes[:-2]] + [self.size(), sizes[-1]]
+        key, value = self.pick([(x, x), (self.fresh(keys), self.fresh(keys))])
+        mask = self.fresh([*sizes[self.random.randrange(self.rank - 1) : -1], "1"])
+        options = self.pick(["", "", "is_causal=True", "dropout_p=0.5", f"attn_mask={mask}"])
+        return (
+            f"F.scaled_dot_product_attention({x}, {key}, {value}, enable_gqa={grouped}, {options})"
+        )
+
     def join(self):
         dim, sizes = self.dim(), self.own_sizes()
         twin = self.pick([self.x, self.fresh(sizes)])
@@ -211,4 +252,5 @@ class Writer:
 
 VIEWS = ["permute", "getitem", "reshape", "view", "view"]
 LAYOUTS = [*VIEWS, "copy", "elementwise", "elementwise", "reduce", "join", "in_place"]
+COMPOSITES = ["composite", "composite", "attention", "permute", "getitem", "view"]
 IMAGES = ["window", "window", "join", "elementwise", "copy", "permute", "getitem"]

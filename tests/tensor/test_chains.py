@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from symshape.tensor import OverlapError
 
 from .chains import Chain, addresses, torch
-from .programs import IMAGES, LAYOUTS, VIEWS
+from .programs import COMPOSITES, IMAGES, LAYOUTS, VIEWS
 
 randoms = st.integers(0, 2**32).map(Random)
 fewer = settings(max_examples=settings().max_examples // 3)
 each_kind = pytest.mark.parametrize(
-    "kinds", [VIEWS, LAYOUTS, IMAGES], ids=["views", "layouts", "images"]
+    "kinds", [VIEWS, LAYOUTS, IMAGES, COMPOSITES], ids=["views", "layouts", "images", "composites"]
 )
 
 

@@ -86,6 +86,13 @@ F.leaky_relu(p); F.elu(p); F.softplus(p); F.hardsigmoid(p); F.gelu(p, approximat
 nn.Linear(8, 3)(p); nn.LayerNorm(8)(p); nn.Embedding(5, 3)(index); nn.Upsample(scale_factor=2)(x)
 p.copy_(x[0]); p.add_(1); p.mul_(p); p.relu_(); p.clamp_(min=0); p.clamp_max_(x); p.square_()
 p.addcmul_(x, x); p.fill_(2); p.masked_fill_(x > 0, 1.0); p.divide_(2)
+x.max(axis=1); x.cumsum(axis=1); torch.stack([x, x], axis=1); p.sum(axis=0, keepdims=True)
+torch.max(x, other=p); torch.cat([x, x], out=None); torch.norm(p); torch.linalg.matmul(y, y.T)
+p.round(decimals=2); p.round_(decimals=2); p.greater(x); p.arctan2(x); torch.special.expit(p)
+p.to(torch.half, True); p.to("cpu", torch.float, False, True); torch.rand_like(p); y[0].dot(y[0])
+p.lerp_(x, 0.5); p.addcdiv_(x, x); torch.ones(8).where(p > 0, p); p.flip(dims=(0, 1)); p.topk(1)
+torch.batch_norm(image, None, None, empty(3), empty(3), False, 0.1, 1e-5, False); nn.RMSNorm(8)(p)
+F.pad(x[:1], (0, -1)); F.pad(y, (-1, 0, 0, -1)); x[2:7]; x[-3:]; x[-5:3]; p.diagonal(-2)
 scalar.squeeze(0); scalar.flatten(); scalar.sum(0); scalar[None]; scalar.unfold(0, 1, 1)
 scalar.t(); scalar.transpose(0, -1); scalar.expand(2); scalar.permute(())
 """

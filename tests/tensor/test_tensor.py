@@ -1,6 +1,7 @@
 """Exact expressions, guards and errors. None of this needs PyTorch."""
 
 import copy
+import math
 
 import pytest
 
@@ -83,6 +84,9 @@ def test_a_clamped_slice_is_min_and_max():
         ("x.unflatten(2, (4, -1))", ["k % 4 == 0"]),
         ("x.squeeze(0)", ["n != 1"]),
         ("x @ empty(8, 2)", ["k == 8"]),
+        ("x[:3] + empty(3, 1, 1)", ["n >= 3"]),
+        ("x.chunk(2)", ["n >= 2"]),
+        ("x.reshape(n, -1, 2)", ["(k*m) % 2 == 0"]),
         ("(x[2], x[1], x[-3])", ["n >= 3"]),
     ],
 )
@@ -90,6 +94,29 @@ def test_guards_are_pytorchs_own_conditions(line, guards):
     env, scope = names(1)
     eval(line, scope)
     assert [guard.condition for guard in env.guards] == guards
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("x[2:7].size(0)", "min(5, max(0, n - 2))"),
+        ("x[-3:].size(0)", "min(3, n)"),
+        ("x.transpose(0, 1)[1:].is_contiguous()", "m == 1 or n == 1"),
+        ("x[:, : m // 2].is_contiguous()", "m == 1 or n == 1"),
+        ("x[0, 0, ::4].contiguous().is_alias_of(x)", "k <= 4"),
+    ],
+)
+def test_answers_are_short(line, text):
+    assert str(eval(line, names(1)[1])) == text
+
+
+def test_a_constant_size_mixes_with_floats():
+    x = SymTensor.empty(ShapeEnv().size("n"), 128)
+    head = x.size(-1) // 2
+    assert (head**-0.5, 1 / math.sqrt(head), head / 512, 8 / head, 2**-9 * head) == (0.125,) * 5
+    for scale in (math.sqrt, lambda n: n**0.5, lambda n: n * 0.5, lambda n: head / n):
+        with pytest.raises(TypeError):
+            scale(x.size(0))
 
 
 def test_a_rank_needs_a_hint():
@@ -193,6 +220,15 @@ def test_without_hints_a_shape_error_finds_a_failing_size():
         ("empty(2, memory_format='channels_last')", ShapeError, "needs rank 4"),
         ("SymTensor.empty_strided([2, 3], [1])", ShapeError, "2 sizes and 1 strides"),
         ("SymTensor([2])", TypeError, "SymTensor.empty"),
+        ("empty(2, env=3)", TypeError, "must be a ShapeEnv"),
+        ("x.add(x, out=x)", UnsupportedError, "copy_"),
+        ("-(x > 0)", ShapeError, "does not take bool"),
+        ("x.relu(decimals=2)", TypeError, "decimals"),
+        ("x.masked_fill(x > 0, x)", ShapeError, "rank 0"),
+        ("x.interpolate(4, mode='bilinear')", ShapeError, "not a mode for rank 3"),
+        ("x.dropout(3)", InvalidError, "between 0 and 1"),
+        ("x.to_sparse().view(-1)", UnsupportedError, "rules for: ADInplaceOrView, Dense on every"),
+        ("SymTensor.from_torch(x)", TypeError, "torch.Tensor"),
         ("bool(x)", UnsupportedError, "no data"),
     ],
 )

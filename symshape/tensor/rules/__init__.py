@@ -1,6 +1,7 @@
 """The shape and stride rule of each operator. Importing a file registers its rules."""
 
 from . import (  # noqa: F401
+    attention,
     convolution,
     copies,
     elementwise,

@@ -7,7 +7,8 @@ from typing import Any
 from symshape_solver.conditions import TRUE
 from symshape_solver.poly import ONE, product
 
-from ..call import Call
+from ...symbolic.values import sym_int
+from ..call import Call, unpacked
 from ..devices import is_device, keys_for
 from ..dtypes import SHORT_NAMES, as_dtype
 from ..either import view_or_copy
@@ -58,7 +59,9 @@ def to(
 ) -> SymTensor:
     """As in PyTorch, a tensor whose strides merely suggest the memory format is not copied."""
     call, source = Call("to", input), input._geometry
-    for target in targets:
+    flags = [target for target in targets if isinstance(target, bool)]  # non_blocking, then copy
+    copy = copy or any(flags[1:])
+    for target in targets[: len(targets) - len(flags)]:
         if isinstance(target, SymTensor):
             dtype, device = target.dtype, target.device
         elif is_device(target):
@@ -101,6 +104,31 @@ def repeat(input: SymTensor, *counts: Any, repeats: Any = None) -> SymTensor:
     if len(times) < len(sizes):
         raise call.error(f"it needs at least {len(sizes)} counts, not {len(times)}")
     return call.new(packed(tuple(map(product, (ONE,) * (len(times) - len(sizes)) + sizes, times))))
+
+
+@decomposition
+def tile(input: SymTensor, *counts: Any, dims: Any = None) -> Any:
+    times = unpacked(counts if dims is None else dims)
+    return input.repeat([1] * (input.ndim - len(times)) + list(times))
+
+
+@decomposition
+def repeat_interleave(
+    input: SymTensor, repeats: Any, dim: int | None = None, *, output_size: Any = None
+) -> Any:
+    call = Call("repeat_interleave", input)
+    times = sym_int(call.at_least(0, repeats, "the number of repeats"), call.env)
+    source = input.flatten() if dim is None else input
+    at = 0 if dim is None else call.existing_dim(dim)
+    sizes = list(source.sizes)
+    repeated = source.unsqueeze(at + 1).expand(*sizes[: at + 1], times, *sizes[at + 1 :])
+    return repeated.clone(memory_format="contiguous").flatten(at, at + 1)
+
+
+@decomposition
+def flip(input: SymTensor, *order: Any, dims: Any = None) -> Any:
+    Call("flip", input).dims(order if dims is None else dims, input.ndim)
+    return input.empty_like()
 
 
 def _define_triangle(name: str) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
 from numbers import Complex, Integral, Real
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 
 _NUMBER = packed(())
+_NO_BOOL = ("neg", "neg_", "sub", "sub_")
 
 
 class Typing(NamedTuple):
@@ -31,19 +34,22 @@ _SAME, _FLOATING = Typing(), Typing(computed=dtypes.floating)
 _TEST, _BITWISE = Typing(result=lambda _: "bool"), Typing(highest_category=dtypes.INTEGER)
 
 UNARY = {
-    **dict.fromkeys("neg sign floor ceil round trunc frac relu silu mish hardswish".split(), _SAME),
+    **dict.fromkeys("neg sign sgn floor ceil trunc frac".split(), _SAME),
+    **dict.fromkeys("relu selu silu mish hardswish".split(), _SAME),
     **dict.fromkeys(
-        "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid erf"
-        " sin cos tan asin acos atan sinh cosh tanh".split(),
+        "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid erf erfc erfinv"
+        " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sinc lgamma digamma".split(),
         _FLOATING,
     ),
     "abs": Typing(result=lambda dtype: dtypes.REAL_PART.get(dtype, dtype)),
+    "round": _SAME,
     "bitwise_not": _BITWISE,
-    **dict.fromkeys("logical_not isnan".split(), _TEST),
+    **dict.fromkeys("logical_not isnan isposinf isneginf signbit".split(), _TEST),
 }
 BINARY = {
     **dict.fromkeys("add sub mul floor_divide remainder fmod maximum minimum".split(), _SAME),
-    **dict.fromkeys("true_divide atan2".split(), _FLOATING),
+    **dict.fromkeys("fmax fmin hypot logaddexp".split(), _SAME),
+    **dict.fromkeys("true_divide atan2 copysign xlogy".split(), _FLOATING),
     **dict.fromkeys("eq ne lt le gt ge logical_and logical_or logical_xor".split(), _TEST),
     **dict.fromkeys("bitwise_and bitwise_or bitwise_xor".split(), _BITWISE),
     **dict.fromkeys("bitwise_left_shift bitwise_right_shift".split(), _BITWISE),
@@ -73,7 +79,13 @@ def computed_dtype(call: Call, operands: Sequence[Any], typing: Typing) -> str:
     )
     if dtypes.category(dtype) > typing.highest_category:
         raise call.error(f"it does not take {dtype}")
+    if call.name in _NO_BOOL and "bool" in map(partial(_dtype_of, call), operands):
+        raise call.error("it does not take bool; use `^` or `~`")
     return typing.computed(dtype)
+
+
+def _dtype_of(call: Call, operand: Any) -> str:
+    return operand._dtype if isinstance(operand, SymTensor) else number_dtype(call.name, operand)
 
 
 def elementwise(
@@ -99,8 +111,16 @@ def elementwise(
     return call.new(elementwise_geometry(call, sizes, geometries), typing.result(dtype))
 
 
+def require_options(name: str, options: dict[str, Any]) -> None:
+    """Of the unary operators, only `round` has one."""
+    for option in options:
+        if (name.removesuffix("_"), option) != ("round", "decimals"):
+            raise TypeError(f"{name}() got an unexpected keyword argument {option!r}")
+
+
 def _define_unary(name: str, typing: Typing) -> None:
-    def unary(input: SymTensor, inplace: bool = False) -> Any:
+    def unary(input: SymTensor, inplace: bool = False, **options: Any) -> Any:
+        require_options(name, options)
         return getattr(input, f"{name}_")() if inplace else elementwise(name, (input,), typing)
 
     shape_rule(named(name, unary))
@@ -133,6 +153,7 @@ for _name, _typing in BINARY.items():
 _define_activation("gelu", "approximate")
 _define_activation("leaky_relu", "negative_slope", "inplace")
 _define_activation("elu", "alpha", "inplace")
+_define_activation("celu", "alpha", "inplace")
 _define_activation("softplus", "beta", "threshold")
 _define_activation("hardsigmoid", "inplace")
 
@@ -166,6 +187,45 @@ def addcmul(
     return elementwise("addcmul", (input, tensor1, tensor2))
 
 
+@shape_rule
+def addcdiv(
+    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
+) -> SymTensor:
+    return elementwise("addcdiv", (input, tensor1, tensor2))
+
+
+@shape_rule
+def lerp(input: SymTensor, end: SymTensor, weight: Any) -> SymTensor:
+    weights = (weight,) if isinstance(weight, SymTensor) else ()
+    return elementwise("lerp", (input, end, *weights), parameters=(weight,))
+
+
+@decomposition
+def rsub(input: SymTensor, other: Any, *, alpha: object = 1) -> Any:
+    return other - input
+
+
+@decomposition
+def isinf(input: SymTensor) -> Any:
+    if dtypes.category(input.dtype) < dtypes.FLOAT:
+        return input.zeros_like(dtype="bool")
+    return input.abs().eq(inf)
+
+
+@decomposition
+def isfinite(input: SymTensor) -> Any:
+    if dtypes.category(input.dtype) < dtypes.FLOAT:
+        return input.ones_like(dtype="bool")
+    return input.eq(input).mul(input.abs().ne(inf))
+
+
+@decomposition
+def nan_to_num(
+    input: SymTensor, nan: object = 0, posinf: object = None, neginf: object = None
+) -> Any:
+    return input.clone()
+
+
 @decomposition
 def square(input: SymTensor) -> Any:
     return input.pow(2)
@@ -197,13 +257,27 @@ def hardtanh(
     return (input if inplace else input.clone()).copy_(input)
 
 
+@decomposition
+def relu6(input: SymTensor, inplace: bool = False) -> Any:
+    return input.hardtanh(0, 6, inplace)
+
+
 def require_mask(call: Call, mask: SymTensor) -> None:
     if mask.dtype != "bool":
         raise call.error(f"the mask must be bool, not {mask.dtype}")
 
 
+def require_fill_value(call: Call, value: Any) -> None:
+    if not isinstance(value, SymTensor):
+        number_dtype(call.name, value)
+    elif value.ndim:
+        raise call.error(f"the value must have rank 0, not {value.ndim}")
+
+
 @shape_rule
-def where(condition: SymTensor, input: Any, other: Any) -> SymTensor:
+def where(condition: SymTensor, input: Any = None, other: Any = None) -> Any:
+    if input is None and other is None:
+        return condition.nonzero(as_tuple=True)
     require_mask(Call("where", condition), condition)
     return elementwise("where", (input, other), mask=condition)
 
@@ -212,11 +286,14 @@ def where(condition: SymTensor, input: Any, other: Any) -> SymTensor:
 def masked_fill(input: SymTensor, mask: SymTensor, value: Any) -> SymTensor:
     call = Call("masked_fill", input, mask)
     require_mask(call, mask)
+    require_fill_value(call, value)
     return call.new(packed(broadcast(call, (input._geometry.sizes, mask._geometry.sizes))))
 
 
 @decomposition
 def dropout(input: SymTensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
+    if not 0 <= p <= 1:
+        raise InvalidError(f"dropout: the probability {p} is not between 0 and 1")
     if not training or p == 0:
         return input
     return input.mul_(input.empty_like()) if inplace else input.mul(input.empty_like())

@@ -12,7 +12,7 @@ from ..devices import keys_for
 from ..dtypes import as_dtype
 from ..formats import format_name, format_order
 from ..geometry import Geometry, packed
-from ..registry import named, shape_rule
+from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 from .copies import copy_geometry
 
@@ -25,8 +25,7 @@ def empty(
     memory_format: object,
     env: ShapeEnv | None,
 ) -> SymTensor:
-    call = Call("empty")
-    call.env = env
+    call = _call_in("empty", env)
     sizes = call.sizes(size)
     order = format_order(call, format_name(memory_format, "contiguous"), len(sizes))
     return call.new(packed(sizes, order), as_dtype(dtype), keys_for(device, layout))
@@ -35,9 +34,16 @@ def empty(
 def empty_strided(
     size: Any, stride: Any, dtype: object, device: object, env: ShapeEnv | None
 ) -> SymTensor:
-    call = Call("empty_strided")
-    call.env = env
+    call = _call_in("empty_strided", env)
     return call.new(strided(call, size, stride), as_dtype(dtype), keys_for(device))
+
+
+def _call_in(name: str, env: ShapeEnv | None) -> Call:
+    if not isinstance(env, ShapeEnv | None):
+        raise TypeError(f"{name}: env must be a ShapeEnv, not {type(env).__name__}")
+    call = Call(name)
+    call.env = env
+    return call
 
 
 def strided(call: Call, size: Any, stride: Any) -> Geometry:
@@ -61,6 +67,7 @@ def _define_like(name: str, *, takes_value: bool = False) -> None:
         dtype: object = None,
         device: object = None,
         memory_format: object = None,
+        requires_grad: bool = False,
     ) -> SymTensor:
         call = Call(f"{name}_like", input)
         geometry = copy_geometry(call, input._geometry, format_name(memory_format, "preserve"))
@@ -73,6 +80,7 @@ def _define_like(name: str, *, takes_value: bool = False) -> None:
         fill_value: object = None,
         dtype: object = None,
         device: object = None,
+        requires_grad: bool = False,
     ) -> SymTensor:
         call = Call(f"new_{name}", input)
         shape = call.sizes((sizes[:1] if takes_value else sizes) if size is None else size)
@@ -85,3 +93,14 @@ def _define_like(name: str, *, takes_value: bool = False) -> None:
 
 for _name in ("empty", "zeros", "ones", "full"):
     _define_like(_name, takes_value=_name == "full")
+
+
+def _define_random(name: str) -> None:
+    def random(input: SymTensor, **options: Any) -> Any:
+        return input.empty_like(**options)
+
+    decomposition(named(name, random))
+
+
+for _name in ("rand_like", "randn_like"):
+    _define_random(_name)

@@ -18,8 +18,9 @@ from .elementwise import (
     call_on,
     computed_dtype,
     division,
-    number_dtype,
+    require_fill_value,
     require_mask,
+    require_options,
 )
 
 
@@ -38,7 +39,8 @@ def _written(name: str, input: SymTensor, *sources: Any, typing: Typing | None =
 
 
 def _define_unary(name: str, typing: Typing) -> None:
-    def unary(input: SymTensor) -> SymTensor:
+    def unary(input: SymTensor, **options: Any) -> SymTensor:
+        require_options(name, options)
         return _written(name, input, typing=typing)
 
     in_place_rule(named(name, unary))
@@ -91,17 +93,28 @@ def addcmul_(
 
 
 @in_place_rule
+def addcdiv_(
+    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
+) -> SymTensor:
+    return _written("addcdiv_", input, tensor1, tensor2, typing=Typing())
+
+
+@in_place_rule
+def lerp_(input: SymTensor, end: SymTensor, weight: Any) -> SymTensor:
+    return _written("lerp_", input, end, weight, typing=Typing())
+
+
+@in_place_rule
 def masked_fill_(input: SymTensor, mask: SymTensor, value: Any) -> SymTensor:
-    require_mask(Call("masked_fill_", input, mask), mask)
+    call = Call("masked_fill_", input, mask)
+    require_mask(call, mask)
+    require_fill_value(call, value)
     return _written("masked_fill_", input, mask)
 
 
 @in_place_rule
 def fill_(input: SymTensor, value: Any) -> SymTensor:
-    if not isinstance(value, SymTensor):
-        number_dtype("fill_", value)
-    elif value.ndim:
-        raise Call("fill_", input, value).error("the value must have rank 0")
+    require_fill_value(Call("fill_", input), value)
     return input
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 from symshape_solver.arithmetic import floor_divide
-from symshape_solver.conditions import FALSE, all_of, any_of, compare, nonnegative, zero
+from symshape_solver.conditions import FALSE, TRUE, all_of, any_of, compare, nonnegative, zero
 from symshape_solver.poly import ONE, ZERO, Poly, product, total
 
 from ...errors import LimitError, UnsupportedError
@@ -59,9 +60,14 @@ def rule_slice(
     high = size if end is None else call.integer(end, "the end")
     known = call.known
     # A start past the end, or an end before the start, leaves nothing: they need no clamp.
-    first = known.choose(known.settle(nonnegative(low)), low, known.max(low + size, ZERO))
-    stop = known.choose(known.settle(nonnegative(high)), known.min(high, size), high + size)
-    length = floor_divide(known.max(stop - first, ZERO) + hop - 1, hop)
+    from_front, to_front = known.settle(nonnegative(low)), known.settle(nonnegative(high))
+    first = known.choose(from_front, low, known.max(low + size, ZERO))
+    stop = known.choose(to_front, known.min(high, size), high + size)
+    # min(a, b) - max(c, d) is the least of four differences, in which the size often cancels.
+    starts = (low + size, ZERO) if from_front is FALSE and first != low + size else (first,)
+    stops = (high, size) if to_front is TRUE and stop not in (high, size) else (stop,)
+    extent = reduce(known.min, [known.max(b - a, ZERO) for a in starts for b in stops])
+    length = floor_divide(extent + hop - 1, hop)
     return call.new(
         window(source, at, size if known.proves(compare(first, ">", size)) else first, length, hop)
     )

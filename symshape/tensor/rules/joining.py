@@ -12,9 +12,9 @@ from symshape_solver.poly import ZERO, Poly, total
 from ...symbolic.values import sym_int
 from .. import dtypes
 from ..call import Call
-from ..cases import Case, merge_strides
+from ..either import either_layout
 from ..formats import packed_as, suggests_channels_last
-from ..geometry import Dims, Geometry, Recipe, inserted, packed, replaced
+from ..geometry import Dims, Geometry, inserted, packed, replaced
 from ..ordering import preserved_geometry
 from ..registry import decomposition, shape_rule
 from ..tensor import SymTensor
@@ -40,7 +40,7 @@ def require_alike(call: Call, shapes: Sequence[Dims], but: int | None = None) ->
 
 
 @shape_rule
-def cat(tensors: Sequence[SymTensor], dim: int = 0, *, axis: int | None = None) -> SymTensor:
+def cat(tensors: Sequence[SymTensor], dim: int = 0) -> SymTensor:
     """It is channels-last where every tensor is."""
     call = _call_on_list("cat", tensors)
     if any(not tensor.ndim for tensor in tensors):
@@ -51,14 +51,14 @@ def cat(tensors: Sequence[SymTensor], dim: int = 0, *, axis: int | None = None) 
         for sizes in (tensor._geometry.sizes for tensor in tensors)
         if len(sizes) > 1 or rank == 1 or not call.branch(zero(sizes[0]))
     ]
-    at = call.dim(dim if axis is None else axis, rank)
+    at = call.dim(dim, rank)
     require_alike(call, shapes, but=at)
     channels_last: Condition = TRUE
     for tensor in sorted(tensors, key=lambda tensor: not tensor._geometry.is_plain):
         if channels_last is not FALSE:
             channels_last = all_of((channels_last, suggests_channels_last(call, tensor._geometry)))
     sizes = replaced(shapes[0], at, total(shape[at] for shape in shapes))
-    dtype = reduce(dtypes.promote, (tensor.dtype for tensor in tensors))
+    dtype = reduce(dtypes.promote, (tensor._dtype for tensor in tensors))
     return call.new(packed_as(call, sizes, channels_last), dtype)
 
 
@@ -120,18 +120,13 @@ def _require_room(call: Call, mode: str, size: Poly, before: Poly, after: Poly) 
 def _constant_padded(call: Call, source: Geometry, sizes: Dims, amounts: Dims) -> Geometry:
     """Where nothing is added, PyTorch clones a slice, and so preserves any order of strides."""
     known = call.known_with_elements(sizes)
-    if known is None or source.is_plain:
+    if known is None:
         return packed(sizes)
     grows = known.settle(any_of(compare(amount, ">", 0) for amount in amounts))
+    grown = packed_as(
+        call, sizes, FALSE if grows is FALSE else suggests_channels_last(call, source)
+    )
     if grows is TRUE:
-        return packed_as(call, sizes, suggests_channels_last(call, source))
+        return grown
     cropped = preserved_geometry(call, source.restrided(sizes, lambda strides: strides))
-    if grows is FALSE:
-        return cropped
-    grown = packed_as(call, sizes, suggests_channels_last(call, source))
-
-    def exact(case: Case) -> Dims:
-        return case.exact(grown if case.holds(grows) else cropped)
-
-    strides = merge_strides(known, grows, sizes, grown.strides, cropped.strides)
-    return Geometry(sizes, strides, ZERO, Recipe(exact), cropped.positive)
+    return either_layout(known, grows, grown, cropped)

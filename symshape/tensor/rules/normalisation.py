@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from symshape_solver.arithmetic import remainder
-from symshape_solver.conditions import all_of, any_of, compare, zero
+from symshape_solver.conditions import TRUE, all_of, any_of, compare, zero
 
 from ..call import Call
+from ..dtypes import promote
+from ..either import either_layout
 from ..formats import is_contiguous_in, packed_as, suggests_channels_last
 from ..geometry import Dims, numel, packed
 from ..registry import shape_rule
@@ -44,13 +46,35 @@ def layer_norm(
     bias: SymTensor | None = None,
     eps: float = 1e-5,
 ) -> SymTensor:
-    call, sizes = _start("layer_norm", input, weight, bias), input._geometry.sizes
-    shape = call.sizes(normalized_shape)
+    call = _start("layer_norm", input, weight, bias)
+    _require_normalised(call, normalized_shape)
+    return call.new(packed(input._geometry.sizes))
+
+
+@shape_rule
+def rms_norm(
+    input: SymTensor, normalized_shape: Any, weight: SymTensor | None = None, eps: object = None
+) -> SymTensor:
+    """PyTorch computes it by elementwise steps, and then packs it unless it is channels-last."""
+    call, source = _start("rms_norm", input, weight), input._geometry
+    count = len(_require_normalised(call, normalized_shape))
+    if source.is_plain or (known := call.known_with_elements(source.sizes)) is None:
+        return call.new(packed(source.sizes))
+    wide = input.to(promote(input.dtype, "float32"))
+    result = wide.mul(wide.mean(range(-count, 0), keepdim=True))
+    result = (result if weight is None else result.mul(weight)).to(input.dtype)
+    channels_last = suggests_channels_last(call, source)
+    otherwise = result if channels_last is TRUE else result.contiguous()
+    return call.new(either_layout(known, channels_last, result._geometry, otherwise._geometry))
+
+
+def _require_normalised(call: Call, normalized_shape: Any) -> Dims:
+    sizes, shape = call.tensors[0]._geometry.sizes, call.sizes(normalized_shape)
     if not shape:
         raise call.error("it needs at least one size to normalise over")
     for found in (sizes[-len(shape) :], *(t._geometry.sizes for t in call.tensors[1:])):
         _require_sizes(call, found, shape)
-    return call.new(packed(sizes))
+    return shape
 
 
 @shape_rule

@@ -17,6 +17,15 @@ from ..tensor import SymTensor
 from .views import picked, unsqueezed
 from .windows import is_batched, per_dimension, span
 
+_MODES = {  # of `interpolate`, and the number of dimensions that each is bound to
+    **dict.fromkeys(("nearest", "nearest-exact", "area")),
+    "linear": 1,
+    "bilinear": 2,
+    "bicubic": 2,
+    "lanczos": 2,
+    "trilinear": 3,
+}
+
 
 def _start(name: str, spatial: int, input: SymTensor) -> Call:
     call = Call(name, input)
@@ -156,6 +165,8 @@ def interpolate(
     call = _start("interpolate", spatial, input)
     if input.ndim != spatial + 2 or (size is None) == (scale_factor is None):
         raise call.error("it needs a batch, and either a size or a scale_factor")
+    if mode not in _MODES or _MODES[mode] not in (None, spatial):
+        raise call.error(f"`{mode}` is not a mode for rank {input.ndim}")
     _require_elements(call, 1)
     if size is not None:
         lengths = per_dimension(call, size, spatial, "the size", 1)

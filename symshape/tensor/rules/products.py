@@ -7,7 +7,7 @@ from typing import Any
 from ..broadcasting import broadcast, require_broadcasts_to
 from ..call import Call
 from ..geometry import Dims, packed
-from ..registry import decomposition, shape_rule
+from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 
 
@@ -47,6 +47,39 @@ def bmm(input: SymTensor, mat2: SymTensor) -> Any:
     batches = input._geometry.sizes[0], mat2._geometry.sizes[0]
     call.require_equal(*batches, "the batch sizes {} and {} differ")
     return input.matmul(mat2)
+
+
+def _define_accumulating(name: str, product: str) -> None:
+    def accumulating(
+        input: SymTensor, left: SymTensor, right: SymTensor, /, *, beta: Any = 1, alpha: Any = 1
+    ) -> Any:
+        call, result = Call(name, input, left, right), getattr(left, product)(right)
+        require_one_dtype(call)
+        require_broadcasts_to(call, input._geometry.sizes, result._geometry.sizes)
+        return result
+
+    decomposition(named(name, accumulating))
+
+
+_define_accumulating("addmm", "mm")
+_define_accumulating("baddbmm", "bmm")
+
+
+def _require_vectors(call: Call) -> None:
+    if any(tensor.ndim != 1 for tensor in call.tensors):
+        raise call.error("both must have rank 1")
+
+
+@decomposition
+def dot(input: SymTensor, tensor: SymTensor) -> Any:
+    _require_vectors(Call("dot", input, tensor))
+    return input.matmul(tensor)
+
+
+@decomposition
+def outer(input: SymTensor, vec2: SymTensor) -> Any:
+    _require_vectors(Call("outer", input, vec2))
+    return input.reshape(input.size(0), 1).mul(vec2)
 
 
 @shape_rule

@@ -61,13 +61,19 @@ for _name, _method in _METHODS.items():
 # PyTorch's second names. Each shares the operator, and so the table, of the first.
 _SYNONYMS = {
     "absolute": "abs",
+    **{f"arc{name}": f"a{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
     "clip": "clamp",
     "concat": "cat",
     "concatenate": "cat",
     "divide": "div",
+    "greater": "gt",
+    "greater_equal": "ge",
+    "less": "lt",
+    "less_equal": "le",
     "moveaxis": "movedim",
     "multiply": "mul",
     "negative": "neg",
+    "not_equal": "ne",
     "subtract": "sub",
     "swapdims": "transpose",
 }

@@ -16,7 +16,7 @@ from .. import dtypes
 from ..broadcasting import broadcast
 from ..call import Call
 from ..geometry import Geometry, numel, packed, replaced
-from ..registry import named, shape_rule
+from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 from .elementwise import require_mask
 
@@ -58,20 +58,20 @@ def _define(name: str, result: Callable[[Call, str], str], *, needs_elements: bo
         keepdim: bool = False,
         *,
         dtype: object = None,
-        axis: Any = None,
-        keepdims: bool = False,
     ) -> SymTensor:
-        call, dim = Call(name, input), dim if axis is None else axis
-        geometry = reduced(call, dim, keepdim or keepdims, needs_elements=needs_elements)
+        call = Call(name, input)
+        geometry = reduced(call, dim, keepdim, needs_elements=needs_elements)
         return call.new(geometry, dtypes.as_dtype(dtype) if dtype else result(call, input.dtype))
 
     shape_rule(named(name, reduction))
 
 
 def _define_extreme(name: str, pairwise: str) -> None:
-    def extreme(input: SymTensor, dim: Any = None, keepdim: bool = False) -> Any:
-        if isinstance(dim, SymTensor):
-            return getattr(input, pairwise)(dim)
+    def extreme(
+        input: SymTensor, dim: Any = None, keepdim: bool = False, *, other: Any = None
+    ) -> Any:
+        if isinstance(other := dim if other is None else other, SymTensor):
+            return getattr(input, pairwise)(other)
         call = Call(name, input)
         geometry = reduced(call, dim, keepdim, needs_elements=True)
         values = call.new(geometry)
@@ -107,7 +107,7 @@ def _define_scan(name: str, result: Callable[[Call, str], str]) -> None:
     shape_rule(named(name, scan))
 
 
-for _name in ("sum", "prod"):
+for _name in ("sum", "nansum", "prod"):
     _define(_name, accumulator)
 for _name in ("amax", "amin"):
     _define(_name, lambda _, dtype: dtype, needs_elements=True)
@@ -115,7 +115,9 @@ for _name in ("argmax", "argmin"):
     _define(_name, lambda *_: "int64", needs_elements=True)
 for _name in ("all", "any"):
     _define(_name, lambda _, dtype: dtype if dtype == "uint8" else "bool")
+_define("count_nonzero", lambda *_: "int64")
 _define("mean", require_float)
+_define("nanmean", require_float)
 _define("logsumexp", lambda _, dtype: dtypes.floating(dtype))
 _define_extreme("max", "maximum")
 _define_extreme("min", "minimum")
@@ -133,12 +135,36 @@ def norm(
     p: object = 2,
     dim: Any = None,
     keepdim: bool = False,
-    out: None = None,
+    *,
     dtype: object = None,
 ) -> SymTensor:
     call = Call("norm", input)
     result = require_float(call, dtypes.as_dtype(dtype, input.dtype))
     return call.new(reduced(call, dim, keepdim), dtypes.REAL_PART.get(result, result))
+
+
+@decomposition
+def vector_norm(
+    input: SymTensor,
+    ord: object = 2,
+    dim: Any = None,
+    keepdim: bool = False,
+    *,
+    dtype: object = None,
+) -> Any:
+    return input.norm(ord, dim, keepdim, dtype=dtype)
+
+
+@shape_rule
+def topk(
+    input: SymTensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> ValuesAndIndices:
+    call, sizes = Call("topk", input), input._geometry.sizes
+    at, wanted = call.dim(dim, input.ndim), call.at_least(0, k, "k")
+    size = sizes[at] if sizes else ONE
+    call.require(compare(wanted, "<=", size), "k is {}, and the size only {}", wanted, size)
+    geometry = packed(replaced(sizes, at, wanted) if sizes else ())
+    return ValuesAndIndices(call.new(geometry), call.new(geometry, "int64"))
 
 
 def _require_indices(call: Call, index: SymTensor) -> None:
@@ -198,6 +224,11 @@ def nonzero(input: SymTensor, *, as_tuple: bool = False) -> Any:
     rank = max(input.ndim, 1) if as_tuple else input.ndim
     indices = call.new(packed((found, constant(rank)), (0, 1)), "int64")
     return indices.unbind(1) if as_tuple else indices
+
+
+@decomposition
+def argwhere(input: SymTensor) -> Any:
+    return input.nonzero()
 
 
 @shape_rule

@@ -83,6 +83,11 @@ def flatten(input: SymTensor, start_dim: int = 0, end_dim: int = -1) -> Any:
 
 
 @decomposition
+def ravel(input: SymTensor) -> Any:
+    return input.contiguous().view(input.numel())
+
+
+@decomposition
 def unflatten(input: SymTensor, dim: int, sizes: Any) -> Any:
     call, old = Call("unflatten", input), input._geometry.sizes
     at = call.existing_dim(dim)

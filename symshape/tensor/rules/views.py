@@ -137,7 +137,8 @@ def diagonal(input: SymTensor, offset: Any = 0, dim1: int = 0, dim2: int = 1) ->
     row, column = call.dims((dim1, dim2), source.rank)
     shift, known = call.integer(offset, "the offset"), call.known
     down, right = known.max(-shift, ZERO), known.max(shift, ZERO)
-    length = known.max(known.min(source.sizes[row] - down, source.sizes[column] - right), ZERO)
+    rows, columns = source.sizes[row] - down, source.sizes[column] - right
+    length = known.min(known.max(rows, ZERO), known.max(columns, ZERO))
 
     def others(values: Dims) -> Dims:
         return tuple(value for dim, value in enumerate(values) if dim not in (row, column))
