@@ -59,11 +59,19 @@ class Conflict(NamedTuple):
 class Oracle:
     """A kernel's program and facts. It remembers what it was asked, and the points it found.
 
-    No two elements of a `distinct` buffer are equal.
+    No two elements of a `distinct` buffer are equal, and those of an `ascending` one never fall.
     """
 
-    def __init__(self, kernel: Kernel, budget: Budget, *, distinct: Iterable[Buf] = ()) -> None:
-        self.kernel, self.budget, self.distinct = kernel, budget, set(distinct)
+    def __init__(
+        self,
+        kernel: Kernel,
+        budget: Budget,
+        *,
+        distinct: Iterable[Buf] = (),
+        ascending: Iterable[Buf] = (),
+    ) -> None:
+        self.kernel, self.budget = kernel, budget
+        self.distinct, self.ascending = set(distinct), set(ascending)
         self.program = trace(kernel)
         given = kernel.env._current()
         sizes = (dim._poly for buf in kernel._all_buffers for dim in buf.dims)
@@ -323,6 +331,9 @@ class Oracle:
                 yield implies(same, equal)
                 if a.buf in self.distinct:
                     yield implies(equal, same)
+                for op in ("<=", ">=") if a.buf in self.ascending else ():
+                    in_order = compare(a.element[0], op, b.element[0])
+                    yield implies(in_order, compare(symbol(x), op, symbol(y)))
 
 
 def _as_ranges(facts: Facts) -> tuple[dict[str, tuple[float, float]], list[Condition]]:

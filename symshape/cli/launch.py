@@ -9,7 +9,7 @@ from ..frontends.triton.launches import kernel_named, kernels_in, named_argument
 from ..frontends.triton.modules import FileModule, Function
 from ..frontends.triton.statements import is_constexpr
 
-_TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max and unique"
+_TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max, unique and sorted"
 
 
 def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def _tensor(sizes: list[str], keywords: list[ast.keyword]) -> dict[str, Any]:
                 view[keyword.arg] = _text(keyword.value)
             case "dtype":
                 view["dtype"] = _text(keyword.value).rpartition(".")[2]
-            case "min" | "max" | "unique":
+            case "min" | "max" | "unique" | "sorted":
                 view.setdefault("values", {})[keyword.arg] = _argument(keyword.value)
             case _:
                 raise InvalidError(f"a tensor has no option `{keyword.arg}`; write {_TENSOR}")

@@ -110,6 +110,7 @@ class Values(TypedDict, total=False):
     min: Expression
     max: Expression
     unique: bool
+    sorted: bool
 
 
 class Pointer(View):

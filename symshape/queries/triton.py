@@ -8,7 +8,7 @@ from typing import Any
 
 from symshape_solver.poly import Poly, constant
 
-from ..errors import InvalidError, ParseError, SymshapeError
+from ..errors import InvalidError, ParseError, SymshapeError, placed
 from ..frontends.source import Source
 from ..frontends.triton.arguments import View
 from ..frontends.triton.language import next_power_of_2
@@ -28,6 +28,16 @@ _POWER = re.compile(r"\b(?:triton\.)?next_power_of_2\s*\(")
 
 
 def triton(query: schema.Triton, context: Context) -> Answer:
+    decider = decider_of(query, context)
+    known = ShapeEnv._for_query(context.facts, context.budget).guards
+    findings = report(decider, known, lambda: context.budget)._findings
+    answer: Answer = {n: _finding(f, query.get("repair", False)) for n, f in findings.items()}
+    if query.get("smtlib"):
+        answer["smtlib"] = "(reset)\n".join(decider.to_smtlib())
+    return answer
+
+
+def decider_of(query: schema.Triton, context: Context) -> Decider:
     module = FileModule(Source(query["source"], query.get("file", "source")))
     kernel, reader = kernel_named(module, query["kernel"]), _Reader(context)
     constexprs = {p.arg for p in kernel.parameters if is_constexpr(p.annotation)}
@@ -46,13 +56,7 @@ def triton(query: schema.Triton, context: Context) -> Answer:
         return [reader.integer(f"grid[{at}]", g, integers) for at, g in enumerate(query["grid"])]
 
     found = launches(kernel, given, grid, context.facts)
-    decider = Decider(kernel, found, context.facts, context.budget)
-    known = ShapeEnv._for_query(context.facts, context.budget).guards
-    findings = report(decider, known, lambda: context.budget)._findings
-    answer: Answer = {n: _finding(f, query.get("repair", False)) for n, f in findings.items()}
-    if query.get("smtlib"):
-        answer["smtlib"] = "(reset)\n".join(decider.to_smtlib())
-    return answer
+    return Decider(kernel, found, context.facts, context.budget)
 
 
 class _Reader:
@@ -89,7 +93,11 @@ class _Reader:
         )
         offset = context.integer(f"{place}.offset", given.get("offset", 0))[1]
         storage = self.storages.setdefault(given.get("storage", f"\0{place}"), object())
-        return View(sizes, strides, offset, storage, dtype, low, high, values.get("unique", False))
+        order = values.get("unique", False), values.get("sorted", False)
+        try:
+            return View(sizes, strides, offset, storage, dtype, low, high, *order)
+        except InvalidError as error:
+            raise placed(error, place) from None
 
     def integer(self, place: str, text: schema.Expression, known: dict[str, Poly]) -> Poly:
         """It may name what is `known`, and call `next_power_of_2`."""

@@ -60,9 +60,13 @@ class LaunchModel:
         facts = facts.assuming(_preconditions(launch))
         self.translation = made = translate(kernel, launch, facts, budget)
         buffers = list(made.buffers.values())
-        unique = [made.buffers[name] for name, view in made.views.items() if view.unique]
-        distinct = [buf for buf in unique if buffers.count(buf) == 1]
-        self.oracle = Oracle(made.kernel, budget, distinct=distinct)
+        alone = {buf: made.views[p] for p, buf in made.buffers.items() if buffers.count(buf) == 1}
+        self.oracle = Oracle(
+            made.kernel,
+            budget,
+            distinct=[buf for buf, view in alone.items() if view.unique],
+            ascending=[buf for buf, view in alone.items() if view.sorted],
+        )
         sites = self.oracle.program.sites
         self.accesses: dict[Site, Access] = {
             site: made.accesses[site.node] for site in sites if site.node in made.accesses

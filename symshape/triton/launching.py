@@ -33,12 +33,13 @@ Grid = Sequence[Size] | Callable[[Mapping[str, Any]], Sequence[Size]]
 
 @dataclass(frozen=True, eq=False)
 class Indices:
-    """An integer tensor, with a promise: its values lie from `min` to `max`, or all differ."""
+    """Integers, with promises: they lie from `min` to `max`, all differ, or never fall."""
 
     tensor: Any
     min: Size | None = None
     max: Size | None = None
     unique: bool = False
+    sorted: bool = False
 
 
 def next_power_of_2(n: Size) -> Size:
@@ -113,11 +114,12 @@ class _Arguments:
             raise InvalidError(f"`{name}`: Indices takes a tensor, not {type(tensor).__name__}")
         dtype, geometry = dtype_named(tensor._dtype), tensor._geometry
         low, high = (e if e is None else _integer(e, "an end") for e in (given.min, given.max))
-        if (low or high or given.unique) and not (dtype and dtype.kind):
+        order = given.unique, given.sorted
+        if (low or high or any(order)) and not (dtype and dtype.kind):
             raise InvalidError(f"`{name}`: Indices takes integers, not {tensor._dtype}")
         sizes, strides = tuple(geometry.sizes), tuple(geometry.strides)
         storage = self._storage(name, tensor)
-        return View(sizes, strides, geometry.offset, storage, dtype, low, high, given.unique)
+        return View(sizes, strides, geometry.offset, storage, dtype, low, high, *order)
 
     def _storage(self, name: str, tensor: SymTensor) -> object:
         for other, known in self._owners.items():

@@ -69,7 +69,9 @@ class Run:
         padding = 3 - len(grid)
         builder = interpreter.interpreter_builder
         self._binary_op = builder.binary_op
-        for self.program in product(*map(range, grid)) if programs is None else map(tuple, programs):
+        for self.program in (
+            product(*map(range, grid)) if programs is None else map(tuple, programs)
+        ):
             assert all(0 <= p < size for p, size in zip(self.program, grid, strict=True))
             builder.grid_dim, builder.grid_idx = (*grid, *[1] * padding), (*self.program, 0, 0)
             with patch.multiple(builder, **self._hooks()), np.errstate(all="ignore"):

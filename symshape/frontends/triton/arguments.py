@@ -7,6 +7,7 @@ from typing import Any
 from symshape_solver.conditions import Condition
 from symshape_solver.poly import ZERO, Poly
 
+from ...errors import InvalidError
 from .values import Dtype
 
 
@@ -14,7 +15,7 @@ from .values import Dtype
 class View:
     """What a pointer argument points to. Views with one `storage` may alias.
 
-    `low`, `high` and `unique` are promises about the integers in it.
+    `low`, `high`, `unique` and `sorted` are promises about the integers in it.
     """
 
     sizes: tuple[Poly, ...]
@@ -25,10 +26,15 @@ class View:
     low: Poly | None = None
     high: Poly | None = None
     unique: bool = False
+    sorted: bool = False
+
+    def __post_init__(self) -> None:
+        if self.sorted and (self.unique or len(self.sizes) != 1):
+            raise InvalidError("`sorted` is for a tensor with one dimension, and not with `unique`")
 
     @property
     def has_promises(self) -> bool:
-        return bool(self.low or self.high or self.unique)
+        return bool(self.low or self.high or self.unique or self.sorted)
 
 
 @dataclass(frozen=True)
