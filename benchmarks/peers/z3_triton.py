@@ -70,7 +70,7 @@ class Peer:
     def ask(self, oracle, question, shared, turn):
         facts, posed = oracle.posed(question, shared)
         script = questions_script(facts.ranges, facts.conditions, [("", posed)])
-        script = script.partition("(check-sat)")[0].replace("(push 1)", "")
+        script = script.partition("(check-sat)")[0]
         left = min(turn, CAP_SECONDS - self.seconds)
         if self.answers.get(script, z3.unknown) == z3.unknown and left > 0:
             start = process_time()

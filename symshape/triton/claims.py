@@ -59,13 +59,11 @@ class LaunchModel:
         self.launch = launch
         facts = facts.assuming(_preconditions(launch))
         self.translation = made = translate(kernel, launch, facts, budget)
-        buffers = list(made.buffers.values())
-        alone = {buf: made.views[p] for p, buf in made.buffers.items() if buffers.count(buf) == 1}
         self.oracle = Oracle(
             made.kernel,
             budget,
-            distinct=[buf for buf, view in alone.items() if view.unique],
-            ascending=[buf for buf, view in alone.items() if view.sorted],
+            distinct=[made.buffers[name] for name, view in made.views.items() if view.unique],
+            ascending=[made.buffers[name] for name, view in made.views.items() if view.sorted],
         )
         sites = self.oracle.program.sites
         self.accesses: dict[Site, Access] = {

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import permutations
 from typing import Any
 
 from symshape_solver.budget import Budget
@@ -65,6 +66,7 @@ def launches(
         if name not in names and name not in LAUNCH_OPTIONS:
             close = "".join(f"did you mean `{c}`? " for c in get_close_matches(name, names, 1))
             raise InvalidError(f"`{name[:60]}` is not a parameter; {close}{signature(kernel)}")
+    _check_sharing(given)
     host, found = _Host(kernel, facts), list[Launch]()
     chosen: list[dict[str, Any]] = []
     for config in host.configs(given) if configs is None else configs:
@@ -79,6 +81,15 @@ def launches(
             raise InvalidError(f"a grid has 1, 2 or 3 sizes, not {len(whole.grid)}")
         found.append(whole)
     return found
+
+
+def _check_sharing(given: Mapping[str, Any]) -> None:
+    views = [(name, view) for name, view in given.items() if isinstance(view, View)]
+    for (name, view), (other, sharer) in permutations(views, 2):
+        if view.storage is sharer.storage and view.has_promises:
+            raise UnsupportedError(
+                f"`{name}` has promised values, but shares memory with `{other}`"
+            )
 
 
 def named_arguments(

@@ -1,0 +1,140 @@
+"""Each construct, in a kernel that is safe and in one that is not."""
+
+import pytest
+
+from symshape import answer
+
+from .kernels import CHECKS, query, verdicts
+
+HELPER = "@triton.jit\ndef tile(p, W: tl.constexpr = 4):\n    return p * W + tl.arange(0, W)\n"
+ROWS = {"x": "tensor(m, n)", "m": "m", "declared": "m,n=1..1000", "grid": "m"}
+HUGE = {"x": "tensor(m, n)", "declared": "m,n=1..100000", "grid": "m"}
+INDICES = "tensor(n, dtype=int32, min=0, max=n - 1{})"
+SEGMENTS = {"declared": "n,m=1..1000", "grid": "m"}
+STARTS = "tensor(m + 1, dtype=int32, min=0, max=n{})"
+SCATTER = "tl.store(x + tl.load(at + i, mask=i < n), 0, mask=i < n)"
+SEGMENT = "for k in range(tl.load(at + pid), tl.load(at + pid + 1)):\n  tl.store(x + k, 0)"
+ADVANCE = "p = x + pid * n\nfor k in range(n):\n  tl.store(p, 0)\n  p += {}"
+SWIZZLE = "a, b = tl.swizzle2d(pid, tl.program_id(1), m, n, 4)\ntl.store(x + a * n + b, 0)"
+GRID_STRIDE = "for k in tl.range(pid, n, tl.num_programs(0){}):\n  tl.store(x + k, 0)"
+WHOLE_ROW = "j = tl.arange(0, B)\ntl.store(x + pid * n + j, 0, mask=j {} n)"
+TILE = "r = tl.arange(0, 2)[:, None] + 2 * pid\nc = tl.arange(0, 4)[None, :]\n"
+
+KERNELS = {
+    "a mask": ("ppp", "tl.store(x + i, 0, mask=i < n)"),
+    "no mask": ("rpp", "tl.store(x + i, 0)"),
+    "an assumption": ("ppp", "tl.store(x + i, 0)", {"assume": ["n % 4 == 0"]}),
+    "where": ("ppp", "tl.load(x + tl.where(i < n, i, 0))"),
+    "where, stored": ("prp", "tl.store(x + tl.where(i < n, i, 0), 0)"),
+    "a clamp": ("ppp", "tl.load(x + tl.minimum(i, n - 1))"),
+    "a neighbour": ("prp", "tl.store(x + i, tl.load(x + i + 1, mask=i + 1 < n), mask=i < n)"),
+    "early return": ("ppp", "if pid >= n:\n  return\ntl.store(x + pid, 0)", {"grid": "n + 5"}),
+    "late return": ("rpp", "if pid > n:\n  return\ntl.store(x + pid, 0)", {"grid": "n + 5"}),
+    "one writer": ("ppp", "if pid == 0:\n  tl.store(x, 0)"),
+    "two writers": ("prp", "if pid <= 1:\n  tl.store(x, 0)"),
+    "a merged value": ("ppp", "k = 0\nif pid < n:\n  k = pid\ntl.load(x + k)", {"grid": "2*n"}),
+    "a constexpr branch": ("ppp", "if B:\n  tl.store(x - 1, 0)", {"B": False}),
+    "atomics": ("ppp", "tl.atomic_add(x, 1)\ntl.atomic_max(x, 1)"),
+    "an atomic and a load": ("prp", "tl.atomic_add(x, 1)\ntl.load(x)"),
+    "division truncates": ("ppp", "tl.load(x + (pid - 1) // 4)"),
+    "so does its remainder": ("rpp", "tl.load(x + (pid - 1) % n)", {"declared": "n=2..9"}),
+    "a constexpr's floors": ("rpp", "tl.load(x + (B - 1) // 4)", {"B": 0}),
+    "an advancing pointer": ("ppp", ADVANCE.format(1), ROWS),
+    "a pointer too fast": ("rrp", ADVANCE.format(2), ROWS),
+    "a symbolic step": ("ppp", GRID_STRIDE.format(""), SEGMENTS),
+    "a step too short": ("prp", GRID_STRIDE.format(" // 2 + 1"), SEGMENTS),
+    "downwards": ("ppp", "for k in range(n - 1, -1, -1):\n  tl.load(x + k)"),
+    "static_range": ("rpp", "for k in tl.static_range(3):\n  tl.load(x + k)"),
+    "a call": ("ppp", "j = tile(pid)\ntl.store(x + j, 0, j < n)", {"above": HELPER}),
+    "a call, wider": ("ppp", "j = tile(pid, 8)\ntl.store(x + j, 0, j < n)", {"above": HELPER}),
+    "an alias": ("rpp", "put(x + i, 0)", {"above": "from triton.language import store as put"}),
+    "broadcasting": ("ppp", f"{TILE}tl.store(x + r * n + c, 0, (r < m) & (c < n))", ROWS),
+    "half a mask": ("rrp", f"{TILE}tl.store(x + r * n + c, 0, r < m)", ROWS),
+    "a transpose": ("ppp", f"{TILE}tl.load(tl.trans(x + r * n + c), ((r < m) & (c < n)).T)", ROWS),
+    "a swizzle": ("ppp", SWIZZLE, ROWS | {"grid": "m, n"}),
+    "a power of 2": ("ppp", WHOLE_ROW.format("<"), ROWS | {"B": "next_power_of_2(n)"}),
+    "a power, off by one": ("rrp", WHOLE_ROW.format("<="), ROWS | {"B": "next_power_of_2(n)"}),
+    "padding": ("rpp", "tl.load(x + 1)", {"x": "tensor(n, strides=2)", "declared": "n=2..9"}),
+    "any stride": ("ppp", "tl.load(x + i * s, i < n)", {"x": "tensor(n, strides=s)", "s": "s", "declared": "n,s=0..999"}),
+    "a stride of 0": ("prp", "tl.store(x + i * s, 0, i < n)", {"x": "tensor(n, strides=s)", "s": "s", "declared": "n,s=0..999"}),
+    "windows": ("ppp", "tl.load(x + i + 2, i < n)", {"x": "tensor(n, 3, strides=(1, 1))"}),
+    "an empty tensor": ("rpp", "tl.load(x)", {"declared": "n=0..9", "grid": "1"}),
+    "aliases": ("prp", "tl.store(x + i, tl.load(y + i, i < n), i < n)", {"x": "tensor(n, storage=s)", "y": "tensor(n, storage=s, offset=1)"}),
+    "int32 rows": ("ppr", "tl.load(x + pid * n)", HUGE),
+    "int64 rows": ("ppp", "tl.load(x + pid.to(tl.int64) * n)", HUGE),
+    "a late cast": ("ppr", "tl.load(x + (pid * n).to(tl.int64))", HUGE),
+    "two pointer steps": ("ppp", "tl.load(x + n + n)", {"x": "tensor(3*n)", "declared": "n=1..2000000000", "grid": "1"}),
+    "one pointer step": ("ppr", "tl.load(x + (n + n))", {"x": "tensor(3*n)", "declared": "n=1..2000000000", "grid": "1"}),
+    "a masked-off wrap": ("ppp", "tl.load(x + pid * n, mask=pid < 9)", HUGE),
+    "cdiv wraps": ("ppr", "for k in range(tl.cdiv(n, 4)):\n  tl.load(x)", {"declared": "n=1.."}),
+    "a scatter": ("prp", SCATTER, {"at": INDICES.format("")}),
+    "a permutation": ("ppp", SCATTER, {"at": INDICES.format(", unique=True")}),
+    "no promise": ("rrp", SCATTER, {"at": "tensor(n, dtype=int32)"}),
+    "segments": ("ppp", SEGMENT, SEGMENTS | {"at": STARTS.format(", sorted=True")}),
+    "unsorted segments": ("prp", SEGMENT, SEGMENTS | {"at": STARTS.format("")}),
+}  # fmt: skip
+
+
+def asked(name):
+    _, body, *options = KERNELS[name]
+    return query(body, **dict(*options))
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_verdicts(name):
+    assert verdicts(asked(name)) == KERNELS[name][0]
+
+
+@pytest.mark.parametrize("name", [name for name in KERNELS if "r" in KERNELS[name][0]])
+def test_counterexamples_replay_under_triton(name):
+    pytest.importorskip("triton")
+    from .replay import replays
+
+    result = answer(asked(name))
+    for check in CHECKS:
+        if example := result[check].get("counterexample"):
+            assert replays(asked(name), check, example), check
+
+
+@pytest.mark.parametrize(
+    ("body", "expected", "cause"),
+    [
+        ("p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)", "uuu", "`tl.make_block_ptr` at line 8"),
+        ("tl.load(x + tl.load(x).to(tl.float32).to(tl.int32))", "upp", "at line 8"),
+        ("tl.store(x + tl.atomic_add(x, 1).to(tl.int64), 0)", "uup", "the result of an atomic at line 8"),
+        ("k = 1\nfor _ in range(n):\n  k = k * k\n  tl.load(x + k - 1)", "upu", "`k`, which the loop at line 9 changes"),
+        ("while tl.load(x) > 0:\n  tl.load(x + n)", "upp", "at line 8"),
+        ("with x:\n  pass", "uuu", "`with x:` at line 8"),
+        ("tl.load(x + tl.cumsum(i))", "upu", "`tl.cumsum` at line 8"),
+    ],
+)  # fmt: skip
+def test_what_is_not_modelled_is_never_proved(body, expected, cause):
+    assert verdicts(query(body)) == expected
+    assert cause in answer(query(body))["in_bounds"]["reason"]
+
+
+def test_a_promise_counts_only_for_loads_in_bounds():
+    body = "tl.store(x + tl.load(at + i + 1, mask=i < n), 0, mask=i < n)"
+    assert verdicts(query(body, at=INDICES.format(", unique=True"))) == "ruu"
+
+
+def test_each_configuration_is_checked():
+    tuned = '@triton.autotune([triton.Config({"B": b}) for b in (4, 8)], key=["n"])'
+    asked = query("tl.load(x + tl.arange(0, B))", "cdiv(n, B)", "n=4..9", tuned, B=4)
+    assert verdicts(asked) == "ppp"
+    del asked["args"]["B"]
+    example = answer(asked)["in_bounds"]["counterexample"]
+    assert (example["at"], example["config"], example["lanes"]) == ({"n": 4}, {"B": 8}, [[4]])
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "repair"),
+    [
+        ("no mask", "in_bounds", "n % 4 == 0"),
+        ("a stride of 0", "race_free", "s >= 1"),
+        ("int32 rows", "no_overflow", "m*n <= 2147483648"),
+    ],
+)
+def test_a_repair_suffices(name, check, repair):
+    assert answer(asked(name) | {"repair": True})[check]["repair"] == repair
+    assert answer(asked(name) | {"assume": [repair]})[check]["verdict"] == "proved"
