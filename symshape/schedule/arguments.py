@@ -49,8 +49,7 @@ def _sizes(kernel: Kernel, arrays: Mapping[Buf, Any], given: Mapping[str, Any]) 
         for dim, size in zip(buf.dims, array.shape, strict=True)
     ]
     for dim, size in shapes:
-        if (name := dim.lone_atom) in facts.ranges and dim == symbol(name):
-            known.setdefault(name, size)
+        known |= {name: size for name in dim.symbols - known.keys() if dim == symbol(name)}
     if len(known) == len(facts.ranges):
         return known  # the interpreter checks them against the shapes and the guards
 

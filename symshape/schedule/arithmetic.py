@@ -48,6 +48,10 @@ class Predicate(NamedTuple):
         return compare(*self)
 
     @property
+    def divisions(self) -> int:
+        return sum(atom.depth for atom in self.left.atoms())
+
+    @property
     def needs(self) -> Condition:
         """Where it can be evaluated."""
         return all_of((defined(self.left), defined(self.right)))
@@ -90,7 +94,8 @@ class Arithmetic:
         key = premises, tuple(dict.fromkeys(p for p in predicates if p.condition is not TRUE))
         if self.simplifying and key not in self._needed:
             kept = list(key[1])
-            for predicate in key[1]:
+            # Of two that say the same, the simpler stays.
+            for predicate in sorted(kept, key=lambda p: p.divisions, reverse=True):
                 if self._is_needless(predicate, kept, premises):
                     kept.remove(predicate)
             simpler = []

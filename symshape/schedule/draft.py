@@ -1,7 +1,7 @@
 """One thread's code while it is written, with notes for the passes that complete it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from symshape_solver.conditions import compare
 from symshape_solver.poly import ZERO, Poly
@@ -26,14 +26,13 @@ class Draft:
         self.predicates: Predicates = {}
         self.traffic: dict[Stmt, Traffic] = {}
         self._never_empty: set[For] = set()
-        self._buffers: dict[scopes.Scope | Memory, list[Buf]] = defaultdict(list)
+        self._local: dict[scopes.Scope, list[Buf]] = defaultdict(list)
+        self._hoisted: dict[Memory, list[Buf]] = {Memory.GLOBAL: [], Memory.SHARED: []}
 
     def open_loop(self, scope: scopes.Scope | None, axis: IterDomain, position: int) -> For:
         arithmetic = self.arithmetic
-        var, extent = (
-            arithmetic.var(loop_variable(position)),
-            arithmetic.simplified(axis.extent._poly),
-        )
+        var = arithmetic.var(loop_variable(position))
+        extent = arithmetic.simplified(axis.extent._poly)
         loop = open_axis_loop(scope, axis, var, arithmetic.expr(extent))
         if arithmetic.proves(compare(extent, ">", 0)):
             self._never_empty.add(loop)
@@ -41,9 +40,10 @@ class Draft:
 
     def allocate(self, buf: Buf, scope: scopes.Scope | None = None) -> Buf:
         """Only local memory is allocated in a thread's code. The rest belongs to its owner."""
-        self._buffers[(scope or self.body) if buf.memory is Memory.LOCAL else buf.memory].append(
-            buf
-        )
+        if buf.memory is Memory.LOCAL:
+            self._local[scope or self.body].append(buf)
+        else:
+            self._hoisted[buf.memory].append(buf)
         if buf.memory is Memory.SHARED:
             self.reused.add(buf)
         return buf
@@ -63,27 +63,23 @@ class Draft:
         firsts = [Predicate(launch_variable(kind), "==", ZERO) for kind in kinds.types]
         return self.arithmetic.needed([*firsts, *more], self.in_launch)
 
-    def finished(self) -> Block:
+    def finished(self, preamble: Sequence[Stmt]) -> Block:
         """Blocks, then threads, with each memory allocated just inside the loops of its owner."""
-        for scope, buffers in self._buffers.items():
-            if not isinstance(scope, Memory):
-                first = scopes.statements(scope)[0]
-                for buf in buffers:
-                    scopes.insert_before(scope, first, Allocate(buf))
+        for scope, buffers in self._local.items():
+            first = scopes.statements(scope)[0]
+            for buf in buffers:
+                scopes.insert_before(scope, first, Allocate(buf))
         insert_barriers(self.body, self.traffic, self.reused, self._never_empty)
         insert_predicates(self.body, self.predicates, self.arithmetic)
 
-        kernel = Block()
-        scope: scopes.Scope = kernel
+        scope = kernel = Block(tuple(preamble))
         for memory, of_blocks in ((Memory.GLOBAL, True), (Memory.SHARED, False)):
-            for buf in self._buffers[memory]:
+            for buf in self._hoisted[memory]:
                 scopes.append(scope, Allocate(buf))
             for kind, extent in reversed(self.launch.items()):
                 if kind.is_block == of_blocks:
-                    var, stop = (
-                        self.arithmetic.var(launch_variable(kind)),
-                        self.arithmetic.expr(extent),
-                    )
+                    var = self.arithmetic.var(launch_variable(kind))
+                    stop = self.arithmetic.expr(extent)
                     scope = scopes.open_loop(scope, stop, var, axis=Axis(kind.value))
         for stmt in scopes.statements(self.body):
             scopes.append(scope, scopes.remove(stmt))

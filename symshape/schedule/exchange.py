@@ -63,7 +63,8 @@ class Exchange:
 
     def result(self, first_only: ParallelTypeBitmap) -> tuple[Load, list[Buf]]:
         """For these readers: the value, and the buffer if another thread wrote that."""
-        return Load(self.work, self._indices()), [self.work] * bool(self.first_only - first_only)
+        others_read = self.draft.only_first(self.first_only - first_only)
+        return Load(self.work, self._indices()), [self.work] if others_read else []
 
     def _indices(self, changes: dict[ParallelType, Poly] | None = None) -> tuple[Expr, ...]:
         return tuple(map(self.draft.arithmetic.expr, (self.slot | (changes or {})).values()))

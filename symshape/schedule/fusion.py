@@ -20,7 +20,7 @@ from .domain import IterDomain
 from .lowering import lower
 from .operations import Operation, ScalarOperation, TensorOperation
 from .tensor_view import TensorView, broadcast_axis
-from .values import Operand, Scalar, Value, element_type, scalar_operand
+from .values import Operand, Scalar, Value, bind_scalars, element_type
 
 if TYPE_CHECKING:
     from .kernel import LoweredKernel
@@ -70,7 +70,7 @@ class Fusion:
         if isinstance(sizes, SymTensor):
             if dtype is not None or strides is not None:
                 raise InvalidError(f"`{name}`: a SymTensor brings its own dtype and strides")
-            sizes, dtype, strides = sizes.sizes, str(sizes.dtype), sizes.strides
+            return self.input(name, sizes.sizes, str(sizes.dtype), strides=sizes.strides)
         if not isinstance(sizes, Sequence):
             raise TypeError(
                 f"`{name}`: sizes are a list or a SymTensor, not {type(sizes).__name__}"
@@ -117,24 +117,15 @@ class Fusion:
         for operand in operands:
             self._check_own(operand)
         tensors = [operand for operand in operands if isinstance(operand, TensorView)]
-        strongest = tensors or [operand for operand in operands if isinstance(operand, Scalar)]
-        dtypes = [value.dtype for value in strongest]
-        scalars = [
-            None if isinstance(operand, TensorView) else scalar_operand(operand, dtypes)
-            for operand in operands
-        ]
-
-        def with_scalars(*elements: Expr) -> Expr:
-            given = iter(elements)
-            return element(*[next(given) if scalar is None else scalar for scalar in scalars])
-
         try:
+            with_scalars = bind_scalars(element, operands)
             sample = with_scalars(*[Var(tensor.name, tensor.dtype) for tensor in tensors])
         except InvalidError as error:
             raise placed(error, repr(Operation(name, tuple(operands)))) from None
         if not tensors:
-            scalar = ScalarOperation(name, tuple(operands))
-            scalar.output = Scalar(self, sample, scalar)
+            scalar = ScalarOperation(name, tuple(operands), sample)
+            var = Var(f"s{len(self._operations)}", sample.dtype)
+            scalar.output = Scalar(self, var, scalar)
             self._operations.append(scalar)
             return scalar.output
         rank = max(tensor.ndim for tensor in tensors)

@@ -24,7 +24,7 @@ from ..ir import scopes
 from ..ir.buffer import Buf, Memory
 from ..ir.dtypes import Dtype
 from ..ir.expr import Const, Expr, Load
-from ..ir.stmt import AtomicAdd, Reduce, Store
+from ..ir.stmt import AtomicAdd, Let, Reduce, Store
 from .allocation import Storage, allocation_point, stored_axes
 from .arithmetic import Arithmetic
 from .domain import IterDomain, Split, TensorDomain, repeats_in
@@ -34,10 +34,11 @@ from .exchange import Exchange
 from .indexing import Indexer, loop_values
 from .kernel import LoweredKernel
 from .nests import steps
-from .operations import producer_to_consumer_root_map
+from .operations import Operation, is_scalar_op, producer_to_consumer_root_map
 from .parallel import BLOCKS, THREADS
 from .tensor_view import TensorView, viewed_as
 from .threads import ThreadPlan
+from .values import Scalar
 
 if TYPE_CHECKING:
     from .fusion import Fusion
@@ -54,7 +55,7 @@ def lower(fusion: Fusion, simplify: bool) -> LoweredKernel:
     )
     launch = {kind: lowering.arithmetic.size(n) for kind, n in lowering.draft.launch.items()}
     scalars = list(fusion._scalars.values())
-    body = lowering.draft.finished()
+    body = lowering.draft.finished(_scalar_assignments(fusion, lowering.plan.tensors))
     return LoweredKernel(body, fusion.name, fusion.env, inputs, outputs, scalars, launch)
 
 
@@ -115,9 +116,7 @@ class _Lowering:
             return
         self.allocate(scope, tensor)
         if plan.broadcasts[tensor]:
-            exchange = Exchange(
-                self.draft, scope, tensor.name, value, plan.spread(tensor) & THREADS
-            )
+            exchange = self.exchange(scope, tensor, value)
             exchange.offer(indexer.predicates(first_only | exchange.first_only), foreign)
             value, foreign = exchange.result(plan.stored_by_first(tensor))
         self.store(scope, tensor, indexer, value, foreign)
@@ -130,9 +129,7 @@ class _Lowering:
         scope = self.opened(scope, loops)
         value, foreign = Load(partial, indexer.indices(axes)), list[Buf]()
         if (across := plan.reduced[tensor] & THREADS) or plan.broadcasts[tensor]:
-            exchange = Exchange(
-                self.draft, scope, tensor.name, value, plan.spread(tensor) & THREADS
-            )
+            exchange = self.exchange(scope, tensor, value)
             exchange.offer(self.draft.only_first(exchange.first_only), [])
             for kind in across.types:
                 exchange.reduce(kind, _reducer(tensor))
@@ -162,8 +159,12 @@ class _Lowering:
             loads.append(Load(storage.buf, indices))
             if producer.definition and producer.memory is not Memory.LOCAL:
                 from_first = plan.stored_by_first(producer) - plan.computed_by_first(tensor)
-                foreign += [storage.buf] * bool(from_other_thread or from_first & THREADS)
+                if from_other_thread or self.draft.only_first(from_first & THREADS):
+                    foreign.append(storage.buf)
         return tensor.definition._element(*loads), foreign
+
+    def exchange(self, scope: scopes.Scope, tensor: TensorView, value: Expr) -> Exchange:
+        return Exchange(self.draft, scope, tensor.name, value, self.plan.spread(tensor) & THREADS)
 
     # Their loops and their storage
 
@@ -228,6 +229,16 @@ class _Lowering:
                 continue
             raise ScheduleError(tensor.name, at, f"this loop is over a dimension it lacks: {cause}")
         return repeated
+
+
+def _scalar_assignments(fusion: Fusion, tensors: Sequence[TensorView]) -> list[Let]:
+    """For the computed scalars that these tensors need, each once and outside every loop."""
+    needed: set[Operation | None] = {tensor.definition for tensor in tensors}
+    for operation in reversed(fusion.operations):
+        if operation in needed:
+            needed.update(v.definition for v in operation.inputs if isinstance(v, Scalar))
+    operations = filter(is_scalar_op, fusion.operations)
+    return [Let(op.output._var, op._value) for op in operations if op in needed]
 
 
 def _reducer(tensor: TensorView) -> str:

@@ -31,6 +31,7 @@ class Operation:
 @dataclass(eq=False, repr=False)
 class ScalarOperation(Operation):
     output: Scalar = field(init=False)
+    _value: Expr
 
 
 @dataclass(eq=False, repr=False)

@@ -148,7 +148,7 @@ class TensorView(Value):
         kept = [
             broadcast_axis() if a.is_reduction else a for a in root if keepdim or not a.is_reduction
         ]
-        dtype = INT64 if reducer in "+*" and not self.dtype.is_float else self.dtype
+        dtype = INT64 if reducer in ("+", "*") and not self.dtype.is_float else self.dtype
 
         def widened(element: Expr) -> Expr:
             return element if element.dtype == dtype else Cast(element, dtype)

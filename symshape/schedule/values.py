@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from ..errors import InvalidError
 from ..ir.dtypes import BOOL, Dtype, as_dtype, promote
-from ..ir.expr import Binary, Cast, CompareSelect, Const, Expr, Unary, as_expr
+from ..ir.expr import Binary, Cast, CompareSelect, Const, Expr, IfThenElse, Unary, Var, as_expr
 from ..ir.intrinsics import Intrinsic
+from ..ir.traversal import clone
 from ..symbolic.values import SymInt
 from .operations import Operation
 
@@ -18,18 +19,32 @@ if TYPE_CHECKING:
     from .fusion import Fusion
 
 Operand: TypeAlias = "Value | SymInt | int | float"
+_Element = Callable[..., Expr]
 _Method = Callable[..., Any]  # it gives a tensor if any operand is one, and else a scalar
 
+_ROUNDINGS = ("ceil", "floor", "round", "trunc")
 
-def _method(name: str, element: Callable[..., Expr], *, reflected: bool = False) -> _Method:
+
+def _method(name: str, element: _Element, *, reflected: bool = False) -> _Method:
     def method(self: Value, other: Operand) -> Value:
         return self.fusion._apply(name, element, (other, self) if reflected else (self, other))
 
     return method
 
 
+def _binary(op: str, left: Expr, right: Expr) -> Expr:
+    """As in NumPy, bools add to a bool, and an integer's quotient and remainder by 0 are 0."""
+    if left.dtype == right.dtype == BOOL:
+        op = {"+": "|", "*": "&"}.get(op, op)
+    result = Binary(op, left, right)
+    may_be_zero = not isinstance(right, Const) or right.value == 0
+    if op in ("//", "%") and may_be_zero and not result.dtype.is_float:
+        return IfThenElse(clone(right).ne(0), result, Const(0, result.dtype))
+    return result
+
+
 def _operator(name: str, op: str) -> tuple[_Method, _Method]:
-    element = partial(Binary, op)
+    element = partial(_binary, op)
     return _method(name, element), _method(name, element, reflected=True)
 
 
@@ -38,8 +53,12 @@ def _comparison(name: str, op: str) -> _Method:
 
 
 def _function(name: str) -> _Method:
+    def element(*args: Expr) -> Expr:
+        result = Intrinsic(name, args)
+        return args[0] if name in _ROUNDINGS and not args[0].dtype.is_float else result
+
     def method(self: Value, *others: Operand) -> Value:
-        return self.fusion._apply(name, lambda *args: Intrinsic(name, args), (self, *others))
+        return self.fusion._apply(name, element, (self, *others))
 
     return method
 
@@ -73,7 +92,7 @@ class Value:
     asin, acos, atan = map(_function, ("asin", "acos", "atan"))
     sinh, cosh, tanh, sigmoid = map(_function, ("sinh", "cosh", "tanh", "sigmoid"))
     erf, erfc, lgamma, isnan = map(_function, ("erf", "erfc", "lgamma", "isnan"))
-    ceil, floor, round, trunc = map(_function, ("ceil", "floor", "round", "trunc"))
+    ceil, floor, round, trunc = map(_function, _ROUNDINGS)
     abs, relu = map(_function, ("abs", "relu"))
     __abs__ = abs
 
@@ -95,11 +114,11 @@ class Value:
 class Scalar(Value):
     """A number that is given when the kernel runs, or is computed from such numbers."""
 
-    def __init__(self, fusion: Fusion, expr: Expr, definition: Operation | None = None) -> None:
-        self.fusion, self.dtype, self.definition, self._expr = fusion, expr.dtype, definition, expr
+    def __init__(self, fusion: Fusion, var: Var, definition: Operation | None = None) -> None:
+        self.fusion, self.dtype, self.definition, self._var = fusion, var.dtype, definition, var
 
     def __repr__(self) -> str:
-        return repr(self._expr)
+        return self._var.name
 
 
 def where(condition: Value, then: Operand, otherwise: Operand) -> Any:
@@ -122,17 +141,48 @@ def element_type(dtype: Any) -> Dtype:
     return dtype  # type: ignore[no-any-return]
 
 
-def scalar_operand(operand: object, beside: Sequence[Dtype]) -> Expr:
-    """A scalar takes the dtype of the values `beside` it, unless it is of a higher category."""
-    if type(operand).__module__ == "numpy" and getattr(operand, "ndim", None) == 0:
-        operand = operand.item()  # type: ignore[attr-defined]
-    if not isinstance(operand, Scalar | SymInt | Real):
+def bind_scalars(element: _Element, operands: Sequence[Operand]) -> _Element:
+    """`element` as a function of the tensors' elements alone.
+
+    A scalar takes the tensors' dtype, and a number the scalars', unless it is of a higher category.
+    Integers are narrowed only for an integer result, so `x < 300` is true of every uint8.
+    """
+    exprs = [_expr_of(operand) for operand in operands]
+    values = [operand for operand in operands if isinstance(operand, Value)]
+    tensors = [value for value in values if _is_tensor(value) and value.dtype != BOOL]
+    dtype = reduce(promote, [value.dtype for value in tensors or values])
+    result = element(*exprs).dtype
+    narrows = dtype.is_float or (BOOL not in (dtype, result) and not result.is_float)
+    scalars = {
+        at: _converted(expr, dtype) if narrows else expr
+        for at, expr in enumerate(exprs)
+        if not _is_tensor(operands[at])
+    }
+
+    def bound(*elements: Expr) -> Expr:
+        given = iter(elements)
+        return element(*[scalars[at] if at in scalars else next(given) for at in range(len(exprs))])
+
+    return bound
+
+
+def _is_tensor(operand: Operand) -> bool:
+    return isinstance(operand, Value) and not isinstance(operand, Scalar)
+
+
+def _expr_of(operand: Any) -> Expr:
+    """For a tensor, a stand-in for its element."""
+    if isinstance(operand, Value):
+        return operand._var if isinstance(operand, Scalar) else Var("element", operand.dtype)
+    if type(operand).__module__ == "numpy" and operand.ndim == 0:
+        operand = operand.item()
+    if not isinstance(operand, SymInt | Real):
         kind = type(operand).__name__
         raise TypeError(f"an operand is a tensor, a scalar, a SymInt or a number, not {kind}")
-    expr = operand._expr if isinstance(operand, Scalar) else as_expr(operand)  # type: ignore[arg-type]
-    dtype = reduce(promote, beside, BOOL)
-    if dtype in (expr.dtype, BOOL) or (expr.dtype.is_float and not dtype.is_float):
-        return expr
-    if isinstance(expr, Const) and dtype.is_float:
-        return Const(expr.value, dtype)
-    return Cast(expr, dtype)
+    return as_expr(operand)  # type: ignore[arg-type]
+
+
+def _converted(scalar: Expr, dtype: Dtype) -> Expr:
+    if scalar.dtype == dtype:
+        return scalar
+    return Const(scalar.value, dtype) if isinstance(scalar, Const) else Cast(scalar, dtype)

@@ -1,6 +1,8 @@
 """Random tensor programs with their meaning in NumPy, and random legal schedules for them."""
 
 import operator
+from contextlib import suppress
+from functools import cache
 from random import Random
 
 import numpy as np
@@ -11,6 +13,7 @@ from symshape.schedule import Fusion, ParallelType, ScheduleError, where
 RAGGED = (1, 1, 2, 3, 4, 5, 7)
 THREADS = (ParallelType.TIDx, ParallelType.TIDx, ParallelType.TIDy, ParallelType.TIDz)
 BLOCKS = (ParallelType.BIDx, ParallelType.BIDx, ParallelType.BIDy, ParallelType.BIDz)
+STEPS = "split merge reorder bind tile tile at at at memory alike flat grid".split()
 UNARY = [
     (operator.neg, operator.neg),
     (abs, abs),
@@ -25,6 +28,14 @@ BINARY = [
     (operator.mul, operator.mul),
     (lambda t, u: t.maximum(u), np.maximum),
 ]
+ASSUMPTIONS = [
+    "n % 2 == 0",
+    "n % 4 == 0 and m % 3 == 0",
+    "m % f == 0",
+    "n <= 3",
+    "k <= m",
+    "m == 2",
+]
 IDENTITIES = {"sum": 0, "max": -np.inf, "min": np.inf}
 
 
@@ -37,7 +48,10 @@ class Program:
         self.least_size = least_size
         self.sizes = [env.size(name, min=least_size) for name in "nmk"]
         self.factor = env.size("f", min=1)
+        if rng.random() < 0.4:
+            env.assume(rng.choice(ASSUMPTIONS))
         self.fusion = Fusion(env)
+        self.scale = self.fusion.scalar("scale", "float64") + 1
         self.meanings = {}  # how NumPy computes each tensor from the arrays before it
         shape = [rng.choice([*self.sizes * 3, 4, 6]) for _ in range(rng.choice((1, 2, 2, 2, 3)))]
         last = self.input(shape)
@@ -80,7 +94,8 @@ class Program:
         if kind == "normalise" and rank:
             at = rng.randrange(rank)
             return self.apply(*BINARY[1], tensor, self.widened(self.reduced(tensor, [at]), at))
-        return self.apply(*rng.choice(UNARY), tensor)
+        scaled = (lambda t: t * self.scale, lambda a: a * 2)
+        return self.apply(*rng.choice([*UNARY, scaled]), tensor)
 
     def partner(self, tensor):
         """An earlier tensor that broadcasts to it, or a new input."""
@@ -105,10 +120,16 @@ class Program:
             tensor,
         )
 
-    def trial(self, rng, at=None):
+    def ragged_sizes(self, rng):
+        while True:
+            at = {name: rng.choice((*RAGGED, self.least_size)) for name in "nmk"}
+            at["f"] = rng.randint(1, 3)
+            if not self.env.guards.failed_guard(at):
+                return at
+
+    def trial(self, rng):
         """Arguments at ragged sizes, and the outputs that NumPy gives for them."""
-        sizes = (*RAGGED, self.least_size)
-        at = at or {name: rng.choice(sizes) for name in "nmk"} | {"f": rng.randint(1, 3)}
+        at = self.ragged_sizes(rng)
         numbers, arrays = np.random.default_rng(rng.getrandbits(32)), {}
         for tensor, meaning in self.meanings.items():
             shape = [size.evaluate(at) for size in tensor.shape]
@@ -120,7 +141,7 @@ class Program:
             {name: arrays[tensor] for name, tensor in named.items()}
             for named in (self.fusion.inputs, self.fusion.outputs)
         )
-        return at | inputs, outputs
+        return at | inputs | {"scale": 1}, outputs
 
     def schedule(self, seed):
         """A few steps that belong together."""
@@ -130,7 +151,7 @@ class Program:
         count = len(tensor.domain)
         axis = rng.randrange(max(count, 1))
         factor = rng.choice([2, 2, 3, 3, 4, 4, 1, self.factor])
-        match rng.choice("split merge reorder bind tile tile at at at memory alike flat".split()):
+        match rng.choice(STEPS):
             case "split" if count < 5:
                 tensor.split(axis, factor)
             case "merge":
@@ -155,36 +176,38 @@ class Program:
                 tensor.set_memory(rng.choice(["shared", "shared", "global", "local"]))
             case "flat":
                 kind = rng.choice([False, *{a.is_reduction for a in tensor.domain}])
-                while (
-                    len(same := [d for d, a in enumerate(tensor.domain) if a.is_reduction == kind])
-                    > 1
-                ):
+                while len(same := _positions(tensor, kind)) > 1:
                     tensor.merge(*same[:2])
                 for at in same:
                     tensor.split(at, factor).parallelize(at + 1, rng.choice(THREADS))
+            case "grid":
+                for at in _positions(y := self.fusion.outputs["y"], True)[:1]:
+                    y.split(at, factor).parallelize(at + rng.randrange(2), rng.choice(BLOCKS))
             case "alike":
                 kind = rng.choice([*THREADS, *BLOCKS[:2]])
                 for each in (t for t in computed if len(t.domain) == count):
                     each.split(axis, factor).parallelize(axis + 1, kind)
 
 
-def scheduled(seed, least_size=1, refusals=None):
+def _positions(tensor, is_reduction):
+    return [at for at, axis in enumerate(tensor.domain) if axis.is_reduction == is_reduction]
+
+
+@cache
+def scheduled(seed, least_size=1):
     """A program and its kernel. Steps are drawn at random, and those that are refused left out."""
 
     def lowered(steps):
         program = Program(seed, least_size)
         for step in steps:
             program.schedule(step)
-        return program, program.fusion.lower()
+        program.fusion.lower(simplify=False)  # which refuses the same schedules, sooner
+        return program
 
-    rng, steps, result = Random(seed), [], lowered([])
+    rng, steps, program = Random(seed), [], lowered([])
     for _ in range(rng.randint(5, 14)):
         step = rng.getrandbits(32)
-        try:
-            result = lowered([*steps, step])
-        except ScheduleError as error:
-            if refusals is not None:
-                refusals.append(error)
-        else:
+        with suppress(ScheduleError):
+            program = lowered([*steps, step])
             steps.append(step)
-    return result
+    return program, program.fusion.lower()
