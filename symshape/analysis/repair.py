@@ -54,7 +54,7 @@ def find_repair(
 
 def candidates(oracle: Oracle, suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
     """Roughly the weakest first."""
-    yield from _divisibilities(suspicions)
+    yield from divisibilities(suspicions)
     direct = [list(_direct(oracle, suspicion)) for suspicion in suspicions]
     for guesses in direct:
         yield from guesses
@@ -68,7 +68,7 @@ def candidates(oracle: Oracle, suspicions: Sequence[Suspicion]) -> Iterator[Cond
         yield from (compare(symbol(name), op, bound) for name in names)
 
 
-def _divisibilities(suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
+def divisibilities(suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
     """A ragged last tile, a parity, or a shuffle that needs a size coprime to its multiplier."""
     for suspicion in suspicions:
         trips = [loop.trips for site in suspicion.sites for loop in site.loops]

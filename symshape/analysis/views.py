@@ -40,7 +40,7 @@ class Addresses:
 
     def __init__(self, oracle: Oracle, sizes: Sequence[Poly], strides: Sequence[Poly]) -> None:
         self.oracle, self.sizes = oracle, sizes
-        self.axes = list(map(Axis, sizes, strides))
+        self.axes = [axis for axis in map(Axis, sizes, strides) if axis.stride != ZERO]
         self._bounds: Bounds | None = None
         with Attempt(oracle.budget):
             bounds = learn(oracle.facts.bounds, [compare(size, ">=", 1) for size in sizes])

@@ -11,15 +11,18 @@ from itertools import chain, islice
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import Condition, all_of, compare
 from symshape_solver.definedness import defined
-from symshape_solver.poly import ONE, Poly, product, symbol
+from symshape_solver.factors import divide
+from symshape_solver.poly import ONE, ZERO, Poly, product, symbol
 from symshape_solver.prover import entails
 from symshape_solver.simplification import simplify_condition
 
-from ..analysis.repair import candidates
+from ..analysis.extents import extreme
+from ..analysis.repair import candidates, divisibilities
 from ..analysis.sites import on_sizes_alone
 from ..analysis.views import last_address
 from ..analysis.witnesses import Suspicion
 from ..errors import ContradictionError
+from ..frontends.triton.arguments import View
 from ..frontends.triton.emission import INT32_ORIGIN
 from ..ir.expr import Position
 from .deciding import Decider, Fault
@@ -77,11 +80,13 @@ def _still_runs(guard: Condition, fault: Fault) -> bool:
 
 def _guesses(name: Property, fault: Fault) -> Iterator[Condition]:
     model, claim = fault.model, fault.claim
-    general = candidates(model.oracle, [Suspicion(claim.sites, claim.shared, fault.question)])
+    suspicions = [Suspicion(claim.sites, claim.shared, fault.question)]
+    general = candidates(model.oracle, suspicions)
     if name == "no_overflow":
         guesses = chain(_size_limits(fault), general)
     else:
-        guesses = chain(_contiguity(fault), general, _one_block(fault))
+        guesses = chain(_contiguity(fault), divisibilities(suspicions), _each_axis(fault))
+        guesses = chain(guesses, general, _one_block(fault))
     for guess in dict.fromkeys(islice(guesses, _MAX_CANDIDATES)):
         if guess.symbols and on_sizes_alone(guess):
             yield all_of((defined(guess), guess))
@@ -90,6 +95,8 @@ def _guesses(name: Property, fault: Fault) -> Iterator[Condition]:
 def _size_limits(fault: Fault) -> Iterator[Condition]:
     """A tensor's span fits in int32; or a size does, with a block to spare."""
     for view in fault.model.translation.views.values():
+        for size, stride in zip(view.sizes[:1], view.strides, strict=False):
+            yield compare(product(size, stride), "<=", INT32_ORIGIN)
         yield compare(last_address(view.sizes, view.strides), "<", INT32_ORIGIN)
     for name in _symbols(fault):
         for block in _blocks(fault):
@@ -98,8 +105,7 @@ def _size_limits(fault: Fault) -> Iterator[Condition]:
 
 def _contiguity(fault: Fault) -> Iterator[Condition]:
     """The last stride is 1, then the one before is a row, and so on."""
-    model = fault.model
-    view = model.translation.views[model.accesses[fault.claim.sites[0]].pointer]
+    view = _view(fault)
     packed, span = [], ONE
     for size, stride in zip(reversed(view.sizes), reversed(view.strides), strict=True):
         yield all_of((*packed, compare(stride, ">=", span)))
@@ -108,8 +114,18 @@ def _contiguity(fault: Fault) -> Iterator[Condition]:
         span = product(span, size)
 
 
+def _each_axis(fault: Fault) -> Iterator[Condition]:
+    """A program's or a loop's index stays within the size of its axis."""
+    view, site = _view(fault), fault.claim.sites[0]
+    rest = fault.model.offset(site)
+    for size, stride in zip(view.sizes[:-1], view.strides, strict=False):
+        index, rest = (ZERO, rest) if stride == ZERO else divide(rest, stride)
+        if highest := extreme(fault.model.oracle, index, site.loops, 1):
+            yield compare(highest, "<", size)
+
+
 def _one_block(fault: Fault) -> Iterator[Condition]:
-    for block in _blocks(fault):
+    for block in (*_view(fault).sizes, *_blocks(fault)):
         for op in (">=", "<=", "=="):
             yield from (compare(symbol(name), op, block) for name in _symbols(fault))
 
@@ -117,7 +133,11 @@ def _one_block(fault: Fault) -> Iterator[Condition]:
 def _blocks(fault: Fault) -> list[Poly]:
     lanes = fault.model.translation.lanes
     loops = (loop for site in fault.claim.sites for loop in site.loops)
-    return [ONE, *(loop.trips for loop in loops if loop.stmt.var in lanes)]
+    return [*(loop.trips for loop in loops if loop.stmt.var in lanes), ONE]
+
+
+def _view(fault: Fault) -> View:
+    return fault.model.translation.views[fault.model.accesses[fault.claim.sites[0]].pointer]
 
 
 def _symbols(fault: Fault) -> list[str]:

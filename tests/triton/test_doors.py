@@ -52,8 +52,9 @@ def test_the_source_is_never_executed(tmp_path):
 def test_the_smtlib_asks_the_same():
     import z3
 
+    context = z3.Context()
     script = answer(query("tl.store(x + i, 0)") | {"smtlib": True})["smtlib"]
-    assert z3.Z3_eval_smtlib2_string(z3.Context().ref(), script).split()[0] == "sat"
+    assert z3.Z3_eval_smtlib2_string(context.ref(), script).split()[0] == "sat"
 
 
 def test_the_commands_exit_codes():

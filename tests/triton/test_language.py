@@ -47,7 +47,7 @@ KERNELS = {
     "static_range": ("rpp", "for k in tl.static_range(3):\n  tl.load(x + k)"),
     "a call": ("ppp", "j = tile(pid)\ntl.store(x + j, 0, j < n)", {"above": HELPER}),
     "a call, wider": ("ppp", "j = tile(pid, 8)\ntl.store(x + j, 0, j < n)", {"above": HELPER}),
-    "an alias": ("rpp", "put(x + i, 0)", {"above": "from triton.language import store as put"}),
+    "an alias": ("rpp", "L.store(x + i, 0)", {"above": "from triton import language as L"}),
     "broadcasting": ("ppp", f"{TILE}tl.store(x + r * n + c, 0, (r < m) & (c < n))", ROWS),
     "half a mask": ("rrp", f"{TILE}tl.store(x + r * n + c, 0, r < m)", ROWS),
     "a transpose": ("ppp", f"{TILE}tl.load(tl.trans(x + r * n + c), ((r < m) & (c < n)).T)", ROWS),

@@ -15,10 +15,11 @@ from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.learning import learn
 from symshape_solver.poly import ONE, ZERO, Poly, symbol
-from symshape_solver.prover import Effort, search
+from symshape_solver.prover import search
 from symshape_solver.rewriting import proves, proves_by_interval
 
 _PREFIX = "\f"  # not printable, so no name of the user's has it
+_SIGN_SHARE = 0.1  # of the budget
 
 
 class Range(NamedTuple):
@@ -232,7 +233,8 @@ class Variables:
         running = [end for at, kind in ranges if isinstance(kind, Range) for end in kind.holds(at)]
         facts = self._facts.declaring({name: self._ranges[name] for name in names})
         fails = all_of((*running, *self.equations(names), *path, ~condition))
-        outcome = search(facts, fails, self.budget, Effort.CHEAP, small=False)
+        share = self.budget if self.budget.spent else Budget(self.budget.timeout_ms * _SIGN_SHARE)
+        outcome = search(facts, fails, share, small=False)
         return TRUE if outcome.status == "unsat" else condition
 
 
