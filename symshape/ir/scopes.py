@@ -132,7 +132,7 @@ def replace(scope: Scope, replacements: Mapping[Stmt, Stmt | Sequence[Stmt]]) ->
     condition. Keys that are not in the scope are ignored. If it raises, nothing has changed.
     """
     found = {
-        old: (new,) if isinstance(new := replacements[old], Stmt) else tuple(new)
+        old: tuple(new) if isinstance(new := replacements[old], Iterable) else (new,)
         for old in walk(scope)
         if isinstance(old, Stmt) and old in replacements and old is not scope
     }
@@ -156,10 +156,8 @@ def replace(scope: Scope, replacements: Mapping[Stmt, Stmt | Sequence[Stmt]]) ->
 def _detach(stmt: Stmt) -> None:
     owner = stmt.parent
     if isinstance(owner, For | If):  # it is a whole body, and leaves an empty one behind
-        field, empty = (
-            next(name for name in owner._children if getattr(owner, name) is stmt),
-            Block(),
-        )
+        field = next(name for name in owner._children if getattr(owner, name) is stmt)
+        empty = Block()
         owner._set(**{field: empty})
         empty._set(parent=owner)
     else:

@@ -32,7 +32,10 @@ def _array(buf: Buf, given: Mapping[str, Any]) -> Any:
 
     if buf.name not in given:
         raise InvalidError(f"no value is given for the input `{buf.name}`")
-    array = np.asarray(given[buf.name])
+    try:
+        array = np.asarray(given[buf.name])
+    except ValueError as error:
+        raise InvalidError(f"`{buf.name}` is not an array: {error}") from None
     if array.ndim != buf.ndim:
         raise InvalidError(f"`{buf.name}` has sizes {list(buf.dims)}, not {list(array.shape)}")
     if array.dtype.kind not in ("biuf" if buf.dtype.is_float or not array.size else "biu"):

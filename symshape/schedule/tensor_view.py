@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from symshape_solver.conditions import compare
 
-from ..errors import InvalidError
+from ..errors import InvalidError, LimitError
 from ..ir.buffer import Memory
 from ..ir.dtypes import INT64, Dtype
 from ..ir.expr import Cast, Expr
 from ..symbolic.values import SymInt, as_sym_int
 from .compute_at import check_binding, compute_at
-from .domain import IterDomain, IterType, Merge, Split, TensorDomain
+from .domain import IterDomain, IterType, Merge, Split, TensorDomain, history
 from .errors import ScheduleError
 from .operations import TensorOperation
 from .parallel import ParallelType
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from .fusion import Fusion
 
 Dims = int | Sequence[int] | None
+
+MAX_TRANSFORMS = 32
+MAX_REMERGES = 6  # each may double the length of an index
 
 
 class TensorView(Value):
@@ -265,6 +268,13 @@ class TensorView(Value):
         return self
 
     def _rescheduled(self, axes: Sequence[IterDomain]) -> Self:
+        transforms = history(axes)
+        merges = [transform for transform in transforms if isinstance(transform, Merge)]
+        remerges = [m for m in merges if any(isinstance(a._source, Split) for a in m.inputs)]
+        if len(transforms) > MAX_TRANSFORMS:
+            raise LimitError(f"`{self.name}` may have at most {MAX_TRANSFORMS} splits and merges")
+        if len(remerges) > MAX_REMERGES:
+            raise LimitError(f"`{self.name}` may have at most {MAX_REMERGES} merges of split axes")
         self._domain = TensorDomain(self.root_domain, axes)
         return self
 

@@ -174,7 +174,7 @@ def _expr_of(operand: Any) -> Expr:
     """For a tensor, a stand-in for its element."""
     if isinstance(operand, Value):
         return operand._var if isinstance(operand, Scalar) else Var("element", operand.dtype)
-    if type(operand).__module__ == "numpy" and operand.ndim == 0:
+    if type(operand).__module__ == "numpy" and getattr(operand, "ndim", None) == 0:
         operand = operand.item()
     if not isinstance(operand, SymInt | Real):
         kind = type(operand).__name__
