@@ -47,7 +47,9 @@ def installed(query):
     if "origin" not in query:
         return None
     with patch("torch.utils._triton.has_triton", return_value=True):  # or PyTorch hides its own
-        return getattr(import_module(query["origin"].replace("/", ".")), query["kernel"])
+        module = import_module(query["origin"].replace("/", "."))
+    module.rsqrt = lambda x: x  # the interpreter has no libdevice, and no address depends on it
+    return getattr(module, query["kernel"])
 
 
 def compare_launches(queries):

@@ -101,6 +101,7 @@ class Oracle:
         self._meetings: dict[object, tuple[Condition, Poly | None]] = {}
         self._on_path: dict[tuple[Condition, ...], Facts] = {}
         self.digits = Delineariser(self.implies)
+        self._sure_digits = Delineariser(self._implies_at_any_cost)
 
     def _follows(self, condition: Condition) -> bool:
         with Attempt(self.budget):
@@ -199,12 +200,21 @@ class Oracle:
         # An equation that only renames a counter goes first, so that the rest is learned once.
         renaming = [part for part in parts if part.op == "==" and len(part.poly.terms) <= 2]
         question = all_of((*renaming, *paths[0], *later, *parts))
-        if order and not is_linear((question,)):
-            common = {name for name in self.facts.ranges if self.depths.get(name, 0) <= shared}
-            equal = (mine for mine, theirs in digits if mine == theirs)
-            if self.digits.determines(equal, paths, common, counter_name(shared + 1)):
-                return FALSE, None
+        if order and not is_linear((question,)) and self.apart(first, second, shared, cheaply=True):
+            return FALSE, None
         return question, gap
+
+    def apart(self, first: Site, second: Site, shared: int, *, cheaply: bool = False) -> bool:
+        """True proves that an element is touched in only one iteration of the next loop."""
+        digits, paths = (
+            self.digits if cheaply else self._sure_digits,
+            (self.path(first), self.path(second)),
+        )
+        pairs = zip(first.element or (), second.element or (), strict=False)
+        split = (d for a, b in pairs for d in digits.equal_digits(a, paths[0], b, paths[1]))
+        equal = (mine for mine, theirs in split if mine == theirs)
+        common = {name for name in self.facts.ranges if self.depths.get(name, 0) <= shared}
+        return digits.determines(equal, paths, common, counter_name(shared + 1))
 
     def ask(self, question: Condition, shared: int = 0, *, cheaply: bool = False) -> Outcome:
         """Whether it can hold. An `unknown` from asking `cheaply` is not final."""
@@ -252,6 +262,11 @@ class Oracle:
             if proves(self._on_path[path].bounds, claim):
                 return True
         return self.ask(question, cheaply=True).status == "unsat"
+
+    def _implies_at_any_cost(self, premises: Sequence[Condition], claim: Condition) -> bool:
+        return (
+            self.implies(premises, claim) or self.ask(all_of((*premises, ~claim))).status == "unsat"
+        )
 
     def example(self, conflict: Conflict, gap: int) -> Point | None:
         """A quick guess at a roomy point where the conflict happens, if it is right."""

@@ -57,20 +57,23 @@ class Delineariser:
         def is_known(atom: Atom) -> bool:
             return atom in known or atom.symbols <= known
 
-        progress = True
-        while progress and goal not in known:
-            values, pending, progress = pending, [], False
-            for value in values:
-                rest = Poly(tuple(t for t in value.terms if not all(map(is_known, t[0]))), 0)
-                if len(rest.terms) == 1 and len(rest.terms[0][0]) == 1:
-                    known.add(rest.terms[0][0][0])
-                    progress = True
-                elif digits := self._any_digits(rest, paths):
-                    pending += digits
-                    progress = True
-                elif rest.terms:
-                    pending.append(rest)
-        return goal in known
+        def unknown_part(value: Poly) -> Poly:
+            rest = Poly(tuple(t for t in value.terms if not all(map(is_known, t[0]))), 0)
+            return -rest if all(c < 0 for _, c in rest.terms) else rest
+
+        while goal not in known:
+            pending = [rest for rest in map(unknown_part, pending) if rest.terms]
+            if lone := [atom for rest in pending if (atom := rest.lone_atom) is not None]:
+                known.update(lone)
+                continue
+            for value in pending:
+                if digits := self._any_digits(value, paths):
+                    pending.remove(value)
+                    pending[:0] = digits
+                    break
+            else:
+                return False
+        return True
 
     def _any_digits(self, value: Poly, paths: Sequence[Path]) -> tuple[Poly, Poly] | None:
         """Both are simpler than the value."""

@@ -126,7 +126,11 @@ def _settle(model: LaunchModel, claim: Claim, cheaply: bool) -> Decision:
     for question in claim.questions:
         if guessed := claim.guess(question):
             return Decision("refuted", Fault(model, claim, question, _completed(model, guessed)))
-        status, _, point = oracle.ask(question, shared, cheaply=cheaply)
+        status, _, point = oracle.ask(question, shared, cheaply=True)
+        if status == "unknown" and not cheaply:
+            if len(claim.sites) == 2 and oracle.apart(claim.sites[0], claim.sites[1], shared):
+                return PROVED  # z3 is far better at one program's digits than at two programs
+            status, _, point = oracle.ask(question, shared)
         if status == "unsat":
             impossible.add(question)
             if any(impossible.issuperset(proof) for proof in claim.proofs):
