@@ -77,8 +77,8 @@ def table(queries):
             f"| `{name}` | {' | '.join(ours)} | {times}{'*' * ('unknown' in theirs)} |", flush=True
         )
     print(
-        f"\nOf {3 * len(queries)} checks, symshape decides {decided} in {sum(seconds):.2f} s, and z3"
-        f" {peer_decided} in {peer_total:.2f} s. A * marks where z3 left one undecided."
+        f"\nOf {3 * len(queries)} checks, symshape decides {decided} in {sum(seconds):.2f} s,"
+        f" and z3 {peer_decided} in {peer_total:.2f} s. A * marks where z3 left one undecided."
     )
     for query, result in zip(queries, results, strict=True):
         for check in CHECKS if "origin" in query else ():

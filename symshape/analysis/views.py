@@ -82,7 +82,8 @@ class Addresses:
 
     def by_remainders(self, address: Poly) -> list[Condition]:
         """What is to prove, if each digit is the most that fits in what the outer ones leave."""
-        claims, rest = [], self._plain(address)
+        claims: list[Condition] = []
+        rest = self._plain(address)
         for size, stride in self.axes:
             digit = floor_divide(rest, stride)
             claims += compare(digit, ">=", 0), compare(digit, "<", size)

@@ -43,7 +43,7 @@ class Indices:
 
 
 def next_power_of_2(n: Size) -> Size:
-    """As Triton's, which can't take a `SymInt`. The kernel is checked for each value it can have."""
+    """As Triton's, which can't take a `SymInt`. Each value that it can have is checked."""
     power = language.next_power_of_2(poly_of(n))
     return sym_int(power, common_env(n)) if power.terms else power.constant
 

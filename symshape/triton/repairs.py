@@ -106,7 +106,8 @@ def _size_limits(fault: Fault) -> Iterator[Condition]:
 def _contiguity(fault: Fault) -> Iterator[Condition]:
     """The last stride is 1, then the one before is a row, and so on."""
     view = _view(fault)
-    packed, span = [], ONE
+    packed: list[Condition] = []
+    span = ONE
     for size, stride in zip(reversed(view.sizes), reversed(view.strides), strict=True):
         yield all_of((*packed, compare(stride, ">=", span)))
         packed.append(compare(stride, "==", span))

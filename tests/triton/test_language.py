@@ -9,6 +9,9 @@ from .kernels import CHECKS, query, verdicts
 HELPER = "@triton.jit\ndef tile(p, W: tl.constexpr = 4):\n    return p * W + tl.arange(0, W)\n"
 ROWS = {"x": "tensor(m, n)", "m": "m", "declared": "m,n=1..1000", "grid": "m"}
 HUGE = {"x": "tensor(m, n)", "declared": "m,n=1..100000", "grid": "m"}
+STRIDED = {"x": "tensor(n, strides=s)", "s": "s", "declared": "n,s=0..999"}
+LONG = {"x": "tensor(3*n)", "declared": "n=1..2000000000", "grid": "1"}
+SHIFTED = {"x": "tensor(n, storage=s)", "y": "tensor(n, storage=s, offset=1)"}
 INDICES = "tensor(n, dtype=int32, min=0, max=n - 1{})"
 SEGMENTS = {"declared": "n,m=1..1000", "grid": "m"}
 STARTS = "tensor(m + 1, dtype=int32, min=0, max=n{})"
@@ -55,16 +58,16 @@ KERNELS = {
     "a power of 2": ("ppp", WHOLE_ROW.format("<"), ROWS | {"B": "next_power_of_2(n)"}),
     "a power, off by one": ("rrp", WHOLE_ROW.format("<="), ROWS | {"B": "next_power_of_2(n)"}),
     "padding": ("rpp", "tl.load(x + 1)", {"x": "tensor(n, strides=2)", "declared": "n=2..9"}),
-    "any stride": ("ppp", "tl.load(x + i * s, i < n)", {"x": "tensor(n, strides=s)", "s": "s", "declared": "n,s=0..999"}),
-    "a stride of 0": ("prp", "tl.store(x + i * s, 0, i < n)", {"x": "tensor(n, strides=s)", "s": "s", "declared": "n,s=0..999"}),
+    "any stride": ("ppp", "tl.load(x + i * s, i < n)", STRIDED),
+    "a stride of 0": ("prp", "tl.store(x + i * s, 0, i < n)", STRIDED),
     "windows": ("ppp", "tl.load(x + i + 2, i < n)", {"x": "tensor(n, 3, strides=(1, 1))"}),
     "an empty tensor": ("rpp", "tl.load(x)", {"declared": "n=0..9", "grid": "1"}),
-    "aliases": ("prp", "tl.store(x + i, tl.load(y + i, i < n), i < n)", {"x": "tensor(n, storage=s)", "y": "tensor(n, storage=s, offset=1)"}),
+    "aliases": ("prp", "tl.store(x + i, tl.load(y + i, i < n), i < n)", SHIFTED),
     "int32 rows": ("ppr", "tl.load(x + pid * n)", HUGE),
     "int64 rows": ("ppp", "tl.load(x + pid.to(tl.int64) * n)", HUGE),
     "a late cast": ("ppr", "tl.load(x + (pid * n).to(tl.int64))", HUGE),
-    "two pointer steps": ("ppp", "tl.load(x + n + n)", {"x": "tensor(3*n)", "declared": "n=1..2000000000", "grid": "1"}),
-    "one pointer step": ("ppr", "tl.load(x + (n + n))", {"x": "tensor(3*n)", "declared": "n=1..2000000000", "grid": "1"}),
+    "two pointer steps": ("ppp", "tl.load(x + n + n)", LONG),
+    "one pointer step": ("ppr", "tl.load(x + (n + n))", LONG),
     "a masked-off wrap": ("ppp", "tl.load(x + pid * n, mask=pid < 9)", HUGE),
     "cdiv wraps": ("ppr", "for k in range(tl.cdiv(n, 4)):\n  tl.load(x)", {"declared": "n=1.."}),
     "a scatter": ("prp", SCATTER, {"at": INDICES.format("")}),
@@ -72,7 +75,7 @@ KERNELS = {
     "no promise": ("rrp", SCATTER, {"at": "tensor(n, dtype=int32)"}),
     "segments": ("ppp", SEGMENT, SEGMENTS | {"at": STARTS.format(", sorted=True")}),
     "unsorted segments": ("prp", SEGMENT, SEGMENTS | {"at": STARTS.format("")}),
-}  # fmt: skip
+}
 
 
 def asked(name):
@@ -99,15 +102,27 @@ def test_counterexamples_replay_under_triton(name):
 @pytest.mark.parametrize(
     ("body", "expected", "cause"),
     [
-        ("p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)", "uuu", "`tl.make_block_ptr` at line 8"),
+        (
+            "p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)",
+            "uuu",
+            "`tl.make_block_ptr` at line 8",
+        ),
         ("tl.load(x + tl.load(x).to(tl.float32).to(tl.int32))", "upp", "at line 8"),
-        ("tl.store(x + tl.atomic_add(x, 1).to(tl.int64), 0)", "uup", "the result of an atomic at line 8"),
-        ("k = 1\nfor _ in range(n):\n  k = k * k\n  tl.load(x + k - 1)", "upu", "`k`, which the loop at line 9 changes"),
+        (
+            "tl.store(x + tl.atomic_add(x, 1).to(tl.int64), 0)",
+            "uup",
+            "the result of an atomic at line 8",
+        ),
+        (
+            "k = 1\nfor _ in range(n):\n  k = k * k\n  tl.load(x + k - 1)",
+            "upu",
+            "`k`, which the loop at line 9 changes",
+        ),
         ("while tl.load(x) > 0:\n  tl.load(x + n)", "upp", "at line 8"),
         ("with x:\n  pass", "uuu", "`with x:` at line 8"),
         ("tl.load(x + tl.cumsum(i))", "upu", "`tl.cumsum` at line 8"),
     ],
-)  # fmt: skip
+)
 def test_what_is_not_modelled_is_never_proved(body, expected, cause):
     assert verdicts(query(body)) == expected
     assert cause in answer(query(body))["in_bounds"]["reason"]

@@ -147,7 +147,7 @@ class Expressions(ABC):
         match node:
             case ast.Dict(keys, values):
                 pairs = zip(keys, map(self.value, values), strict=True)
-                found = {}
+                found: dict[Any, Any] = {}
                 for key, item in pairs:
                     found.update({_key(self.value(key)): item} if key else _mapping(item))
                 return found

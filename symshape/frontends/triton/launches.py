@@ -1,4 +1,4 @@
-"""From a kernel and the arguments that the user gave to each launch, and from a launch to the IR."""
+"""From a kernel and the user's arguments to each launch, and from a launch to the IR."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """Loops. The body runs for one symbolic iteration, so each carried variable needs a closed form.
 
 A trial run on unknowns finds what an iteration adds to each. Where that is always the same, as in
-`p += BLOCK*stride`, the variable is `first + gain*iterations`. Any other is unknown, unless the loop
-is short enough to unroll. A second trial finds what may have wrapped in an earlier iteration.
+`p += BLOCK*stride`, the variable is `first + gain*iterations`. Any other is unknown, unless the
+loop is short enough to unroll. A second trial finds what may have wrapped in an earlier iteration.
 """
 
 from __future__ import annotations

@@ -139,7 +139,7 @@ class Operators(Integers):
         return derived(cause, value, value.shape)
 
     def select(self, test: Ints, a: Any, b: Any) -> Any:
-        """`a` where the test holds and `b` elsewhere, as `tl.where` or the end of an `if` has it."""
+        """`a` where the test holds and `b` elsewhere, as in `tl.where` or after an `if`."""
         if isinstance(a, Ints | int) and isinstance(b, Ints | int):
             return self.where(test, self.ints(a, "a value"), self.ints(b, "a value"))
         if isinstance(a, Pointer) and isinstance(b, Pointer):

@@ -1,8 +1,9 @@
 """What a name in a kernel can hold, besides the Python values of constexprs.
 
-A block is described by one lane. `tl.arange(0, 16)[:, None]*ld + tl.arange(0, 32)` is the polynomial
-`a*ld + b`, where the symbol `a` stands for any index of an axis of 16, second from the right, and
-`b` for any of a last axis of 32. An axis of size 1 has no symbol, so broadcasting costs nothing.
+A block is described by one lane. `tl.arange(0, 16)[:, None]*ld + tl.arange(0, 32)` is the
+polynomial `a*ld + b`, where the symbol `a` stands for any index of an axis of 16, second from the
+right, and `b` for any of a last axis of 32. An axis of size 1 has no symbol, so broadcasting costs
+nothing.
 """
 
 from __future__ import annotations
