@@ -7,7 +7,6 @@ trace's region, is right everywhere. This is a proof by cases, and no tensor is 
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
-from warnings import warn
 
 import sympy
 
@@ -34,13 +33,16 @@ class Coverage(NamedTuple):
     best: Obligations
     proved: Condition  # where its program is right
     checks: list[Any]  # with which it must refuse the rest, for sizes that have no declared range
+    caveats: Sequence[str] = ()  # those of the checks that refuse a 0 or 1 that may be declared
     failures: Sequence[Failure] = ()
     cause: Exception | None = None  # what tracing raised at the failing size
 
 
 def cover(job: Job, first: Obligations) -> Coverage:
     cases, candidates = [first], [first]
-    facts, sizes, checks = first.facts, first.trace.sizes, list(first.checks)
+    facts, sizes = first.facts, first.trace.sizes
+    checks = [decision.expr for decision in first.checks]
+    caveats = list(_empty_inputs_refused(first))
     branches = {decision.expr for decision, _ in first.tentative if decision.origin.is_users}
     for traces in count(1):
         proved = any_of(case.region for case in cases)
@@ -56,24 +58,31 @@ def cover(job: Job, first: Obligations) -> Coverage:
                 serving += [case] * all(_serves(case, each) for each in cases)
                 if serving:
                     cases, candidates = [*cases, case], serving
-                    checks += case.checks
+                    checks += [decision.expr for decision in case.checks]
                     continue
         failures = _failures(first, facts, point)
         names = names_in(first.trace, failures[0].decision)
         if point is not None and cause is not None and _are_default(first, names, point):
             check = _excluding(first, point)
-            warn(
-                f"the program refuses {show_point(point, _smallest(first, point))}, "
-                f"where tracing fails: {first_line(cause)}",
-                stacklevel=4,
-            )
+            refused = show_point(point, _smallest(first, point))
+            caveats.append(f"{refused}, where tracing fails: {first_line(cause)}")
         elif not names <= sizes.declared:
             check = failures[0].decision.expr
         else:
-            return Coverage(candidates[0], proved, checks, failures, cause)
+            return Coverage(candidates[0], proved, checks, caveats, failures, cause)
         checks.append(check)
         facts = facts.assuming((sizes.translator.passes(check),))
-    return Coverage(candidates[0], proved, checks)
+    return Coverage(candidates[0], proved, checks, caveats)
+
+
+def _empty_inputs_refused(first: Obligations) -> Iterator[str]:
+    for name in sorted(first.trace.sizes.open_below & first.trace.sizes.declared):
+        empty = Point({**first.trace.sizes.hints, name: 0})
+        for decision in first.checks:
+            if breaks(first.trace, decision, empty):
+                asker = f"`{decision.origin.operator}`" if decision.origin.operator else "a check"
+                yield f"{name}=0, as {asker} does; declare min=1 to say so"
+                break
 
 
 def _smallest(first: Obligations, point: Point) -> set[str]:

@@ -1,11 +1,11 @@
 """`export()`: trace over the true ranges, prove every guard, and else explain."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 from warnings import warn
 
 import sympy
@@ -44,29 +44,42 @@ def export(
     """
     run = partial(torch.export.export, mod, args, kwargs, dynamic_shapes=dynamic_shapes, **options)
     job = Job(run, _bounded_hints(mod, args, kwargs, dynamic_shapes))
+    outcome = _best_outcome(job)
+    if isinstance(outcome, Exception):
+        raise outcome
+    for caveat in outcome.caveats:
+        warn(f"the program refuses {caveat}", stacklevel=2)
+    return outcome.program
+
+
+class _Success(NamedTuple):
+    program: ExportedProgram
+    caveats: Sequence[str] = ()  # the sizes that it refuses below a lower end that nobody set
+
+
+def _best_outcome(job: Job) -> _Success | Exception:
+    """Try the general path of each operator first, and then what else may work."""
     trace = job.trace()
     outcome = _attempt(job, trace)
     if isinstance(outcome, Exception) and trace.enlarged:  # explain it at the user's own example
         job = replace(job, enlarged=False)
         outcome = _attempt(job, job.trace())
-    if isinstance(outcome, Exception) and getattr(outcome, "origin", None) != "user":
-        # A few operators have no general path, and work only by following the example.
+    is_users = isinstance(outcome, ExportError) and outcome.origin == "user"
+    if not is_users and (trace.misled or isinstance(outcome, Exception)):
+        # Following the example gives the true strides, and a few operators have no other path.
         job = replace(job, oblivious=False)
         second = _attempt(job, job.trace())
-        if not isinstance(second, Exception) or not isinstance(outcome, ExportError):
+        if isinstance(second, _Success) or not isinstance(outcome, ExportError):
             outcome = second
-    if isinstance(outcome, ExportedProgram):
-        return outcome
-    if not isinstance(outcome, ExportError) and (
-        empty := trace.sizes.open_below & trace.sizes.declared
-    ):
+    may_be_empty = trace.sizes.open_below & trace.sizes.declared
+    if may_be_empty and not isinstance(outcome, _Success | ExportError):
         # `torch.cond` cannot be traced with the strides of a tensor that may be empty.
-        job = replace(job, oblivious=True, without_zero=True)
-        if isinstance(last := _attempt(job, job.trace()), ExportedProgram):
-            names = " and ".join(sorted(empty))
-            warn(f"the program refuses 0 for {names}: {first_line(outcome)}", stacklevel=2)
-            return last
-    raise outcome
+        job = replace(job, oblivious=not trace.misled, without_zero=True)
+        if isinstance(last := _attempt(job, job.trace()), _Success):
+            names = " or ".join(f"{name}=0" for name in sorted(may_be_empty))
+            caveat = f"{names}, where tracing fails: {first_line(outcome)}"
+            return _Success(last.program, [caveat, *last.caveats])
+    return outcome
 
 
 def _bounded_hints(mod: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Interval]:
@@ -81,19 +94,19 @@ def _bounded_hints(mod: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dic
     }
 
 
-def _attempt(job: Job, trace: Trace) -> ExportedProgram | Exception:
+def _attempt(job: Job, trace: Trace) -> _Success | Exception:
     if trace.error is not None:
         return _explained(job, trace, trace.error)
     assert trace.program is not None
     if trace.env is None:
-        return trace.program
+        return _Success(trace.program)
     found = obligations(trace)
     if found.failures:
         return refusal(found, found.failures, all_of((*found.required, found.region)))
-    best, proved, checks, failures, cause = cover(job, found)
-    if failures:
-        return refusal(found, failures, proved, cause)
-    return _finished(best, checks)
+    covered = cover(job, found)
+    if covered.failures:
+        return refusal(found, covered.failures, covered.proved, covered.cause)
+    return _Success(_finished(covered.best, covered.checks), covered.caveats)
 
 
 def _explained(job: Job, trace: Trace, error: Exception) -> Exception:

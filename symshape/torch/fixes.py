@@ -35,7 +35,8 @@ def fixes(sizes: Sizes, facts: Facts, goal: Condition) -> list[Fix]:
     if not found:
         found += _with_new_ranges(sizes, facts, fewest, [], budget)
         shared = [condition for condition in fewest if len(condition.symbols) > 1]
-        if shared and all_of(shared).symbols <= sizes.sources.keys():
+        is_plain = all(isinstance(part, Relation) for part in conjuncts(all_of(shared)))
+        if shared and (is_plain or not found) and all_of(shared).symbols <= sizes.sources.keys():
             found += _with_new_ranges(sizes, facts, fewest, shared, budget)
     return sorted(found, key=lambda fix: any(dim is Dim.STATIC for dim in fix.dims.values()))
 

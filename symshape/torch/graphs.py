@@ -75,6 +75,12 @@ def _value(argument: Any) -> Any:
     return argument
 
 
+def _unaliased(argument: Any) -> Any:
+    while getattr(argument, "target", None) is _aten.alias.default:
+        argument = argument.args[0]
+    return argument
+
+
 class _Comparison:
     def __init__(self, equal: Equal, outermost: GraphModule) -> None:
         self._equal, self._outermost = equal, outermost
@@ -83,7 +89,8 @@ class _Comparison:
         self._shapes_agree = True
 
     def graphs(self, candidate: GraphModule, reference: GraphModule) -> bool:
-        expected = (node for node in reference.graph.nodes if not _is_arithmetic(node))
+        steps = (node for node in reference.graph.nodes if not _is_arithmetic(node))
+        expected = (node for node in steps if node.target is not _aten.alias.default)
         twin = next(expected, None)
         for node in candidate.graph.nodes:
             if _is_arithmetic(node):
@@ -125,7 +132,7 @@ class _Comparison:
     def _same(self, a: Any, b: Any) -> bool:
         a, b = _value(a), _value(b)
         if isinstance(a, Node) or isinstance(b, Node):
-            return isinstance(a, Node) and self._twins.get(a) is b
+            return isinstance(a, Node) and self._twins.get(a) is _unaliased(b)
         if isinstance(a, list | tuple) and isinstance(b, list | tuple):
             return len(a) == len(b) and all(map(self._same, a, b))
         if isinstance(a, dict) and isinstance(b, dict):
@@ -135,6 +142,10 @@ class _Comparison:
         return type(a) is type(b) and repr(a) == repr(b)
 
     def _changes_nothing(self, node: Node) -> bool:
+        if node.target is _aten.alias.default:
+            return True
+        if node.target is _aten.slice.Tensor:
+            return self._keeps_all(*node.args)
         if node.target is _aten.contiguous.default:
             if self._is_packed(self._twins[node.all_input_nodes[0]], node):
                 return True
@@ -151,6 +162,13 @@ class _Comparison:
             size == -1 or self._same(size, actual)
             for size, actual in zip(wanted, shape, strict=True)
         )
+
+    def _keeps_all(
+        self, tensor: Any, dim: Any = 0, start: Any = None, end: Any = None, step: Any = 1
+    ) -> bool:
+        size = _shapes(self._twins[tensor])[dim]
+        end = torch.sym_min(size, end) if isinstance(end, int) else end
+        return start in (None, 0) and step == 1 and (end is None or self._same(end, size))
 
     def _is_packed(self, twin: Node, step: Node) -> bool:
         """Whether `contiguous` would return the reference's tensor itself."""

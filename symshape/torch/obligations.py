@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import Condition, Relation, all_of, compare
@@ -41,7 +41,7 @@ class Obligations:
     required: list[Condition] = field(default_factory=list)
     tentative: list[tuple[Decision, Condition]] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    checks: list[Any] = field(default_factory=list)  # in the facts, but not yet in the program
+    checks: list[Decision] = field(default_factory=list)  # in the facts, but not in the program
 
     @property
     def region(self) -> Condition:
@@ -63,7 +63,7 @@ def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
         if decision.tentative and not _only_refuses_empty(found, decision, condition):
             found.tentative.append((decision, condition))
         elif decision.tentative or _may_be_asked(trace, decision, condition, bound, strictly):
-            found.checks += [decision.expr] * decision.tentative
+            found.checks += [decision] * decision.tentative
             found.facts, path = found.facts.assuming((condition,)), path.assuming((condition,))
             if condition.op == "==" and len(names - bound) == 1 < len(names):
                 bound |= names & sizes.ranges.keys()
@@ -89,7 +89,7 @@ def names_in(trace: Trace, decision: Decision) -> set[str]:
 
 
 def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condition) -> bool:
-    """A check that only 0 breaks, where the user set no lower end: eager mode fails there too."""
+    """A check that only 0 breaks, where the user may have set no lower end."""
     if decision.origin.kind not in (Kind.CHECK, Kind.REQUIREMENT):
         return False
     open_below = found.trace.sizes.open_below & condition.symbols

@@ -72,6 +72,11 @@ def speaks_for_user(frame: FrameType) -> bool:
     return is_users(frame) or module_of(frame) == "torch._dynamo.variables.torch"
 
 
+def reads_for_user(frame: FrameType) -> bool:
+    """In a strict export, Dynamo calls a tensor's methods for the model."""
+    return is_users(frame) or module_of(frame) == "torch._dynamo.variables.tensor"
+
+
 def _is_generated(frame: FrameType) -> bool:
     """A signature's wrapper, the guards of a `torch.cond`'s bodies, or a graph's own code."""
     file, function = frame.f_code.co_filename, frame.f_code.co_name
@@ -108,7 +113,7 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
             passed.add(function)
             continue
         asker = asker or frame
-        if module.startswith("symshape."):  # the model is all PyTorch's
+        if module == "symshape.torch.tracing":  # the model is all PyTorch's
             break
         if is_users(frame) or (source is None and _is_layer(frame)):
             source = Source(frame.f_code.co_filename, lines[frame] if lines else frame.f_lineno)

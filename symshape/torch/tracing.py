@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
+from types import FrameType
 from typing import Any, NamedTuple
 
 import sympy
@@ -24,7 +25,7 @@ from torch.utils._sympy.value_ranges import ValueRanges
 from symshape_solver.intervals import Interval
 
 from ..guards.repair import show_range
-from . import origins, seam
+from . import layouts, origins, seam
 from .arithmetic import Arithmetic
 from .error import ExportError
 from .expressions import holds_at, is_condition
@@ -58,6 +59,7 @@ class Trace:
     program: ExportedProgram | None = None
     error: Exception | None = None
     enlarged: bool = False
+    misled: bool = False  # the model read strides that are only those of the general path
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,15 @@ class Job:
             seam.listening(tracer),
             seam.size_oblivious(self.oblivious),
             seam.following_real_values(real_values),
+            layouts.watching(tracer.layout_read_by),
             seam.without_graph_dumps(),
         ):
             try:
                 tracer.trace.program = self.run()
             except Exception as error:
                 tracer.trace.error = error
+            else:
+                layouts.drop_aliases(tracer.trace.program)
         return tracer.trace
 
 
@@ -100,6 +105,7 @@ class _Tracer(Lender):
         self._job, self._at, self._real_values = job, at, real_values
         self._branches = branches
         self._unrecorded = False  # PyTorch has cached a tentative answer, and would not ask again
+        self._took_general_path = False
         self.trace = Trace()
         self._arithmetic = Arithmetic(self._by_ranges)
 
@@ -109,6 +115,10 @@ class _Tracer(Lender):
             value = size.xreplace(env.backed_var_to_val)
             return int(value) if value.is_Integer else hint
         return hint
+
+    def layout_read_by(self, caller: FrameType) -> None:
+        if self._took_general_path and origins.reads_for_user(caller):
+            self.trace.misled = True
 
     def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
         if a.shape_env is not self.trace.env or a.fx_node or a.shape_env is None:
@@ -205,8 +215,10 @@ class _Tracer(Lender):
             return self._tentative_answer(env, expr) if env is self.trace.env else None
         unsafe = origins.speaks_for_user(asker)
         unsafe |= asker.f_code.co_qualname.startswith(_UNSAFE_DEFAULT)
-        if lenient and unsafe and expr.free_symbols <= env.backed_var_to_val.keys():
-            return env.evaluate_expr(expr)
+        if lenient and expr.free_symbols <= env.backed_var_to_val.keys():
+            if unsafe:
+                return env.evaluate_expr(expr)
+            self._took_general_path |= self._job.oblivious
         return None
 
     def _tentative_answer(self, env: Any, expr: Any) -> Any:
@@ -221,7 +233,8 @@ class _Tracer(Lender):
         # Away from the example, a branch only narrows the sizes that this trace stands for.
         narrows = self._at and origin.kind is Kind.BRANCH and roots <= sizes.named
         chooses = origin.kind is Kind.CHOICE and roots <= sizes.declared and origin.in_model
-        if not (narrows or chooses or self._needs_0_or_1(env, expr)):
+        repeats = any(each.tentative and each.expr == expr for each in self.trace.decisions)
+        if not (narrows or chooses or repeats or self._needs_0_or_1(env, expr)):
             return None
         self._unrecorded = True
         self.trace.decisions.append(Decision(expr if hint else sympy.Not(expr), origin, True))

@@ -27,6 +27,11 @@ def write_through_contiguous(x):
     return y
 
 
+def copy_if_needed(x):
+    y = x.t()
+    return (y if y.is_contiguous() else y.contiguous())[:, :2] + 1
+
+
 def check_even(x):
     torch._check(x.shape[0] % 2 == 0)
     return x + 1
@@ -38,6 +43,8 @@ RIGHT_EVERYWHERE = {
     "both sides alike": lambda x: x + 1 if x.shape[0] > 1 else 1 + x,
     "squeeze": lambda x: x.squeeze(0).sum(0),
     "transposed copy": lambda x: x.t().contiguous().view(-1),
+    "write through a copy": write_through_contiguous,
+    "copy if needed": copy_if_needed,
     "clamped slices": lambda x: x[:5] + x[-5:],
     "differences": lambda x: x[1:] - x[:-1],
     "cond": lambda x: torch.cond(x.shape[0] > 4, lambda x: x + 1, lambda x: x - 1, (x,)),
@@ -75,7 +82,7 @@ def test_arithmetic_that_pytorch_cannot_save_is_rewritten():
         (lambda x: x * len(x), "user", "n == 8", 1),
         (lambda x: sum(x.unbind(0)), "user", "n == 8", 1),
         (check_even, "user", "n % 2 == 0", 1),
-        (write_through_contiguous, "pytorch", "n != 1", 1),
+        (lambda x: x + 1 if x.t().is_contiguous() else x, "user", "n != 1", 1),
         (lambda x: x.view(-1, 8), "pytorch", "n % 2 == 0", 1),
         (lambda x: x.topk(3, 0).values, "pytorch", "n >= 3", 1),
     ],
@@ -179,6 +186,16 @@ def test_a_branch_on_two_small_sizes_at_once():
     with pytest.raises(ExportError) as caught:
         export(module, (torch.randn(3, 4),), dynamic_shapes=shapes)
     assert caught.value.failing_at == {"h": 1, "w": 1}
+
+
+@pytest.mark.parametrize(
+    "packed", [lambda y: y.contiguous(), lambda y: y if y.is_contiguous() else y.contiguous()]
+)
+def test_a_reshape_that_copies_except_at_size_1(packed):
+    module = Function(lambda x: packed(x.transpose(0, 2).reshape(3, -1)).view(-1))
+    shapes = ({0: Dim("a", min=1, max=4), 1: Dim("b", min=1, max=4)},)
+    program = export(module, (torch.randn(2, 4, 3),), dynamic_shapes=shapes)
+    assert_agrees(program, module, [(torch.randn(a, b, 3),) for a, b in product((1, 2, 4), (1, 4))])
 
 
 def test_a_derived_dim():

@@ -83,6 +83,7 @@ STEPS = [
     lambda x: x[:3],
     lambda x: x[:, ::2],
     lambda x: x.reshape(1, -1),
+    lambda x: x.contiguous().view(-1, 1),
     lambda x: torch.cat([x, x[-2:] + 1]),
     lambda x: F.pad(x, (0, -x.shape[1] % 3)),
     lambda x: x.sum(0, keepdim=True) + x,
