@@ -61,14 +61,16 @@ def conditions(depth=2):
     return seeded(lambda rng: random_condition(rng, depth))
 
 
-def settings_of(*, finite=False, most=2):
+def random_setting(rng, *, finite=False, most=2):
     """The `symbols` and `assume` of a query."""
-    return seeded(
-        lambda rng: {
-            "symbols": random_symbols(rng, finite=finite),
-            "assume": [random_condition(rng, 1) for _ in range(rng.randint(0, most))],
-        }
-    )
+    return {
+        "symbols": random_symbols(rng, finite=finite),
+        "assume": [random_condition(rng, 1) for _ in range(rng.randint(0, most))],
+    }
+
+
+def settings_of(**options):
+    return seeded(lambda rng: random_setting(rng, **options))
 
 
 def a_point():
