@@ -58,9 +58,10 @@ def test_disjointness_agrees_with_the_enumerated_addresses(random):
     a, b = (random.choice(list(chain.tensors)) for _ in range(2))
     check = chain.tensors[a].is_disjoint_from(chain.tensors[b])
     if check.verdict == "refuted":
-        real, (first, second) = chain.at(check.counterexample.at), check.counterexample.indices
+        with torch.device("meta"):  # the sizes may be too large to allocate
+            real, (first, second) = chain.at(check.counterexample.at), check.counterexample.indices
         assert torch._C._is_alias_of(real[a], real[b]), chain
-        assert addresses(real[a])[first] == addresses(real[b])[second], chain
+        assert real[a][first].storage_offset() == real[b][second].storage_offset(), chain
         return
     assert check.verdict == "proved", chain
     for real in map(chain.at, chain.points(8)):

@@ -93,6 +93,8 @@ p.to(torch.half, True); p.to("cpu", torch.float, False, True); torch.rand_like(p
 p.lerp_(x, 0.5); p.addcdiv_(x, x); torch.ones(8).where(p > 0, p); p.flip(dims=(0, 1)); p.topk(1)
 torch.batch_norm(image, None, None, empty(3), empty(3), False, 0.1, 1e-5, False); nn.RMSNorm(8)(p)
 F.pad(x[:1], (0, -1)); F.pad(y, (-1, 0, 0, -1)); x[2:7]; x[-3:]; x[-5:3]; p.diagonal(-2)
+F.max_pool3d(empty(n, m, k, 3).permute(3, 0, 1, 2), 1); F.dropout(p, 1.0)
+F.conv2d(image.double(), empty(3, 1, 1, 1).double(), groups=3)
 scalar.squeeze(0); scalar.flatten(); scalar.sum(0); scalar[None]; scalar.unfold(0, 1, 1)
 scalar.t(); scalar.transpose(0, -1); scalar.expand(2); scalar.permute(())
 """

@@ -73,6 +73,10 @@ def _result(
     if rank == 5 and call.tensors[0].device == "cpu":
         padded = (*input.sizes[:2], *map(add, input.sizes[2:], cycle(uneven)))
         channels_last = all_of((channels_last, _runs_on_onednn(call, padded, weight, groups)))
+    if call.tensors[0].device == "cpu" and call.tensors[0].dtype == "float64":
+        # PyTorch joins the groups' results, and results of one element show it no format.
+        single = all_of((compare(groups, ">", 1), compare(numel(sizes[1:]), "==", groups)))
+        channels_last = all_of((channels_last, ~single))
     geometry = packed_as(call, sizes, channels_last)
     kept = [dim for dim in range(len(sizes)) if (dim or batched) and (dim != 2 or rank > 3)]
     return call.new(geometry if len(kept) == len(sizes) else picked(geometry, kept))

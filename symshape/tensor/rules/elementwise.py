@@ -296,4 +296,5 @@ def dropout(input: SymTensor, p: float = 0.5, training: bool = True, inplace: bo
         raise InvalidError(f"dropout: the probability {p} is not between 0 and 1")
     if not training or p == 0:
         return input
-    return input.mul_(input.empty_like()) if inplace else input.mul(input.empty_like())
+    noise = input.new_empty(()) if p == 1 else input.empty_like()
+    return input.mul_(noise) if inplace else input.mul(noise)

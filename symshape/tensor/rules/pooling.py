@@ -50,6 +50,14 @@ def _resampled(call: Call, lengths: Dims, *, keeps_format: bool = True) -> Geome
     return picked(packed_as(call, inserted(sizes, 2, ONE), one_row), (0, 1, 3))
 
 
+def _pooled_volume(call: Call, lengths: Dims) -> Geometry:
+    """`max_pool3d` alone keeps channels-last without a batch, and only if there are no gaps."""
+    batch = call.new(unsqueezed(call.tensors[0]._geometry, 0))
+    channels_last = ~batch.meta.is_contiguous & batch.meta.is_channels_last_3d_contiguous
+    sizes = batch._geometry.sizes[:2] + lengths
+    return picked(packed_as(call, sizes, channels_last._condition), (1, 2, 3, 4))
+
+
 def _pooled(
     call: Call, spatial: int, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: bool
 ) -> Dims:
@@ -101,6 +109,8 @@ def _define(spatial: int) -> None:
         if spatial == 3 and input.ndim == 4 and input.device == "cpu":
             problem = "PyTorch takes a volume with no batch for a channels-last image, and refuses"
             call.require(~suggests_channels_last(call, input._geometry), problem)
+        if spatial == 3 and input.ndim == 4:
+            return _values(call, _pooled_volume(call, lengths), return_indices)
         keeps = spatial > 1 or return_indices or input.device != "cpu"
         return _values(call, _resampled(call, lengths, keeps_format=keeps), return_indices)
 
