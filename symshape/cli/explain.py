@@ -20,6 +20,14 @@ _NO_CLAIM = (
     "found no claim about sizes. Paste the whole error, with its line such as `Not all values of`, "
     "`Could not guard on` or `Guard failed`, or give one condition a line."
 )
+_LOST_CLAIM = (
+    "found no claim about sizes: PyTorch crashed while it worded its refusal, and the guard is "
+    "lost. Call symshape.torch.export in place of torch.export.export, to prove it or to see it."
+)
+_MAY_BE_NEEDLESS = (
+    "A guard may be only PyTorch's choice of a layout. symshape.torch.export does without those,\n"
+    "and gives the source line of any other."
+)
 
 
 def explain(
@@ -58,7 +66,8 @@ def explain(
         raise typer.Exit(Exit.BAD_INPUT)
     verdicts = {finding["verdict"] for finding in answer["claims"]}
     if not verdicts:
-        print(f"symshape: {_NO_CLAIM}", file=sys.stderr)
+        message = _LOST_CLAIM if "Cannot create Dim with inconsistent" in text else _NO_CLAIM
+        print(f"symshape: {message}", file=sys.stderr)
         raise typer.Exit(Exit.BAD_INPUT)
     if not as_json:
         print("\n".join(_describe(answer)))
@@ -74,8 +83,10 @@ def _describe(answer: dict[str, Any]) -> Iterator[str]:
     if not answer["complete"]:
         yield f"\nOnly the first {len(answer['claims']):,} claims were read."
     if answer["fix"]:
-        yield "\nEvery guard of the export is proved to hold with:"
+        yield "\nThese guards are all proved to hold with:"
         yield from (f"  {line}" for line in answer["fix"])
+    if any(f["kind"] == "export_guard" and f["verdict"] == "sometimes" for f in answer["claims"]):
+        yield f"\n{_MAY_BE_NEEDLESS}"
 
 
 def _finding(finding: dict[str, Any]) -> Iterator[str]:

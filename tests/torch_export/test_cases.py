@@ -1,6 +1,8 @@
 """Realistic modules: each is right on its whole range, or refused at its own branch."""
 
 import linecache
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
@@ -46,3 +48,10 @@ def test_a_branch_is_refused_at_its_line(name, code, guard, failing_at, fix):
         program = export(module, example, dynamic_shapes=({1: error.dims["T"]},))
         same_side = {"pad_if_needed": range(13, 256, 8), "python_chunk_loop": range(33, 49)}[name]
         assert_agrees(program, module, [(torch.randn(2, n, 8),) for n in same_side])
+
+
+def test_the_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "rescue_export.py"))
+    output = capsys.readouterr().out
+    assert "torch.export.export fails" in output and "rejects no size in range" in output
+    assert "your code branches on `frames % 8 != 0`" in output

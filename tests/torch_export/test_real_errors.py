@@ -83,10 +83,10 @@ def test_the_fix_makes_pytorch_export():
 def test_a_check_is_written_in_the_users_variables():
     def function(x):
         count = x.sum().int().item()
-        return x + 1 if count > 3 else x
+        return torch.ones(count).chunk(2)[0]
 
     (finding,) = explained(printed(lambda: stock(function)))["claims"]
-    assert "torch._check(count >= 4)" in finding["advice"][0]
+    assert "count" in finding["advice"][0] and "u0" not in finding["advice"][0]
 
 
 def test_an_error_that_has_lost_its_guard(tmp_path):

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from symshape_solver.intervals import EVERYTHING, Interval
 
-from ...errors import InvalidError, ParseError, SymshapeError
+from ...errors import InvalidError, ParseError, SymshapeError, UnsupportedError
 from ...guards.naming import unused
 from ...layout import predicates
 from ...syntax import normalise
 from ...syntax.parser import KEYWORDS, parse
 from ...syntax.printer import show
-from ...syntax.tree import COMPARISONS, Node, boolean
+from ...syntax.tree import COMPARISONS, Node, boolean, chain, negated
 from .cleaning import Log
 from .messages import MARKERS, Context, Kind, Message, messages
 from .scanning import FUNCTION, KEYWORD, NUMBER, PATH
@@ -84,7 +84,7 @@ class _Reader:
         while related := [text for text in pending if self._is_related(text)]:
             pending = [text for text in pending if text not in related]
             claim.assumptions += filter(None, map(self._assumption, related))
-        claim.tree = tree
+        claim.tree = _with_subtractions(tree)
 
     def _is_related(self, text: str) -> bool:
         return not self._claim.symbols.keys().isdisjoint(re.findall(r"\bu\d+\b", text))
@@ -135,6 +135,9 @@ class _Reader:
     def _symbol(self, code: str, name: str) -> Symbol:
         context, kind = self._context, self._claim.kind
         spelling = None if code == name else code
+        if re.fullmatch(r"zu?f\d+", code):
+            raise UnsupportedError(f"{code} is a float; to branch on one, use torch.cond")
+        variable = self._message.variables.get(code)
         if code in self._ranges:
             return _declared(self._ranges[code], spelling)
         size_like = code in self._message.size_like
@@ -144,18 +147,19 @@ class _Reader:
             return Symbol(
                 (max(low, 0) if size_like else low, high),
                 "from the pasted ranges",
-                source and _as_code(source),
+                variable or (source and _as_code(source)),
                 context.hints.get(code),
                 code.startswith("s") and low == TRACED_MINIMUM,
             )
         if size_like:
-            return Symbol((0, inf), "size-like")
+            return Symbol((0, inf), "size-like", variable)
         if kind is Kind.JAX:
             return Symbol((1, inf), "assumed, as JAX does")
         if re.fullmatch(r"u\d+", code):
-            return Symbol(EVERYTHING, "assumed, since it comes from data")
+            return Symbol(EVERYTHING, "assumed, since it comes from data", variable)
         if re.fullmatch(r"s\d+", code):
-            return Symbol((TRACED_MINIMUM, inf), "assumed, as PyTorch does", maybe_smaller=True)
+            reason = "assumed, as PyTorch does"
+            return Symbol((TRACED_MINIMUM, inf), reason, variable, maybe_smaller=True)
         if re.search(r"\.shape\[-", code):
             return Symbol((0, inf), "assumed, and taken to differ from the other dimensions", code)
         if kind is Kind.RUN_TIME and not re.search(r"\.(shape|stride|storage_offset)", code):
@@ -207,6 +211,16 @@ def _arguments(text: str, start: int) -> tuple[list[str], int]:
         if depth < 0:
             break
     return arguments, start
+
+
+def _with_subtractions(tree: Node) -> Node:
+    """SymPy writes `a - b` as `a + (-1)*b`, and `n - 1` as `(-1) + n`."""
+    args = [_with_subtractions(arg) for arg in tree.args]
+    if tree.op == "*" and args[0].op == "int" and args[0].value < 0:
+        return negated(chain("*", [negated(args[0])] * (args[0].value != -1) + args[1:]))
+    if tree.op == "+":
+        args.sort(key=lambda arg: arg.op == "neg" or (arg.op == "int" and arg.value < 0))
+    return Node(tree.op, *args) if args else tree
 
 
 def _without_infinity(tree: Node) -> Node:

@@ -1,6 +1,5 @@
 """A log without its colour codes and line prefixes. Lines keep their numbers."""
 
-import os
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -66,7 +65,8 @@ def _shared_prefix(lines: list[str], markers: re.Pattern[str]) -> int:
     shapes = [re.sub(r"\d", "0", line[:200]) + " " for line in lines if line]
     if len(shapes) < 2:
         return 0
-    common = os.path.commonprefix(shapes)
+    first, last = min(shapes), max(shapes)
+    common = first[: next((at for at, c in enumerate(first) if c != last[at]), len(first))]
     marker = markers.search(shapes[0])
     match = re.match(r"(?:.*[\]:|]|[> ]*>) ", common[: marker.start() if marker else None])
     return match.end() if match and not re.search(r"\.size|\.shape|L\[|VR|\(", match.group()) else 0

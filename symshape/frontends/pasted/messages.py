@@ -13,6 +13,7 @@ from .scanning import PATH, expression_at
 
 _NO_BOUND = 2**62  # older logs write a number near 2**63 for an open end
 _HEADER = 2000  # characters between a marker and its claim
+_TRAILER = 8000  # and between a claim and the end of its message
 
 
 class Kind(StrEnum):
@@ -34,6 +35,7 @@ class Message:
     dims: dict[str, str] = field(default_factory=dict)  # a source, and the `Dim` that it is
     ranges: dict[str, Interval] = field(default_factory=dict)  # of those `Dim`s
     size_like: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)  # a symbol, and the user's code for it
 
 
 @dataclass
@@ -147,10 +149,11 @@ def _export_guard(log: Log, start: int, at: int) -> Message | None:
 
 def _relation(start: int, after: str) -> Message | None:
     dim = rf"({_DIM})=L\[.+?\]"
-    if match := re.match(rf"{dim}and{dim}mustalwaysbeequal", after[:400].partition(".Sugg")[0]):
-        if "mustalways" not in match.group()[:-17]:
-            return Message(Kind.EXPORT, start, f"{match[1]} == {match[2]}")
-    match = re.match(rf"{dim}mustalwaysberelatedtothevaluesof{dim}by.+?=([^.]+)\.", after)
+    sizes, _, relation = after.partition("mustalwaysbe")
+    if relation.startswith("equal"):
+        match = re.fullmatch(rf"{dim}and{dim}", sizes)
+        return match and Message(Kind.EXPORT, start, f"{match[1]} == {match[2]}")
+    match = re.match(rf"{dim}relatedtothevaluesof{dim}by.+?=([^.]+)\.", sizes + relation)
     return match and Message(Kind.EXPORT, start, f"{match[1]} == {match[3]}")
 
 
@@ -163,9 +166,15 @@ def _data_dependent(log: Log, kind: Kind, start: int, at: int) -> Message:
         text, cut_short = expression_at(log, at)
     after = _squeezed(log, at, 2 * len(text) + 200)
     listed = re.search(r"\(Size-likesymbols:([\w,]+)\)", after.partition("Couldnot")[0])
-    return Message(
-        kind, start, text, cut_short, size_like=tuple(listed[1].split(",")) if listed else ()
-    )
+    size_like = tuple(listed[1].split(",")) if listed else ()
+    return Message(kind, start, text, cut_short, size_like=size_like, variables=_variables(log, at))
+
+
+def _variables(log: Log, at: int) -> dict[str, str]:
+    """From the message's last lines: "derived by replacing `u0` with n or x.shape[0], ..."."""
+    following = MARKERS.search(log.text, at, at + _TRAILER)
+    trailer = log.text[at : following.start() if following else at + _TRAILER]
+    return dict(re.findall(rf"`(\w+)`\swith\s({PATH})(?=,\s|\s(?:or|in)\s)", trailer))
 
 
 def _bare_conditions(log: Log) -> Iterator[Message]:

@@ -84,7 +84,7 @@ def _needs_space(text: str, piece: str, cut: bool) -> bool:
     """In an expression, one word follows another only beside a keyword."""
     last = _WORD_END.search(text[-40:])
     if last is None or not re.match(r"\w", piece):
-        return False
+        return text.endswith((")", "]")) and bool(_KEYWORD.match(piece))
     if _KEYWORD.fullmatch(last.group()) or _KEYWORD.match(piece):
         return True
     return not cut and bool(re.match(r"[A-Za-z]+ [a-z]", piece)) and _scan(text)[2]
