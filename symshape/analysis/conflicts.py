@@ -135,10 +135,9 @@ class Oracle:
         if site not in self._paths:
             path: list[Condition] = []
             for condition in site.path:
-                with Attempt(self.budget):
-                    condition = (
-                        reduce(self.facts.box, condition) if condition.op == "or" else condition
-                    )
+                if condition.op == "or":
+                    with Attempt(self.budget):
+                        condition = reduce(self.posed(condition, 0)[0].box, condition)
                 path += conjuncts(condition)
             box = self.facts.box
             self._paths[site] = tuple(

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from symshape_solver.arithmetic import absolute
+from symshape_solver.budget import Attempt
 from symshape_solver.conditions import FALSE, Condition, all_of, compare
 from symshape_solver.intervals import nearest_zero
 from symshape_solver.poly import Point, Poly, symbol, total
@@ -84,8 +85,10 @@ class Witnesses:
                 (var.name, suggested.get(name, 0)) for var, name in oracle.program.free.items()
             )
             elements = self.elements(suspicion, suggested)
-            if found := replay(oracle.kernel, at, elements, watch, vary=not exact or bool(risks)):
-                return found
+            vary = not exact or bool(risks)
+            with Attempt(oracle.budget):
+                if found := replay(oracle.kernel, at, elements, watch, vary=vary):
+                    return found
         return None
 
     def described(self, suspicion: Suspicion, point: Point) -> Counterexample:

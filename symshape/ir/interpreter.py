@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from symshape_solver.budget import checkpoint
+
 from ..errors import InvalidError, LimitError
 from ..syntax.declarations import point_of
 from .buffer import Buf
@@ -202,6 +204,7 @@ class Machine:
                 yield stmt
 
     def tick(self) -> None:
+        checkpoint()
         if next(self.clock) >= self.steps:
             raise LimitError("the kernel runs too long")
 

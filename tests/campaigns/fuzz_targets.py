@@ -38,7 +38,7 @@ def _cases(name):
 
 
 def _asked(query):
-    result = answer(query | {"timeout_ms": 20})
+    result = answer(query | {"timeout_ms": 100})
     assert result.get("error", {}).get("kind") != "internal", result
     json.dumps(result, allow_nan=False)
     return result

@@ -115,8 +115,9 @@ def check_deps(case, result, expect):
             assert key in racy if key else not all(event.in_bounds for event in log)
 
 
-@pytest.mark.parametrize("name", [path.stem for path in FILES])
+@pytest.mark.parametrize("name", [path.stem for path in FILES if path.stem != "triton"])
 def test_every_case_is_answered_rightly(name):
+    """The Triton cases have tests of their own, with Triton's interpreter."""
     for case in load(name):
         result = answer({**case, "timeout_ms": 20_000})
         assert result["id"] == case["id"]

@@ -35,7 +35,7 @@ def test_an_answer_has_the_contracts_keys():
         (prove("n > 5", {"n": {"hint": 0}}, assume=["n > 9"]), "always", "bounds"),
         (prove("n == 0 or 6 % n >= 0", {"n": {"min": 0}}), "always", "bounds"),
         (prove("n*n < 2**70"), "sometimes", "witness"),
-        (prove("n % 105 == 0", assume=["64*n % 105 == 0"]), "always", "z3_linear"),
+        (prove("n % 2 + n % 3 + n % 5 < 7 or n % 30 == 29"), "always", "z3_linear"),
         (prove("a*a + b*b + c*c >= a*b + b*c + a*c", ABCD), "always", "z3_nonlinear"),
     ],
 )

@@ -102,6 +102,7 @@ def test_counterexamples_replay_under_triton(name):
 @pytest.mark.parametrize(
     ("body", "expected", "cause"),
     [
+        ("for k in range(tl.cumsum(pid), n, pid + 1):\n  tl.load(x + k)", "upu", "`tl.cumsum`"),
         (
             "p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)",
             "uuu",
