@@ -15,26 +15,27 @@ from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from itertools import count, islice
 from multiprocessing import get_context
 from statistics import median, quantiles
 from threading import Lock
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import psutil
 
 import symshape
-from tests.server.service import HOPELESS, ROOT, Service, serving
+from tests.server.queries import HOPELESS, cases, essence, is_hopeless
+from tests.server.service import Service, serving
 
 Query = dict[str, Any]
 
 CLIENTS, WORKERS = 32, 2
 HOPELESS_EVERY, HOPELESS_MS = 500, 1000
-KILLS, MEMORY_SAMPLES, BATCH_ROUNDS = 20, 5, 3
+KILLS, MEMORY_SAMPLES = 20, 5
 
 
 @dataclass
@@ -44,19 +45,17 @@ class Run:
     replies: list[bytes] = field(default_factory=list)
     latencies: list[float] = field(default_factory=list)
     seconds: float = 0
+    cpu_seconds: float = 0
     megabytes: list[tuple[int, int]] = field(default_factory=list)  # server, largest worker
     replaced: int = 0
 
 
-def cases() -> Iterator[Query]:
-    paths = sorted((ROOT / "tests" / "cases").glob("*.jsonl"))
-    lines = [line for path in paths for line in path.read_text().splitlines()]
+def laps() -> Iterator[Query]:
+    lines = [json.dumps(case | {"expect": None}) for case in cases() if not is_hopeless(case)]
     for lap in count():
         random.Random(lap).shuffle(lines)
         for line in lines:
-            case = json.loads(re.sub(r"\b([sui][0-9]+)\b", rf"\1_{lap}", line))
-            if not case.pop("expect", {}).get("unknown_ok"):
-                yield case
+            yield json.loads(re.sub(r"\b([sui][0-9]+)\b", rf"\1_{lap}", line))
 
 
 def bodies(queries: Iterable[Query], total: int) -> list[bytes]:
@@ -64,20 +63,20 @@ def bodies(queries: Iterable[Query], total: int) -> list[bytes]:
 
 
 def mixed() -> Iterator[Query]:
-    for at, case in enumerate(cases()):
+    for at, case in enumerate(laps()):
         hopeless = at % HOPELESS_EVERY == HOPELESS_EVERY // 2
         yield HOPELESS | {"timeout_ms": HOPELESS_MS} if hopeless else case
 
 
 def in_process(queries: list[bytes]) -> Run:
-    for first_of_its_kind in {case["op"]: case for case in islice(cases(), 3000)}.values():
+    for first_of_its_kind in {case["op"]: case for case in islice(laps(), 3000)}.values():
         symshape.answer(first_of_its_kind)  # imports are not what is measured
-    run, start = Run(), perf_counter()
+    run, start, cpu_start = Run(), perf_counter(), process_time()
     for body in queries:
         asked = perf_counter()
         run.replies.append(json.dumps(symshape.answer(json.loads(body))).encode())
         run.latencies.append(perf_counter() - asked)
-    run.seconds = perf_counter() - start
+    run.seconds, run.cpu_seconds = perf_counter() - start, process_time() - cpu_start
     return run
 
 
@@ -111,11 +110,27 @@ def over_http(queries: list[bytes], clients: int, kills: int = 0) -> Run:
                     run.megabytes.append((server, max(map(megabytes, service.workers()))))
 
     with serving("--workers", WORKERS) as service, ThreadPoolExecutor(clients) as threads:
-        start = perf_counter()
-        list(threads.map(client, [service] * clients))
-        run.seconds = perf_counter() - start
+        with timing(run, service.process.pid):
+            list(threads.map(client, [service] * clients))
         run.replaced = int(service.metric("workers_replaced_total"))
     return run
+
+
+@contextmanager
+def timing(run: Run, pid: int) -> Iterator[None]:
+    start, cpu_start = perf_counter(), cpu_seconds(pid)
+    yield
+    run.seconds, run.cpu_seconds = perf_counter() - start, cpu_seconds(pid) - cpu_start
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and its children, living or reaped."""
+    total, parent = 0.0, psutil.Process(pid)
+    for process in (parent, *parent.children()):
+        with suppress(psutil.NoSuchProcess):
+            spent = process.cpu_times()
+            total += spent.user + spent.system + spent.children_user + spent.children_system
+    return total
 
 
 def megabytes(process: psutil.Process) -> int:
@@ -133,32 +148,32 @@ def batch_command(queries: list[bytes]) -> Run:
         command = [sys.executable, "-m", "symshape", "batch", "--jobs", str(WORKERS), file.name]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             assert process.stdout
-            first, start = process.stdout.readline(), perf_counter()
-            replies = [first, *islice(process.stdout, len(queries) - 1)]
-            seconds = perf_counter() - start
-            return Run(replies + process.stdout.readlines(), seconds=seconds)
+            run = Run([process.stdout.readline()])
+            with timing(run, process.pid):
+                run.replies += islice(process.stdout, len(queries) - 1)
+            run.replies += process.stdout.readlines()
+    return run
 
 
 def batch_request(queries: list[bytes]) -> Run:
     """Timed from the start of the upload."""
-    with serving("--workers", WORKERS) as service, closing(connect(service)) as connection:
-        start = perf_counter()
+    with (
+        serving("--workers", WORKERS) as service,
+        closing(connect(service)) as connection,
+        timing(run := Run(), service.process.pid),
+    ):
         connection.request("POST", "/v1/batch", b"\n".join(queries))
-        return Run(connection.getresponse().read().splitlines(), seconds=perf_counter() - start)
+        run.replies = connection.getresponse().read().splitlines()
+    return run
 
 
 def faults(run: Run, expected: list[Query]) -> Counter[str]:
-    """Where the clock ran out, it is enough that it did so for both."""
-
-    def essence(answer: Query) -> object:
-        return "unknown" if answer.get("verdict") == "unknown" else answer
-
     answers = [json.loads(reply) for reply in run.replies]
     ids = Counter(answer.get("id") for answer in answers)
     return Counter(
         lost=sum(answer["id"] not in ids for answer in expected),
-        repeated=ids.total() - len(ids),
-        different=sum("id" not in a or essence(a) != essence(expected[a["id"]]) for a in answers),
+        twice=ids.total() - len(ids),
+        wrong=sum("id" not in a or essence(a) != essence(expected[a["id"]]) for a in answers),
     )
 
 
@@ -180,12 +195,12 @@ def singles(total: int) -> Counter[str]:
         f"{CLIENTS} clients": over_http(queries, CLIENTS),
         f"{CLIENTS} clients, {KILLS} kills": over_http(queries, CLIENTS, KILLS),
     }
-    print("| Run | Queries/s | Median | 99% | Longest | Lost | Repeated | Different |")
-    print("|---|" + "--:|" * 7)
+    print("| Run | Queries/s | CPU a query | Median | 99% | Longest | Lost | Twice | Wrong |")
+    print("|---|" + "--:|" * 8)
     for title, run in runs.items():
         marks = (median(run.latencies), quantiles(run.latencies, n=100)[-1], max(run.latencies))
-        cells = [f"{total / run.seconds:,.0f}", *(f"{mark * 1e3:,.1f} ms" for mark in marks)]
-        print(row(title, *cells, *faults(run, expected).values()))
+        latencies = (f"{mark * 1e3:,.1f} ms" for mark in marks)
+        print(row(title, *speed(run), *latencies, *faults(run, expected).values()))
     print("\n| Run | Server, MB | Largest worker, MB | Workers replaced |\n|---|---|---|--:|")
     for title, run in list(runs.items())[-2:]:
         series = (", ".join(map(str, sizes)) for sizes in zip(*run.megabytes, strict=True))
@@ -196,18 +211,22 @@ def singles(total: int) -> Counter[str]:
 def batches(total: int) -> Counter[str]:
     """Without the hopeless queries, whose budgets would hide the cost of HTTP."""
     found: Counter[str] = Counter()
-    print("\n| Queries/s | `symshape batch` | `/v1/batch` | Ratio |\n|---|--:|--:|--:|")
-    claims = (case for case in cases() if case["op"] == "prove")
-    for title, source in (("all operations", cases()), ("`prove` alone", claims)):
+    print("\n| Queries | Through | Queries/s | CPU a query |\n|---|---|--:|--:|")
+    claims = (case for case in laps() if case["op"] == "prove")
+    for title, source, rounds in (("all operations", laps(), 1), ("`prove` alone", claims, 3)):
         queries = bodies(source, total)
         _, expected = answers_of(queries)
-        rounds = [(batch_command(queries), batch_request(queries)) for _ in range(BATCH_ROUNDS)]
-        found += sum((faults(run, expected) for pair in rounds for run in pair), Counter())
-        command, request = (
-            total / min(run.seconds for run in runs) for runs in zip(*rounds, strict=True)
-        )
-        print(row(title, f"{command:,.0f}", f"{request:,.0f}", f"{request / command:.2f}"))
+        pairs = [(batch_command(queries), batch_request(queries)) for _ in range(rounds)]
+        found += sum((faults(run, expected) for pair in pairs for run in pair), Counter())
+        for at, door in enumerate(("`symshape batch`", "`/v1/batch`")):
+            best = min((pair[at] for pair in pairs), key=lambda run: run.seconds)
+            print(row(title, door, *speed(best)), flush=True)
     return found
+
+
+def speed(run: Run) -> tuple[str, str]:
+    total = len(run.replies)
+    return f"{total / run.seconds:,.0f}", f"{run.cpu_seconds / total * 1e3:.2f} ms"
 
 
 def row(*cells: object) -> str:

@@ -61,7 +61,7 @@ def reply_to_some(lines: Sequence[Line], hurried: bool = False) -> list[Reply]:
             break
         op = None
         try:
-            query = _decoded(line.text)
+            query = _decoded(line)
             if isinstance(query, dict):
                 op = next((name for name in SHAPES if name == query.get("op")), None)
                 if line.max_timeout_ms < (_budget_ms(query) or 0):
@@ -95,22 +95,25 @@ def _budget_ms(query: dict[str, Any]) -> float | None:
 
 def _peek(line: Line) -> dict[str, Any]:
     try:
-        query = _decoded(line.text)
+        query = _decoded(line)
     except SymshapeError:
         return {}
     return query if isinstance(query, dict) else {}
 
 
-def _decoded(text: str) -> Any:
-    if len(text) > MAX_LINE_LENGTH:
+def _decoded(line: Line) -> Any:
+    text = line.text.removeprefix("\ufeff")  # files that were joined have one on later lines too
+    if len(line.text) > MAX_LINE_LENGTH:
         raise LimitError(f"the line has more than {MAX_LINE_LENGTH:,} characters")
     try:
         text.encode()
-        return _DECODER.decode(text.replace("\ufeff", " ", text[:1] == "\ufeff").rstrip())
+        return _DECODER.decode(text.rstrip())
     except UnicodeEncodeError as error:  # a byte that the reader escaped
         raise ParseError(f"{_place(text, error.start)}: this is not UTF-8 text") from None
     except json.JSONDecodeError as error:
-        raise ParseError(f"{_place(text, error.pos)}: not one JSON value: {error.msg}") from None
+        problem = f"{_place(text, error.pos)}: not one JSON value: {error.msg}"
+        advice = "" if line.number is None else "; a batch has one query on each line"
+        raise ParseError(problem + advice) from None
     except SymshapeError:
         raise
     except (RecursionError, ValueError):
@@ -119,7 +122,8 @@ def _decoded(text: str) -> Any:
 
 def _place(text: str, at: int) -> str:
     before = text[:at].split("\n")
-    return f"line {len(before)}, " * (len(before) > 1) + f"column {len(before[-1]) + 1}"
+    column = f"column {len(before[-1]) + 1}"
+    return f"line {len(before)}, {column}" if len(before) > 1 else column
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from ..queries.lines import Line, Reply, read_lines
 from ..queries.pool import Pool
 from .metrics import Metrics
-from .refusal import Refusal
+from .refusal import Refusal, busy
 from .settings import Settings
 
 LANES = ("query", "batch")
@@ -85,7 +85,10 @@ class BatchResponse(Response):
         self._answering = answering
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._answering.batch(Request(scope, receive), send)
+        try:
+            await self._answering.batch(Request(scope, receive), send)
+        except OSError as error:  # another replica may have room on its disk
+            raise busy(f"cannot hold the batch in a temporary file: {error.strerror}") from None
 
 
 def _lines(text: TextIO) -> Iterable[Line]:

@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse
 
 from ..queries.envelope import error_answer
 
-_KINDS = {401: "unauthorized", 408: "limit", 413: "limit", 500: "internal", 503: "busy"}
+_KINDS = {401: "unauthorized", 408: "limit", 413: "limit", 503: "busy"}
 
 
 class Refusal(Exception):

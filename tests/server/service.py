@@ -15,12 +15,6 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).parents[2]
-QUICK = {"op": "prove", "symbols": {"n": {"min": 0}}, "claim": "n >= 0"}
-HOPELESS = {
-    "op": "prove",
-    "symbols": {name: {"min": 1} for name in "xyz"},
-    "claim": "x**3 + y**3 == z**3",
-}
 
 
 class Service:

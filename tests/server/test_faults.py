@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
+import psutil
 import pytest
 
-from .service import HOPELESS, QUICK, running, until
+from .queries import HOPELESS, QUICK
+from .service import running, until
 
 MAX_QUEUE = 4
 
@@ -51,7 +53,7 @@ def head(path, length):
     return f"POST {path} HTTP/1.1\r\nHost: test\r\nContent-Length: {length}\r\n\r\n".encode()
 
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="memory is capped only on Linux")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="resources are capped only on Linux")
 
 
 @pytest.mark.parametrize(
@@ -64,9 +66,7 @@ def test_a_fault_costs_only_its_own_answer(service, fault, cause):
     queries[4] = {**HOPELESS, "id": 4, "timeout_ms": 100, "note": fault}
     answers = batch(service, queries)
     assert [answer["id"] for answer in answers] == list(range(9))
-    assert [answer["verdict"] for answer in answers] == ["always"] * 4 + ["unknown"] + [
-        "always"
-    ] * 4
+    assert {a["id"]: a["verdict"] for a in answers if a["verdict"] != "always"} == {4: "unknown"}
     assert service.metric("workers_replaced_total", cause=cause) > before
 
 
@@ -83,6 +83,19 @@ def test_a_worker_that_keeps_much_memory_answers_and_is_replaced(service):
     assert service.metric("workers_replaced_total", cause="memory") == before + 1
 
 
+@linux
+def test_a_batch_that_the_disk_cannot_hold_is_refused_for_now(service):
+    server = psutil.Process(service.process.pid)
+    usual = server.rlimit(psutil.RLIMIT_FSIZE)
+    server.rlimit(psutil.RLIMIT_FSIZE, (100_000, usual[1]))
+    try:
+        refused = service.client.post("/v1/batch", content=" " * 1_100_000)
+    finally:
+        server.rlimit(psutil.RLIMIT_FSIZE, usual)
+    assert (refused.status_code, refused.json()["error"]["kind"]) == (503, "busy")
+    assert "temporary file" in refused.json()["error"]["message"]
+
+
 def test_workers_that_are_killed_busy_or_idle_lose_nothing(service, tmp_path):
     with held(tmp_path) as (query, threads):
         asked = threads.submit(service.ask, query)
@@ -94,7 +107,7 @@ def test_workers_that_are_killed_busy_or_idle_lose_nothing(service, tmp_path):
 
 
 def test_a_full_queue_refuses_and_waiting_spends_no_budget(service, tmp_path):
-    needs_time = {**QUICK, "claim": "n*n % 4 != 2", "timeout_ms": 1500}
+    needs_time = {**QUICK, "claim": "n + 1 > n//2", "timeout_ms": 1500}
     with held(tmp_path) as (query, threads):
         asked = [threads.submit(service.ask, query)]
         until(lambda: service.metric("workers_busy") == 1)

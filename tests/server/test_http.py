@@ -8,32 +8,12 @@ import pytest
 from symshape import answer
 from symshape.queries.schema import SHAPES
 
-from .service import HOPELESS, QUICK, ROOT
-
-AMPLE_MS = 30_000
-
-
-def cases(step=1):
-    """Every `step`th of each file, but for the hopeless ones, which would take all their time."""
-    found = [
-        json.loads(line)
-        for path in sorted((ROOT / "tests" / "cases").glob("*.jsonl"))
-        for line in path.read_text().splitlines()[::step]
-    ]
-    return [
-        {**case, "timeout_ms": 100 if case.get("expect", {}).get("unknown_ok") else AMPLE_MS}
-        for case in found
-    ]
-
-
-def verdicts(result):
-    """What must agree even where the clock ran out."""
-    return result["verdict"] if result.get("verdict") == "unknown" else result
+from .queries import HOPELESS, QUICK, cases, essence
 
 
 @pytest.fixture(scope="module")
 def expected():
-    return {case["id"]: verdicts(json.loads(json.dumps(answer(case)))) for case in cases()}
+    return {case["id"]: essence(json.loads(json.dumps(answer(case)))) for case in cases()}
 
 
 def test_a_batch_of_every_case_gives_the_answers_of_the_library(service, expected):
@@ -41,13 +21,13 @@ def test_a_batch_of_every_case_gives_the_answers_of_the_library(service, expecte
     assert response.headers["content-type"] == "application/x-ndjson"
     answers = map(json.loads, response.text.splitlines())
     for case, result in zip(cases(), answers, strict=True):
-        assert verdicts(result) == expected[case["id"]]
+        assert essence(result) == expected[case["id"]]
 
 
 def test_32_clients_are_all_served_with_the_answers_of_the_library(service, expected):
     with ThreadPoolExecutor(32) as clients:
         for case, response in zip(cases(7), clients.map(service.ask, cases(7)), strict=True):
-            assert (response.status_code, verdicts(response.json())) == (200, expected[case["id"]])
+            assert (response.status_code, essence(response.json())) == (200, expected[case["id"]])
 
 
 def test_a_hopeless_query_is_unknown_and_counted(service):
@@ -92,6 +72,7 @@ def test_a_batch_skips_blank_lines_and_goes_on_after_bad_ones(service):
     first, broken, binary, last = map(json.loads, response.text.splitlines())
     assert first == last == answer(QUICK)
     assert broken["error"]["message"].startswith("line 4: column 2")
+    assert broken["error"]["message"].endswith("a batch has one query on each line")
     assert binary["error"]["message"] == "line 5: column 1: this is not UTF-8 text"
     assert service.client.post("/v1/batch").text == ""
 

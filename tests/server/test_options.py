@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 from symshape.cli.app import app
 from symshape.server import run
 
-from .service import HOPELESS, QUICK, serving
+from .queries import HOPELESS, QUICK
+from .service import serving
 
 TOKEN = "made-up-for-this-test"
 
