@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from symshape_solver.conditions import Condition, all_of, compare
-from symshape_solver.poly import Poly, symbol
+from symshape_solver.poly import Point, Poly, symbol
 from symshape_solver.prover import entails, satisfy
 
 from ..errors import InvalidError
@@ -23,6 +23,7 @@ def complete_arguments(
     arrays = {buf: _array(buf, given) for buf in kernel.buffers if buf not in outputs}
     sizes = _sizes(kernel, arrays, given)
     for buf, array in arrays.items():
+        _check_shape(buf, array, sizes)
         _check_strides(buf, array, sizes)
     return {**given, **sizes, **{buf.name: array for buf, array in arrays.items()}}
 
@@ -40,6 +41,10 @@ def _array(buf: Buf, given: Mapping[str, Any]) -> Any:
         raise InvalidError(f"`{buf.name}` has sizes {list(buf.dims)}, not {list(array.shape)}")
     if array.dtype.kind not in ("biuf" if buf.dtype.is_float or not array.size else "biu"):
         raise InvalidError(f"`{buf.name}` holds {buf.dtype}, not {array.dtype}")
+    if array.size and not buf.dtype.is_float:
+        low, high = buf.dtype.range
+        if beyond := [v for v in (int(array.min()), int(array.max())) if not low <= v <= high]:
+            raise InvalidError(f"`{buf.name}` holds {buf.dtype}, so it cannot take {beyond[0]}")
     return array
 
 
@@ -54,13 +59,13 @@ def _sizes(kernel: Kernel, arrays: Mapping[Buf, Any], given: Mapping[str, Any]) 
     for dim, size in shapes:
         known |= {name: size for name in dim.symbols - known.keys() if dim == symbol(name)}
     if len(known) == len(facts.ranges):
-        return known  # the interpreter checks them against the shapes and the guards
+        return known  # the interpreter checks them against the guards
 
     facts = facts.assuming(_equal([*shapes, *((symbol(n), value) for n, value in known.items())]))
     found = (satisfy(facts, wish, budget).point for wish in _likely_strides(arrays))
     if (point := next((point for point in found if point is not None), None)) is None:
         others = facts.ranges.keys() - known.keys()
-        if not any(others & dim.symbols for dim, _ in shapes):  # the interpreter will say why
+        if not any(others & dim.symbols for dim, _ in shapes):  # a later check will say why
             return facts.values_at(facts.guess) | known
         listed = ", ".join(f"`{buf.name}` of shape {array.shape}" for buf, array in arrays.items())
         raise InvalidError(f"no admissible sizes give {listed}")
@@ -85,6 +90,13 @@ def _likely_strides(arrays: Mapping[Buf, Any]) -> Iterator[Condition]:
                 own.append((stride._poly, array.strides[at] // array.itemsize))
                 contiguous.append((stride._poly, prod(array.shape[at + 1 :])))
     return (all_of(_equal(pairs)) for pairs in (own, contiguous, []))
+
+
+def _check_shape(buf: Buf, array: Any, sizes: Mapping[str, int]) -> None:
+    for dim, size in zip(buf.dims, array.shape, strict=True):
+        if (expected := dim._poly.evaluate(Point(sizes))) != size:
+            clash = f"`{buf.name}` has sizes {list(buf.dims)}, not {list(array.shape)}"
+            raise InvalidError(clash + f", since {dim} is {expected}" * bool(dim._poly.terms))
 
 
 def _check_strides(buf: Buf, array: Any, sizes: Mapping[str, int]) -> None:

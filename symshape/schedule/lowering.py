@@ -47,6 +47,9 @@ if TYPE_CHECKING:
 def lower(fusion: Fusion, simplify: bool) -> LoweredKernel:
     if not fusion.outputs:
         raise InvalidError("the fusion has no output; name one with `fusion.output`")
+    for name in (*fusion.inputs, *fusion.outputs, *fusion._scalars):
+        if name in fusion.env._facts.ranges:
+            raise InvalidError(f"`{name}` is a parameter of the fusion, and now names a symbol too")
     lowering = _Lowering(fusion, simplify)
     lowering.nest(lowering.draft.body, lowering.plan.tensors, 0)
     inputs, outputs = (
@@ -73,6 +76,7 @@ class _Lowering:
             )
             for name, tensor in fusion.inputs.items()
         }
+        self.output_names = {tensor: name for name, tensor in fusion.outputs.items()}
         self.accumulators: dict[TensorView, Storage] = {}
 
     def nest(self, scope: scopes.Scope, tensors: Sequence[TensorView], start: int) -> None:
@@ -193,7 +197,8 @@ class _Lowering:
         if tensor.memory is Memory.GLOBAL:
             axes = list(tensor._dims)
             zeroed = Const(0, tensor.dtype) if self.plan.reduced[tensor] & BLOCKS else None
-            buf = Buf(tensor.name, tensor.shape, tensor.dtype, initializer=zeroed)
+            name = self.output_names.get(tensor, tensor.name)
+            buf = Buf(name, tensor.shape, tensor.dtype, initializer=zeroed)
             if is_repeated:
                 self.draft.reused.add(buf)
         else:

@@ -154,7 +154,7 @@ def test_sizes_that_only_the_hints_make_equal_are_guarded():
         ({}, "no value is given for the input `x`"),
         ({"x": X[0]}, r"`x` has sizes \[n, m\], not \[3\]"),
         ({"x": X[:0]}, "break `n >= 1`"),
-        ({"x": X, "n": 3}, r"`x` has shape \(3, 3\), not \(2, 3\)"),
+        ({"x": X, "n": 3}, r"`x` has sizes \[n, m\], not \[2, 3\], since n is 3"),
         ({"x": X, "y": X}, "`y` is an output"),
         ({"x": X, "z": X}, "`z` is no parameter"),
         ({"x": [["a"]]}, "`x` holds float32"),
@@ -165,6 +165,30 @@ def test_bad_arguments(fusion, x, arguments, message):
     fusion.output("y", x)
     with pytest.raises(InvalidError, match=message):
         fusion.lower().run(arguments)
+
+
+@pytest.mark.parametrize("dtype, value", [("uint8", 300), ("uint8", -1), ("bool", 2)])
+def test_an_input_is_not_wrapped_into_its_dtype(fusion, n, dtype, value):
+    fusion.output("y", fusion.input("x", [n], dtype))
+    assert fusion.lower().run(x=[0, 1])["y"].tolist() == [0, 1]
+    with pytest.raises(InvalidError, match=f"`x` holds {dtype}, so it cannot take {value}"):
+        fusion.lower().run(x=[0, value])
+
+
+def test_outputs_keep_their_names_when_their_tensors_are_renamed(fusion, x):
+    for name in "yz":
+        fusion.output(name, x + 1).name = "x"
+    assert list(fusion.lower().run(x=X)) == ["y", "z"]
+
+
+@pytest.mark.parametrize("name", "xys")
+def test_a_later_symbol_may_not_take_a_parameters_name(env, fusion, x, name):
+    fusion.output("y", x * fusion.scalar("s"))
+    kernel = fusion.lower()
+    env.size(name)
+    assert kernel.run(x=X, s=2)["y"].tolist() == (X * 2).tolist()
+    with pytest.raises(InvalidError, match=f"`{name}` is a parameter"):
+        fusion.lower()
 
 
 @pytest.mark.parametrize(
