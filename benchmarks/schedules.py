@@ -37,13 +37,14 @@ def row_sums(env: ShapeEnv, n: SymInt, m: SymInt) -> Fusion:
     return fusion
 
 
-def refolded(env: ShapeEnv, n: SymInt, m: SymInt) -> Fusion:
-    """A flat producer under a tiled consumer, whose indices undo each other's divisions."""
+def flat_tiles(env: ShapeEnv, n: SymInt, m: SymInt) -> Fusion:
+    """The transpose, with each tile merged and split again, so that its indices divide."""
     fusion = Fusion(env)
-    flat = (fusion.input("x", [n, m]) + 1).set_memory("shared")
-    y = fusion.output("y", flat * 2)
-    y.split(1, 128).split(2, 32).parallelize(0, ParallelType.BIDx).parallelize(3, ParallelType.TIDx)
-    flat.compute_at(y, 1).split(1, 32).parallelize(2, ParallelType.TIDx)
+    tile = fusion.input("x", [n, m]).copy().set_memory("shared")
+    y = fusion.output("y", tile.transpose()).split(1, 32).split(0, 32).reorder(0, 2, 1, 3)
+    tile.compute_at(y.parallelize(0, ParallelType.BIDy).parallelize(1, ParallelType.BIDx), 2)
+    for tensor in (tile, y):
+        tensor.merge(2).split(2, 32).parallelize(3, ParallelType.TIDx)
     return fusion
 
 
@@ -106,7 +107,7 @@ def main() -> None:
         ("row sums", row_sums),
         ("softmax", partial(example, "softmax")),
         ("transpose", partial(example, "transpose")),
-        ("two tilings", refolded),
+        ("transpose, tiles merged", flat_tiles),
     ):
         for sizes, fact in (("any", "True"), ("multiples of 128", TILES_FIT)):
             plain, ours = fresh(build, fact, simplify=False), fresh(build, fact)
