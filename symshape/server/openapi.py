@@ -56,7 +56,7 @@ _REFUSALS = {
     **_NO_TOKEN,
     408: "The body was too slow to arrive",
     413: "Past the limit on the body's size or the batch's length",
-    503: "The queue is full",
+    503: "The queue or the disk is full",
 }
 _REFERENCE = "#/components/schemas/{model}"
 _EXAMPLE = {"op": "prove", "symbols": {"n": {"min": 1}}, "claim": "(n + 7)//8*8 == n"}

@@ -1,6 +1,9 @@
 """The contract over HTTP."""
 
 import json
+import shlex
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +12,7 @@ from symshape import answer
 from symshape.queries.schema import SHAPES
 
 from .queries import HOPELESS, QUICK, cases, essence
+from .service import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +32,21 @@ def test_32_clients_are_all_served_with_the_answers_of_the_library(service, expe
     with ThreadPoolExecutor(32) as clients:
         for case, response in zip(cases(7), clients.map(service.ask, cases(7)), strict=True):
             assert (response.status_code, essence(response.json())) == (200, expected[case["id"]])
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="the manual's examples need curl")
+def test_the_manuals_requests_are_answered(service):
+    manual = (ROOT / "docs" / "service.md").read_text("utf-8").splitlines()
+    query, batch = (
+        subprocess.check_output(
+            [*shlex.split(line.replace("localhost:8000", service.url)), "--noproxy", "*"], cwd=ROOT
+        )
+        for line in manual
+        if line.startswith("curl ")
+    )
+    assert json.loads(query)["verdict"] == "sometimes"
+    asked = (ROOT / "examples" / "queries.jsonl").read_text("utf-8").splitlines()
+    assert len(batch.splitlines()) == len(asked) and b'"error"' not in batch
 
 
 def test_a_hopeless_query_is_unknown_and_counted(service):

@@ -110,6 +110,7 @@ def test_every_example_is_answered_and_fits_a_phone(playground):
         for example, phrase in zip(page.locator("#examples button").all(), phrases, strict=True):
             example.click()
             seen[mode, phrase] = playground.answer()
+            assert page.inner_text("[aria-current=true]") == example.inner_text()
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert not {key: text for key, text in seen.items() if key[1] not in text}
 
@@ -140,7 +141,7 @@ def test_the_offending_line_is_marked_and_can_be_reached(playground):
     playground.page.get_by_role("button", name="line 4").click()
     assert playground.page.evaluate("document.activeElement.selectionStart") == source.rindex("A")
     playground.page.keyboard.type("-")
-    assert not playground.marked()
+    assert not playground.marked() and not playground.page.locator("[aria-current=true]").count()
     assert "has changed" in playground.page.get_by_role("status").inner_text()
 
 
@@ -148,8 +149,8 @@ def test_an_error_finds_its_field_and_line(playground):
     for mode, field, text, phrase, marked in [
         ("claim", "claim", "n + < 2", "column 5", []),
         ("simplify", "assume", "n > 1\n\n  n >\n", "does not parse", ["n >"]),
-        ("layout", "symbols", "n=1.. d<4", "cannot read d<4", []),
-        ("views", "b.strides", "q, 1", "q is not a declared symbol", []),
+        ("layout", "symbols", "n=1.. 1 <= d", "cannot read 1 <= d", []),
+        ("views", "b.strides", "q, 1", "^ Add it under Symbols", []),
         ("loops", "source", "def f(A: 'int64[N]'):\n    del A", "not modelled", ["del A"]),
         (
             "triton",
@@ -290,5 +291,6 @@ def test_a_triton_kernels_arguments(playground):
         "E": True,
         "A": "relu",
     }
-    for bad in ("n", "n = 1\nn = 2", "x = n : 1; sorted"):
+    assert playground.read("launchArguments", "i = n : 1; sorted")["i"]["values"]["sorted"]
+    for bad in ("n", "n = 1\nn = 2", "x = n : 1; shuffled"):
         assert playground.read("launchArguments", bad) is None

@@ -57,6 +57,7 @@ const EXPORTS = { python: "Python", c: "C", smtlib: "SMT-LIB", json: "JSON" };
 const MEMORY_MAP = "A column is an address, with the indices of the elements there.";
 const GRAPH = "Dependences, from earlier to later. A loop carries those in red.";
 const EXCERPT_LENGTH = 160;
+const LEAST_SCALE = 0.8; // of a picture, which scrolls rather than become unreadable
 
 export function claim(answer, query) {
   const needs = query.assume.length && answer.needs?.map((need) => h("div", code(need)));
@@ -79,9 +80,12 @@ export function simplified({ expr, min, max }) {
 }
 
 export function layout(answer) {
-  // Not being channels-last is no fault, so `never` is not red here.
   const property = ([name, result]) =>
-    item(badge(result.verdict, result.verdict === "never"), code(name), facts(evidence(result)));
+    item(
+      badge(result.verdict, result.verdict === "never"), // not being channels-last is no fault
+      h("code", name.split(/(?=_)/).map((word) => [word, h("wbr")])),
+      facts(evidence(result)),
+    );
   const properties = Object.entries(answer).filter(([name]) => name.startsWith("is_"));
   const check = answer.non_overlapping;
   return [
@@ -152,7 +156,8 @@ export function explanation({ claims, fix, complete }, _, { text }) {
     if (found.verdict !== "always") text.markLine(found.line);
     const ranges = Object.entries(found.symbols ?? {}).map(([name, known]) => {
       const range = `${name}=${known.min ?? ""}..${known.max ?? ""}`;
-      return h("div", code(range), h("small", ` ${known.reason}`));
+      const source = known.source && [code(known.source), "; "];
+      return h("div", code(range), " ", h("small", "(", source, known.reason, ")"));
     });
     return item(
       badge(found.verdict),
@@ -181,6 +186,7 @@ export function failure({ kind, message }, fields) {
     h("h2.headline", h("span.badge.bad", "error"), " ", ERRORS[kind] ?? "Something went wrong"),
     h("p", kind === "unauthorized" ? "Enter a valid token, and run again." : prose(first)),
     quoted.length && h("pre.excerpt", quoted.join("\n")),
+    first.includes("not a declared symbol") && fields.symbols && h("p", "Add it under Symbols."),
   ];
 }
 
@@ -248,9 +254,10 @@ function picture(svg, caption) {
   if (!svg) return null;
   const src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   const alt = new DOMParser().parseFromString(svg, "image/svg+xml").title;
+  const onload = ({ target }) => (target.style.minWidth = `${LEAST_SCALE * target.naturalWidth}px`);
   return h(
     "figure",
-    h("div.frame", h("img", { src, alt })),
+    h("div.frame", { tabIndex: 0 }, h("img", { src, alt, onload })),
     h("figcaption", caption, h("a", { href: src, download: "symshape.svg" }, "Save as SVG")),
   );
 }

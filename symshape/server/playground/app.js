@@ -42,6 +42,7 @@ function show(name, given) {
     MODES[name].fields.map((field) => [field.name, new Field(field, given[field.name] ?? "")]),
   );
   $("fields").replaceChildren(...Object.values(fields).map((field) => field.element));
+  markExample();
   $("answer").replaceChildren();
 }
 
@@ -69,6 +70,15 @@ function openLink() {
   if (Object.hasOwn(MODES, name)) showMode(name, Object.keys(given).length ? given : undefined);
   else showMode(Object.keys(MODES)[0]);
   run();
+}
+
+/** The example that the form holds, if it holds one. */
+function markExample() {
+  const typed = Object.entries(values());
+  for (const choice of $("examples").querySelectorAll("button")) {
+    const example = EXAMPLES[mode][choice.textContent];
+    choice.ariaCurrent = typed.every(([name, value]) => value === (example[name] ?? ""));
+  }
 }
 
 function setState(state, status) {
@@ -124,6 +134,7 @@ function edited({ target }) {
     return;
   }
   dropQuestion();
+  markExample();
   setState("stale", "The question has changed. Run it again.");
   clearTimeout(pause);
   pause = setTimeout(saveLink, TYPING_PAUSE_MS);

@@ -9,10 +9,11 @@ export class Field {
   #backdrop;
 
   /** `kind` is `line`, `list` (an item on each line), `code` or `log`. */
-  constructor({ name, label, help = "", kind = "line", narrow = false }, value) {
+  constructor({ name, label, help = "", placeholder = "", kind = "line", narrow = false }, value) {
     const id = `field-${name}`;
     this.name = name;
-    this.control = h(kind === "line" ? "input" : "textarea", { id, name, value, ...PLAIN });
+    const tag = kind === "line" ? "input" : "textarea";
+    this.control = h(tag, { id, name, value, placeholder, ...PLAIN });
     this.control.setAttribute("aria-describedby", `${id}-help`);
     this.element = h(
       narrow ? "div.field.narrow" : "div.field",

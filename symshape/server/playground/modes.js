@@ -15,7 +15,12 @@ const facts = (values) => ({ symbols: symbols(values.symbols), assume: lines(val
 const PARTS = ["sizes", "strides", "offset"];
 
 const viewFields = (prefix, labels) =>
-  PARTS.map((part, at) => ({ name: prefix + part, label: labels[at], narrow: true }));
+  PARTS.map((part, at) => ({
+    name: prefix + part,
+    label: labels[at],
+    placeholder: part === "offset" ? "0" : "",
+    narrow: true,
+  }));
 
 const viewOf = (values, prefix) => view(...PARTS.map((part) => values[prefix + part]));
 
@@ -104,7 +109,7 @@ export const MODES = {
         help: "`name = value` on each line; a pointer is `sizes : strides`",
       },
       { name: "grid", label: "Grid", narrow: true },
-      { name: "kernel", label: "Kernel", help: "or the last", narrow: true },
+      { name: "kernel", label: "Kernel", placeholder: "the last one", narrow: true },
       SYMBOLS,
       ASSUME,
     ],

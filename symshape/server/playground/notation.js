@@ -10,10 +10,11 @@ const DECLARATION = new RegExp(
     String.raw`(?:@(?<hint>${INTEGER}))?(?:[\s,;]+|$)`,
   "guy",
 );
+const SPACED = /\s*([,@]|>=|(?<!<)=)\s*|\s*(\.\.)(?:\s*(?=[-+\d]))?/g;
 const LITERALS = new Map([["True", true], ["False", false], ["None", null]]);
 const FLOAT = /^-?(0|[1-9]\d*)(?=[.e])(\.\d+)?(e[-+]?\d+)?$/i;
 const CLAUSE =
-  /^(?:(?<key>dtype|storage)\s+(?<word>\S+)|values(?<min>.*?)\.\.(?<max>.*)|(?<unique>unique))$/;
+  /^(?:(?<key>dtype|storage)\s+(?<word>\S+)|values(?<min>.*?)\.\.(?<max>.*)|(?<order>unique|sorted))$/;
 
 /** Its message starts with the key at fault, as the service's do. */
 export class NotationError extends Error {}
@@ -21,7 +22,7 @@ export class NotationError extends Error {}
 export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
 
 export function symbols(text) {
-  const tight = text.trim().replace(/\s*([,=@]|>=)\s*|\s*(\.\.)(?:\s*(?=[-+\d]))?/g, "$1$2");
+  const tight = text.trim().replace(SPACED, "$1$2");
   const declared = new Map();
   let end = 0;
   for (const { 0: whole, groups } of tight.matchAll(DECLARATION)) {
@@ -93,13 +94,13 @@ function pointer(text, refusal) {
   }
   const given = view(...parts);
   for (const clause of clauses.filter(Boolean)) {
-    const { key, word, min, max, unique } = clause.match(CLAUSE)?.groups ?? {};
+    const { key, word, min, max, order } = clause.match(CLAUSE)?.groups ?? {};
     const ends = { min: min?.trim() || undefined, max: max?.trim() || undefined };
     if (key) given[key] = word;
-    else if (unique) given.values = { ...given.values, unique: true };
+    else if (order) given.values = { ...given.values, [order]: true };
     else if (min !== undefined) given.values = { ...given.values, ...ends };
     else {
-      const known = "`values 0..n - 1`, `unique`, `dtype int32` or `storage NAME`";
+      const known = "`values 0..n - 1`, `unique`, `sorted`, `dtype int32` or `storage NAME`";
       throw refusal(`after a pointer's \`;\` comes ${known}, not \`${clause.slice(0, 60)}\``);
     }
   }
