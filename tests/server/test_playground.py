@@ -149,7 +149,7 @@ def test_an_error_finds_its_field_and_line(playground):
     for mode, field, text, phrase, marked in [
         ("claim", "claim", "n + < 2", "column 5", []),
         ("simplify", "assume", "n > 1\n\n  n >\n", "does not parse", ["n >"]),
-        ("layout", "symbols", "n=1.. 1 <= d", "cannot read 1 <= d", []),
+        ("layout", "symbols", "n=1..9 1 <= d", "cannot read 1 <= d", []),
         ("views", "b.strides", "q, 1", "^ Add it under Symbols", []),
         ("loops", "source", "def f(A: 'int64[N]'):\n    del A", "not modelled", ["del A"]),
         (
