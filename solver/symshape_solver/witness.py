@@ -20,6 +20,7 @@ from .poly import COMPOUND_PREFIX, Point, Poly, symbol
 from .rewriting import rewrite
 
 _MAX_POLISHED = 16
+_MAX_REVISITED = 200  # of the last symbols; each waiting one holds a copy of the point so far
 _FAR = 2**72
 _RUNAWAY = 2**32
 
@@ -61,7 +62,8 @@ def find_point(
                 if 1 - back == len(names):
                     return polished(point, corner, conditions)
                 heappush(queue, (passed_over, back - 1, next(arrival), trials(1 - back, point)))
-            heappush(queue, (passed_over + 1, back, next(arrival), source))
+            if point is None or len(names) + back <= _MAX_REVISITED:
+                heappush(queue, (passed_over + 1, back, next(arrival), source))
             break
     return None
 

@@ -43,6 +43,7 @@ _POINTS_KEPT = 6
 _ROOM = 24
 _FACTS_PRUNED = 16
 _IMPOSSIBLE = Outcome("unsat", Stage.NORMAL_FORM)
+_UNASKED = Outcome("unknown", Stage.NORMAL_FORM)
 
 
 class Conflict(NamedTuple):
@@ -199,7 +200,8 @@ class Oracle:
         # An equation that only renames a counter goes first, so that the rest is learned once.
         renaming = [part for part in parts if part.op == "==" and len(part.poly.terms) <= 2]
         question = all_of((*renaming, *paths[0], *later, *parts))
-        if order and not is_linear((question,)) and self.apart(first, second, shared, cheaply=True):
+        worth_trying = order and not self.budget.spent and not is_linear((question,))
+        if worth_trying and self.apart(first, second, shared, cheaply=True):
             return FALSE, None
         return question, gap
 
@@ -224,6 +226,8 @@ class Oracle:
         if outcome is None and facts is self.facts:
             point = next((point for point in self._points if question.evaluate(point)), None)
             outcome = None if point is None else Outcome("sat", Stage.WITNESS, point)
+        if self.budget.spent:
+            return outcome or _UNASKED
         tried = outcome is not None and outcome[:2] == ("unknown", Stage.WITNESS)
         if outcome is None or (tried and not cheaply):
             effort = Effort.CHEAP if cheaply else Effort.Z3_ONLY if tried else Effort.FULL

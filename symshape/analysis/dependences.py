@@ -10,10 +10,13 @@ from typing import Literal
 from symshape_solver.conditions import FALSE, all_of, compare
 from symshape_solver.poly import Poly
 
+from ..errors import LimitError
 from ..ir.buffer import Buf
 from ..ir.expr import Node, Var
 from .conflicts import Conflict, Oracle
 from .sites import AccessType, Loop, Site
+
+MAX_PAIRS = 250_000
 
 Kind = Literal["flow", "anti", "output"]
 
@@ -45,8 +48,16 @@ def by_target(sites: Iterable[Site]) -> dict[Buf | Var, list[Site]]:
 
 def conflicts(oracle: Oracle) -> Iterator[Conflict]:
     """Each ordered pair of a buffer's accesses with a write, once for each way to be ordered."""
-    for sites in by_target(s for s in oracle.program.sites if s.indices is not None).values():
-        writes = [site for site in sites if site.type is not AccessType.LOAD]
+    groups = [
+        (sites, [site for site in sites if site.type is not AccessType.LOAD])
+        for sites in by_target(s for s in oracle.program.sites if s.indices is not None).values()
+    ]
+    if (pairs := sum(len(sites) * len(writes) for sites, writes in groups)) > MAX_PAIRS:
+        raise LimitError(
+            f"the kernel has {pairs:,} pairs of a write and an access to the same buffer;"
+            f" the limit is {MAX_PAIRS:,}"
+        )
+    for sites, writes in groups:
         for first in sites:
             for second in writes if first.type is AccessType.LOAD else sites:
                 yield from orderings(oracle, first, second)

@@ -47,15 +47,13 @@ class Counterexample:
         return f"{sizes}{self.element} {self._fault}{during}{given}"
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Whether one loop or one access has its property at every admissible size."""
+class Judgement:
+    """What the findings about loop nests and about Triton launches have in common."""
 
-    node: Node
     verdict: Outcome
-    counterexample: Counterexample | None = None
-    reason: str | None = None
-    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
+    counterexample: object
+    reason: str | None
+    _repair: Callable[[], GuardSet | None]
 
     @cached_property
     def repair(self) -> GuardSet | None:
@@ -71,6 +69,17 @@ class Finding:
 
     def _repr_html_(self) -> str:
         return verdict_html(self)
+
+
+@dataclass(frozen=True)
+class Finding(Judgement):
+    """Whether one loop or one access has its property at every admissible size."""
+
+    node: Node
+    verdict: Outcome
+    counterexample: Counterexample | None = None
+    reason: str | None = None
+    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,7 @@ class Report:
     def dependences(self) -> list[Dependence]:
         return self._dependences()
 
-    @property
+    @cached_property
     def in_bounds(self) -> Outcome:
         return worst(finding.verdict for finding in self.accesses)
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, NoReturn, get_args
 
-from ..analysis.findings import Outcome, worst
+from ..analysis.findings import Judgement, Outcome, worst
 from ..errors import InvalidError
 from ..guards.guard_set import GuardSet
 from ..ir.expr import Position
-from ..symbolic.notebook import table_html, verdict_html
+from ..symbolic.notebook import table_html
 from ..symbolic.results import show_point
 
 Property = Literal["in_bounds", "race_free", "no_overflow"]
@@ -66,28 +65,13 @@ def _listed(values: tuple[int, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(Judgement):
     """Whether the launch has one property at every admissible size."""
 
     verdict: Outcome
     counterexample: Counterexample | None = None
     reason: str | None = None
     _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
-
-    @cached_property
-    def repair(self) -> GuardSet | None:
-        """A guard on the sizes under which it is proved, and still runs. Found on first use."""
-        return self._repair()
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("a Finding is not a bool; compare its `.verdict`")
-
-    def __str__(self) -> str:
-        detail = self.counterexample or self.reason
-        return f"{self.verdict}: {detail}" if detail else self.verdict
-
-    def _repr_html_(self) -> str:
-        return verdict_html(self)
 
 
 @dataclass(frozen=True)

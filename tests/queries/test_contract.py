@@ -164,6 +164,7 @@ PAST_A_LIMIT = {
     "symbols": prove("True", {f"s{i}": {} for i in range(10_001)}),
     "assumptions": prove("n > 0", assume=["n > 0"] * 10_001),
     "rank": {"op": "layout", "sizes": [1] * 65, "strides": [1] * 65},
+    "pairs": {"op": "deps", "buffers": {"A": [1]}, "source": "A[0] = 0\n" * 501},
 }
 
 
@@ -179,6 +180,7 @@ def test_ten_times_the_largest_cases_are_within_the_limits():
     symbols = {name: {"min": 0} for name in ("n", *names)}
     claim, total = f"{' + '.join(names[::2])} <= n", f"{' + '.join(names)} == n"
     assert answer(prove(claim, symbols, assume=[total]))["verdict"] == "always"
+    assert answer(prove(f"{' + '.join(names)} > 9", symbols))["verdict"] == "sometimes"
     assert answer(prove("(" * 100 + "n" + ")" * 100 + f" > -{2**640}"))["verdict"] == "always"
     assert answer(prove(nested("({} + 1)*b//3", 48) + " >= 0", {"a": N["n"], "b": N["n"]}))["by"]
     sizes = names[:60]

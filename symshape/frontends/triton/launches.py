@@ -72,8 +72,8 @@ def launches(
     for config in host.configs(given) if configs is None else configs:
         own = {name: value for name, value in config.items() if name in names and name not in given}
         chosen += [own] * (own not in chosen)
-    if len(chosen) > MAX_CONFIGS:
-        raise LimitError(f"the kernel has more than {MAX_CONFIGS:,} configurations")
+        if len(chosen) > MAX_CONFIGS:
+            raise LimitError(f"the kernel has more than {MAX_CONFIGS:,} configurations")
     for config in chosen or [{}]:
         arguments = host.completed({**config, **{n: v for n, v in given.items() if n in names}})
         whole = Launch(arguments, tuple(grid(arguments)), TRUE, config)
