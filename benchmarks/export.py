@@ -27,6 +27,10 @@ import symshape.torch
 Case = tuple[torch.nn.Module, tuple[Any, ...], Any, list[tuple[Any, ...]]]
 
 
+EXPORTS = (torch.export.export, symshape.torch.export)
+BUILDERS: dict[str, Callable[[], Case]] = {}  # a fork inherits them, and they cannot be pickled
+
+
 class Run(NamedTuple):
     outcome: str
     guards: int
@@ -54,6 +58,10 @@ def measure(export: Callable[..., Any], build: Callable[[], Case]) -> Run:
     if program is None:
         return Run("refused", guards, seconds)
     return Run(compare(program.module(), module, others), len(program._guards_code), seconds)
+
+
+def measure_by_name(name: str, side: int) -> Run:
+    return measure(EXPORTS[side], BUILDERS[name])
 
 
 def compare(exported: Any, eager: Any, inputs: list[tuple[Any, ...]]) -> str:
@@ -96,9 +104,9 @@ def main() -> None:
         for name in builders:
             ARCHITECTURES[name].build()  # for its imports
     module, example, shapes, _ = CASES["conv_flatten"]()
-    for export in (torch.export.export, symshape.torch.export):
+    for export in EXPORTS:
         export(module, example, dynamic_shapes=shapes)
-    _BUILDERS.update(builders)
+    BUILDERS.update(builders)
 
     print("| Module | PyTorch | Guards | Seconds | symshape | Guards | Seconds | Ratio |")
     print("|---|---|--:|--:|---|--:|--:|--:|")
@@ -106,7 +114,8 @@ def main() -> None:
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         for name in options.names or builders:
             runs = [
-                [pool.apply(_run, (name, side)) for side in (0, 1)] for _ in range(options.repeat)
+                [pool.apply(measure_by_name, (name, side)) for side in (0, 1)]
+                for _ in range(options.repeat)
             ]
             stock, ours = (
                 min(side, key=lambda run: run.seconds) for side in zip(*runs, strict=True)
@@ -116,16 +125,8 @@ def main() -> None:
             cells = [f"{run.outcome} | {run.guards} | {run.seconds:.2f}" for run in (stock, ours)]
             print(f"| {name} | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
     if ratios:
-        print(
-            f"\nWhere both export: geometric mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}"
-        )
-
-
-_BUILDERS: dict[str, Callable[[], Case]] = {}
-
-
-def _run(name: str, side: int) -> Run:
-    return measure((torch.export.export, symshape.torch.export)[side], _BUILDERS[name])
+        mean = geometric_mean(ratios)
+        print(f"\nWhere both export: geometric mean {mean:.2f}, worst {max(ratios):.2f}")
 
 
 if __name__ == "__main__":

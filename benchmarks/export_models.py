@@ -38,9 +38,11 @@ class Input(NamedTuple):
     axes: tuple[int, ...]
     example: tuple[int, ...]
     ranges: dict[str, tuple[int, int]]
+    step: int = 1  # each size is this times its `Dim`
 
     def dynamic_shapes(self) -> tuple[dict[int, Dim]]:
         dims = [Dim(name, min=low, max=high) for name, (low, high) in self.ranges.items()]
+        dims = dims if self.step == 1 else [self.step * dim for dim in dims]
         return (dict(zip(self.axes, dims, strict=True)),)
 
 
@@ -53,9 +55,9 @@ def waveform() -> Input:
     return Input(lambda n: torch.randn(2, n), (1,), (4000,), {"samples": (1600, 32000)})
 
 
-def image(low: int, high: int, example: tuple[int, int]) -> Input:
+def image(low: int, high: int, example: tuple[int, int], step: int = 1) -> Input:
     ranges = {"height": (low, high), "width": (low, high)}
-    return Input(lambda h, w: torch.randn(2, 3, h, w), (2, 3), example, ranges)
+    return Input(lambda h, w: torch.randn(2, 3, step * h, step * w), (2, 3), example, ranges, step)
 
 
 class Architecture(NamedTuple):
@@ -72,7 +74,7 @@ class Architecture(NamedTuple):
 
 _NO_CACHE = {"use_cache": False}
 ARCHITECTURES = {
-    "BERT": Architecture("BertModel", _TEXT, tokens(1)),
+    "BERT": Architecture("BertModel", _TEXT, tokens()),
     "GPT-2": Architecture(
         "GPT2Model",
         {"vocab_size": 100, "n_embd": 32, "n_layer": 2, "n_head": 2},
@@ -83,7 +85,7 @@ ARCHITECTURES = {
     "T5 encoder": Architecture(
         "T5EncoderModel",
         {"vocab_size": 100, "d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2},
-        tokens(1),
+        tokens(),
     ),
     "Wav2Vec2": Architecture("Wav2Vec2Model", _WAVEFORM, waveform()),
     "HuBERT": Architecture("HubertModel", _WAVEFORM, waveform()),
@@ -116,4 +118,9 @@ ARCHITECTURES = {
         {"embed_dim": 8, "depths": [2, 2], "num_heads": [1, 2], "window_size": 4},
         image(64, 256, (96, 128)),
     ),
+}
+ARCHITECTURES |= {
+    "Swin, multiples of 32": ARCHITECTURES["Swin"]._replace(input=image(2, 8, (3, 4), step=32)),
+    "BERT, from 1 token": ARCHITECTURES["BERT"]._replace(input=tokens(1)),
+    "Llama, from 1 token": ARCHITECTURES["Llama"]._replace(input=tokens(1)),
 }

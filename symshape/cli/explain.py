@@ -77,15 +77,20 @@ def explain(
 
 
 def _describe(answer: dict[str, Any]) -> Iterator[str]:
-    for at, finding in enumerate(answer["claims"]):
+    claims = answer["claims"]
+    holding = sum(finding["verdict"] == "always" for finding in claims)
+    # An export has dozens of true guards: put the others last, where the terminal shows them.
+    for at, finding in enumerate(sorted(claims, key=lambda each: each["verdict"] != "always")):
         yield from [""] * bool(at)
         yield from _finding(finding)
+    if len(claims) > 1:
+        yield f"\nAlways true: {holding} of {len(claims)} claims."
     if not answer["complete"]:
-        yield f"\nOnly the first {len(answer['claims']):,} claims were read."
+        yield f"\nOnly the first {len(claims):,} claims were read."
     if answer["fix"]:
         yield "\nThese guards are all proved to hold with:"
         yield from (f"  {line}" for line in answer["fix"])
-    if any(f["kind"] == "export_guard" and f["verdict"] == "sometimes" for f in answer["claims"]):
+    if any(f["kind"] == "export_guard" and f["verdict"] == "sometimes" for f in claims):
         yield f"\n{_MAY_BE_NEEDLESS}"
 
 

@@ -10,7 +10,7 @@ from symshape_solver.budget import Budget
 from symshape_solver.conditions import TRUE, Condition, all_of, compare
 from symshape_solver.facts import Facts
 from symshape_solver.poly import Point, symbol
-from symshape_solver.prover import admissible_point, prove, satisfy
+from symshape_solver.prover import admissible_point, entails, prove, satisfy
 
 from ..errors import ContradictionError, SymshapeError
 from ..frontends.pasted.claims import Claim, Symbol, claims
@@ -21,7 +21,7 @@ from ..syntax import normalise
 from ..syntax.arrange import arrange
 from ..syntax.checks import as_checks
 from ..syntax.printer import show, to_python
-from ..syntax.tree import Node, number
+from ..syntax.tree import Node, chain, number
 from . import schema
 from .context import Context
 from .envelope import Answer
@@ -108,7 +108,7 @@ def _finding(question: _Question, budget: Budget) -> Finding:
     claim, tree, facts, condition = question
     proof = prove(facts, condition, budget)
     finding: Finding = {
-        "claim": to_python(tree),
+        "claim": to_python(_tidied(tree, facts, budget)),
         "symbols": {name: _symbol(known) for name, known in claim.symbols.items()},
         "assume": [to_python(assumption) for assumption in claim.assumptions],
         "verdict": proof.verdict,
@@ -131,6 +131,16 @@ def _finding(question: _Question, budget: Budget) -> Finding:
         finding["except_at"] = small
     finding["advice"] = list(_advice(question, finding, budget))
     return finding
+
+
+def _tidied(tree: Node, facts: Facts, budget: Budget) -> Node:
+    """`int(0.5*n)` is read as `(1*n)//2 if 1*n >= 0 else ...`, and the ranges tell which."""
+    if tree.op == "if" and entails(facts, all_of(normalise.claim(tree.args[0])), budget):
+        return _tidied(tree.args[1], facts, budget)
+    args = [_tidied(arg, facts, budget) for arg in tree.args]
+    if tree.op == "*" and args[0].op == "int" and args[0].value == 1:
+        return chain("*", args[1:])
+    return Node(tree.op, *args) if args else tree
 
 
 def _symbol(known: Symbol) -> dict[str, Any]:

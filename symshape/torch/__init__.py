@@ -5,6 +5,7 @@ Read `lending.py` first, for how PyTorch's questions get answered, and then `exp
     seam                        the private methods that are replaced
     expressions, knowledge      a ShapeEnv's expressions and facts, as ours
     tracing, origins, sizes     one export over the true ranges, and who decided what
+    layouts, squeezing          strides and ranks that a trace must not rely on
     obligations                 the guards that must hold everywhere
     coverage, graphs            the other side of a guard that may be harmless
     diagnosis, fixes            the error

@@ -36,6 +36,10 @@ class Arithmetic:
         return result
 
     def _shortcut(self, method: str, a: Any, b: Any) -> SymNode | None:
+        if method in ("bitwise_and", "bitwise_or") and a.expr.is_Integer != b.expr.is_Integer:
+            value, mask = (b, a) if a.expr.is_Integer else (a, b)
+            both = _masked(value, int(mask.expr))
+            return both if method == "bitwise_and" else a.add(b).sub(both)
         # Not for sizes from data, whose comparisons must stay in the graph as assertions.
         if type(a._hint) is not int or type(b._hint) is not int:
             return None
@@ -50,6 +54,18 @@ class Arithmetic:
         if method == "int_floordiv" and b._hint and (exact := _cancelled(left, right)) is not None:
             return SymNode(exact, a.shape_env, int, a._hint // b._hint)
         return None
+
+
+def _masked(x: SymNode, mask: int) -> SymNode:
+    """`x & mask` by remainders, since a size with `&` in it can be saved but not loaded.
+
+    A run of ones from bit i up to bit j keeps `x % 2**j - x % 2**i`.
+    """
+    result = x if mask < 0 else x.wrap_int(0)
+    for bit in range(1, mask.bit_length() + 1):
+        if sign := (mask >> bit - 1 & 1) - (mask >> bit & 1):
+            result = result.add(x.mod(x.wrap_int(2**bit)).mul(x.wrap_int(sign)))
+    return result
 
 
 def _cancelled(product: Any, divisor: Any) -> Any:

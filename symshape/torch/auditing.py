@@ -120,15 +120,15 @@ def audit(program: ExportedProgram, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -
     facts = facts.assuming(normalise.condition(fact)[0] for fact in assertions.facts)
 
     kept = _judge(facts, tests, frozenset(opaque), budget)
-    certain = [test for test in kept if test.certain and test.passes is not None]
-    on_sizes = [test for test in certain if test.symbols <= inputs.ranges.keys()]
-    guards = [Guard(_passes([t]), (t.check.source,) * bool(t.check.source)) for t in on_sizes]  # type: ignore[arg-type]
+    always_run = [test for test in kept if test.certain and test.passes is not None]
+    on_sizes = [test for test in always_run if test.symbols <= inputs.ranges.keys()]
+    guards = [Guard(_passes([t]), (t.check.source,) if t.check.source else ()) for t in on_sizes]
     fewest = minimize(declared, guards, budget)[0]
     rejected = list(islice(_rejected(declared, _passes(on_sizes), budget), _MAX_REJECTED))
     ties = tuple(Guard(tie) for tie in inputs.ties if tie is not TRUE)
     return Audit(
         tuple(test.check for test in tests),
-        tuple(rejected or _rejected_for_all_data(declared, facts, _passes(certain), budget)),
+        tuple(rejected or _rejected_for_all_data(declared, facts, _passes(always_run), budget)),
         GuardSet(inputs.ranges, {}, ties, tuple(fewest)),
         not budget.spent and all(test.check.verdict != "unknown" for test in tests),
         tuple(_unchecked(inputs, tests, budget)),
@@ -205,11 +205,11 @@ def _rejected_for_all_data(
 
 def _unchecked(inputs: Inputs, tests: list[_Test], budget: Budget) -> Iterator[str]:
     """PyTorch enforces no lower end up to 2, though it traced for no size below it."""
+    if any(test.passes is None for test in tests):
+        return
     on_sizes = [test for test in tests if test.symbols <= inputs.ranges.keys() and test.certain]
     accepted = all_of((_passes(on_sizes), *inputs.ties))
-    for label, (low, _) in (
-        inputs.ranges.items() if all(t.passes is not None for t in tests) else ()
-    ):
+    for label, (low, _) in inputs.ranges.items():
         if low == ASSUMED_MINIMUM:
             wider = {n: (0 if s[0] <= low else s[0], s[1]) for n, s in inputs.ranges.items()}
             if satisfy(Facts(wider | {label: (1, 1)}), accepted, budget).status == "sat":

@@ -97,7 +97,8 @@ def convert(value: Any) -> SymInt | SymBool | SymbolicShapeMeta | ShapeEnv:
     if isinstance(value, symbolic_shapes.ShapeEnv):
         with _lock:
             return _mirror(value).env
-    return _scalars([value])[0]
+    scalar: SymInt | SymBool = _scalars([value])[0]
+    return scalar
 
 
 def _layout(tensor: torch.Tensor) -> SymbolicShapeMeta:

@@ -28,8 +28,8 @@ from .tracing import Decision, Job, Trace
 
 _MAX_LISTED = 8
 _ON_BRANCHES = (
-    "A program holds one side of a branch only. To keep the whole range, write the code without "
-    "it (`pad = -n % 8`, `torch.sym_min`, `x.shape[0]` for `len(x)`), or use `torch.cond`."
+    "A program holds one side of a branch only. To keep the whole range, use `torch.cond` or\n"
+    "arithmetic: `-n % 8` to pad, `torch.sym_min`, `x.shape[0]` for `len(x)`, `n**0.5` for `sqrt`."
 )
 
 
@@ -61,7 +61,7 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
     """For a branch on a value that only the data gives."""
     frames = [frame for frame, _ in walk_tb(error.__traceback__)][::-1]
     origin = origins.origin(frames, dict(walk_tb(error.__traceback__)))
-    spellings = origins.spellings(frames)
+    spellings: Mapping[str, str] = origins.spellings(frames)
     asked = error.cond if is_condition(error.cond) else None
     real = replace(job, enlarged=False).trace(real_values=True)
     assumed = [decision for decision in real.decisions if decision.origin.assumed]
@@ -86,9 +86,8 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
             for word, point in points.items()
             if point is not None
         }
-        lines += ["  " + ", ".join(f"{w} at {show_point(p)}" for w, p in shown.items())] * bool(
-            shown
-        )
+        if shown:
+            lines.append("  " + ", ".join(f"{w} at {show_point(p)}" for w, p in shown.items()))
         failing_at = shown.get("false")
     proved = list(_checks_on_data(real, assumed))
     lines += _fix_lines(proved)
@@ -131,9 +130,10 @@ def _failure_lines(found: Obligations, failure: Failure) -> Iterator[str]:
 
 def _place(origin: Origin, guard: str) -> Iterator[str]:
     operator = f"`{origin.operator}`" if origin.operator else "PyTorch"
+    how = f", through {operator}" * bool(origin.operator)
+    how += ", by using a size as a plain number" * origin.converts
     what = {
-        Kind.BRANCH: f"your code branches on `{guard}`"
-        + f", through {operator}" * bool(origin.operator),
+        Kind.BRANCH: f"your code branches on `{guard}`{how}",
         Kind.CHECK: f"your code checks `{guard}`",
         Kind.REQUIREMENT: f"PyTorch's own guard: {operator} needs `{guard}`",
         Kind.CHOICE: f"PyTorch's own guard: {operator} was traced for `{guard}`",

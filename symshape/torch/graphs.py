@@ -167,7 +167,7 @@ class _Comparison:
         self, tensor: Any, dim: Any = 0, start: Any = None, end: Any = None, step: Any = 1
     ) -> bool:
         size = _shapes(self._twins[tensor])[dim]
-        end = torch.sym_min(size, end) if isinstance(end, int) else end
+        end = torch.sym_min(size, end) if isinstance(end, int) else end  # type: ignore[no-untyped-call]
         return start in (None, 0) and step == 1 and (end is None or self._same(end, size))
 
     def _is_packed(self, twin: Node, step: Node) -> bool:
@@ -184,7 +184,7 @@ class _Comparison:
 
 
 def _kind(value: Any) -> type:
-    return value.node.pytype if isinstance(value, _SYMBOLIC) else type(value)  # type: ignore[no-any-return]
+    return value.node.pytype if isinstance(value, _SYMBOLIC) else type(value)
 
 
 def _shapes(node: Node) -> Any:

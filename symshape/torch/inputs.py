@@ -104,7 +104,7 @@ def _user_inputs(program: ExportedProgram) -> Iterator[tuple[Step, list[str]]]:
     placeholders = program.graph.find_nodes(op="placeholder")
     specs = zip(placeholders, program.graph_signature.input_specs, strict=True)
     steps = [step for step, spec in specs if spec.kind is InputKind.USER_INPUT]
-    args, kwargs = tree_unflatten(steps, program.call_spec.in_spec)  # type: ignore[arg-type]
+    args, kwargs = tree_unflatten(steps, program.call_spec.in_spec)
     signature = program.module_call_graph[0].signature
     names = (signature and signature.forward_arg_names) or [f"arg_{i}" for i in range(len(args))]
     named = {**dict(zip(names, args, strict=False)), **kwargs}

@@ -16,6 +16,7 @@ _MACHINERY = (
     "torch.fx.experimental.symbolic_shapes",
     "torch.fx.experimental.sym_node",
     "torch.fx.experimental.recording",
+    "typing_extensions",
 )
 _LIBRARIES = frozenset(("torch", "symshape", "sympy", *sys.stdlib_module_names))
 # What these return is a Python value that depends on a size, so calling one is a branch.
@@ -37,6 +38,7 @@ class Origin(NamedTuple):
     source: Source | None  # the innermost line of the model
     operator: str | None  # what that line called
     assumed: bool = False  # a branch on data, turned into an assertion of the example's outcome
+    converts: bool = False  # to a plain number, as `int()`, `range()` and `math.sqrt` do
 
     @property
     def is_users(self) -> bool:
@@ -63,8 +65,19 @@ def in_export() -> bool:
     return any(module_of(frame).startswith("torch.export") for frame in stack())
 
 
+def user_is_calculating() -> bool:
+    """Whether the operator on sizes that is running stands in the model's own code."""
+    passing = (frame for frame in stack() if module_of(frame) != "torch")
+    return is_users(next(frame for frame in passing if not module_of(frame).startswith(_MACHINERY)))
+
+
 def is_users(frame: FrameType) -> bool:
     return module_of(frame).partition(".")[0] not in _LIBRARIES and not _is_generated(frame)
+
+
+def in_squeeze(frame: FrameType) -> bool:
+    """Its default for an undecided size is not right at 1, and it asserts nothing."""
+    return frame.f_code.co_qualname.startswith("squeeze") and not is_users(frame)
 
 
 def speaks_for_user(frame: FrameType) -> bool:
@@ -143,7 +156,8 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
     else:
         kind = Kind.BRANCH if direct or operator in _BRANCHING_CALLS else Kind.CHOICE
     assumed = kind in (Kind.BRANCH, Kind.CHOICE) and "guard_or_defer_runtime_assert" in passed
-    return Origin(kind, source, None if direct else operator, assumed)
+    converts = direct and not passed.isdisjoint(("guard_int", "guard_float"))
+    return Origin(kind, source, None if direct else operator, assumed, converts)
 
 
 def spellings(frames: Iterable[FrameType]) -> dict[str, str]:

@@ -19,7 +19,7 @@ from unittest.mock import patch
 import sympy
 import torch
 from torch.export import dynamic_shapes as shapes
-from torch.fx.experimental import _config
+from torch.fx.experimental import _config, symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._pytree import keystr
@@ -38,7 +38,10 @@ _PARAMETERS = {
     "_maybe_guard_rel": "expr",
     "_get_sloc": "framework_loc",
 }
-_OPERATORS = "eq ne lt le gt ge add sub mul mod int_floordiv sym_max sym_min and_ or_".split()
+_OPERATORS = (
+    "eq ne lt le gt ge add sub mul mod int_floordiv int_truediv sym_max sym_min and_ or_ "
+    "bitwise_and bitwise_or"
+).split()
 _STATE = (
     "guards deferred_runtime_asserts num_deferred_runtime_asserts var_to_range var_to_sources "
     "backed_var_to_val replacements source_name_to_debug_name _suppress_guards_tls"
@@ -93,6 +96,11 @@ def following_real_values(wanted: bool) -> Any:
     return config.patch(fake_tensor_propagate_real_tensors=wanted)
 
 
+def replacing_defaults(guard_or: Callable[[Any, Any, bool], Any]) -> Any:
+    """A context in which `guard_or_false` and `guard_or_true` call this, with PyTorch's own."""
+    return patch.object(symbolic_shapes, "_guard_or", partial(guard_or, symbolic_shapes._guard_or))
+
+
 def without_graph_dumps() -> Any:
     """A context in which a failed trace does not print its partial graph."""
     return patch("torch.export._trace.print", lambda *args, **options: None, create=True)
@@ -111,7 +119,7 @@ def forget_answers(env: Any) -> None:
 
 def rewrite_checks(program: Any) -> None:
     """After `add_guard`, on a program that is already exported."""
-    code = torch.export.exported_program._convert_guards_to_code  # type: ignore[attr-defined]
+    code: Any = torch.export.exported_program._convert_guards_to_code
     program._guards_code = code(program.graph_module)
 
 
@@ -152,6 +160,7 @@ def _check() -> None:
         (SymNode, " ".join(f"_{method}" for method in _OPERATORS)),
         (SymNode(sympy.Integer(1), env, int, 1), "_expr _hint"),
         (_config, "backed_size_oblivious"),
+        (symbolic_shapes, "_guard_or"),
         (shapes, "_combine_args _tree_map_with_path"),
         (torch.export.exported_program, "_convert_guards_to_code"),
     ):

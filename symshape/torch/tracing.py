@@ -9,7 +9,7 @@ between layouts. We answer these *tentatively*, by the example, without PyTorch 
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from types import FrameType
@@ -33,12 +33,12 @@ from .knowledge import ASSUMED_MINIMUM, interval
 from .lending import Lender, declared_range
 from .origins import Kind, Origin
 from .sizes import Linear, Sizes, spelled
+from .squeezing import Squeezes
 
 _GUARDING = ("_evaluate_expr", "guard_or_defer_runtime_assert")
 _CHECKS = (Kind.CHECK, Kind.REQUIREMENT)
+_DIVISIONS = ("int_floordiv", "int_truediv", "mod")
 _JUDGING = "produce_guards_verbose"  # it asks if each guard holds, which `obligations.py` decides
-# Its default for an undecided size is not right at 1, and it asserts nothing.
-_UNSAFE_DEFAULT = "squeeze"
 
 
 class Decision(NamedTuple):
@@ -71,6 +71,7 @@ class Job:
     oblivious: bool = True
     enlarged: bool = True  # an example's 0 or 1 counts as 2, or later passes would specialise on it
     without_zero: bool = False
+    decides_squeeze: bool = False  # of a size from data too
 
     def trace(
         self,
@@ -81,12 +82,14 @@ class Job:
     ) -> Trace:
         """`at` stands in for the sizes of the example. `branches` are known to be branched on."""
         tracer = _Tracer(self, at or {}, branches, real_values)
+        squeezes = Squeezes(self.decides_squeeze)
         with (
             seam.listening(tracer),
             seam.size_oblivious(self.oblivious),
             seam.following_real_values(real_values),
             layouts.watching(tracer.layout_read_by),
             seam.without_graph_dumps(),
+            squeezes.watching(),
         ):
             try:
                 tracer.trace.program = self.run()
@@ -94,6 +97,8 @@ class Job:
                 tracer.trace.error = error
             else:
                 layouts.drop_aliases(tracer.trace.program)
+        if squeezes.shape_was_read:
+            return replace(self, decides_squeeze=True).trace(at, branches, real_values=real_values)
         return tracer.trace
 
 
@@ -123,6 +128,9 @@ class _Tracer(Lender):
     def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
         if a.shape_env is not self.trace.env or a.fx_node or a.shape_env is None:
             return stock(a, b)
+        divides = method in _DIVISIONS and b.hint and not b.expr.is_Integer
+        if divides and origins.user_is_calculating():  # PyTorch takes a divisor to be nonzero
+            a.shape_env.evaluate_expr(sympy.Ne(b.expr, 0))
         result = self._arithmetic.operate(method, a, b, stock)
         if self._unrecorded and result.pytype is bool and get_proxy_mode():
             self._unrecorded = False
@@ -213,10 +221,8 @@ class _Tracer(Lender):
         caller, asker, lenient = origins.asking()
         if caller in _GUARDING:
             return self._tentative_answer(env, expr) if env is self.trace.env else None
-        unsafe = origins.speaks_for_user(asker)
-        unsafe |= asker.f_code.co_qualname.startswith(_UNSAFE_DEFAULT)
         if lenient and expr.free_symbols <= env.backed_var_to_val.keys():
-            if unsafe:
+            if origins.in_squeeze(asker) or origins.speaks_for_user(asker):
                 return env.evaluate_expr(expr)
             self._took_general_path |= self._job.oblivious
         return None

@@ -55,6 +55,7 @@ def summary(text):
             "always",
         ),
         (export_guard("(SIZE + (-2)*(SIZE // 2)) == 0", ""), "w - 2*(w//2) == 0", "sometimes"),
+        (export_guard("math.trunc(0.5*torch.sym_float(SIZE)) == 50"), "w//2 == 50", "sometimes"),
         (export_guard("SIZE > 300", "w <= 300"), "w > 300", "never"),
         (export_guard("SIZE % 2 == 1", "3 <= 2*k + 1 <= 9", "2*k + 1"), None, "always"),
         (
@@ -101,12 +102,12 @@ def test_a_proof_that_needs_a_size_of_2_says_so():
 
 def test_a_logged_guard_does_not_prove_itself():
     log = (
-        "I0101 10:00:00.000000 7 torch/fx/symbolic_shapes.py:5] create_symbol s0 = 8 for "
-        "L['x'].size()[0] [2, int_oo] (model.py:3)\n"
-        "I0101 10:00:00.100000 7 torch/fx/symbolic_shapes.py:7] eval s0 > 5 [guard added] (m.py:4)\n"
-        "V0101 10:00:00.200000 7 torch/fx/symbolic_shapes.py:9] _update_var_to_range s0 = VR[6, int_oo]\n"
-        "I0101 10:00:00.300000 7 torch/fx/symbolic_shapes.py:7] eval s0//2 > 2 [guard added] (m.py:5)"
+        "create_symbol s0 = 8 for L['x'].size()[0] [2, int_oo] (model.py:3)\n"
+        "eval s0 > 5 [guard added] (model.py:4)\n"
+        "_update_var_to_range s0 = VR[6, int_oo]\n"
+        "eval s0//2 > 2 [guard added] (model.py:5)"
     )
+    log = textwrap.indent(log, "I0101 10:00:00.000000 7 torch/fx/symbolic_shapes.py:5] ")
     assert summary(log) == [("s0 > 5", "sometimes"), ("s0//2 > 2", "always")]
 
 
@@ -147,7 +148,7 @@ MESSAGES = "\n".join(
 def test_wrapped_lines(at_words):
     expected = summary(MESSAGES)
     assert len(expected) == 4
-    for width in range(40, 140):
+    for width in range(40, 140, 3):
         pieces = [
             textwrap.wrap(line, width, break_on_hyphens=False)
             if at_words

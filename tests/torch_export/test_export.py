@@ -49,6 +49,8 @@ RIGHT_EVERYWHERE = {
     "differences": lambda x: x[1:] - x[:-1],
     "cond": lambda x: torch.cond(x.shape[0] > 4, lambda x: x + 1, lambda x: x - 1, (x,)),
     "negative divisor": lambda x: x * (x.shape[0] // 2 // -2),
+    "squeezed indices": lambda x: x[(x[:, 0] > 0).nonzero().squeeze()].reshape(-1, 4),
+    "bit masks": lambda x: x.new_ones(x.shape[0] + 7 & ~7, x.shape[0] | 2, 5 & x.shape[0]),
     "mask": lambda x: x[x[:, 0] > 0].sum(0),
 }
 
@@ -81,6 +83,7 @@ def test_arithmetic_that_pytorch_cannot_save_is_rewritten():
         (lambda x: x * x.squeeze().dim(), None, "n != 1", 1),
         (lambda x: x * len(x), "user", "n == 8", 1),
         (lambda x: sum(x.unbind(0)), "user", "n == 8", 1),
+        (lambda x: x * (12 // (x.shape[0] - 1)), "user", "n != 1", 1),
         (check_even, "user", "n % 2 == 0", 1),
         (lambda x: x + 1 if x.t().is_contiguous() else x, "user", "n != 1", 1),
         (lambda x: x.view(-1, 8), "pytorch", "n % 2 == 0", 1),
@@ -111,11 +114,11 @@ def test_code_without_a_file_is_the_users_too():
 @pytest.mark.parametrize("low", [2, 3])
 def test_a_function_that_is_not_modelled_is_evaluated(low):
     def function(x):
-        return x + 1 if x.shape[0] & 5 != 5 else x
+        return x + 1 if x.shape[0] ^ 8 < 5 else x
 
     with pytest.raises(ExportError) as caught:
         export_rows(function, low, 40, 9)
-    assert caught.value.failing_at == {"n": 5}
+    assert caught.value.failing_at == {"n": low}
     assert caught.value.fix == "n = Dim('n', min=8, max=12)"
     assert_agrees(export_rows(function, 8, 12, 9), function, matrices(range(8, 13)))
 
@@ -287,6 +290,24 @@ def test_a_check_on_data_is_kept_and_a_refusal_prints_nothing(capsys):
     assert_agrees(program, checked, matrices((2, 20)))
     with pytest.raises(RuntimeError, match="Runtime assertion failed"):
         program.module()(torch.eye(3, 4))
+
+
+def test_the_shape_of_squeezed_data_needs_a_check():
+    def model(x, checked=False):
+        found = (x[:, 0] > 0).nonzero()
+        if checked:
+            torch._check(found.shape[0] != 1)
+        found = found.squeeze()
+        return found * (found + 1).dim()
+
+    with pytest.raises(ExportError) as caught:
+        export(Function(model), (torch.ones(8, 4),))
+    assert "found.squeeze()" in linecache.getline(*caught.value.source)
+    assert caught.value.fix.startswith("torch._check(found.shape[0] != 1)")
+    program = export(Function(lambda x: model(x, checked=True)), (torch.ones(8, 4),))
+    assert_agrees(program, model, [(torch.ones(8, 4),), (torch.zeros(8, 4),)])
+    with pytest.raises(RuntimeError, match="Runtime assertion failed"):
+        program.module()(torch.eye(8, 4))
 
 
 def test_a_saved_program_needs_no_symshape_and_symshape_no_pytorch(tmp_path):

@@ -14,6 +14,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_tru
 from symshape.syntax import normalise
 from symshape.syntax.tree import name
 from symshape.torch import ExportError, export, prover
+from symshape.torch.arithmetic import Arithmetic
 from symshape.torch.expressions import Translator
 from symshape_solver.poly import Point
 
@@ -74,6 +75,15 @@ def test_what_is_lent_as_proved_is_true(condition):
         values = {condition(*point) for point in product(range(2, 14), repeat=2)}
         assert False not in values or not statically_known_true(claim)
         assert True not in values or not statically_known_true(torch.sym_not(claim))
+
+
+@given(st.integers(-70, 70), st.sampled_from(["bitwise_and", "bitwise_or"]))
+def test_a_bit_mask_as_remainders(mask, method):
+    size = two_sizes()[0].node
+    shifted = size.sub(size.wrap_int(40))
+    expr = Arithmetic(lambda _: None).operate(method, shifted, size.wrap_int(mask), None).expr
+    plain = operator.and_ if method == "bitwise_and" else operator.or_
+    assert all(expr.subs(size.expr, n) == plain(n - 40, mask) for n in range(2, 200, 23))
 
 
 STEPS = [
