@@ -1,6 +1,7 @@
 """Each operator, in the forms that people write it, against PyTorch."""
 
 import itertools
+from random import Random
 
 import pytest
 
@@ -95,6 +96,8 @@ torch.batch_norm(image, None, None, empty(3), empty(3), False, 0.1, 1e-5, False)
 F.pad(x[:1], (0, -1)); F.pad(y, (-1, 0, 0, -1)); x[2:7]; x[-3:]; x[-5:3]; p.diagonal(-2)
 F.max_pool3d(empty(n, m, k, 3).permute(3, 0, 1, 2), 1); F.dropout(p, 1.0)
 F.conv2d(image.double(), empty(3, 1, 1, 1).double(), groups=3)
+F.conv2d(empty(n, 1, m, k), empty(2, 1, 1, m).permute(0, 3, 1, 2)[:, :1], padding=1)
+F.conv2d(empty(2, m, k, n).permute(0, 3, 1, 2)[:, :1], empty(2, 1, 1, 1), padding=1)
 scalar.squeeze(0); scalar.flatten(); scalar.sum(0); scalar[None]; scalar.unfold(0, 1, 1)
 scalar.t(); scalar.transpose(0, -1); scalar.expand(2); scalar.permute(())
 """
@@ -103,6 +106,34 @@ scalar.t(); scalar.transpose(0, -1); scalar.expand(2); scalar.permute(())
 @pytest.mark.parametrize("line", lines_of(LINES))
 def test_a_line_of_pytorch(line):
     compare(line)
+
+
+def oddly_strided(random, sizes, dtype):
+    """Mostly channels-last, with gaps, which also change the strides of size 1."""
+    order = [1, *range(len(sizes) - 1, 1, -1), 0]
+    if random.random() < 0.4:
+        random.shuffle(order)
+    strides, stride = [0] * len(sizes), 1
+    for dim in order:
+        strides[dim] = stride * random.choice([1, 1, 1, 2])
+        stride = strides[dim] * sizes[dim]
+    return torch.empty_strided(sizes, strides, dtype=dtype)
+
+
+@pytest.mark.parametrize("spatial", [1, 2, 3])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_convolutions_of_tiny_operands(spatial, dtype):
+    random = Random(spatial)
+    for _ in range(150):
+        batch, taken, made, groups = random.choices([1, 2], [3, 2], k=4)
+        image, kernel = (random.choices([1, size], [3, 1], k=spatial) for size in (3, 2))
+        x = oddly_strided(random, [batch, taken * groups, *image], dtype)
+        weight = oddly_strided(random, [made * groups, taken, *kernel], dtype)
+        line = f"F.conv{spatial}d(x, w, padding={random.choice([1, 'same'])!r}, groups={groups})"
+        real, ours = (
+            run(line, namespace(torch, {"x": x, "w": weight})) for x in (x, SymTensor.from_torch(x))
+        )
+        assert describe_at(ours, {}) == describe(real), (line, x.stride(), weight.stride())
 
 
 def function(name):

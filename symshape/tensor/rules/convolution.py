@@ -16,6 +16,7 @@ from ..geometry import Dims, Geometry, inserted, numel
 from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 from .copies import contiguous
+from .indexing import window
 from .products import require_one_dtype
 from .views import picked, unsqueezed
 from .windows import is_batched, per_dimension, span
@@ -65,21 +66,62 @@ def _result(
     if rank == 3:
         input, weight = unsqueezed(contiguous(call.new(input))._geometry, 2), unsqueezed(weight, 2)
         sizes = inserted(sizes, 2, ONE)
+    even = all_of(map(zero, uneven))
+    kept_format = even if rank == 3 else TRUE  # that copy of a row is contiguous
     channels_last = suggests_channels_last(call, weight)
     if channels_last is not TRUE:
-        kept_format = zero(uneven[0]) if rank == 3 else TRUE  # that copy of a row is contiguous
         from_input = all_of((kept_format, suggests_channels_last(call, input)))
         channels_last = any_of((channels_last, from_input))
-    if rank == 5 and call.tensors[0].device == "cpu":
-        padded = (*input.sizes[:2], *map(add, input.sizes[2:], cycle(uneven)))
-        channels_last = all_of((channels_last, _runs_on_onednn(call, padded, weight, groups)))
-    if call.tensors[0].device == "cpu" and call.tensors[0].dtype == "float64":
-        # PyTorch joins the groups' results, and results of one element show it no format.
-        single = all_of((compare(groups, ">", 1), compare(numel(sizes[1:]), "==", groups)))
-        channels_last = all_of((channels_last, ~single))
+    if call.tensors[0].device == "cpu":
+        channels_last = _kernel_picks_it(call, channels_last, input, weight, groups, even)
+        if call.tensors[0].dtype == "float64":
+            # PyTorch joins the groups' results, and results of one element show it no format.
+            single = all_of((compare(groups, ">", 1), compare(numel(sizes[1:]), "==", groups)))
+            channels_last = all_of((channels_last, ~single))
+        if rank == 5:
+            padded = (*input.sizes[:2], *map(add, input.sizes[2:], cycle(uneven)))
+            channels_last = all_of((channels_last, _runs_on_onednn(call, padded, weight, groups)))
     geometry = packed_as(call, sizes, channels_last)
     kept = [dim for dim in range(len(sizes)) if (dim or batched) and (dim != 2 or rank > 3)]
     return call.new(geometry if len(kept) == len(sizes) else picked(geometry, kept))
+
+
+def _kernel_picks_it(
+    call: Call, asked: Condition, input: Geometry, weight: Geometry, groups: Poly, even: Condition
+) -> Condition:
+    """PyTorch packs both operands in the format asked for, and its kernel reads their strides anew.
+
+    A copy with one element for each sample or filter no longer shows channels-last. In float64
+    the kernel gets one group at a time, and a group of a single pixel may show it afresh.
+    """
+    parts = groups if call.tensors[0].dtype == "float64" else ONE
+    sample, taps = numel(input.sizes[1:]), numel(weight.sizes[1:])
+    kept = call.known.settle(all_of((compare(sample, ">", parts), compare(taps, ">", 1))))
+    if kept is not TRUE and asked is not FALSE:
+        last = _channels_last(weight)
+        padded = any_of((compare(input.sizes[1], ">", 1), suggests_channels_last(call, input)))
+        unpadded = _part_shows_it(call, input, last, 1, parts)
+        from_input = any_of((all_of((even, unpadded)), all_of((~even, padded))))
+        kept = any_of((kept, from_input, _part_shows_it(call, weight, last, 0, parts)))
+    afresh = FALSE if parts == ONE else _part_shows_it(call, input, "contiguous", 1, parts)
+    return any_of((all_of((asked, kept)), all_of((~asked, even, afresh))))
+
+
+def _part_shows_it(call: Call, operand: Geometry, packing: str, dim: int, parts: Poly) -> Condition:
+    """The operand is packed and cut along `dim`, and a part is packed as the whole suggests."""
+    whole = contiguous(call.new(operand), packing)._geometry
+    shown = suggests_channels_last(call, whole)
+    if parts == ONE:
+        return shown
+    part = call.new(window(whole, dim, ZERO, floor_divide(whole.sizes[dim], parts)))
+    return any_of(
+        all_of((where, suggests_channels_last(call, contiguous(part, name)._geometry)))
+        for where, name in ((shown, _channels_last(whole)), (~shown, "contiguous"))
+    )
+
+
+def _channels_last(operand: Geometry) -> str:
+    return "channels_last" if operand.rank == 4 else "channels_last_3d"
 
 
 def _runs_on_onednn(call: Call, sizes: Dims, weight: Geometry, groups: Poly) -> Condition:
