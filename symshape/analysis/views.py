@@ -15,9 +15,10 @@ from symshape_solver.budget import Attempt
 from symshape_solver.conditions import FALSE, Condition, all_of, compare
 from symshape_solver.factors import divide, exact_quotient
 from symshape_solver.learning import learn
-from symshape_solver.poly import ONE, ZERO, Poly, from_atom, product, total
+from symshape_solver.poly import ONE, ZERO, Poly, from_atom, product
 from symshape_solver.rewriting import proves, rewrite
 
+from ..layout.overlap import last_address
 from .conflicts import Oracle
 from .delinearise import Path
 from .sites import on_sizes_alone
@@ -28,11 +29,6 @@ _MAX_TRIED_INDICES = 100_000
 class Axis(NamedTuple):
     size: Poly
     stride: Poly
-
-
-def last_address(sizes: Sequence[Poly], strides: Sequence[Poly]) -> Poly:
-    """Of a view with elements, from its first."""
-    return total(product(size - 1, stride) for size, stride in zip(sizes, strides, strict=True))
 
 
 class Addresses:

@@ -4,7 +4,7 @@ The addresses are equal when `sum(stride*step) + offset_a - offset_b == 0`. Two 
 same stride, one from each view, share one unknown step `i - j`, which halves the usual problem.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from symshape_solver.budget import Budget
 from symshape_solver.conditions import Condition, all_of, any_of, compare, nonzero, zero
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import ONE, Point, Poly, symbol, total
+from symshape_solver.poly import ONE, Point, Poly, product, symbol, total
 from symshape_solver.prover import MAYBE_VACUOUS, admissible_point, satisfy
 
 from ..errors import InvalidError
@@ -121,6 +121,11 @@ def address(
     if not all(0 <= i < size for i, size in zip(index, sizes, strict=True)):
         return None
     return offset + sum(i * stride for i, stride in zip(index, strides, strict=True))
+
+
+def last_address(sizes: Sequence[Poly], strides: Sequence[Poly]) -> Poly:
+    """Of a view with elements, from its first. No stride is negative."""
+    return total(product(size - 1, stride) for size, stride in zip(sizes, strides, strict=True))
 
 
 def _range(axis: _Axis) -> Interval:

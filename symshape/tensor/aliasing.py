@@ -23,7 +23,6 @@ from .call import Call
 from .errors import OverlapError
 from .geometry import Geometry, is_empty, packed_order
 from .interop import without_torch_tensors
-from .storage import last_address
 from .tensor import SymTensor
 
 _SEPARATE = Check("proved", "normal_form")
@@ -165,8 +164,8 @@ def _same_elements(a: Geometry, b: Geometry) -> Condition:
 
 def _apart(call: Call, a: Geometry, b: Geometry) -> Iterator[Condition]:
     """Each is enough for two views to be disjoint: one ends first, in all or in every row."""
-    yield compare(last_address(a), "<", b.offset)
-    yield compare(last_address(b), "<", a.offset)
+    yield compare(a.last, "<", b.offset)
+    yield compare(b.last, "<", a.offset)
     if a.strides != b.strides:
         return
     order = sorted(range(a.rank), key=lambda dim: a.strides[dim].evaluate(call.known.typical))
@@ -189,7 +188,7 @@ def _divides(divisor: Poly, multiple: Poly) -> bool:
 
 def _row_end(geometry: Geometry, dims: list[int]) -> Poly:
     sizes, strides = (tuple(of[d] for d in dims) for of in (geometry.sizes, geometry.strides))
-    return last_address(Geometry(sizes, strides, geometry.offset))
+    return Geometry(sizes, strides, geometry.offset).last
 
 
 def _guard_or_refuse(call: Call, check: Check, safe: Condition, problem: str) -> None:

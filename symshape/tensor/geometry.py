@@ -20,6 +20,7 @@ from symshape_solver.conditions import Condition, any_of, zero
 from symshape_solver.poly import ONE, ZERO, Poly, product
 
 from ..layout.formats import contiguous_order
+from ..layout.overlap import last_address
 
 Dims = tuple[Poly, ...]
 
@@ -47,6 +48,11 @@ class Geometry:
     @property
     def rank(self) -> int:
         return len(self.sizes)
+
+    @property
+    def last(self) -> Poly:
+        """The highest address, if it has elements."""
+        return self.offset + last_address(self.sizes, self.strides)
 
     @property
     def is_plain(self) -> bool:

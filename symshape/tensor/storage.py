@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of
-from symshape_solver.poly import ZERO, Poly, product, total
+from symshape_solver.poly import ZERO, Poly
 
 from .geometry import Geometry, is_empty
 from .knowledge import Knowledge
@@ -68,10 +68,4 @@ class Block:
 
     def size(self, known: Knowledge) -> Poly:
         owner = self._owner
-        return known.choose(known.settle(is_empty(owner.sizes)), ZERO, last_address(owner) + 1)
-
-
-def last_address(geometry: Geometry) -> Poly:
-    """Of a tensor with elements. No stride is negative."""
-    steps = zip(geometry.sizes, geometry.strides, strict=True)
-    return geometry.offset + total(product(size - 1, stride) for size, stride in steps)
+        return known.choose(known.settle(is_empty(owner.sizes)), ZERO, owner.last + 1)

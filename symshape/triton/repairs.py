@@ -19,12 +19,12 @@ from symshape_solver.simplification import simplify_condition
 from ..analysis.extents import extreme
 from ..analysis.repair import candidates, divisibilities
 from ..analysis.sites import on_sizes_alone
-from ..analysis.views import last_address
 from ..analysis.witnesses import Suspicion
 from ..errors import ContradictionError
 from ..frontends.triton.arguments import View
 from ..frontends.triton.emission import INT32_ORIGIN
 from ..ir.expr import Position
+from ..layout.overlap import last_address
 from .deciding import Decider, Fault
 from .findings import Property
 

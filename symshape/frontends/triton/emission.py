@@ -19,12 +19,12 @@ from symshape_solver.learning import learn
 from symshape_solver.poly import ZERO, Poly, symbol
 from symshape_solver.rewriting import reduce, rewrite
 
-from ...analysis.views import last_address
 from ...ir import dtypes
 from ...ir.buffer import Buf
 from ...ir.expr import Const, Expr, Load, Node, Position, Size, Var, from_tree
 from ...ir.kernel import Kernel
 from ...ir.stmt import BLOCK_AXES, AtomicAdd, Axis, Block, For, If, Let, Stmt, Store
+from ...layout.overlap import last_address
 from ...symbolic.env import ShapeEnv
 from ...symbolic.values import as_sym_int, sym_int
 from ...syntax.arrange import arrange

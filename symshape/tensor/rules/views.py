@@ -13,7 +13,6 @@ from ..broadcasting import expanded
 from ..call import Call
 from ..geometry import Dims, Geometry, inserted, is_empty, replaced
 from ..registry import decomposition, view_rule
-from ..storage import last_address
 from ..tensor import SymTensor
 from .factories import strided
 
@@ -184,7 +183,7 @@ def as_strided(input: SymTensor, size: Any, stride: Any, storage_offset: Any = N
     else:
         offset = call.at_least(0, storage_offset, "the offset")
     view = Geometry(shape.sizes, shape.strides, offset, positive=shape.positive)
-    last, available = last_address(view), input._storage._size(call.known)
+    last, available = view.last, input._storage._size(call.known)
     call.require(
         any_of((is_empty(view.sizes), compare(last, "<", available))),
         "it reaches the address {} in a storage of {} elements",
