@@ -10,14 +10,14 @@ from typing import Any
 
 from symshape_solver import arithmetic
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare
-from symshape_solver.poly import ONE, ZERO, Poly, product
+from symshape_solver.poly import ONE, ZERO, Point, Poly, product
 
 from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UndecidedError
 from ..guards.guard import caller
 from ..layout.meta import SymbolicShapeMeta
 from ..layout.overlap import check_disjoint, check_non_overlapping
-from ..symbolic.results import Check
+from ..symbolic.results import Check, Collision
 from ..symbolic.values import SymBool, sym_bool, sym_int
 from .call import Call
 from .errors import OverlapError
@@ -77,13 +77,17 @@ def _assuming(call: Call, condition: Condition) -> AbstractContextManager[None]:
     return call.env.assuming(sym_bool(condition, call.env))
 
 
-def _meta(call: Call, where: Condition, geometry: Geometry) -> SymbolicShapeMeta:
+def _as_where(call: Call, where: Condition, geometry: Geometry) -> Geometry:
+    """Without the conditionals that `where` decides."""
     known = call.known.given(where) or call.known
-    sizes = [sym_int(size, call.env) for size in geometry.sizes]
-    offset, *strides = (
-        sym_int(known.resolved(poly), call.env) for poly in (geometry.offset, *geometry.strides)
-    )
-    return SymbolicShapeMeta(sizes, strides, offset)
+    strides = tuple(map(known.resolved, geometry.strides))
+    return Geometry(geometry.sizes, strides, known.resolved(geometry.offset))
+
+
+def _meta(call: Call, where: Condition, geometry: Geometry) -> SymbolicShapeMeta:
+    view = _as_where(call, where, geometry)
+    sizes, strides = ([sym_int(p, call.env) for p in of] for of in (view.sizes, view.strides))
+    return SymbolicShapeMeta(sizes, strides, sym_int(view.offset, call.env))
 
 
 def _nested(call: Call, geometry: Geometry) -> Condition:
@@ -142,12 +146,35 @@ def _check_destination(call: Call) -> None:
 
 def _check_source(call: Call) -> None:
     destination, source = call.tensors
-    a, b = destination._geometry, source._geometry
-    at_risk = all_of((destination._storage._is(source._storage), ~_same_elements(a, b)))
+    shared = destination._storage._is(source._storage)
+    a, b = (_as_where(call, shared, tensor._geometry) for tensor in call.tensors)
+    at_risk = all_of((shared, ~_same_elements(a, b)))
     check = _disjoint_where(call, at_risk, a, b)
     if check.verdict != "proved":
+        if check.counterexample is not None:
+            check = replace(check, counterexample=_telling(check.counterexample, a, b))
         safe = any_of((~at_risk, is_empty(a.sizes), is_empty(b.sizes), *_apart(call, a, b)))
         _guard_or_refuse(call, check, safe, "the destination partly overlaps a source")
+
+
+def _telling(collision: Collision, a: Geometry, b: Geometry) -> Collision:
+    """`[0, 0]` and `[0, 0]` does not show what is wrong with `x += x.t()`, so look for others."""
+    point = Point(collision.at)
+
+    def rows(geometry: Geometry, dim: int, start: int, stop: int | None) -> SymbolicShapeMeta:
+        sizes, strides = (
+            [p.evaluate(point) for p in of] for of in (geometry.sizes, geometry.strides)
+        )
+        sizes[dim] = (stop or sizes[dim]) - start
+        offset = geometry.offset.evaluate(point) + start * strides[dim]
+        return SymbolicShapeMeta(sizes, strides, offset)
+
+    for dim in range(a.rank) if collision.indices[0] == collision.indices[1] else ():
+        if found := check_disjoint(rows(a, dim, 0, 1), rows(b, dim, 1, None)).counterexample:
+            first, second = found.indices
+            later = tuple([index + (at == dim) for at, index in enumerate(second)])
+            return Collision(collision.at, (first, later))
+    return collision
 
 
 def _same_elements(a: Geometry, b: Geometry) -> Condition:

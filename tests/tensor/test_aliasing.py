@@ -1,7 +1,7 @@
 import pytest
 
 from symshape import ShapeEnv, SymTensor, definitely_false, definitely_true
-from symshape.tensor import OverlapError
+from symshape.tensor import OverlapError, ShapeError
 
 
 @pytest.fixture
@@ -74,3 +74,15 @@ def test_a_write_that_is_safe_at_the_hints_is_guarded(env):
     buffer = SymTensor.empty(count + shift)
     buffer[:count] = buffer[shift:]
     assert definitely_true(count <= shift) and len(env.guards) == 1
+
+
+def test_a_refused_write_shows_two_different_indices(x):
+    square = x[:6]
+    with pytest.raises(OverlapError, match=r"\[0, 1\] and \[1, 0\] share an address"):
+        square += square.t()
+
+
+def test_a_refused_view_records_no_guard(env, x):
+    with pytest.raises(ShapeError, match="allow no such view"):
+        x.t().view(-1)
+    assert not env.guards

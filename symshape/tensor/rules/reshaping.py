@@ -46,7 +46,8 @@ def view(input: SymTensor, *shape: Any, size: Any = None) -> SymTensor:
     sizes = _sizes_for(call, shape if size is None else size, source.sizes)
     exists, geometry = regrouped(call, source, sizes)
     # A branch, not a requirement: without hints, a guard here would quietly pin a size to 1.
-    if not call.branch(exists):
+    fails_at_hints = call.hint(exists) is False and not call.holds(exists)
+    if fails_at_hints or not call.branch(exists):
         strides = ", ".join(map(str, input.strides))
         raise call.error(f"the strides [{strides}] allow no such view; use reshape", failed=exists)
     return call.new(geometry)
