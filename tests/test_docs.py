@@ -29,7 +29,8 @@ def test_python_examples(page):
     test = doctest.DocTestParser().get_doctest(
         "".join(blocks("python", PAGES[page])), {}, page, page, 0
     )
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    failed, attempted = runner.run(test, clear_globs=False)  # torch.compile cleans up in them
     assert attempted and not failed
 
 
