@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import inf, lcm
 
+from .absorption import absorb
 from .atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
 from .budget import Attempt, Budget, checkpoint
 from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
@@ -31,8 +32,9 @@ def simplify_condition(
 ) -> Condition:
     with Attempt(budget):
         simpler = map_relations(condition, _Simplifier(facts, budget, cheaply).relation)
-        if _stays_defined(facts, condition, simpler, budget):
-            return simpler
+        for form in dict.fromkeys((absorb(simpler), simpler)):
+            if _stays_defined(facts, condition, form, budget):
+                return form
     return condition
 
 

@@ -182,7 +182,7 @@ class _Reader:
 
 def _declared(span: Interval, code: str | None) -> Symbol:
     if span[0] == -inf:
-        reason = f"from the message, which gives no lower end up to {TRACED_MINIMUM}"
+        reason = f"the message has no lower end, and PyTorch traces from {TRACED_MINIMUM}"
         return Symbol((TRACED_MINIMUM, span[1]), reason, code, maybe_smaller=True)
     return Symbol(span, "from the message", code)
 
