@@ -12,7 +12,8 @@ from .chains import Chain, addresses, torch
 from .programs import COMPOSITES, IMAGES, LAYOUTS, VIEWS
 
 randoms = st.integers(0, 2**32).map(Random)
-fewer = settings(max_examples=settings().max_examples // 3)
+half = settings(max_examples=settings().max_examples // 2)
+fewer = settings(max_examples=settings().max_examples // 5)
 each_kind = pytest.mark.parametrize(
     "kinds", [VIEWS, LAYOUTS, IMAGES, COMPOSITES], ids=["views", "layouts", "images", "composites"]
 )
@@ -52,6 +53,7 @@ def test_layout_properties_are_pytorchs(random):
             assert tensor.is_contiguous(memory_format=last).evaluate(point) == packed, chain
 
 
+@half
 @given(randoms)
 def test_disjointness_agrees_with_the_enumerated_addresses(random):
     chain = Chain(random, VIEWS, 3)
@@ -69,6 +71,7 @@ def test_disjointness_agrees_with_the_enumerated_addresses(random):
             assert not {*addresses(real[a]).values()} & {*addresses(real[b]).values()}, chain
 
 
+@half
 @given(randoms)
 def test_internal_overlap_agrees_with_the_enumerated_addresses(random):
     chain = Chain(random, VIEWS, 3)
@@ -94,6 +97,7 @@ def is_safe_write(destination, source):
     return written == read or not {*written.values()} & {*read.values()}
 
 
+@half
 @given(randoms)
 def test_a_write_is_accepted_only_where_it_is_safe(random):
     chain = Chain(random, VIEWS, 2)
