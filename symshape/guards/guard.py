@@ -21,10 +21,13 @@ class Source(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+_LIBRARIES = ("symshape", "torch")
+
+
 def caller() -> Source:
-    """The innermost line on the stack that is not symshape's own."""
+    """The innermost line on the stack that is neither symshape's own nor PyTorch's."""
     frame: FrameType = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "symshape":
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         frame = frame.f_back
     return Source(frame.f_code.co_filename, frame.f_lineno)
 

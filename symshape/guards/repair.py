@@ -68,7 +68,7 @@ def show_range(name: str, low: float, high: float) -> str:
 def narrowed(
     facts: Facts, goal: Condition, names: Sequence[str], anchor: Mapping[str, int], budget: Budget
 ) -> dict[str, Progression] | None:
-    """New values for some of `names`, the anchor's among them, on which the facts imply the goal."""
+    """New values for some of `names`, the anchor's among them, on which the goal must hold."""
     names = [name for name in names if name in goal.symbols]
     box = {name: Progression(anchor[name], anchor[name]) for name in names}
     point = Point(anchor)

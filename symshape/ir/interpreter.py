@@ -15,6 +15,7 @@ import numpy as np
 from symshape_solver.budget import checkpoint
 
 from ..errors import InvalidError, LimitError
+from ..symbolic.results import show_point
 from ..syntax.declarations import point_of
 from .buffer import Buf
 from .dtypes import promote
@@ -65,7 +66,8 @@ def run(
     if unknown := [name for name in arguments if name not in parameters]:
         raise InvalidError(f"`{unknown[0]}` is no parameter; they are {', '.join(parameters)}")
     if failed := kernel.env.guards.failed_guard(arguments):
-        raise InvalidError(f"the sizes break `{failed}`")
+        at = show_point({name: arguments[name] for name in sorted(failed._passes.symbols)})
+        raise InvalidError(f"the sizes break `{failed}`: {at}")
 
     def record(event: Event) -> None:
         if log is not None and isinstance(event.target, Buf):

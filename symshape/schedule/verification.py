@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NoReturn
 
-from symshape_solver.budget import MAX_TIMEOUT_MS, Budget
+from symshape_solver.budget import Budget
 from symshape_solver.conditions import FALSE, all_of
 from symshape_solver.poly import Point
 
@@ -17,10 +17,11 @@ from ..analysis.findings import Counterexample, Finding, Outcome, worst
 from ..analysis.replay import MAX_STEPS, leaves_buffer, races_in, reads_unwritten, replay
 from ..analysis.safety import SafetyCheck
 from ..analysis.witnesses import Suspicion, Witnesses
-from ..errors import InvalidError, LimitError
+from ..errors import LimitError
 from ..ir.buffer import Buf
 from ..ir.kernel import Kernel
 from ..ir.stmt import THREAD_AXES, For
+from ..syntax.declarations import check_timeout
 from .races import RaceOracle
 
 VERIFY_TIMEOUT_MS = 20_000
@@ -74,8 +75,7 @@ class Verification:
 
 
 def verify(kernel: Kernel, outputs: Sequence[Buf], timeout_ms: float) -> Verification:
-    if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
-        raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")
+    check_timeout(timeout_ms)
     oracle = RaceOracle(kernel, Budget(timeout_ms))
     divisors = _divisors(oracle)
     check = SafetyCheck(oracle, renewing=True)

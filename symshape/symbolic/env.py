@@ -10,7 +10,7 @@ from operator import index
 from threading import RLock
 from typing import Any, overload
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, Budget
+from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, implies
 from symshape_solver.definedness import defined
 from symshape_solver.explanation import needed
@@ -24,7 +24,7 @@ from ..errors import ContradictionError, InvalidError, UndecidedError
 from ..guards.guard import Guard, Source, caller
 from ..guards.guard_set import GuardSet
 from ..syntax import normalise
-from ..syntax.declarations import check_symbol
+from ..syntax.declarations import check_symbol, check_timeout
 from ..syntax.printer import show
 from .hints import Hints
 from .results import Satisfiability, Verdict, show_point
@@ -49,8 +49,7 @@ class ShapeEnv:
     """
 
     def __init__(self, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
-        if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
-            raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")
+        check_timeout(timeout_ms)
         self._timeout_ms = timeout_ms
         self._shared_budget: Budget | None = None
         self._lock = RLock()

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from math import inf
 from operator import index
 
+from symshape_solver.budget import MAX_TIMEOUT_MS
 from symshape_solver.intervals import Interval
 from symshape_solver.poly import MAX_BITS, Point
 
@@ -38,3 +39,8 @@ def point_of(values: Mapping[str, int], names: Collection[str]) -> Point:
     if missing := sorted(name for name in names if name not in values):
         raise InvalidError(f"no value is given for {', '.join(missing)}")
     return Point({name: index(values[name]) for name in names})
+
+
+def check_timeout(timeout_ms: float) -> None:
+    if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
+        raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")

@@ -8,7 +8,7 @@ from typing import BinaryIO, Literal, NamedTuple
 import torch
 from torch.export import ExportedProgram
 
-from symshape_solver.budget import MAX_TIMEOUT_MS, Budget
+from symshape_solver.budget import Budget
 from symshape_solver.conditions import TRUE, Condition, all_of, any_of, compare
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING
@@ -23,6 +23,7 @@ from ..guards.minimize import minimize
 from ..guards.repair import lowest, show_range
 from ..symbolic.results import show_point
 from ..syntax import normalise
+from ..syntax.declarations import check_timeout
 from ..syntax.printer import to_python
 from ..syntax.tree import Node
 from . import seam
@@ -104,8 +105,7 @@ def audit(program: ExportedProgram, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -
     """
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"audit takes an ExportedProgram, not {type(program).__name__}")
-    if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
-        raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")
+    check_timeout(timeout_ms)
     budget, inputs = Budget(timeout_ms), Inputs(program)
     assertions = Assertions(inputs)
     tests = [

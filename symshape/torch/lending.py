@@ -9,9 +9,8 @@ from weakref import WeakKeyDictionary
 import sympy
 import torch
 
-from symshape_solver.budget import MAX_TIMEOUT_MS
-
-from ..errors import InvalidError, SymshapeError
+from ..errors import SymshapeError
+from ..syntax.declarations import check_timeout
 from . import origins, seam
 from .expressions import is_condition
 from .knowledge import Answer, Knowledge, interval
@@ -116,8 +115,7 @@ def prover(*, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> Iterator[Report]:
     `timeout_ms` is the budget of each question. Raises `UnsupportedError`, and patches nothing,
     if this PyTorch's internals are not those that symshape knows.
     """
-    if not 0 < timeout_ms <= MAX_TIMEOUT_MS:
-        raise InvalidError(f"timeout_ms must be above 0 and at most {MAX_TIMEOUT_MS:,}")
+    check_timeout(timeout_ms)
     lender = Lender(timeout_ms)
     with seam.listening(lender):
         yield lender.report

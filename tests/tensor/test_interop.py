@@ -71,3 +71,9 @@ def test_other_names_of_nonzero(name):
     if name == "where":
         found, expected = found[1], expected[1]
     assert describe_at(found, {"u0": 6}) == describe(expected)
+
+
+def test_a_guard_has_the_callers_line_and_not_one_of_pytorchs():
+    env = ShapeEnv()
+    F.max_pool2d(SymTensor.empty(1, 3, env.size("h", hint=9, min=1), 9), 3)
+    assert {source.file for guard in env.guards for source in guard.sources} == {__file__}
