@@ -6,8 +6,8 @@ In a question about two instances, the locals of the second that it does not sha
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, partial
+from itertools import chain, combinations, product
 from math import inf
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ from symshape_solver.conditions import (
 from symshape_solver.facts import Facts
 from symshape_solver.linear import is_linear
 from symshape_solver.poly import ZERO, Point, Poly, symbol
-from symshape_solver.prover import Effort, Outcome, Stage, admissible_point, search
+from symshape_solver.prover import Effort, Outcome, Stage, admissible_point, search, smallest_point
 from symshape_solver.rewriting import proves, proves_by_interval, reduce
 from symshape_solver.simplification import complexity
 
@@ -35,6 +35,7 @@ from ..errors import ContradictionError
 from ..ir.buffer import Buf
 from ..ir.kernel import Kernel
 from .delinearise import Delineariser
+from .samples import Samples
 from .sites import LOCAL_PREFIX, Loaded, Site, counter_name
 from .trace import trace
 
@@ -259,6 +260,8 @@ class Oracle:
         if any(question.evaluate(point) for point in self._points):
             return False
         path = tuple(premises)
+        if not all(claim.evaluate(point) for points in self.samples.on(path) for point in points):
+            return False
         if path not in self._on_path:
             self._on_path[path] = self.facts.assuming(path)
         with Attempt(self.budget):
@@ -270,6 +273,35 @@ class Oracle:
         return (
             self.implies(premises, claim) or self.ask(all_of((*premises, ~claim))).status == "unsat"
         )
+
+    @cached_property
+    def samples(self) -> Samples:
+        least = smallest_point(self.facts, self.budget).point
+        counters = sorted(
+            (n for n in self._counters if n in self.depths), key=self.depths.__getitem__
+        )
+        return Samples(self.facts, least, self.symbols, counters)
+
+    def sampled(self, sites: Sequence[Site], shared: int, question: Condition) -> Point | None:
+        """An answer among the samples of one site, or among those of two that touch one element."""
+        parts = (question, *(index for site in sites for index in site.element or ()))
+        if self.budget.spent or any(self.unknowns_in(part, shared) for part in parts):
+            return None
+        first, *second = (self.samples.on(self.path(site)) for site in sites)
+        candidates = chain.from_iterable(first)
+        if second:
+            candidates = chain.from_iterable(map(partial(self._met, sites), first, second[0]))
+        return next(filter(question.evaluate, candidates), None)
+
+    def _met(self, sites: Sequence[Site], *samples: list[Point]) -> Iterator[Point]:
+        first, second = (
+            [(tuple(index.evaluate(point) for index in site.element or ()), point) for point in own]
+            for site, own in zip(sites, samples, strict=True)
+        )
+        for (mine, a), (theirs, b) in product(first, second):
+            if mine == theirs:
+                primed = {name + PRIME: b[name] for name in self.samples.counters}
+                yield Point(self.facts.values_at(a) | primed)
 
     def example(self, conflict: Conflict, gap: int) -> Point | None:
         """A quick guess at a roomy point where the conflict happens, if it is right."""

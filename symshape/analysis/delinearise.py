@@ -6,6 +6,7 @@ access is split once, by itself, and the many questions about pairs are then mos
 
 from collections.abc import Callable, Iterable, Sequence, Set
 from functools import lru_cache
+from itertools import product
 
 from symshape_solver.conditions import Condition, compare
 from symshape_solver.factors import divide, exact_quotient, primitive, strides
@@ -51,7 +52,7 @@ class Delineariser:
 
         They then agree on each digit of those values, and on what the paths' equations fix.
         """
-        known, pending = set(shared), list(equal)
+        known, pending, pivots = set(shared), list(equal), set[Atom]()
         pending += (c.poly for c in paths[0] if c.op == "==" and c in paths[1])
 
         def is_known(atom: Atom) -> bool:
@@ -67,20 +68,27 @@ class Delineariser:
                 known.update(lone)
                 continue
             for value in pending:
-                if digits := self._any_digits(value, paths):
+                if digits := self._any_digits(value, paths, is_known):
                     pending.remove(value)
                     pending[:0] = digits
                     break
             else:
-                return False
+                if not _eliminate(pending, pivots):
+                    return False
         return True
 
-    def _any_digits(self, value: Poly, paths: Sequence[Path]) -> tuple[Poly, Poly] | None:
-        """Both are simpler than the value."""
+    def _any_digits(
+        self, value: Poly, paths: Sequence[Path], is_known: Callable[[Atom], bool]
+    ) -> tuple[Poly, Poly] | None:
+        """Both are simpler than the value. The instances agree on the radix."""
         steps = sorted({abs(c) for _, c in value.terms} - {value.step})
-        for radix in (*_radices(value), *map(constant, steps[:_MAX_RADICES])):
-            first, second = (self._split(value, path, radix) for path in paths)
-            if first and first == second and first[0].terms and first[0].terms != value.terms:
+        tries = [(value, r) for r in (*_radices(value), *map(constant, steps[:_MAX_RADICES]))]
+        for radix in strides(value):
+            if not on_sizes_alone(radix) and all(map(is_known, radix.atoms())):
+                tries += product((value, -value), (radix, -radix))
+        for whole, radix in tries:
+            first, second = (self._split(whole, path, radix) for path in paths)
+            if first and first == second and first[0].terms and first[0].terms != whole.terms:
                 return first
         return None
 
@@ -96,6 +104,25 @@ class Delineariser:
                     self._splits[key] = high + carry, rest
                     break
         return self._splits[key]
+
+
+def _eliminate(values: list[Poly], pivots: set[Atom]) -> bool:
+    """One step of Gauss's: cancel a new pivot, by the value that has it, from all the others."""
+    rows = [{m[0]: c for m, c in value.terms if len(m) == 1} for value in values]
+    steps = [
+        (atom, at)
+        for at, row in enumerate(rows)
+        if pivots.isdisjoint(row)
+        for atom, c in row.items()
+        if abs(c) == 1 and sum(atom in other for other in rows) > 1
+    ]
+    if not steps:
+        return False
+    pivot, at = min(steps)  # the outermost counter, since the inner ones are its digits
+    pivots.add(pivot)
+    unit = values[at] * rows[at][pivot]
+    values[:] = (v if n == at else v - unit * rows[n].get(pivot, 0) for n, v in enumerate(values))
+    return True
 
 
 @lru_cache(maxsize=1024)

@@ -16,6 +16,7 @@ from .replay import Elements, Watch, replay
 from .sites import Site, on_sizes_alone
 
 _LARGER_TRIES = 4
+_CHEAP_MISSES = 3  # a question that stays open costs the most, and the next is likely to as well
 
 
 class Suspicion(NamedTuple):
@@ -54,13 +55,15 @@ class Witnesses:
         cheaply: bool = False,
     ) -> tuple[Suspicion, Point]:
         """The fault whose sizes are, in sum, the least above their lower ends."""
-        low = 0
+        low = misses = 0
         for candidate in (found, *(s for s in suspicions if s is not found)):
             step = 1
             while low < (high := self.size.evaluate(point)) and not self.oracle.budget.spent:
                 limit = max(high - step, (low + high - 1) // 2)
                 question = all_of((candidate.question, compare(self.size, "<=", limit)))
-                smaller = self.oracle.ask(question, candidate.shared, cheaply=cheaply).point
+                status, _, smaller = self.oracle.ask(question, candidate.shared, cheaply=cheaply)
+                if cheaply and status == "unknown" and (misses := misses + 1) == _CHEAP_MISSES:
+                    return found, point
                 if smaller is None or not is_fault(candidate, smaller):
                     low = limit + 1
                 else:

@@ -126,6 +126,9 @@ def _settle(model: LaunchModel, claim: Claim, cheaply: bool) -> Decision:
     for question in claim.questions:
         if guessed := claim.guess(question):
             return Decision("refuted", Fault(model, claim, question, _completed(model, guessed)))
+        sampled = oracle.sampled(claim.sites, shared, question)
+        if sampled is not None and claim.is_fault(sampled := _completed(model, sampled)):
+            return Decision("refuted", Fault(model, claim, question, sampled))
         status, _, point = oracle.ask(question, shared, cheaply=True)
         if status == "unknown" and not cheaply:
             if len(claim.sites) == 2 and oracle.apart(claim.sites[0], claim.sites[1], shared):

@@ -54,7 +54,7 @@ def integers(*leaves, operators="+ + - * // % min max where"):
                 return f"tl.where({a} < {c}, {a}, {b})"
             return f"tl.{op}imum({a}, {b})" if op in ("min", "max") else f"({a} {op} {b})"
 
-        divisors = st.sampled_from(["2", "3", "m", "n"])
+        divisors = st.sampled_from(["2", "3", "m", "n", "(m * n)", "(2 * n)"])
         return st.builds(spelled, st.sampled_from(operators.split()), parts, parts, divisors)
 
     return st.recursive(st.sampled_from(leaves), combined, max_leaves=4)
@@ -76,7 +76,7 @@ def accesses(draw, *leaves):
 def kernels(draw):
     lines = draw(accesses()) if draw(st.booleans()) else []
     scalars = integers("pid", "n", "m", operators="+ - // % min")
-    match draw(st.sampled_from(["plain", "if", "return", "for"])):
+    match draw(st.sampled_from(["plain", "if", "return", "for", "while"])):
         case "plain":
             lines += draw(accesses())
         case "if":
@@ -85,10 +85,15 @@ def kernels(draw):
         case "return":
             lines += [f"if {draw(scalars)} >= n:", "  return", *draw(accesses())]
         case "for":
-            limits = draw(st.sampled_from(["m", "pid, n, m", "n, pid, -2", "1, 3"]))
+            limits = draw(st.sampled_from(["m", "pid, n, m", "n, pid, -2", "1, 3", "pid % m + 1"]))
             inside = [*draw(accesses("k", "t")), f"t += {draw(st.sampled_from(['1', 'm', 'i']))}"]
             lines += ["t = i", f"for k in range({limits}):", *(f"  {line}" for line in inside)]
             lines += draw(accesses("t")) if draw(st.booleans()) else []
+        case "while":
+            test = draw(st.sampled_from(["t < n", "t <= n + pid", "(t < n) & (2 * t < m + 4)"]))
+            inside = [*draw(accesses("t")), f"t += {draw(st.sampled_from(['1', '2', 'm']))}"]
+            lines += [f"t = {draw(scalars)}", f"while {test}:", *(f"  {line}" for line in inside)]
+            lines += draw(accesses("t"))
     view = draw(st.sampled_from(["n", "m, n", "m, n, strides=(n + 1, 1)", "n, strides=m"]))
     grid = draw(st.sampled_from(["cdiv(n, 4)", "m"]))
     return query("\n".join(lines), grid, "n=1..5 m=1..3", x=f"tensor({view})", m="m")

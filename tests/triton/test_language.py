@@ -22,6 +22,17 @@ SWIZZLE = "a, b = tl.swizzle2d(pid, tl.program_id(1), m, n, 4)\ntl.store(x + a *
 GRID_STRIDE = "for k in tl.range(pid, n, tl.num_programs(0){}):\n  tl.store(x + k, 0)"
 WHOLE_ROW = "j = tl.arange(0, B)\ntl.store(x + pid * n + j, 0, mask=j {} n)"
 TILE = "r = tl.arange(0, 2)[:, None] + 2 * pid\nc = tl.arange(0, 4)[None, :]\n"
+FLAT = ROWS | {"grid": "m*n"}
+TRIANGLE = "for k in range(pid % n + {}):\n  tl.load(x + pid // n * n + k)"
+LEADER = "if pid % n < {}:\n  for k in range(n):\n    tl.store(x + pid // n * n + k, 0)"
+CUBE = {"x": "tensor(c, n, m)", "c": "c", "m": "m", "declared": "c,m,n=1..99", "grid": "c*m*n"}
+OUTER_LAST = "w = pid % n\nh = pid // n % m\ntl.store(x + (pid // (m * n) * n + w) * {} + h, 0)"
+OUTER_FIRST = "b = pid // (m * n)\nh = pid // n % m\ntl.store(x + (b * n + pid % n) * {} + h, 0)"
+BANDS = (
+    "top = pid // (4 * n) * 4\nrows = min(m - top, 4)\n"
+    "tl.store(x + (top + pid % rows) * n + pid % (4 * n) // {}, 0)"
+)
+COUNTING = "k = 0\nwhile k < n:\n  tl.load(x + k)\n  k += 3\ntl.load(x + k - {})"
 
 KERNELS = {
     "a mask": ("ppp", "tl.store(x + i, 0, mask=i < n)"),
@@ -46,6 +57,18 @@ KERNELS = {
     "a pointer too fast": ("rrp", ADVANCE.format(2), ROWS),
     "a symbolic step": ("ppp", GRID_STRIDE.format(""), SEGMENTS),
     "a step too short": ("prp", GRID_STRIDE.format(" // 2 + 1"), SEGMENTS),
+    "a digit in a limit": ("ppp", TRIANGLE.format(1), FLAT),
+    "a digit, one too far": ("rpp", TRIANGLE.format(2), FLAT),
+    "a digit above a loop": ("ppp", LEADER.format(1), FLAT),
+    "two leaders": ("prp", LEADER.format(2), FLAT),
+    "three digits": ("ppp", OUTER_LAST.format("m"), CUBE),
+    "the outer digit first": ("ppp", OUTER_FIRST.format("m"), CUBE),
+    "a wrong radix": ("rrp", OUTER_FIRST.format("n"), CUBE),
+    "bands": ("ppp", BANDS.format("rows"), FLAT),
+    "a short band": ("prp", BANDS.format(4), FLAT),
+    "a while": ("ppp", COUNTING.format(3)),
+    "after a while": ("rpp", COUNTING.format(2)),
+    "powers": ("ppp", "for k in tl.static_range(8):\n  tl.load(x + (1 << k), (1 << k) < n)"),
     "downwards": ("ppp", "for k in range(n - 1, -1, -1):\n  tl.load(x + k)"),
     "static_range": ("rpp", "for k in tl.static_range(3):\n  tl.load(x + k)"),
     "a call": ("ppp", "j = tile(pid)\ntl.store(x + j, 0, j < n)", {"above": HELPER}),
@@ -127,6 +150,21 @@ def test_counterexamples_replay_under_triton(name):
 def test_what_is_not_modelled_is_never_proved(body, expected, cause):
     assert verdicts(query(body)) == expected
     assert cause in answer(query(body))["in_bounds"]["reason"]
+
+
+@pytest.mark.parametrize(("most", "expected"), [(2**31 - 2, "ppp"), (2**31 - 1, "ppr")])
+def test_the_test_that_ends_a_while_can_wrap(most, expected):
+    assert verdicts(query("k = 0\nwhile k < n:\n  k += 3", "1", f"n=1..{most}")) == expected
+
+
+def test_a_pointer_is_followed_from_name_to_name():
+    body = "a = y\nb = y\nfor k in range(n):\n  tl.load(a)\n  a = b\n  b = x\ntl.store(x + pid, 0)"
+    assert verdicts(query(body, y="tensor(n)"))[1] == "u"
+
+
+def test_aliases_of_different_widths_are_refused():
+    x, y = (f"tensor(n, dtype={dtype}, storage=s)" for dtype in ("int32", "int8"))
+    assert "differ in size" in answer(query("pass", x=x, y=y))["error"]["message"]
 
 
 def test_a_promise_counts_only_for_loads_in_bounds():

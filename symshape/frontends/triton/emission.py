@@ -110,16 +110,21 @@ class Emitter:
 
     @contextmanager
     def loop(self, variable: Poly, position: Position) -> Iterator[None]:
-        name = str(variable.lone_atom)
+        """The digits that its limits or its path depend on are loops around it."""
+        name, needed = str(variable.lone_atom), self.variables.behind((variable, *self.path))
+        digits = [n for n in needed if n != name and n not in self._open and self._range(n)]
         outer = self._body, self._open, self.path, set(self._checked)
-        self._body, self._open = [], [*self._open, name]
+        self._body, self._open = [], [*self._open, *digits, name]
         yield
         body = self._body
         self._body, self._open, self.path, self._checked = outer
         if body:
             loop = self._for(name, body, position=position)
             self.result.loops.add(loop.var)
-            self._body.append(_guarded(self._test(all_of(self.path)), loop))
+            stmt = _guarded(self._test(all_of(self.path)), loop)
+            for digit in reversed(digits):
+                stmt = self._for(digit, [stmt])
+            self._body.append(stmt)
 
     def access(
         self, effect: Effect, target: int, offset: Poly, mask: Condition, at: Position, rank: int

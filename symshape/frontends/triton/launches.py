@@ -90,6 +90,11 @@ def _check_sharing(given: Mapping[str, Any]) -> None:
             raise UnsupportedError(
                 f"`{name}` has promised values, but shares memory with `{other}`"
             )
+        widths = {v.dtype.width for v in (view, sharer) if v.dtype}
+        if view.storage is sharer.storage and len(widths) > 1:
+            raise UnsupportedError(
+                f"`{name}` and `{other}` share memory, but their elements differ in size"
+            )
 
 
 def named_arguments(

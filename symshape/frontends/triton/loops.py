@@ -12,8 +12,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from symshape_solver.arithmetic import floor_divide, maximum
-from symshape_solver.conditions import FALSE, TRUE, Condition, compare
+from symshape_solver.arithmetic import floor_divide, maximum, minimum
+from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, conjuncts
+from symshape_solver.factors import divide
 from symshape_solver.poly import ZERO, Poly
 
 from ...errors import InvalidError
@@ -76,13 +77,14 @@ def run_for(machine: Statements, node: ast.For) -> None:
         _body(machine, node)
 
     carrier = _Carrier(machine, node, span, iterate)
-    if values is not None and not values[_MAX_UNROLLED:] and carrier.loses_something:
+    is_short = values is not None and not values[_MAX_UNROLLED:]
+    if values and is_short and (carrier.loses_something or _has_powers(node, name)):
         return unroll(values)
     return carrier.run()
 
 
 def run_while(machine: Statements, node: ast.While) -> None:
-    """It runs an unknown number of times, and its test holds in each."""
+    """Its test holds in each iteration. Unless that counts down, their number is unknown."""
 
     def iterate(_: Poly) -> None:
         with machine.only_if(machine.decision(node.test).truth):
@@ -90,7 +92,12 @@ def run_while(machine: Statements, node: ast.While) -> None:
 
     machine.at(node)
     trips = machine.variables.unknown(machine.ops.cause("the `while` loop"))
-    _Carrier(machine, node, Range("iteration", ZERO, trips), iterate).run()
+    carrier = _Carrier(machine, node, Range("iteration", ZERO, trips), iterate)
+    if counted := carrier.trips_while(node.test):
+        carrier.span = Range("iteration", ZERO, counted)
+    carrier.run()
+    if counted:
+        machine.decision(node.test)  # the last time, when it fails
 
 
 def _body(machine: Statements, node: ast.For | ast.While) -> None:
@@ -139,12 +146,30 @@ class _Carrier:
         new = set(list(variables.meanings)[known:])
         for name, start in starts.items():
             end = ends[name]
-            self.forms[name] = self.widened(name, end)
+            self.forms[name] = self.widened(name, ends)
             pair = _counted(start), _counted(end)
             if pair[0] and pair[1] and _same_form(start, end):
                 gain = pair[1].number - pair[0].number
                 if not any(map(self.moves, new.intersection(variables.behind((gain,))))):
                     self.gains[name] = gain
+
+    def trips_while(self, test: ast.expr) -> Poly | None:
+        """If the test is `slack - fall*iterations >= 0` with `fall > 0`, or several of those."""
+        machine, variables, known = self.machine, self.variables, set(self.variables.meanings)
+        count, trips = variables.new(self.span), []
+        machine.frame.names = self.before | self.after(count, {}, FALSE)
+        with machine.emitter.muting():
+            holds = machine.decision(test).truth
+        machine.frame.names = self.before
+        for part in conjuncts(holds):
+            if not isinstance(part, Relation) or part.op != ">=":
+                return None
+            rise, slack = divide(part.poly, count)
+            varies = any(map(self.moves, set(variables.behind((rise, slack))) - known))
+            if varies or not variables.rules_out(*machine.emitter.path, compare(rise, ">=", 0)):
+                return None
+            trips.append(floor_divide(slack, -rise) + 1)
+        return minimum(trips) if trips else None
 
     def moves(self, name: str) -> bool:
         """Whether a variable that a trial made may by itself differ between iterations."""
@@ -153,13 +178,17 @@ class _Carrier:
             return meaning.axis is None and name not in self.variables.divisions
         return not isinstance(meaning, Read)
 
-    def widened(self, name: str, end: Any) -> Any:
+    def widened(self, name: str, ends: Names) -> Any:
         """A value of a type that holds the first one and those of later iterations."""
-        first = self.first[name]
-        if _same_form(first, end):
+        first, end = self.first[name], ends[name]
+        strays = any(_targets(ends[other]) != _targets(v) for other, v in self.first.items())
+        if _same_form(first, end) and not (strays and _targets(first)):
             return first
         shapes = {tensor.shape for tensor in tensors_in((first, end))} or {()}
-        return derived(self.cause(name), (first, end), shapes.pop() if len(shapes) == 1 else None)
+        form = derived(self.cause(name), (first, end), shapes.pop() if len(shapes) == 1 else None)
+        if strays and form.targets:  # a pointer may pass from name to name, a step an iteration
+            return replace(form, targets=_targets((self.first, [ends[n] for n in self.first])))
+        return form
 
     def cause(self, name: str) -> str:
         return f"`{name}`, which the loop at line {self.node.lineno} changes,"
@@ -224,6 +253,20 @@ def _counted(value: Any) -> Ints | None:
     if isinstance(value, Pointer):
         return value.offset
     return value if isinstance(value, Ints) and value.kind != BOOL else None
+
+
+def _targets(value: Any) -> frozenset[int]:
+    return derived("", value).targets
+
+
+def _has_powers(loop: ast.For, variable: str) -> bool:
+    """Such as `1 << k`, which is followed only where `k` is a number."""
+    return any(
+        isinstance(node, ast.BinOp)
+        and isinstance(node.op, ast.LShift | ast.RShift | ast.Pow)
+        and any(ast.unparse(part) == variable for part in ast.walk(node.right))
+        for node in ast.walk(loop)
+    )
 
 
 def _same_form(a: Any, b: Any) -> bool:

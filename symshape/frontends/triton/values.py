@@ -8,6 +8,7 @@ nothing.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -113,6 +114,12 @@ class Dtype:
 
     name: str | None
     kind: Kind | None = None
+
+    @property
+    def width(self) -> int | None:
+        """The bits that one takes in memory."""
+        digits = re.search(r"\d+", self.name or "")
+        return max(8, int(digits[0])) if digits else None
 
 
 @dataclass(frozen=True)

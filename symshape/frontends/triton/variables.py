@@ -10,7 +10,7 @@ from symshape_solver import arithmetic, intervals
 from symshape_solver.bounds import Bounds
 from symshape_solver.budget import Attempt, Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts, within
-from symshape_solver.factors import exact_quotient
+from symshape_solver.factors import divide, exact_quotient
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.learning import learn
@@ -121,7 +121,7 @@ class Variables:
         return compare(self.unknown(cause, shape), ">", 0)
 
     def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-        """Symbols for `x//d` and `x % d`, if they vary, and `x >= 0` and `d >= 1` on every path."""
+        """`x//d` and `x % d` in symbols, if they vary, and `x >= 0` and `d >= 1` on every path."""
         if (x, d) not in self._digits:
             self._digits[x, d] = self._new_digits(x, d) if d.terms else None
         return self._digits[x, d]
@@ -133,11 +133,32 @@ class Variables:
         signs = compare(x, ">=", 0), compare(d, ">=", 1)
         if not all(self.settled_on((), sign) is TRUE for sign in signs):
             return None
+        if related := self._by_earlier_digits(x, d):
+            return related
         own = self.meanings.get(str(x.lone_atom)) if x == symbol(str(x.lone_atom)) else None
         rows = exact_quotient(own.stop, d) if isinstance(own, Range) and own.step == ONE else None
         results = self.new(Range("quotient", ZERO, rows or x + 1)), self.new(Range("rest", ZERO, d))
         self.divisions.update({str(r.lone_atom): Division(x, d, *results) for r in results})
         return results
+
+    def _by_earlier_digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
+        """So that `i % w`, `i//w % h` and `i//(h*w)` are digits of one number, in any order."""
+        for dividend, divisor, quotient, rest in list(self.divisions.values()):
+            if dividend == x and (more := exact_quotient(d, divisor)):
+                high, low = self._divided(quotient, more)  # x//(a*b) == x//a//b
+                return high, low * divisor + rest
+            if dividend == x and (fewer := exact_quotient(divisor, d)):
+                high, low = self._divided(rest, d)  # x//a == x//(a*b)*b + x % (a*b)//a
+                return quotient * fewer + high, low
+        whole, part = divide(x, d)  # (d*a + b)//d == a + b//d
+        if whole == ZERO or not self.divisions.keys() & part.symbols:
+            return None
+        is_digit = self.settled_on((), all_of((compare(part, ">=", 0), compare(part, "<", d))))
+        high, low = (ZERO, part) if is_digit is TRUE else self._divided(part, d)
+        return whole + high, low
+
+    def _divided(self, x: Poly, d: Poly) -> tuple[Poly, Poly]:
+        return self.digits(x, d) or (arithmetic.floor_divide(x, d), arithmetic.remainder(x, d))
 
     def _span(self, meaning: Meaning) -> Interval:
         interval = self.bounds.interval
@@ -185,9 +206,8 @@ class Variables:
             meaning = moved = self.meanings[name]
             if division := self.divisions.get(name):
                 x, d = (arithmetic.substitute(operand, values) for operand in division[:2])
-                plain = arithmetic.floor_divide(x, d), arithmetic.remainder(x, d)
                 if (x, d) != division[:2]:
-                    values[name] = (self.digits(x, d) or plain)[symbol(name) == division.remainder]
+                    values[name] = self._divided(x, d)[symbol(name) == division.remainder]
             elif isinstance(meaning, Read):
                 offset = arithmetic.substitute(meaning.offset, values)
                 when = arithmetic.substitute_in(meaning.when, values)
