@@ -172,6 +172,17 @@ def test_a_promise_counts_only_for_loads_in_bounds():
     assert verdicts(query(body, at=INDICES.format(", unique=True"))) == "ruu"
 
 
+@pytest.mark.parametrize(
+    ("rule", "expected"), [("a['x'].shape[0] - 1", "ppp"), ("len(a['x'].shape)", "rpp")]
+)
+def test_a_heuristic_sees_a_tensor_s_shape(rule, expected):
+    asked = query("tl.load(x + B)", above=f"@triton.heuristics({{'B': lambda a: {rule}}})", B=0)
+    del asked["args"]["B"]
+    assert verdicts(asked) == expected
+    del asked["args"]["x"]
+    assert "no value is given for `x`" in answer(asked)["error"]["message"]
+
+
 def test_each_configuration_is_checked():
     tuned = '@triton.autotune([triton.Config({"B": b}) for b in (4, 8)], key=["n"])'
     asked = query("tl.load(x + tl.arange(0, B))", "cdiv(n, B)", "n=4..9", tuned, B=4)

@@ -156,24 +156,28 @@ class _Host:
         for name, node in defaults.items():
             with self.reading(node, f"the default of `{name}`"):
                 arguments[name] = _argument(machine.evaluate(node, kernel.module))
+        heuristics = {}
         for node in self.options("heuristics", "values") if missing else ():
             with self.reading(node, "these heuristics"):
                 rules = machine.evaluate(node, kernel.module)
                 if not isinstance(rules, dict):
                     raise Unmodelled
-                for name, rule in rules.items():
-                    if name in missing:
-                        arguments[name] = self.applied(rule, arguments)
-        if missing := [name for name in missing if name not in arguments]:
+                heuristics |= {name: (node, r) for name, r in rules.items() if name in missing}
+        if missing := [name for name in missing if name not in arguments | heuristics]:
             listed = ", ".join(f"`{name}`" for name in missing)
             raise InvalidError(f"no value is given for {listed}; {signature(kernel)}")
+        for name, (node, rule) in heuristics.items():
+            with self.reading(node, "these heuristics"):
+                arguments[name] = self.applied(rule, arguments)
         return {parameter.arg: arguments[parameter.arg] for parameter in kernel.parameters}
 
     def applied(self, rule: Any, arguments: dict[str, Any]) -> Any:
         if not isinstance(rule, Function):
             raise Unmodelled
-        tensor = Opaque("a tensor", ())
-        known = {n: tensor if isinstance(v, View) else _value(v) for n, v in arguments.items()}
+        known = {
+            name: Opaque("a tensor", value.sizes) if isinstance(value, View) else _value(value)
+            for name, value in arguments.items()
+        }
         result = self.machine.run(rule, self.machine.bound(rule, [known], {}))
         if isinstance(result, Ints) and self.machine.variables.behind((result.value,)):
             raise Unmodelled
