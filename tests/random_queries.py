@@ -193,7 +193,8 @@ def triton(rng):
 
     def index(depth):
         if depth == 0:
-            return rng.choice(("i", "i", "pid", "k", "n", "m"))
+            # A loop's variable is an int32 when compiled, but a Python int in the interpreter.
+            return rng.choice(("i", "i", "pid", "(k + 0 * pid)", "n", "m"))
         forms = ("{x} + {y}", "{x} - {y}", "{x} * m + {y}", "{x} // {d}", "{x} % {d}", "{x} - 1")
         form = rng.choice((*forms, "tl.minimum({x}, {y})", "tl.where({x} < n, {x}, {y})"))
         return f"({form.format(x=index(depth - 1), y=index(0), d=rng.choice('23mn'))})"

@@ -17,6 +17,7 @@ from ..ir.buffer import Buf
 from ..ir.expr import Node
 from ..ir.kernel import Kernel
 from ..ir.stmt import Stmt
+from ..syntax.declarations import check_timeout
 from .conflicts import Oracle
 from .dependences import Dependence, by_target, carrier, conflicts, dependences, scalar_conflicts
 from .findings import Finding, Report
@@ -36,6 +37,7 @@ def check_kernel(
 
     The checks share one budget. The dependences and each repair, found on demand, have their own.
     """
+    check_timeout(timeout_ms)
     kernel = kernel if isinstance(kernel, Kernel) else Kernel(kernel)
     check = SafetyCheck(Oracle(kernel, Budget(timeout_ms)), renewing=True)
     return check.report(parallel, smallest=True)

@@ -19,6 +19,7 @@ from ..frontends.triton.modules import from_python, live_function
 from ..frontends.triton.values import dtype_named
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
+from ..syntax.declarations import check_timeout
 from ..tensor.interop import without_torch_tensors
 from ..tensor.tensor import SymTensor
 from .deciding import Decider
@@ -74,6 +75,7 @@ def check(
         common_env(*listed, env=arguments.env)
         return [_integer(size, "a grid's size") for size in listed]
 
+    check_timeout(timeout_ms)
     facts, budget = arguments.env._current(), Budget(timeout_ms)
     found = launches(function, converted, sizes, facts, _live_configs(kernel))
     decider = Decider(function, found, facts, budget)
