@@ -156,7 +156,7 @@ class _Host:
         for name, node in defaults.items():
             with self.reading(node, f"the default of `{name}`"):
                 arguments[name] = _argument(machine.evaluate(node, kernel.module))
-        heuristics = {}
+        heuristics: dict[str, tuple[ast.expr, Any]] = {}
         for node in self.options("heuristics", "values") if missing else ():
             with self.reading(node, "these heuristics"):
                 rules = machine.evaluate(node, kernel.module)
