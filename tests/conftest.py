@@ -12,3 +12,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("symshape")
+
+# Triton reads this when it is first imported, which PyTorch may do in any test.
+os.environ["TRITON_INTERPRET"] = "1"
