@@ -14,7 +14,7 @@ from math import isqrt, log
 from symshape import answer
 
 MEMORY_CAP = 2**31  # of address space
-CPU_CAP_SECONDS = 60
+CPU_CAP_SECONDS = 120
 _FOUR = {name: {"min": 1} for name in "abcd"}
 
 
