@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from . import linear
+from .atoms import compounds_in
 from .bounds import Bounds
 from .budget import Attempt, Budget
 from .cases import refuted_by_cases
@@ -221,7 +222,8 @@ def _solve(
     def cheap_outcomes() -> Iterator[Outcome | None]:
         nonlocal problem
         is_linear = linear.is_linear(conditions)
-        if small or not is_linear:  # most witnesses are so near that no reasoning is as cheap
+        # Most witnesses are so near that only elimination without divisions is as cheap.
+        if small or not is_linear or compounds_in(conditions):
             yield _found(find_point(facts.box, names, conditions, _FIRST_TRIALS))
         if is_linear:
             yield _by_elimination(plain)
