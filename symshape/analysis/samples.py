@@ -44,11 +44,12 @@ class Samples:
             return []
         random, ranges, found = Random(0), self.facts.ranges, []
         least = dict.fromkeys(ranges, 0) | {name: self.least[name] for name in self.symbols}
+        admissible = all_of(self.facts.conditions)
         for spread in _SPREADS:
             sizes = least
             for name in 2 * list(self.symbols):  # one that has grown may leave room for another
                 size = int(min(least[name] + random.randint(1, spread), ranges[name][1]))
-                if all_of(self.facts.conditions).evaluate(Point(sizes | {name: size})):
+                if admissible.evaluate(Point(sizes | {name: size})):
                     sizes = sizes | {name: size}
             found.append(sizes)
         return found

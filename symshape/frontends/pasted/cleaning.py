@@ -1,5 +1,6 @@
 """A log without its colour codes and line prefixes. Lines keep their numbers."""
 
+import os
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -65,8 +66,7 @@ def _shared_prefix(lines: list[str], markers: re.Pattern[str]) -> int:
     shapes = [re.sub(r"\d", "0", line[:200]) + " " for line in lines if line]
     if len(shapes) < 2:
         return 0
-    first, last = min(shapes), max(shapes)
-    common = first[: next((at for at, c in enumerate(first) if c != last[at]), len(first))]
+    common = os.path.commonprefix(shapes)  # noqa: RUF071 - these are not paths
     marker = markers.search(shapes[0])
     match = re.match(r"(?:.*[\]:|]|[> ]*>) ", common[: marker.start() if marker else None])
     return match.end() if match and not re.search(r"\.size|\.shape|L\[|VR|\(", match.group()) else 0

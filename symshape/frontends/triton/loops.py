@@ -144,9 +144,12 @@ class _Carrier:
         starts = {name: self.unknown(name) for name in self.first}
         ends = self.trial(starts, variables.new(self.span))
         new = set(list(variables.meanings)[known:])
+        # A pointer may pass from name to name, a step an iteration.
+        strays = any(_targets(ends[name]) != _targets(v) for name, v in self.first.items())
+        passed = _targets((self.first, [ends[name] for name in self.first])) if strays else None
         for name, start in starts.items():
             end = ends[name]
-            self.forms[name] = self.widened(name, ends)
+            self.forms[name] = self.widened(name, end, passed)
             pair = _counted(start), _counted(end)
             if pair[0] and pair[1] and _same_form(start, end):
                 gain = pair[1].number - pair[0].number
@@ -178,17 +181,17 @@ class _Carrier:
             return meaning.axis is None and name not in self.variables.divisions
         return not isinstance(meaning, Read)
 
-    def widened(self, name: str, ends: Names) -> Any:
-        """A value of a type that holds the first one and those of later iterations."""
-        first, end = self.first[name], ends[name]
-        strays = any(_targets(ends[other]) != _targets(v) for other, v in self.first.items())
-        if _same_form(first, end) and not (strays and _targets(first)):
+    def widened(self, name: str, end: Any, passed: frozenset[int] | None) -> Any:
+        """A value of a type that holds the first one and those of later iterations.
+
+        If the loop passes pointers around, each may point into any of `passed`.
+        """
+        first = self.first[name]
+        if _same_form(first, end) and not (passed and _targets(first)):
             return first
         shapes = {tensor.shape for tensor in tensors_in((first, end))} or {()}
         form = derived(self.cause(name), (first, end), shapes.pop() if len(shapes) == 1 else None)
-        if strays and form.targets:  # a pointer may pass from name to name, a step an iteration
-            return replace(form, targets=_targets((self.first, [ends[n] for n in self.first])))
-        return form
+        return replace(form, targets=passed) if passed and form.targets else form
 
     def cause(self, name: str) -> str:
         return f"`{name}`, which the loop at line {self.node.lineno} changes,"
@@ -264,7 +267,7 @@ def _has_powers(loop: ast.For, variable: str) -> bool:
     return any(
         isinstance(node, ast.BinOp)
         and isinstance(node.op, ast.LShift | ast.RShift | ast.Pow)
-        and any(ast.unparse(part) == variable for part in ast.walk(node.right))
+        and any(isinstance(part, ast.Name) and part.id == variable for part in ast.walk(node.right))
         for node in ast.walk(loop)
     )
 
