@@ -26,9 +26,10 @@ def blocks(language, text):
 
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks("python", PAGES[page])))
 def test_python_examples(page):
-    test = doctest.DocTestParser().get_doctest(
-        "".join(blocks("python", PAGES[page])), {}, page, page, 0
-    )
+    examples = "".join(blocks("python", PAGES[page]))
+    for extra in re.findall(r"^>>> (?:import|from) (torch|triton)\b", examples, re.MULTILINE):
+        pytest.importorskip(extra, reason=f"the examples of {page} need {extra}")
+    test = doctest.DocTestParser().get_doctest(examples, {}, page, page, 0)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
     failed, attempted = runner.run(test, clear_globs=False)  # torch.compile cleans up in them
     assert attempted and not failed
