@@ -1,7 +1,8 @@
 """What a kernel's accesses can do to each other, for every size.
 
 Read `sites.py` first: it describes each access by polynomials. `conflicts.py` turns a pair of those
-into one question for the prover. `safety.py`, `dependences.py` and `checker.py` ask the questions.
+into one question for the prover. `safety.py`, `dependences.py` and `checker.py` ask the questions,
+and `obligations.py` is the only place where their answers become `proved`.
 """
 
 from .bounds import Bound, Overlap, bound_overlap, region_overlap, subtract_bound, subtract_region

@@ -24,6 +24,7 @@ from .conflicts import Oracle
 from .dependences import Dependence, by_target, conflicts, dependences
 from .extents import extreme
 from .flow import suppliers
+from .premises import Premises
 from .sites import LOCAL_PREFIX, AccessType, Site, Unknown, element_of, on_sizes_alone
 
 
@@ -171,6 +172,13 @@ class MemDependencyChecker:
         """Flow, anti and output, in order of execution, whether or not a write comes between."""
         self._oracle.budget = Budget(self._oracle.budget.timeout_ms)
         return dependences(self._oracle, conflicts(self._oracle))
+
+    @cached_property
+    def given(self) -> tuple[str, ...]:
+        """The facts under which no edge is missing. This class checks none of them."""
+        program, premises = self._oracle.program, Premises(self._oracle)
+        premises.unmet = program.requirements
+        return (*premises.of_pairs(program.sites), "every access is in bounds")
 
     def _reads(self, a: Node | Buf | Access) -> list[Access]:
         if isinstance(a, Access | Buf):

@@ -72,11 +72,13 @@ class Oracle:
         distinct: Iterable[Buf] = (),
         ascending: Iterable[Buf] = (),
     ) -> None:
+        kernel = kernel._as_edited()
         self.kernel, self.budget = kernel, budget
         self.distinct, self.ascending = set(distinct), set(ascending)
         self.program = trace(kernel)
         given = kernel.env._current()
-        sizes = (dim._poly for buf in kernel._all_buffers for dim in buf.dims)
+        # The parameters exist before the kernel runs. An allocation's size is a requirement.
+        sizes = (dim._poly for buf in kernel.buffers for dim in buf.dims)
         nonnegative = dict.fromkeys(compare(size, ">=", 0) for size in dict.fromkeys(sizes))
         self.given = given.assuming(nonnegative)
         if admissible_point(self.given, budget).status == "unsat":

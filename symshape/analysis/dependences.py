@@ -60,7 +60,8 @@ def conflicts(oracle: Oracle) -> Iterator[Conflict]:
     for sites, writes in groups:
         for first in sites:
             for second in writes if first.type is AccessType.LOAD else sites:
-                yield from orderings(oracle, first, second)
+                if first.allocation == second.allocation:
+                    yield from orderings(oracle, first, second)
 
 
 def orderings(

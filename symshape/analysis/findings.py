@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from ..guards.guard_set import GuardSet
 from ..ir.expr import Node
@@ -13,8 +13,8 @@ from ..ir.stmt import Write
 from ..symbolic.notebook import table_html, verdict_html
 from ..symbolic.results import show_point
 from .dependences import Dependence
-
-Outcome = Literal["proved", "refuted", "unknown"]
+from .obligations import Decision, conjunction
+from .obligations import Outcome as Outcome
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,17 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Finding(Judgement):
-    """Whether one loop or one access has its property at every admissible size."""
+    """Whether one loop, access or operation has its property at every admissible size.
+
+    `given` has the facts that a proof rests on, which the user did not state and no check proved.
+    """
 
     node: Node
     verdict: Outcome
     counterexample: Counterexample | None = None
     reason: str | None = None
     _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
+    given: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,18 +91,26 @@ class Report:
     """`parallel` has every loop, by its variable's name: `i`, then `i#2`.
 
     `accesses` has whether each access is in bounds, in order. `initialised` has whether each read
-    of an allocated buffer follows a write.
+    of an allocated buffer follows a write. `well_formed` has whether each integer division, shift,
+    power, loop step and allocation has a meaning, unless its constants settle that.
     """
 
     parallel: dict[str, Finding]
     accesses: list[Finding]
     initialised: list[Finding]
+    well_formed: list[Finding]
     _required: tuple[str, ...] = field(repr=False)
     _dependences: Callable[[], list[Dependence]] = field(repr=False, compare=False)
+    _dependences_given: Callable[[], tuple[str, ...]] = field(repr=False, compare=False)
 
     @cached_property
     def dependences(self) -> list[Dependence]:
         return self._dependences()
+
+    @cached_property
+    def dependences_given(self) -> tuple[str, ...]:
+        """The facts under which no dependence is missing from the list."""
+        return self._dependences_given()
 
     @cached_property
     def in_bounds(self) -> Outcome:
@@ -106,14 +118,24 @@ class Report:
 
     @property
     def verdict(self) -> Outcome:
-        """`proved` if every access is safe and every loop that has an axis is parallel."""
+        """`proved` if it is well formed, its accesses are safe and its `prange` loops parallel."""
+        return worst(finding.verdict for finding in self._counted)
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """What the proofs among the findings that count in the verdict rest on."""
+        return given_by(self._counted)
+
+    @property
+    def _counted(self) -> list[Finding]:
         loops = [self.parallel[key] for key in self._required]
-        return worst(finding.verdict for finding in (*self.accesses, *self.initialised, *loops))
+        return [*self.accesses, *self.initialised, *self.well_formed, *loops]
 
     def _repr_html_(self) -> str:
         rows = [(f"loop {key} is parallel", finding) for key, finding in self.parallel.items()]
         for claim, findings in (("in bounds", self.accesses), ("initialised", self.initialised)):
             rows += [(f"{element_of(f.node)} is {claim}", f) for f in findings]
+        rows += [(f"{heading_of(f.node)} is well formed", f) for f in self.well_formed]
         return table_html(rows)
 
 
@@ -121,6 +143,22 @@ def element_of(access: Node) -> Node:
     return access.buf[access.indices] if isinstance(access, Write) else access
 
 
+def heading_of(node: Node) -> str:
+    """An expression's text, or a statement's first line."""
+    return str(node).partition("\n")[0].removesuffix(":")
+
+
+def given_by(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fact for finding in findings for fact in finding.given))
+
+
+def summary(findings: Sequence[Finding], whole: Node) -> Finding:
+    """The first of the worst findings, or one proof about the whole that stands for them all."""
+    verdict = worst(finding.verdict for finding in findings)
+    if verdict == "proved":
+        return Finding(whole, verdict, given=given_by(findings))
+    return next(finding for finding in findings if finding.verdict == verdict)
+
+
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    verdicts = set(outcomes)
-    return "refuted" if "refuted" in verdicts else "unknown" if "unknown" in verdicts else "proved"
+    return conjunction(Decision(outcome) for outcome in outcomes).verdict

@@ -5,7 +5,7 @@ it rules out every fault, and that the loop still has two iterations, or the acc
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, permutations
+from itertools import chain, islice, permutations
 
 from symshape_solver.arithmetic import remainder
 from symshape_solver.atoms import Quotient, compounds, compounds_in
@@ -24,14 +24,17 @@ _MAX_CANDIDATES = 300
 
 
 def find_repair(
-    oracle: Oracle, suspicions: Sequence[Suspicion], alive: Condition
+    oracle: Oracle,
+    suspicions: Sequence[Suspicion],
+    alive: Condition,
+    likely: Sequence[Condition] = (),
 ) -> Condition | None:
-    """`alive` is the question that must stay satisfiable."""
+    """`alive` is the question that must stay satisfiable. The `likely` guesses are tried first."""
     outcomes = [(s, oracle.ask(s.question, s.shared)) for s in suspicions]
     open_ones = [s for s, outcome in outcomes if outcome.status != "unsat"]
     faults: list[Point] = [outcome.point for _, outcome in outcomes if outcome.point is not None]
     tried: set[Condition] = set()
-    for guess in islice(candidates(oracle, open_ones), _MAX_CANDIDATES):
+    for guess in islice(chain(likely, candidates(oracle, open_ones)), _MAX_CANDIDATES):
         if oracle.budget.spent:
             break
         if not guess.symbols or not on_sizes_alone(guess) or guess in tried:
@@ -86,7 +89,8 @@ def divisibilities(suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
 def _direct(oracle: Oracle, suspicion: Suspicion) -> Iterator[Condition]:
     first, second = suspicion.sites[0], suspicion.sites[-1]
     if len(suspicion.sites) == 1:
-        assert isinstance(first.target, Buf)
+        if not isinstance(first.target, Buf):
+            return
         ends = []
         for index, dim in zip(first.indices or (), first.target.dims, strict=True):
             low, high = (extreme(oracle, index, first.loops, way) for way in (-1, 1))

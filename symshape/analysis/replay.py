@@ -15,7 +15,7 @@ from ..errors import SymshapeError
 from ..ir.buffer import Buf
 from ..ir.expr import Load, Node, Var
 from ..ir.kernel import Kernel
-from ..ir.log import Event
+from ..ir.log import Event, Iteration
 from ..ir.stmt import For, Reduce
 from ..ir.traversal import walk
 from .findings import Counterexample
@@ -94,15 +94,41 @@ def replay(
             if events := _run(kernel, at, contents, watch()):
                 iterations = tuple({i.loop.var.name: i.value for i in e.iterations} for e in events)
                 nodes, last = tuple(event.node for event in events), events[-1]
-                named = {buf.name: values for buf, values in contents.items() if any(values)}
+                named = _named(contents)
                 return Counterexample(at, iterations, last.target.name, last.indices, nodes, named)
     return None
+
+
+def replay_failure(
+    kernel: Kernel, at: dict[str, int], elements: Elements, node: Node, role: str
+) -> Counterexample | None:
+    """A run that stops at this node, because the value in that role has no meaning there."""
+    from ..ir.interpreter import Machine  # NumPy is slow to import
+
+    stops: list[dict[str, int]] = []
+
+    def stopped(culprit: Node, iterations: tuple[Iteration, ...]) -> None:
+        if culprit is node:
+            stops.append({i.loop.var.name: i.value for i in iterations})
+
+    for contents in _fills(kernel, at, elements, vary=True):
+        with suppress(ZeroDivisionError, SymshapeError):
+            machine = Machine(at, lambda event: None, steps=MAX_STEPS, on_failure=stopped)
+            machine.bind(kernel, {var: at.get(var.name, 1) for var in kernel.scalars}, contents)
+            machine.run(kernel.body)
+        if stops:
+            return Counterexample(at, (stops[0],), role, (), (node,), _named(contents))
+    return None
+
+
+def _named(contents: Mapping[Buf, list[Any]]) -> dict[str, list[Any]]:
+    return {buf.name: values for buf, values in contents.items() if any(values)}
 
 
 def _run(
     kernel: Kernel, at: dict[str, int], contents: Mapping[Buf, list[Any]], see: Watch
 ) -> tuple[Event, ...] | None:
-    """It runs to the end even so, since an execution that later divides by zero does not count."""
+    """It runs to the end even so, so that the counterexample is a run that Python can finish."""
     from ..ir.interpreter import Machine  # NumPy is slow to import
 
     faults: list[tuple[Event, ...]] = []

@@ -1,9 +1,12 @@
-"""For each loop, whether it is parallel; for each access, whether it is safe."""
+"""For each loop, whether it is parallel; for each access and operation, whether it is safe."""
+
+from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
 from symshape_solver.conditions import TRUE, Condition, all_of, compare
@@ -20,14 +23,18 @@ from ..ir.stmt import Stmt
 from ..syntax.declarations import check_timeout
 from .conflicts import Oracle
 from .dependences import Dependence, by_target, carrier, conflicts, dependences, scalar_conflicts
-from .findings import Finding, Report
+from .findings import Counterexample, Finding, Report
 from .flow import unwritten
+from .obligations import Decision, Obligation, decide, decide_each
+from .premises import Premises
 from .repair import find_repair
 from .replay import Watch, leaves_buffer, races_in, reads_unwritten
-from .sites import AccessType, Loop, Site
+from .sites import AccessType, Loop, Requirement, Site
 from .witnesses import Suspicion, Witnesses
 
 _UNCONFIRMED = "it depends on values that are not modelled, and no failing run was found"
+
+_Witness = Callable[[Suspicion, Point], Counterexample | None]
 
 
 def check_kernel(
@@ -43,25 +50,61 @@ def check_kernel(
     return check.report(parallel, smallest=True)
 
 
-class _Subject:
-    """A loop or an access, and the questions that stand between it and a proof."""
+class _Fault(NamedTuple):
+    example: Counterexample
+    suspicion: Suspicion
+    point: Point
 
-    def __init__(
-        self, node: Node, fault: str, watch: Callable[[], Watch], alive: Condition
-    ) -> None:
-        self.node, self.fault, self.watch, self.alive = node, fault, watch, alive
-        self.suspicions: list[Suspicion] = []
-        self.unconfirmed: set[Condition] = set()
-        self.evidence: tuple[Suspicion, Point] | None = None
-        self.finding = Finding(node, "unknown")
+
+class _Claim(Obligation[_Fault]):
+    """That the suspicion's question has no answer."""
+
+    def __init__(self, oracle: Oracle, suspicion: Suspicion, fault: str, witness: _Witness) -> None:
+        super().__init__(oracle, [[suspicion.question]], shared=suspicion.shared)
+        self.suspicion, self.fault, self.witness = suspicion, fault, witness
+        self.missed: Point | None = None  # replays are slow, so a point gets one chance
+
+    def confirm(self, question: Condition, point: Point, *, cheaply: bool) -> _Fault | None:
+        example = None if point is self.missed else self.witness(self.suspicion, point)
+        if example is None:
+            self.missed = point
+            return None
+        return _Fault(replace(example, _fault=self.fault), self.suspicion, point)
+
+    def why_unconfirmed(self, question: Condition) -> str:
+        return _UNCONFIRMED
+
+
+@dataclass(eq=False)
+class _Subject:
+    """A loop, an access or an operation, and the claims that stand between it and a proof."""
+
+    node: Node
+    alive: Condition  # a repair must leave this satisfiable
+    premises: Callable[[], tuple[str, ...]]
+    claims: list[_Claim] = field(default_factory=list)
+    likely_repairs: Sequence[Condition] = ()
+
+    @property
+    def suspicions(self) -> list[Suspicion]:
+        return [claim.suspicion for claim in self.claims]
+
+    def decide(self, cheaply: bool) -> Decision[_Fault]:
+        return decide(self.claims, cheaply=cheaply)
 
 
 class SafetyCheck:
-    """A `renewing` one gives what is found on demand a budget of its own."""
+    """A `renewing` one gives what is found on demand a budget of its own.
 
-    def __init__(self, oracle: Oracle, *, renewing: bool = False) -> None:
+    `stated` has the user's assumptions, if the kernel's environment does not list them.
+    """
+
+    def __init__(
+        self, oracle: Oracle, *, renewing: bool = False, stated: Sequence[Condition] = ()
+    ) -> None:
         self.oracle, self.renewing = oracle, renewing
         self.witnesses = Witnesses(oracle)
+        self.premises = Premises(oracle, stated)
         self.conflicts = list(conflicts(oracle))
         self.subjects: list[_Subject] = []
 
@@ -75,23 +118,30 @@ class SafetyCheck:
         keys = [loop.key for loop in loops]
         if missing := [key for key in required if key not in keys]:
             raise InvalidError(f"no loop is called `{missing[0]}`; they are {', '.join(keys)}")
-        accesses = [self.access_subject(s) for s in program.sites if s.indices is not None]
+        accesses = {s: self.access_subject(s) for s in program.sites if s.indices is not None}
         reads = list(self.read_subjects(outputs))
-        subjects = self.subjects = [*accesses, *reads, *loops.values()]
-        for cheaply in (True, False):  # so that one hard question can't starve the easy ones
-            for subject in subjects:
-                if subject.finding.verdict == "unknown":
-                    subject.finding = self.decide(subject, cheaply)
-        for subject in subjects if smallest else ():
-            if subject.evidence:
-                self.shrink(subject, *subject.evidence)
+        operations = self.operation_subjects()
+        self.subjects = [*operations.values(), *accesses.values(), *reads, *loops.values()]
+        decisions = decide_each({subject: subject.decide for subject in self.subjects})
+
+        unproved = {subject for subject, found in decisions.items() if found.verdict != "proved"}
+        premises = self.premises
+        premises.strays = [site for site, subject in accesses.items() if subject in unproved]
+        premises.racy = [loop for loop in loops if loop.stmt.axis and loops[loop] in unproved]
+        premises.unmet = [r for r in program.requirements if operations[r.site.node] in unproved]
+        findings = {s: self.finding(s, found, smallest) for s, found in decisions.items()}
         return Report(
-            {loop.key: subject.finding for loop, subject in loops.items()},
-            [subject.finding for subject in accesses],
-            [subject.finding for subject in reads],
+            {loop.key: findings[subject] for loop, subject in loops.items()},
+            [findings[subject] for subject in accesses.values()],
+            [findings[subject] for subject in reads],
+            [findings[subject] for subject in operations.values()],
             tuple(required),
             self.dependences,
+            partial(premises.of_pairs, program.sites),
         )
+
+    def claim(self, suspicion: Suspicion, fault: str, watch: Callable[[], Watch]) -> _Claim:
+        return _Claim(self.oracle, suspicion, fault, partial(self.witnesses.confirm, watch=watch))
 
     def loop_subjects(self) -> dict[Loop, _Subject]:
         oracle = self.oracle
@@ -102,26 +152,36 @@ class SafetyCheck:
                 exact = isinstance(first.target, Buf)
                 suspicion = Suspicion((first, second), shared, question, exact)
                 carried[carrier(conflict)].append(suspicion)
+        inside: dict[Loop, list[Site]] = defaultdict(list)
+        for site in (*oracle.program.sites, *oracle.program.scalar_sites):
+            for loop in site.loops:
+                inside[loop].append(site)
         subjects = {}
         for loop in oracle.program.loops:
-            suspicions = carried[loop]
+            suspicions, watch = carried[loop], races_in(loop.stmt, in_step=loop.in_step)
             runs = oracle.path(suspicions[0].sites[0]) if suspicions else ()
             alive = all_of((*runs, compare(loop.counter, ">", loop.first))) if runs else TRUE
-            subjects[loop] = _Subject(
-                loop.stmt, "collide", races_in(loop.stmt, in_step=loop.in_step), alive
-            )
-            subjects[loop].suspicions = suspicions
+            premises = partial(self.premises.of_pairs, inside[loop], loop)
+            claims = [self.claim(suspicion, "collide", watch) for suspicion in suspicions]
+            subjects[loop] = _Subject(loop.stmt, alive, premises, claims)
         return subjects
 
+    def site_subject(self, site: Site, *others: Site) -> _Subject:
+        """`others` are the further sites that its proof may use."""
+        assert site.node is not None
+        premises = partial(self.premises.of_instances, (site, *others))
+        return _Subject(site.node, all_of(self.oracle.path(site)), premises)
+
     def access_subject(self, site: Site) -> _Subject:
-        assert isinstance(site.target, Buf) and site.node is not None
-        path = self.oracle.path(site)
-        subject = _Subject(site.node, "is out of bounds", leaves_buffer(site.node), all_of(path))
+        assert isinstance(site.target, Buf)
+        subject, path = self.site_subject(site), self.oracle.path(site)
+        watch = leaves_buffer(subject.node)
         for index, dim in zip(site.indices or (), site.target.dims, strict=True):
             digit, size = self.oracle.digits.leading_digit(index, path, dim._poly)
             for inside in (compare(digit, ">=", 0), compare(digit, "<", size)):
                 if not self.oracle.implies(path, inside):
-                    subject.suspicions.append(Suspicion((site,), 0, all_of((*path, ~inside))))
+                    suspicion = Suspicion((site,), 0, all_of((*path, ~inside)))
+                    subject.claims.append(self.claim(suspicion, "is out of bounds", watch))
         return subject
 
     def read_subjects(self, outputs: Iterable[Buf]) -> Iterator[_Subject]:
@@ -131,48 +191,56 @@ class SafetyCheck:
             assert isinstance(buf, Buf)
             stores = [site for site in sites if site.type is AccessType.STORE]
             for site in sites if buf.initializer is None else ():
-                if site.type.is_read and site.node is not None:
-                    fault, runs = "is read before it is written", all_of(oracle.path(site))
-                    subject = _Subject(site.node, fault, reads_unwritten(site.node), runs)
-                    question = unwritten(oracle, site, stores)
-                    subject.suspicions = [Suspicion((site,), 0, question, exact=False)]
+                if site.type.is_read:
+                    own = [store for store in stores if store.allocation == site.allocation]
+                    subject = self.site_subject(site, *own)
+                    suspicion = Suspicion((site,), 0, unwritten(oracle, site, own), exact=False)
+                    fault, watch = "is read before it is written", reads_unwritten(subject.node)
+                    subject.claims.append(self.claim(suspicion, fault, watch))
                     yield subject
 
-    def decide(self, subject: _Subject, cheaply: bool) -> Finding:
-        reason = None
-        for suspicion in subject.suspicions:
-            status, _, point = self.oracle.ask(
-                suspicion.question, suspicion.shared, cheaply=cheaply
-            )
-            if point is not None and suspicion.question not in subject.unconfirmed:
-                if (finding := self.refutation(subject, suspicion, point)) is not None:
-                    return finding
-                subject.unconfirmed.add(suspicion.question)
-            if status != "unsat":
-                reason = reason or (self.oracle.budget.reason if point is None else _UNCONFIRMED)
-        return Finding(subject.node, "unknown" if reason else "proved", reason=reason)
+    def operation_subjects(self) -> dict[Node | None, _Subject]:
+        """One for each node that has requirements."""
+        by_node: dict[Node | None, list[Requirement]] = defaultdict(list)
+        for requirement in self.oracle.program.requirements:
+            by_node[requirement.site.node].append(requirement)
+        subjects = {}
+        for node, requirements in by_node.items():
+            subject = subjects[node] = self.site_subject(*(r.site for r in requirements))
+            subject.likely_repairs = [all_of(r.holds for r in requirements)]
+            for requirement in requirements:
+                site, holds = requirement.site, requirement.holds
+                if not self.oracle.implies(path := self.oracle.path(site), holds):
+                    suspicion = Suspicion((site,), 0, all_of((*path, ~holds)))
+                    witness = self.witnesses.confirm_failure
+                    subject.claims.append(
+                        _Claim(self.oracle, suspicion, requirement.fault, witness)
+                    )
+        return subjects
 
-    def refutation(self, subject: _Subject, suspicion: Suspicion, point: Point) -> Finding | None:
-        example = self.witnesses.confirm(suspicion, point, subject.watch)
-        if example is None:
-            return None
-        subject.evidence, example = (suspicion, point), replace(example, _fault=subject.fault)
-        return Finding(subject.node, "refuted", example, None, partial(self.repair, subject))
+    def finding(self, subject: _Subject, decision: Decision[_Fault], smallest: bool) -> Finding:
+        if decision.evidence is None:
+            given = subject.premises() if decision.verdict == "proved" else ()
+            return Finding(subject.node, decision.verdict, reason=decision.reason, given=given)
+        fault = self.shrunk(subject, decision.evidence) if smallest else decision.evidence
+        return Finding(subject.node, "refuted", fault.example, None, partial(self.repair, subject))
 
-    def shrink(self, subject: _Subject, suspicion: Suspicion, point: Point) -> None:
-        smaller = self.witnesses.smallest(subject.suspicions, suspicion, point)
-        if smaller[1] is not point and (finding := self.refutation(subject, *smaller)) is not None:
-            subject.finding = finding
+    def shrunk(self, subject: _Subject, fault: _Fault) -> _Fault:
+        suspicion, point = self.witnesses.smallest(subject.suspicions, fault.suspicion, fault.point)
+        if point is fault.point:
+            return fault
+        claim = next(claim for claim in subject.claims if claim.suspicion is suspicion)
+        return claim.confirm(suspicion.question, point, cheaply=False) or fault
 
     def to_smtlib(self) -> str:
         """After `report`: each question that was not evident."""
         ranges, questions = dict(self.oracle.facts.ranges), []
-        for subject in self.subjects:
-            for suspicion in subject.suspicions:
-                facts, question = self.oracle.posed(suspicion.question, suspicion.shared)
-                ranges.update(facts.ranges)
-                places = (str(site.stmt and site.stmt.position) for site in suspicion.sites)
-                questions.append((f"sat: {' and '.join(places)} {subject.fault}", question))
+        for claim in (claim for subject in self.subjects for claim in subject.claims):
+            suspicion = claim.suspicion
+            facts, question = self.oracle.posed(suspicion.question, suspicion.shared)
+            ranges.update(facts.ranges)
+            places = (str(site.stmt and site.stmt.position) for site in suspicion.sites)
+            questions.append((f"sat: {' and '.join(places)} {claim.fault}", question))
         return questions_script(ranges, self.oracle.facts.conditions, questions)
 
     def renew(self) -> None:
@@ -185,7 +253,9 @@ class SafetyCheck:
 
     def repair(self, subject: _Subject) -> GuardSet | None:
         self.renew()
-        condition = find_repair(self.oracle, subject.suspicions, subject.alive)
+        condition = find_repair(
+            self.oracle, subject.suspicions, subject.alive, subject.likely_repairs
+        )
         if condition is None:
             return None
         place = subject.node.position

@@ -30,6 +30,8 @@ from ..ir.stmt import For, Stmt
 
 LOCAL_PREFIX = "\t"  # not printable, so no name of the user's has it
 
+IS_ZERO, IS_NEGATIVE = "is 0", "is negative"
+
 
 class AccessType(Enum):
     INPUT = "Input"
@@ -114,6 +116,7 @@ class Site:
     phase: Poly = ZERO
     # The target is new in each iteration of this many loops, so those carry nothing through it.
     private_depth: int = 0
+    allocation: int = 0  # which `Allocate` made the target, where one buffer has several
     # A scalar's read: for each loop, where the current iteration has already assigned it.
     assigned: tuple[Condition, ...] = ()
     # The loads and the assignments whose values decide what this does, or whether it runs.
@@ -128,6 +131,23 @@ class Site:
         return depth
 
 
+@dataclass(frozen=True)
+class Requirement:
+    """What must hold for a node to have a meaning. A run goes on only where it does.
+
+    The site has the node and its path, and its target names the value: "a divisor", for example.
+    """
+
+    site: Site
+    holds: Condition
+    fault: str  # of that value, such as "is 0"
+    operand: object  # the value as the user wrote it
+
+    @property
+    def text(self) -> str:
+        return f"{self.operand} {'!=' if self.fault == IS_ZERO else '>='} 0"
+
+
 @dataclass
 class Program:
     loops: list[Loop] = field(default_factory=list)
@@ -135,5 +155,6 @@ class Program:
     scalar_sites: list[Site] = field(default_factory=list)
     unknowns: dict[str, Unknown] = field(default_factory=dict)
     free: dict[Var, str] = field(default_factory=dict)  # the unknowns of scalar parameters
-    # Where no division fails and no step is zero: each a path, and what must hold on it.
-    divisions: list[tuple[tuple[Condition, ...], Condition]] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    divides_floats: bool = False
+    may_overflow: bool = False  # it has int64 arithmetic, which is taken to be exact

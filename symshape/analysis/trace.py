@@ -12,12 +12,16 @@ from typing import NamedTuple
 
 from symshape_solver import arithmetic
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, nonzero
+from symshape_solver.definedness import defined
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import Interval
 from symshape_solver.poly import ONE, ZERO, Poly, symbol
 
 from ..errors import SymshapeError, UnsupportedError, placed
 from ..ir.buffer import Buf
 from ..ir.dtypes import INT64, Dtype
 from ..ir.expr import Binary, Expr, IfThenElse, Load, Node, Var
+from ..ir.intrinsics import Intrinsic
 from ..ir.kernel import Kernel
 from ..ir.stmt import (
     THREAD_AXES,
@@ -35,23 +39,30 @@ from ..ir.stmt import (
 )
 from ..ir.traversal import walk
 from .sites import (
+    IS_NEGATIVE,
+    IS_ZERO,
     LOCAL_PREFIX,
     AccessType,
     Loaded,
     Loop,
     Program,
+    Requirement,
     Site,
     Unknown,
     counter_name,
     element_of,
 )
-from .values import Evaluator, converted
+from .values import PARTIAL, Evaluator
 
 
 def trace(kernel: Kernel) -> Program:
     tracer = _Tracer(kernel)
+    for buf in kernel.buffers:
+        tracer.initialise(buf)
     tracer.execute(kernel.body)
     tracer.link_assignments()
+    tracer.program.divides_floats = tracer.divides_floats
+    tracer.program.may_overflow = tracer.may_overflow
     return tracer.program
 
 
@@ -70,7 +81,7 @@ _UNASSIGNED = _Scalar(None, (), ())
 class _Tracer(Evaluator):
     def __init__(self, kernel: Kernel) -> None:
         self.program = Program()
-        self.box = kernel.env._facts.box
+        self.box, self.ranges = kernel.env._facts.box, kernel.env._facts.ranges
         self.followed = _followed_scalars(kernel._nodes)
         self.writes: dict[Stmt, list[Write | Allocate | Let]] = defaultdict(list)  # in each loop
         for node in kernel._nodes:
@@ -87,7 +98,7 @@ class _Tracer(Evaluator):
         self.scalars: dict[Var, _Scalar] = {}
         self.counters: dict[Var, Poly] = {}
         self.versions: dict[Buf, tuple[int, int]] = {}  # with the depth at which it is stable
-        self.allocated_at: dict[Buf, int] = {}
+        self.allocations: dict[Buf, tuple[int, int]] = {}  # the latest one's depth and number
         self.loaded: dict[Loaded, Poly] = {}
         self.read: list[Site] = []  # by the statements that enclose this point, and by this one
         self.control = 0  # how many of those are the enclosing statements'
@@ -108,10 +119,24 @@ class _Tracer(Evaluator):
         self.program.unknowns[name] = Unknown(len(self.loops), span, loaded)
         return symbol(name)
 
-    def divides(self, safe: Condition) -> None:
-        self.program.divisions.append((self.path, safe))
-        if safe is not FALSE and safe is not TRUE:
-            self.path = (*self.path, safe)
+    def interval(self, value: Poly) -> Interval:
+        if not value.terms:
+            return value.constant, value.constant
+        unknowns = self.program.unknowns
+        spans = {  # what is neither an unknown nor a size is a counter
+            name: unknowns[name].span if name in unknowns else self.ranges.get(name, (0, inf))
+            for name in value.symbols
+        }
+        return Facts(spans).box.interval(value)
+
+    def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
+        if holds is TRUE:
+            return
+        order, target = next(self.ticks), Var(role)
+        site = Site(order, AccessType.LOAD, target, node, self.stmt, self.loops, self.path)
+        self.program.requirements.append(Requirement(site, holds, fault, operand))
+        if holds is not FALSE:
+            self.path = (*self.path, holds)
 
     def variable(self, var: Var) -> Poly | None:
         if var in self.counters:
@@ -149,7 +174,7 @@ class _Tracer(Evaluator):
         site = Site(next(self.ticks), kind, target, node, self.stmt, self.loops, self.path)
         if isinstance(target, Buf):
             site.phase = self.phase
-            site.private_depth = self.allocated_at.get(target, 0)
+            site.private_depth, site.allocation = self.allocations.get(target, (0, 0))
             self.program.sites.append(site)
         else:
             site.element = ()
@@ -184,14 +209,29 @@ class _Tracer(Evaluator):
                 self.loop(stmt)
             case If():
                 self.branch(stmt)
-            case Allocate() | Free():
-                if isinstance(stmt, Allocate):
-                    self.allocated_at[stmt.buf] = len(self.loops)
-                kind = AccessType.ALLOC if isinstance(stmt, Allocate) else AccessType.FREE
-                self.written(self.site(kind, stmt.buf, stmt), stmt.buf)
+            case Allocate():
+                self.allocate(stmt)
+            case Free():
+                self.written(self.site(AccessType.FREE, stmt.buf, stmt), stmt.buf)
             case Barrier() if self.among_threads:
                 self.phase += 1
                 self.forget(self.ever_written, len(self.loops))
+
+    def allocate(self, stmt: Allocate) -> None:
+        """Its sizes must exist where it runs. That says nothing of the sizes on other paths."""
+        buf = stmt.buf
+        self.initialise(buf)
+        for size in (*buf.dims, *(buf.strides or ())):
+            self.require(stmt, defined(size._poly), "a divisor", IS_ZERO, f"each divisor in {size}")
+        for size in buf.dims:
+            role = f"a size of {buf.name}"
+            self.require(stmt, compare(size._poly, ">=", 0), role, IS_NEGATIVE, size)
+        self.allocations[buf] = len(self.loops), next(self.ticks)
+        self.written(self.site(AccessType.ALLOC, buf, stmt), buf)
+
+    def initialise(self, buf: Buf) -> None:
+        if buf.initializer is not None:
+            self.scan(buf.initializer)
 
     def written(self, site: Site, buf: Buf) -> None:
         site.feeds = self.read[:]
@@ -203,7 +243,7 @@ class _Tracer(Evaluator):
     def assign(self, stmt: Let) -> None:
         var, value = stmt.var, None
         if var in self.followed and stmt.value.dtype.is_index:
-            value = converted(self.integer(stmt.value), stmt.value.dtype, var.dtype)
+            value = self.converted(self.integer(stmt.value), stmt.value.dtype, var.dtype)
         else:
             self.scan(stmt.value)
         self.site(AccessType.STORE, var, stmt).feeds = self.read[:]
@@ -290,8 +330,7 @@ class _Tracer(Evaluator):
 
     def header(self, stmt: For) -> Loop:
         start, stop, step = (self.integer(limit) for limit in (stmt.start, stmt.stop, stmt.step))
-        if step.terms or not step.constant:
-            self.divides(nonzero(step))
+        self.require(stmt, nonzero(step), "a loop's step", IS_ZERO, stmt.step)
         depth = len(self.loops) + 1
         awkward = any(atom.depth for atom in start.atoms())
         first = start if awkward and step == ONE and self.box.interval(start)[0] >= 0 else ZERO
@@ -300,7 +339,10 @@ class _Tracer(Evaluator):
         uses = self.names[stmt.var.name]
         key = stmt.var.name if uses == 1 else f"{stmt.var.name}#{uses}"
         in_step = stmt.axis in THREAD_AXES and stmt in self.loops_with_barrier
-        return Loop(stmt, key, depth, value, first, trips, running, in_step)
+        dtype = stmt.var.dtype
+        fits = all(self.wrapped(limit, dtype) == limit for limit in (start, stop))
+        variable = value if fits else self.wrapped(value, dtype)
+        return Loop(stmt, key, depth, variable, first, trips, running, in_step)
 
     def iterate(self, loop: Loop, written: dict[Buf, None]) -> None:
         outer, known = self.loops, {var for var, s in self.scalars.items() if s.value is not None}
@@ -330,7 +372,9 @@ class _Tracer(Evaluator):
         for var, start in starts.items():
             probe.scalars[var] = _Scalar(start if var in self.followed else None, (), ())
         probe.iterate(loop, written)
-        varying = probe.program.unknowns.keys() - self.program.unknowns.keys()
+        # A load that an earlier loop has named is not new, but still differs between iterations.
+        varying = {n for n, u in probe.program.unknowns.items() if u.depth >= loop.depth}
+        varying |= probe.program.unknowns.keys() - self.program.unknowns.keys()
         varying.add(counter_name(loop.depth))
         steps = {var: end - starts[var] for var in candidates if (end := probe.ends[var])}
         return {var: step for var, step in steps.items() if varying.isdisjoint(step.symbols)}
@@ -377,7 +421,7 @@ def _reads_itself(stmt: Stmt, candidates: list[Var]) -> bool:
 
 
 def _followed_scalars(nodes: list[Node]) -> set[Var]:
-    """The integer scalars on which an index, a condition, a limit or a divisor depends."""
+    """The integer scalars on which an index, a condition, a limit or a requirement depends."""
     sources: dict[Var, list[Expr]] = defaultdict(list)
     for node in nodes:
         if isinstance(node, Let):
@@ -391,8 +435,10 @@ def _followed_scalars(nodes: list[Node]) -> set[Var]:
                 pending += node.start, node.stop, node.step
             case If() | IfThenElse():
                 pending.append(node.condition)
-            case Binary("and" | "or" | "//" | "%"):
-                pending.append(node if node.op in ("and", "or") else node.right)
+            case Binary("and" | "or"):
+                pending.append(node)
+            case Binary(op, _, right) | Intrinsic(op, (_, right)) if op in PARTIAL:
+                pending += [] if node.dtype.is_float else [right]
     followed: set[Var] = set()
     while pending:
         for var in walk(pending.pop()):

@@ -1,7 +1,8 @@
 """The integer value and the truth of an IR expression, as far as the prover can follow them.
 
-Arithmetic is on mathematical integers; a cast to a narrower type wraps. Anything else, such as a
-comparison of floats, is a new unknown, which is always sound.
+Arithmetic in int64 is on mathematical integers. In a narrower type it wraps, as a cast does, so
+each value lies in its dtype's range. Anything else, such as a comparison of floats, is a new
+unknown, which is always sound.
 """
 
 from abc import ABC, abstractmethod
@@ -9,32 +10,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from symshape_solver import arithmetic
-from symshape_solver.conditions import FALSE, TRUE, Condition, compare, join, nonzero
+from symshape_solver.conditions import TRUE, Condition, compare, join, nonzero
+from symshape_solver.intervals import Interval
 from symshape_solver.poly import Poly, constant, product, symbol
 
-from ..ir.dtypes import BOOL, Dtype
+from ..ir.dtypes import BOOL, INT64, Dtype
 from ..ir.expr import (
     LOGICAL,
     Binary,
+    Broadcast,
     Cast,
     CompareSelect,
     Const,
     Expr,
     IfThenElse,
     Load,
+    Node,
     Size,
     Unary,
     Var,
 )
 from ..ir.intrinsics import Intrinsic
+from .sites import IS_NEGATIVE, IS_ZERO
 
 _MAX_EXPONENT = 64
+_DIVISIONS = ("/", "//", "%", "fmod", "remainder")
+_COUNTS = {"**": "an exponent", "<<": "a shift count", ">>": "a shift count"}
+# The integer operators that have no result for some right sides.
+PARTIAL = frozenset((*_DIVISIONS, *_COUNTS))
+_NEVER_LARGER = ("%", "min", "max", "&", "|", "^", ">>")
 
 
 class Evaluator(ABC):
     """Visits an expression in the order of its evaluation. A subclass supplies the variables."""
 
     path: tuple[Condition, ...] = ()
+    divides_floats = may_overflow = False
 
     @abstractmethod
     def load(self, load: Load, wanted: bool) -> Poly | None: ...
@@ -46,8 +57,11 @@ class Evaluator(ABC):
     def unknown(self, dtype: Dtype) -> Poly: ...
 
     @abstractmethod
-    def divides(self, safe: Condition) -> None:
-        """Execution goes on only where `safe` holds. FALSE means that we can't say where."""
+    def interval(self, value: Poly) -> Interval: ...
+
+    @abstractmethod
+    def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
+        """Execution goes on only where it holds. Elsewhere the operand in that role is at fault."""
 
     @contextmanager
     def only_if(self, condition: Condition) -> Iterator[None]:
@@ -70,18 +84,51 @@ class Evaluator(ABC):
                 for holds, side in ((test, expr.then), (~test, expr.otherwise)):
                     with self.only_if(holds):
                         self.scan(side)
-            case Binary("/" | "//" | "%", dividend, divisor) | Intrinsic(
-                "fmod" | "remainder", (dividend, divisor)
-            ) if not isinstance(divisor, Const) or divisor.value == 0:
-                self.scan(dividend)
-                if expr.dtype.is_index:
-                    self.divides(nonzero(self.integer(divisor)))
-                else:
-                    self.scan(divisor)
-                    self.divides(FALSE)
+            case Binary(op, left, right) | Intrinsic(op, (left, right)) if op in PARTIAL:
+                self.scan(left)
+                self.scan_right_side(expr, op, right)
             case _:
                 for child in expr.children():
                     self.scan(child)
+
+    def scan_right_side(self, expr: Expr, op: str, right: Expr) -> None:
+        single = right.operand if isinstance(right, Broadcast) else right
+        if expr.dtype.is_float:  # a quotient by zero is infinite, and no fault
+            self.scan(right)
+            harmless = isinstance(single, Const) and single.value != 0
+            self.divides_floats |= op in _DIVISIONS and not harmless
+        elif single.dtype.is_index:
+            self.check_right_side(expr, op, right, self.integer(single))
+        else:  # the unknown stands for the worst of the lanes
+            self.scan(right)
+            self.check_right_side(expr, op, right, self.unknown(Dtype(right.dtype.scalar)))
+
+    def check_right_side(self, expr: Expr, op: str, right: Expr, value: Poly) -> None:
+        if op in _DIVISIONS:
+            self.require(expr, nonzero(value), "a divisor", IS_ZERO, right)
+        elif op == "**" or (op in _COUNTS and expr.dtype.lanes == 1):
+            self.require(expr, compare(value, ">=", 0), _COUNTS[op], IS_NEGATIVE, right)
+
+    def wrapped(self, value: Poly, dtype: Dtype) -> Poly:
+        """What the dtype keeps of an exact result."""
+        if dtype == INT64 and value.terms:
+            return value
+        (low, high), (least, most) = dtype.range, self.interval(value)
+        if low <= least and most <= high:
+            return value
+        if dtype == BOOL:
+            return arithmetic.indicator(nonzero(value))
+        return arithmetic.remainder(value - low, constant(high - low + 1)) + low
+
+    def computed(self, value: Poly, dtype: Dtype) -> Poly:
+        """The result of an operator that can leave its operands' range."""
+        self.may_overflow |= dtype == INT64 and bool(value.terms)
+        return self.wrapped(value, dtype)
+
+    def converted(self, value: Poly, source: Dtype, target: Dtype) -> Poly:
+        low, high = target.range
+        fits = low <= source.range[0] and source.range[1] <= high
+        return value if fits else self.wrapped(value, target)
 
     def integer(self, expr: Expr) -> Poly:
         """For an expression of an integer or bool dtype."""
@@ -96,11 +143,15 @@ class Evaluator(ABC):
                 return self.load(expr, True) or self.unknown(expr.dtype)
             case Binary(op) if op not in LOGICAL:
                 left, right = self.integer(expr.left), self.integer(expr.right)
-                if op in ("//", "%") and (right.terms or not right.constant):
-                    self.divides(nonzero(right))
-                return exact_result(op, left, right) or self.unknown(expr.dtype)
+                self.check_right_side(expr, op, expr.right, right)
+                if (exact := exact_result(op, left, right)) is None:
+                    return self.unknown(expr.dtype)
+                # Of the quotients, only that of the least integer by -1 is too large.
+                if op in _NEVER_LARGER or (op == "//" and self.interval(right)[0] >= 0):
+                    return exact
+                return self.computed(exact, expr.dtype)
             case Unary("-" | "~"):
-                return -self.integer(expr.operand) - (expr.op == "~")
+                return self.computed(-self.integer(expr.operand) - (expr.op == "~"), expr.dtype)
             case IfThenElse():
                 test = self.truth(expr.condition)
                 with self.only_if(test):
@@ -113,10 +164,12 @@ class Evaluator(ABC):
             case Binary() | Unary() | CompareSelect():
                 return arithmetic.indicator(self.truth(expr))
             case Cast(operand) if operand.dtype.is_index:
-                return converted(self.integer(operand), operand.dtype, expr.dtype)
+                return self.converted(self.integer(operand), operand.dtype, expr.dtype)
             case Intrinsic("abs" | "relu", (operand,)):
                 value = self.integer(operand)
-                return arithmetic.maximum((value, -value if expr.name == "abs" else constant(0)))
+                if expr.name == "relu":
+                    return arithmetic.maximum((value, constant(0)))
+                return self.computed(arithmetic.maximum((value, -value)), expr.dtype)
         self.scan(expr)
         return self.unknown(expr.dtype)
 
@@ -143,15 +196,6 @@ class Evaluator(ABC):
         self.scan(expr.left)
         self.scan(expr.right)
         return compare(self.unknown(BOOL), ">", 0)
-
-
-def converted(value: Poly, source: Dtype, target: Dtype) -> Poly:
-    low, high = target.range
-    if low <= source.range[0] and source.range[1] <= high:
-        return value
-    if target == BOOL:
-        return arithmetic.indicator(nonzero(value))
-    return arithmetic.remainder(value - low, constant(high - low + 1)) + low
 
 
 def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:

@@ -1,7 +1,7 @@
 """From a satisfiable question to a counterexample that really happens."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from symshape_solver.arithmetic import absolute
@@ -12,7 +12,7 @@ from symshape_solver.poly import Point, Poly, symbol, total
 
 from .conflicts import Oracle
 from .findings import Counterexample
-from .replay import Elements, Watch, replay
+from .replay import Elements, Watch, replay, replay_failure
 from .sites import Site, on_sizes_alone
 
 _LARGER_TRIES = 4
@@ -40,10 +40,10 @@ class Witnesses:
         self.size = total(map(distance, oracle.symbols))
 
     @cached_property
-    def risky_divisions(self) -> list[Condition]:
-        """Where these fail, the execution is not admissible."""
-        divisions = dict.fromkeys(self.oracle.program.divisions)
-        return [safe for path, safe in divisions if not self.oracle.implies(path, safe)]
+    def risks(self) -> list[Condition]:
+        """Where one of these fails, a run may stop before it reaches the fault."""
+        needs = dict.fromkeys((r.site.path, r.holds) for r in self.oracle.program.requirements)
+        return [holds for path, holds in needs if not self.oracle.implies(path, holds)]
 
     def smallest(
         self,
@@ -74,23 +74,43 @@ class Witnesses:
     def confirm(
         self, suspicion: Suspicion, point: Point, watch: Callable[[], Watch]
     ) -> Counterexample | None:
-        oracle, (sites, shared, question, exact) = self.oracle, suspicion
-        shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
-        exact = exact and not any(oracle.unknowns_in(part, shared) for part in (question, *shown))
-        risks = self.risky_divisions
-        if exact and all(
-            safe is not FALSE and on_sizes_alone(safe) and safe.evaluate(point) for safe in risks
-        ):
+        """A fault of an access or of a loop, in a run that has a meaning to its end."""
+        exact, divides_floats = self.is_exact(suspicion), self.oracle.program.divides_floats
+        finishes = all(on_sizes_alone(holds) and holds.evaluate(point) for holds in self.risks)
+        if exact and finishes and not divides_floats:
             return self.described(suspicion, point)
+        vary = not exact or divides_floats or bool(self.risks)
+        run = partial(replay, self.oracle.kernel, watch=watch, vary=vary)
+        return self.replayed(suspicion, point, run)
+
+    def confirm_failure(self, suspicion: Suspicion, point: Point) -> Counterexample | None:
+        """A requirement that does not hold where its node runs."""
+        (site,) = suspicion.sites
+        assert site.node is not None
+        if self.is_exact(suspicion):
+            return self.described(suspicion, point)
+        run = partial(replay_failure, self.oracle.kernel, node=site.node, role=site.target.name)
+        return self.replayed(suspicion, point, run)
+
+    def is_exact(self, suspicion: Suspicion) -> bool:
+        sites, shared, question, exact = suspicion
+        shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
+        return exact and not any(self.oracle.unknowns_in(p, shared) for p in (question, *shown))
+
+    def replayed(
+        self,
+        suspicion: Suspicion,
+        point: Point,
+        run: Callable[[dict[str, int], Elements], Counterexample | None],
+    ) -> Counterexample | None:
+        oracle = self.oracle
         for suggested in self.suggestions(suspicion, point):
             at = {name: suggested[name] for name in oracle.symbols}
             at.update(
                 (var.name, suggested.get(name, 0)) for var, name in oracle.program.free.items()
             )
-            elements = self.elements(suspicion, suggested)
-            vary = not exact or bool(risks)
             with Attempt(oracle.budget):
-                if found := replay(oracle.kernel, at, elements, watch, vary=vary):
+                if found := run(at, self.elements(suspicion, suggested)):
                     return found
         return None
 
@@ -110,7 +130,7 @@ class Witnesses:
     def suggestions(self, suspicion: Suspicion, point: Point) -> Iterator[Point]:
         """First where the loads are in bounds and the sizes divide safely; then ever larger."""
         oracle, (_, shared, question, _) = self.oracle, suspicion
-        wishes = [s for s in self.risky_divisions if s is not FALSE and on_sizes_alone(s)]
+        wishes = [holds for holds in self.risks if holds is not FALSE and on_sizes_alone(holds)]
         for name in oracle.unknowns_in(question, shared):
             if loaded := oracle.loaded(name, shared):
                 for index, dim in zip(loaded.indices, loaded.buf.dims, strict=True):

@@ -4,12 +4,16 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from symshape_solver.conditions import conjuncts
+from symshape_solver.definedness import defined
+
 from ..errors import InvalidError, SymshapeError
 from ..ir.buffer import Buf
 from ..ir.dtypes import FLOAT32
 from ..ir.expr import Const, Size
 from ..symbolic.env import ShapeEnv
-from ..symbolic.values import SymInt
+from ..symbolic.values import SymInt, sym_int, tree_of
+from ..syntax import normalise
 from .expressions import Expressions, dtype_named
 
 
@@ -51,7 +55,10 @@ class BufferType:
             named = (node for node in nodes if isinstance(node, ast.Name) and node not in called)
             yield from (node.id for node in named)
 
-    def build(self, name: str, env: ShapeEnv, expressions: Expressions) -> Buf:
+    def build(
+        self, name: str, env: ShapeEnv, expressions: Expressions, *, allocated: bool = False
+    ) -> Buf:
+        """A parameter's divisors are assumed not to be 0. An allocation's are checked later."""
         options: dict[str, Any] = {}
         for key, node in self.options.items():
             if key == "memory" and isinstance(node, ast.Constant):
@@ -63,8 +70,8 @@ class BufferType:
             else:
                 raise InvalidError("the options are strides, memory, initializer, qscale and qzero")
         if self.strides is not None:
-            options["strides"] = [_size(stride, env) for stride in self.strides]
-        return Buf(name, [_size(dim, env) for dim in self.dims], self.dtype, **options)
+            options["strides"] = [_size(stride, env, allocated) for stride in self.strides]
+        return Buf(name, [_size(dim, env, allocated) for dim in self.dims], self.dtype, **options)
 
 
 def _items(node: ast.expr) -> list[ast.expr]:
@@ -73,10 +80,17 @@ def _items(node: ast.expr) -> list[ast.expr]:
     ]
 
 
-def _size(node: ast.expr, env: ShapeEnv) -> SymInt:
+def _size(node: ast.expr, env: ShapeEnv, allocated: bool) -> SymInt:
     text = ast.unparse(node)
     try:
-        return SymInt(text, env)
+        if not allocated:
+            return SymInt(text, env)
+        size, needs = normalise.integer(tree_of(text, env))
+        # The normal form can cancel a division, and the checks would then never see it.
+        kept = conjuncts(defined(size))
+        if not all(need in kept or env._holds(need) for need in conjuncts(needs)):
+            raise InvalidError("a divisor that may be 0 cancels out; simplify the size")
+        return sym_int(size, env)
     except (SymshapeError, ZeroDivisionError) as error:
         cause = str(error).splitlines()[0].split(": ", 1)[-1]
         kind = type(error) if isinstance(error, SymshapeError) else InvalidError

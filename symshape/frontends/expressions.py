@@ -60,7 +60,7 @@ def function_name(call: ast.Call) -> str | None:
         case ast.Name(name):
             return name
         case ast.Attribute(ast.Name(module), name) if module in _MODULES:
-            return name
+            return None if name in ("min", "max") else name  # NumPy's second argument is an axis
     return None
 
 
@@ -72,6 +72,8 @@ class Expressions:
     def __init__(self, source: Source, names: Mapping[str, Expr | Buf]) -> None:
         self.source, self.names = source, names
         self.depth = 0
+        self.used: list[Buf] = []  # each buffer that was looked up, in order
+        self.expired: set[Buf] = set()  # those that were allocated in a block that has ended
 
     def value(self, node: ast.expr, *, as_test: bool = False) -> Expr:
         """`as_test` says that only its truth matters."""
@@ -136,6 +138,9 @@ class Expressions:
         known = self.lookup(node) if isinstance(node, ast.Name) else None
         if not isinstance(known, Buf):
             raise self.source.error(InvalidError("this is not a buffer"), node)
+        if known in self.expired:
+            raise InvalidError(f"`{known.name}` is not allocated here")
+        self.used.append(known)
         return known
 
     def element(self, node: ast.expr) -> tuple[Buf, tuple[Expr, ...]]:

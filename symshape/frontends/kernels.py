@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..errors import InvalidError, SymshapeError
@@ -16,6 +16,9 @@ from .buffer_types import BufferType, unquoted
 from .expressions import Expressions, dtype_named
 from .source import Source, source_of
 from .statements import translate
+
+# A kernel is read with Python's own meaning for these.
+_BUILTINS = frozenset(("abs", "bool", "float", "int", "len", "max", "min", "range"))
 
 
 def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") -> Kernel:
@@ -42,13 +45,33 @@ def kernel_of_statements(text: str, env: ShapeEnv, buffers: Mapping[str, Buf]) -
 
 
 def _kernels(source: Source) -> list[Kernel]:
-    functions = [node for node in source.statements() if isinstance(node, ast.FunctionDef)]
+    statements = source.statements()
+    functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
     kernels = [f for f in functions if any(map(_is_shape, _parameters(f)))]
     if not kernels and len(functions) != 1:
         raise InvalidError(
             f'{source.file} has no kernel: a function with parameters like `A: "float32[N, M]"`'
         )
+    rebound = _BUILTINS.intersection(name for node in statements for name in _bound_by(node))
+    for node in (node for function in kernels or functions for node in ast.walk(function)):
+        match node:
+            case ast.Call(ast.Name(name)) if name in rebound:
+                raise source.unsupported(node, f"`{name}`, which this file redefines,")
     return [_kernel(source, function) for function in kernels or functions]
+
+
+def _bound_by(node: ast.AST) -> Iterator[str]:
+    """The names that a statement of the module binds."""
+    match node:
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            yield name
+        case ast.alias(name, alias):
+            yield alias or name
+        case ast.Name(name, ast.Store()):
+            yield name
+        case _ if not isinstance(node, ast.expr) or isinstance(node, ast.Tuple | ast.List):
+            for child in ast.iter_child_nodes(node):
+                yield from _bound_by(child)
 
 
 def _parameters(function: ast.FunctionDef) -> list[ast.arg]:

@@ -65,6 +65,7 @@ class _Translator:
                 stmts += self.statement(node, self.source.position(node))
             except SymshapeError as error:
                 raise self.source.error(error, node) from None
+        self.expressions.expired.update(s.buf for s in stmts if isinstance(s, Allocate))
         return Block(tuple(stmts))
 
     def statement(self, node: ast.stmt, position: Position) -> list[Stmt]:
@@ -172,7 +173,12 @@ class _Translator:
         start, stop, step = [*[Const(0)] * (len(limits) == 1), *limits, Const(1)][:3]
         self.check_unused(name)
         var = self.names[name] = Var(name, dtype)
+        outside, earlier = set(self.names.values()), len(self.expressions.used)
         block = self.block(body)
+        for buf in self.expressions.used[earlier:]:
+            # Python's next iteration would use the new buffer, and the IR's would use the old one.
+            if buf in outside and self.names[buf.name] is not buf:
+                raise InvalidError(f"this loop uses `{buf.name}` and allocates it anew; rename one")
         del self.names[name]
         return For(var, start, stop, block, step=step, axis=axis, unroll=unroll, position=position)
 
@@ -180,7 +186,8 @@ class _Translator:
         if not isinstance(self.names.get(name), Buf) or name not in self.allocated:
             self.check_unused(name)
         self.allocated.add(name)
-        buf = self.names[name] = BufferType(kind).build(name, self.env, self.expressions)
+        buf = BufferType(kind).build(name, self.env, self.expressions, allocated=True)
+        self.names[name] = buf
         return buf
 
     def check_unused(self, name: str) -> None:

@@ -1,6 +1,6 @@
 """The one IR: loop nests over buffers whose sizes are `SymInt`s.
 
-Read `expr.py` and `stmt.py` first. Nodes compare by identity, so two equal loads are two accesses.
+Read `expr.py` and `stmt.py` first. Nodes hash by identity, so two equal loads are two accesses.
 """
 
 from . import intrinsics, scopes

@@ -51,7 +51,7 @@ class Buf:
         for name in ("initializer", "qscale", "qzero"):
             if fields[name] is not None:
                 fields[name] = as_expr(fields[name])
-        if not self.dtype.is_quantised and (self.qscale, self.qzero) != (None, None):
+        if not self.dtype.is_quantised and not (self.qscale is self.qzero is None):
             raise InvalidError(f"`{self.name}` is {self.dtype}, so it has no scale or zero point")
         SymbolicShapeMeta(self.dims, self.strides or (), strides_valid=self.strides is not None)
 

@@ -1,6 +1,7 @@
 """Expressions. They are immutable: `dataclasses.replace` gives a copy with one field changed.
 
-Operators have Python's meaning. `==` compares nodes by identity, so equality of values is `.eq`.
+Operators have Python's meaning, and `==` builds a comparison as `<` does. Containers ask for the
+truth of `a == b`, so between two nodes that truth is `a is b`. No other expression has one.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from symshape_solver.poly import symbol
 
@@ -74,8 +75,38 @@ def _operator(op: str, *, reflected: bool = False) -> Callable[[Expr, ExprLike],
     return method
 
 
+class _Incomparable:
+    """`a == b` where the dtypes allow no comparison. Containers can use it, and nodes cannot."""
+
+    def __init__(self, truth: bool, error: InvalidError) -> None:
+        self.truth, self.error = truth, error
+
+    def __bool__(self) -> bool:
+        return self.truth
+
+
+def _equality(op: str) -> Callable[[Expr, object], Any]:
+    def method(self: Expr, other: object) -> Any:
+        if isinstance(other, SymInt | SymBool | Real):
+            return CompareSelect(op, self, as_expr(other))  # type: ignore[arg-type]
+        if not isinstance(other, Expr):
+            if hasattr(type(other), "__float__"):  # an array or SymPy, which would give a bool
+                raise _not_an_expression(other)
+            return NotImplemented
+        truth = (self is other) == (op == "==")
+        try:
+            comparison = CompareSelect(op, self, other)
+        except InvalidError as error:
+            return _Incomparable(truth, error)
+        comparison._set(_truth=truth)
+        return comparison
+
+    return method
+
+
 class Expr(Node):
     dtype: Dtype
+    _truth: ClassVar[bool | None] = None  # set on the result of `==` or `!=` between two nodes
 
     __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
     __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
@@ -95,6 +126,8 @@ class Expr(Node):
         _operator(">"),
         _operator(">="),
     )
+    __eq__, __ne__ = _equality("=="), _equality("!=")  # type: ignore[assignment]
+    __hash__ = Node.__hash__
     eq, ne = _operator("=="), _operator("!=")
     logical_and, logical_or = _operator("and"), _operator("or")
 
@@ -107,8 +140,12 @@ class Expr(Node):
     def __invert__(self) -> Expr:
         return Unary("~", self)
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError("an IR expression has no truth value; use If, IfThenElse or .logical_and")
+    def __bool__(self) -> bool:
+        if self._truth is None:
+            raise TypeError(
+                "an IR expression has no truth value; use If, IfThenElse or .logical_and"
+            )
+        return self._truth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -309,7 +346,11 @@ def as_expr(value: ExprLike) -> Expr:
         return Const(value)
     if isinstance(value, Real):
         return Const(int(value) if isinstance(value, Integral) else float(value))
-    raise TypeError(f"expected an IR expression, a SymInt or a number, not {type(value).__name__}")
+    raise value.error if isinstance(value, _Incomparable) else _not_an_expression(value)
+
+
+def _not_an_expression(value: object) -> TypeError:
+    return TypeError(f"expected an IR expression, a SymInt or a number, not {type(value).__name__}")
 
 
 def as_index(value: ExprLike, role: str) -> Expr:

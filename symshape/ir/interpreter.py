@@ -29,6 +29,7 @@ from .expr import (
     Expr,
     IfThenElse,
     Load,
+    Node,
     Size,
     Unary,
     Var,
@@ -130,7 +131,8 @@ class Machine:
     """`observe` sees each access of a buffer or a scalar before it happens, and may raise.
 
     A `wary` machine refuses to divide a float by zero, as Python does. `rng` shuffles the
-    loops that have an axis.
+    loops that have an axis. `on_failure` sees the node that has no meaning, such as a division by
+    zero, and the iterations that it is in, before the error is raised.
     """
 
     def __init__(
@@ -141,7 +143,9 @@ class Machine:
         steps: float = inf,
         wary: bool = False,
         rng: Random | None = None,
+        on_failure: Callable[[Node, tuple[Iteration, ...]], None] = lambda node, iterations: None,
     ) -> None:
+        self.on_failure = on_failure
         self.sizes, self.observe, self.wary, self.rng = sizes, observe, wary, rng
         self.clock, self.steps = count(), steps
         self.loops_with_barrier: set[For] = set()
@@ -162,13 +166,20 @@ class Machine:
             if buf in contents:
                 memory.fill(contents[buf])
 
-    def allocate(self, buf: Buf, blank: float) -> _Memory:
+    def allocate(self, buf: Buf, blank: float, stmt: Allocate | None = None) -> _Memory:
         first = blank if buf.initializer is None else self.value(buf.initializer)
         default = convert(
             np.full(buf.dtype.lanes, first) if buf.dtype.lanes > 1 else first, buf.dtype
         )
-        memory = self.memories[buf] = _Memory(buf, self.sizes, next(self.allocations), default)
+        try:
+            memory = self.memories[buf] = _Memory(buf, self.sizes, next(self.allocations), default)
+        except (ZeroDivisionError, InvalidError) as error:
+            raise error if stmt is None else self.failure(stmt, error) from None
         return memory
+
+    def failure(self, node: Node, error: Exception) -> Exception:
+        self.on_failure(node, self.iterations)
+        return error
 
     def run(self, body: Stmt) -> None:
         with np.errstate(all="ignore"):
@@ -198,7 +209,7 @@ class Machine:
             case If():
                 yield from self.execute(stmt.then if self.value(stmt.condition) else stmt.otherwise)
             case Allocate():  # NaN, so that a read before any write shows in the results
-                self.allocate(stmt.buf, nan if stmt.buf.dtype.is_float else 0)
+                self.allocate(stmt.buf, nan if stmt.buf.dtype.is_float else 0, stmt)
             case Free():
                 del self.memories[stmt.buf]
             case Barrier():
@@ -213,8 +224,10 @@ class Machine:
     def iterations_of(self, loop: For) -> Iterable[Iteration]:
         start, stop, step = map(self.value, (loop.start, loop.stop, loop.step))
         if step == 0:
-            raise InvalidError(f"the loop over `{loop.var.name}` has a step of 0")
-        every = (Iteration(loop, *pair) for pair in enumerate(range(start, stop, step)))
+            error = InvalidError(f"the loop over `{loop.var.name}` has a step of 0")
+            raise self.failure(loop, error)
+        values = (convert(value, loop.var.dtype) for value in range(start, stop, step))
+        every = (Iteration(loop, *pair) for pair in enumerate(values))
         if self.rng is None or loop.axis is None:
             return every
         shuffled = list(every)
@@ -314,11 +327,16 @@ class Machine:
             return left if bool(left) == (op == "or") else self.value(expr.right)
         right = self.value(expr.right)
         if expr.dtype.is_index:
-            return integer_operation(op, left, right)
+            try:
+                return integer_operation(op, left, right)
+            except (ZeroDivisionError, InvalidError) as error:
+                raise self.failure(expr, error) from None
         if op in ("/", "//", "%"):
             self.check_divisor(right, expr)
+        elif op == "**" and not expr.dtype.is_float and np.any(right < 0):
+            raise self.failure(expr, InvalidError("the right side of an integer `**` is negative"))
         return OPERATORS[op](convert(left, expr.dtype), convert(right, expr.dtype))
 
     def check_divisor(self, divisor: Any, expr: Expr) -> None:
         if (self.wary or not expr.dtype.is_float) and not np.all(divisor):
-            raise ZeroDivisionError(f"`{expr}` divides by zero")
+            raise self.failure(expr, ZeroDivisionError(f"`{expr}` divides by zero"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from typing import Any
 
 from ..errors import InvalidError, LimitError, SymshapeError, UnsupportedError, placed
@@ -69,7 +70,18 @@ class Kernel:
     def __repr__(self) -> str:
         from .printer import kernel_text
 
-        return kernel_text(self)
+        return kernel_text(self._as_edited())
+
+    def _as_edited(self) -> Kernel:
+        """Itself, unless the body was edited in place after its nodes were listed."""
+        if all(now is then for now, then in zip_longest(walk(self.body), self._nodes)):
+            return self
+        return self._remade()
+
+    def _remade(self) -> Kernel:
+        return Kernel(
+            self.body, name=self.name, env=self.env, buffers=self.buffers, scalars=self.scalars
+        )
 
     def run(
         self,
@@ -88,7 +100,7 @@ class Kernel:
         """
         from .interpreter import run  # NumPy is slow to import
 
-        return run(self, {**(arguments or {}), **more}, log, shuffle)
+        return run(self._as_edited(), {**(arguments or {}), **more}, log, shuffle)
 
 
 class _Scopes:

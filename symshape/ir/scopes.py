@@ -1,8 +1,8 @@
 """Reading and editing nests of statements in place. Every edit keeps the `parent` links.
 
 A *scope* is a `For`, an `If` or a `Block`. The statements of an `If` are those of both its
-branches, and what is appended to it goes to `then`. A `Kernel` describes its body as it was when
-the kernel was made, so make a new one after an edit.
+branches, and what is appended to it goes to `then`. A `Kernel` lists the parameters that its body
+had when the kernel was made, but running or checking it sees the body as it is now.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

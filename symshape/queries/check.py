@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..analysis.conflicts import Oracle
-from ..analysis.findings import Finding, Report, element_of, worst
+from ..analysis.findings import Finding, Report, element_of, heading_of, worst
 from ..analysis.safety import SafetyCheck
 from ..errors import InvalidError
 from ..frontends.kernels import parse_kernels
@@ -33,12 +33,18 @@ def check(query: schema.Check, context: Context) -> Answer:
     answer: Answer = {
         "verdict": worst(report.verdict for report in reports),
         "kernels": [
-            {"name": name, "verdict": report.verdict, "findings": list(_findings(report))}
+            {
+                "name": name,
+                "verdict": report.verdict,
+                "given": list(report.given),
+                "findings": list(_findings(report)),
+            }
             for name, report in named
         ],
     }
     for entry, report in zip(answer["kernels"], reports, strict=True):
         entry["dependences"] = dependences_answer(report)
+        entry["dependences_given"] = list(report.dependences_given)
     if query.get("graph"):
         from ..render.dot import dependence_graph
 
@@ -59,6 +65,8 @@ def _findings(report: Report) -> Iterator[Answer]:
     for name, findings in (("in_bounds", report.accesses), ("initialised", report.initialised)):
         for finding in findings:
             yield placed_finding(name, str(element_of(finding.node)), finding)
+    for finding in report.well_formed:
+        yield placed_finding("well_formed", heading_of(finding.node), finding)
 
 
 def placed_finding(name: str, subject: str, finding: Finding, *, required: bool = True) -> Answer:

@@ -1,7 +1,7 @@
 """The `deps` operation, and the JSON forms of findings and dependences."""
 
 from ..analysis.conflicts import Oracle
-from ..analysis.findings import Finding, Report
+from ..analysis.findings import Finding, Report, summary
 from ..analysis.safety import SafetyCheck
 from ..errors import InvalidError
 from ..frontends.kernels import kernel_of_statements
@@ -29,13 +29,15 @@ def deps(query: schema.Deps, context: Context) -> Answer:
         for name, sizes in shapes.items()
     }
     oracle = Oracle(kernel_of_statements(query["source"], env, buffers), context.budget)
-    check = SafetyCheck(oracle)
+    check = SafetyCheck(oracle, stated=[fact.passes for fact in context.assumptions])
     report, repair = check.report(), query.get("repair", False)
-    faults = [finding for finding in report.accesses if finding.verdict == report.in_bounds]
+    body = oracle.kernel.body
     answer: Answer = {
         "parallel": {key: finding_answer(f, repair) for key, f in report.parallel.items()},
-        "in_bounds": finding_answer(faults[0], repair) if faults else {"verdict": "proved"},
+        "in_bounds": finding_answer(summary(report.accesses, body), repair),
+        "well_formed": finding_answer(summary(report.well_formed, body), repair),
         "dependences": dependences_answer(report),
+        "dependences_given": list(report.dependences_given),
     }
     if query.get("picture"):
         from ..render.graph import dependence_picture
@@ -56,7 +58,7 @@ def dependences_answer(report: Report) -> list[Answer]:
 
 
 def finding_answer(finding: Finding, repair: bool) -> Answer:
-    answer: Answer = {"verdict": finding.verdict}
+    answer: Answer = {"verdict": finding.verdict, "given": list(finding.given)}
     if finding.reason:
         answer["reason"] = finding.reason
     if example := finding.counterexample:

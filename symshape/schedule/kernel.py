@@ -48,9 +48,6 @@ class LoweredKernel(Kernel):
         self.launch = {kind: launch.get(kind, SymInt(1, env)) for kind in LAUNCH_TYPES}
         self._lowered_under = lowered_under or _snapshot(env)
 
-    def __repr__(self) -> str:
-        return repr(self._as_edited())
-
     @property
     def grid(self) -> tuple[SymInt, ...]:
         """The blocks along x, y and z."""
@@ -131,9 +128,7 @@ class LoweredKernel(Kernel):
         )
 
     def _as_edited(self) -> Kernel:
-        kernel = Kernel(
-            self.body, name=self.name, env=self.env, buffers=self.buffers, scalars=self.scalars
-        )
+        kernel = self._remade()
         kernel.env = self._lowered_under
         return kernel
 
