@@ -25,6 +25,8 @@ _CLAIMS = {  # how each check reads when it is refuted, and when it is not decid
 _LAUNCH_CLAIMS = {
     "in_bounds": ("an access can be out of bounds", "not proved in bounds"),
     "race_free": ("two programs can race", "not proved race-free"),
+    "lane_race_free": ("two lanes of a program can race", "not proved free of races between lanes"),
+    "well_formed": ("the launch can be ill-formed", "not proved well-formed"),
     "no_overflow": ("an int32 can overflow", "not proved free of int32 overflow"),
 }
 
@@ -108,10 +110,15 @@ def _check_launches(query: Answer, launches: list[str]) -> Answer:
         result = answer({"op": "triton", **query, **launch, "repair": True})
         if "error" in result:
             return result
-        findings = [{"check": name, **finding} for name, finding in result.items()]
+        findings = [{"check": name, **finding} for name, finding in _parts(result)]
         verdict = worst(finding["verdict"] for finding in findings)
         kernels.append({"name": launch["kernel"], "verdict": verdict, "findings": findings})
     return {"verdict": worst(kernel["verdict"] for kernel in kernels), "kernels": kernels}
+
+
+def _parts(result: Answer) -> list[tuple[str, Answer]]:
+    """Every finding counts, whether or not this module has words for it."""
+    return [(name, part) for name, part in result.items() if isinstance(part, dict)]
 
 
 def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
@@ -122,11 +129,16 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
     for finding in kernel["findings"]:
         refuted = finding["verdict"] == "refuted"
         claims = _CLAIMS if "subject" in finding else _LAUNCH_CLAIMS
-        heading = claims[finding["check"]][not refuted].format(finding.get("subject"))
+        check = finding["check"]
+        headings = claims.get(check, (f"{check} can fail", f"{check} is not proved"))
+        heading = headings[not refuted].format(finding.get("subject"))
         if finding["verdict"] == "proved":
             continue
-        if "places" not in finding:
-            yield f"{file}: unknown: {heading}: {finding['reason']}"
+        if not finding.get("places"):  # a fault of the grid, say, is on no line
+            detail = finding.get("message") or finding["reason"]
+            yield f"{file}: {'error' if refuted else 'unknown'}: {heading}: {detail}"
+            if finding.get("repair"):
+                yield f"  it is proved safe if {finding['repair']}"
             continue
         first, *others = (Position(file, **place) for place in finding["places"])
         if (first, heading) in shown:  # `+=` is two accesses
@@ -144,6 +156,8 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
         if finding.get("repair"):
             yield f"  it is proved safe if {finding['repair']}"
     yield f"{kernel['name']}: {kernel['verdict']}{_proved(kernel['findings'])}"
+    given = (fact for part in (kernel, *kernel["findings"]) for fact in part.get("given", ()))
+    yield from (f"  given {fact}" for fact in dict.fromkeys(given))
 
 
 def _proved(findings: list[Answer]) -> str:

@@ -109,5 +109,6 @@ def _finding(finding: dict[str, Any]) -> Iterator[str]:
         span = show_range(name, known.get("min", -inf), known.get("max", inf))
         source = f"{known['source']}; " if "source" in known else ""
         yield f"  given {span} ({source}{known['reason']})"
-    yield from (f"  given {assumption}" for assumption in finding.get("assume", ()))
+    facts = dict.fromkeys((*finding.get("assume", ()), *finding["given"]))
+    yield from (f"  given {fact}" for fact in facts)
     yield from (f"  -> {advice}" for advice in finding.get("advice", ()))

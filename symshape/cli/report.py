@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 
 from ..queries.envelope import Answer
+from ..symbolic.given import qualified
 from ..symbolic.results import Collision, show_point
 
 
@@ -39,22 +40,27 @@ def exit_code(op: str, answer: Answer) -> Exit:
 def describe(op: str, answer: Answer) -> Iterator[str]:
     match op:
         case "prove":
-            yield f"{answer['verdict']} (by {answer['by']})"
+            yield f"{qualified(answer['verdict'], answer['given'])} (by {answer['by']})"
             yield from _evidence(answer)
         case "simplify":
             low, high = ("" if answer[end] is None else answer[end] for end in ("min", "max"))
             yield answer["expr"]
             yield f"  range {low}..{high}" if (low, high) != ("", "") else "  no bounds found"
+            yield from (f"  given {fact}" for fact in answer["given"])
         case "guards":
             yield from answer["guards"] or ["True"]
             if not answer["irredundant"]:
                 yield "# the budget ran out, so some of these may be redundant"
+            yield from (f"# given {fact}" for fact in answer["given"])
         case _:
+            common = answer.get("given", [])
+            yield from (f"given {fact}" for fact in common)
             if "numel" in answer:
                 yield f"numel: {answer['numel']}"
             for name, part in answer.items():
                 if isinstance(part, dict):
-                    yield f"{name}: {part['verdict']}"
+                    own = [fact for fact in part["given"] if fact not in common]
+                    yield f"{name}: {qualified(part['verdict'], own)}"
                     yield from _evidence(part)
 
 

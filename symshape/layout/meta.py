@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from threading import RLock
 from typing import Any, TypeVar
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of
-from symshape_solver.poly import ONE
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, nonnegative
+from symshape_solver.poly import ONE, Poly
 from symshape_solver.simplification import simplify_condition
 
 from ..errors import InvalidError, LimitError
+from ..symbolic.partial import restricted
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
 from . import predicates
+from .memory import Memory
 
 MAX_RANK = 64
 
@@ -41,6 +43,10 @@ class SymbolicShapeMeta:
     property. It is simplified by the environment's permanent facts, and records no guard. Without
     valid strides, as for a sparse tensor, all are false.
     """
+
+    # For a tensor's view: the bytes of an element, and the real memory if it has any.
+    _item_size: int | None = None
+    _memory: Memory | None = None
 
     def __init__(
         self,
@@ -173,10 +179,18 @@ class SymbolicShapeMeta:
         return self._settled(all_of((~earlier._condition, self._compute(predicate, rank))))
 
     def _settled(self, condition: Condition) -> SymBool:
-        """Simplified by permanent facts only, and TRUE itself if they prove it."""
+        """TRUE itself if the permanent facts prove it.
+
+        The guards of a call that may yet fail are not among those, since the answer is kept.
+        """
         env = self._env
         if env is not None and condition is not TRUE and condition is not FALSE:
-            condition = simplify_condition(env._facts, condition, env._budget(), cheaply=True)
+            condition = simplify_condition(env._shared, condition, env._budget(), cheaply=True)
             if env._always_holds(condition):
                 condition = TRUE
-        return sym_bool(condition, env)
+        answer = sym_bool(condition, env)
+        return answer if env is None else restricted(answer, (partial(_exists, self._sizes),))
+
+
+def _exists(sizes: Iterable[Poly]) -> Condition:
+    return all_of(map(nonnegative, sizes))

@@ -5,6 +5,7 @@ same stride, one from each view, share one unknown step `i - j`, which halves th
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -17,14 +18,57 @@ from symshape_solver.prover import MAYBE_VACUOUS, admissible_point, satisfy
 
 from ..errors import InvalidError
 from ..guards.naming import unused
+from ..symbolic.env import UNCONFIRMED
 from ..symbolic.results import Check, Collision
-from ..symbolic.values import common_env
+from ..symbolic.values import common_env, sym_int
+from .memory import Distance, in_common_units
 from .meta import SymbolicShapeMeta
 
 
 def check_disjoint(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Check:
-    """Whether two views of one storage never share an element."""
-    return CollisionProblem(a, b, distinct=False).check()
+    """Whether two views of one storage never share an element, or for tensors' views a byte."""
+    distance = distance_between(a, b)
+    if distance.unknown:
+        return Check("unknown", "normal_form", reason=distance.unknown)
+    if a._item_size is None or b._item_size is None or have_common_units(a, b):
+        return CollisionProblem(a, b, distinct=False).check()
+    _require_strides(a, b)
+    env = common_env(a.storage_offset, b.storage_offset)
+    views = [(view._sizes, view._strides, view._offset) for view in (a, b)]
+    first, second = (
+        SymbolicShapeMeta(
+            [sym_int(size, env) for size in sizes],
+            [sym_int(stride, env) for stride in strides],
+            sym_int(offset, env),
+        )
+        for sizes, strides, offset in in_common_units(
+            views[0], views[1], (a._item_size, b._item_size), distance.bytes or 0
+        )
+    )
+    return in_elements(CollisionProblem(first, second, distinct=False).check())
+
+
+def distance_between(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Distance:
+    return a._memory.distance_to(b._memory) if a._memory and b._memory else Distance(0)
+
+
+def have_common_units(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> bool:
+    """Whether equal addresses in the two views mean the same bytes."""
+    return len({a._item_size, b._item_size} - {None}) < 2 and not distance_between(a, b).bytes
+
+
+def in_elements(check: Check) -> Check:
+    """Its counterexample without the last index, which `in_common_units` added."""
+    if check.counterexample is None:
+        return check
+    first, second = check.counterexample.indices
+    collision = Collision(check.counterexample.at, (first[:-1], second[:-1]))
+    return replace(check, counterexample=collision)
+
+
+def _require_strides(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> None:
+    if not (a.strides_valid and b.strides_valid):
+        raise InvalidError("a view without valid strides has no addresses to compare")
 
 
 def check_non_overlapping(view: SymbolicShapeMeta) -> Check:
@@ -45,11 +89,11 @@ class CollisionProblem:
     """`goal` is satisfiable under `facts` exactly if an element of `a` meets one of `b`."""
 
     def __init__(self, a: SymbolicShapeMeta, b: SymbolicShapeMeta, *, distinct: bool) -> None:
-        if not (a.strides_valid and b.strides_valid):
-            raise InvalidError("a view without valid strides has no addresses to compare")
-        env = common_env(a.storage_offset, b.storage_offset)
+        _require_strides(a, b)
+        env = self._env = common_env(a.storage_offset, b.storage_offset)
+        self._grounds = env._grounds() if env else None
         self.a, self.b, self.distinct = a, b, distinct
-        self.given = env._current() if env else Facts({})
+        self.given = self._grounds.facts if self._grounds else Facts({})
         self.budget = env._budget() if env else Budget()
         self.axes = self._axes()
         self.facts = self.given.declaring({axis.step: _range(axis) for axis in self.axes})
@@ -85,10 +129,22 @@ class CollisionProblem:
         status, by, point = satisfy(self.facts, self.goal, self.budget)
         if status == "unsat":
             unsure = admissible_point(self.given, self.budget).status == "unknown"
-            return Check("proved", by.value, reason=MAYBE_VACUOUS if unsure else None)
+            reason = MAYBE_VACUOUS if unsure else None
+            return Check("proved", by.value, reason=reason, given=self._unstated)
+        if point is not None and self._env is not None and self._env._realise is not None:
+            point = self._env._realise(self.facts, self.goal, point)
+            if point is None:
+                return Check("unknown", by.value, reason=UNCONFIRMED)
         if point is not None and self._is_real(collision := self._collision(point)):
-            return Check("refuted", by.value, collision)
+            premises = self._grounds.premises if self._grounds else ()
+            return Check("refuted", by.value, collision, given=tuple(premises))
         return Check("unknown", by.value, reason=self.budget.reason)
+
+    def _unstated(self) -> tuple[str, ...]:
+        if self._grounds is None:
+            return ()
+        sizes = [compare(size, ">=", 0) for size in (*self.a._sizes, *self.b._sizes)]
+        return self._grounds._replace(facts=self.facts).given(sizes, ~self.goal)
 
     def _collision(self, point: Mapping[str, int]) -> Collision:
         first, second = [0] * self.a.dim, [0] * self.b.dim

@@ -14,10 +14,11 @@ from symshape_solver.poly import Poly
 from symshape_solver.prover import admissible_point
 
 from ..errors import ContradictionError, SymshapeError, placed
+from ..symbolic.given import unstated
 from ..syntax import normalise
 from ..syntax.declarations import check_symbol
-from ..syntax.parser import parse
-from ..syntax.printer import excerpt
+from ..syntax.parser import Parsed, parsed
+from ..syntax.printer import excerpt, show
 from ..syntax.tree import Node, number
 from .schema import Expression, Query
 
@@ -31,6 +32,7 @@ class Assumption(NamedTuple):
     tree: Node
     passes: Condition  # it is defined and true
     fits_guess: bool
+    given: frozenset[str]
 
 
 class Context:
@@ -38,11 +40,12 @@ class Context:
 
     def __init__(self, query: Query, budget: Budget) -> None:
         self.budget = budget
-        self._given = tuple(query.get("assume", ()))
+        self._assumed = tuple(query.get("assume", ()))
         declarations = tuple([(name, *s.items()) for name, s in query.get("symbols", {}).items()])
-        small = len(declarations) + len(self._given) <= _MAX_CACHED_ENTRIES
+        small = len(declarations) + len(self._assumed) <= _MAX_CACHED_ENTRIES
         prepare = _prepared if small else _prepared.__wrapped__
-        self.facts, self.assumptions = prepare(declarations, self._given, small)
+        self.facts, self.assumptions, self._idealised = prepare(declarations, self._assumed, small)
+        self._stated = self.facts
         self._required: list[tuple[str, Condition]] = []
         self._trees: list[Node] = []
         self._sizes: list[Node] = []
@@ -56,7 +59,7 @@ class Context:
     def integer_with(self, place: str, text: Expression, known: Mapping[str, Poly]) -> Poly:
         """It may also use the names of these values."""
         declared = {**self.facts.ranges, **dict.fromkeys(known, EVERYTHING)}
-        _, poly, defined = read(place, text, declared, normalise.integer)
+        _, poly, defined = self.read(place, text, declared, normalise.integer)
         self._require(f"{place} does not divide by zero", substitute_in(defined, known))
         return substitute(poly, known)
 
@@ -69,7 +72,7 @@ class Context:
     def _read(
         self, place: str, text: Expression, form: Callable[[Node], tuple[_Form, Condition]]
     ) -> tuple[Node, _Form]:
-        tree, value, defined = read(place, text, self.facts.ranges, form)
+        tree, value, defined = self.read(place, text, self.facts.ranges, form)
         self._trees.append(tree)
         if defined is not TRUE:
             self._require(f"{place} does not divide by zero", defined)
@@ -79,6 +82,30 @@ class Context:
         if condition is not TRUE:
             self._required.append((label, condition))
             self.facts = self.facts.assuming((condition,))
+
+    def read(
+        self,
+        place: str,
+        text: Expression,
+        declared: Mapping[str, Interval],
+        form: Callable[[Node], tuple[_Form, Condition]],
+    ) -> tuple[Node, _Form, Condition]:
+        """The tree, its normal form, and where it is defined. An error names the place."""
+        try:
+            tree, _, given = _parsed(text, declared)
+            value, defined = form(tree)
+        except SymshapeError as error:
+            raise placed(error, place) from None
+        if given:
+            self._idealised |= given
+        return tree, value, defined
+
+    def given(self) -> list[str]:
+        """The facts that reading has added so far, and that the query does not state."""
+        if not (self._required or self._idealised):
+            return []
+        added = unstated(self._stated, (c for _, c in self._required), self.budget)
+        return [*map(show, added), *sorted(self._idealised)]
 
     def check_consistent(self) -> None:
         if admissible_point(self.facts, self.budget).status == "unsat":
@@ -97,7 +124,7 @@ class Context:
         """As the query spelled them."""
         base = self.facts.without_conditions().assuming(c for _, c in self._required)
         conditions = [assumption.passes for assumption in self.assumptions]
-        return [self._given[at] for at in needed(base, conditions, claim, self.budget)]
+        return [self._assumed[at] for at in needed(base, conditions, claim, self.budget)]
 
     def admits(self, point: Mapping[str, int]) -> bool:
         """By plain integer evaluation of what the query says."""
@@ -113,23 +140,10 @@ class Context:
             return False
 
 
-def read(
-    place: str,
-    text: Expression,
-    declared: Mapping[str, Interval],
-    form: Callable[[Node], tuple[_Form, Condition]],
-) -> tuple[Node, _Form, Condition]:
-    """The tree, its normal form, and where it is defined. An error names the place."""
-    try:
-        tree = _tree(text, declared)
-        value, defined = form(tree)
-    except SymshapeError as error:
-        raise placed(error, place) from None
-    return tree, value, defined
-
-
-def _tree(text: Expression, declared: Mapping[str, Interval]) -> Node:
-    return parse(text, declared) if isinstance(text, str) else number(text)
+def _parsed(text: Expression, declared: Mapping[str, Interval]) -> Parsed:
+    if isinstance(text, str):
+        return parsed(text, declared)
+    return Parsed(number(text), frozenset(), frozenset())
 
 
 @lru_cache(maxsize=256)
@@ -147,7 +161,7 @@ def _declared(declarations: _Declarations) -> Facts:
 @lru_cache(maxsize=1024)
 def _prepared(
     declarations: _Declarations, assume: tuple[Expression, ...], small: bool
-) -> tuple[Facts, list[Assumption]]:
+) -> tuple[Facts, list[Assumption], frozenset[str]]:
     facts = (_declared if small else _declared.__wrapped__)(declarations)
     assumption = _assumption if small else _assumption.__wrapped__
     assumptions: list[Assumption] = []
@@ -157,14 +171,14 @@ def _prepared(
     except SymshapeError as error:
         raise placed(error, f"assume[{len(assumptions)}]") from None
     if not assumptions:
-        return facts, assumptions
-    _, conditions, fit = zip(*assumptions, strict=True)
-    return facts.assuming(conditions, fit=all(fit)), assumptions
+        return facts, assumptions, frozenset()
+    _, conditions, fit, given = zip(*assumptions, strict=True)
+    return facts.assuming(conditions, fit=all(fit)), assumptions, frozenset().union(*given)
 
 
 @lru_cache(maxsize=4096)
 def _assumption(declared: Facts, text: Expression) -> Assumption:
-    tree = _tree(text, declared.ranges)
+    tree, _, given = _parsed(text, declared.ranges)
     holds, defined = normalise.claim(tree)
     passes = holds if defined is TRUE else all_of((defined, holds))
-    return Assumption(tree, passes, passes.evaluate(declared.guess))
+    return Assumption(tree, passes, passes.evaluate(declared.guess), given)

@@ -10,7 +10,14 @@ def error_answer(kind: str, message: str) -> Answer:
 
 
 def unknown_verdict(reason: str) -> Answer:
-    return {"verdict": "unknown", "true_at": None, "false_at": None, "by": None, "reason": reason}
+    unknown = {"verdict": "unknown", "true_at": None, "false_at": None, "by": None}
+    return {**unknown, "reason": reason, "given": []}
+
+
+def with_given(answer: Answer, given: list[str]) -> Answer:
+    """Add the facts that it rests on and that the query does not state."""
+    answer["given"] = list(given)
+    return answer
 
 
 def with_id(query: object, result: Answer) -> Answer:

@@ -56,6 +56,7 @@ def explain(query: schema.Explain, context: Context) -> Answer:
         finding: Finding = {"kind": claim.kind.value, "line": claim.line, "pasted": claim.text}
         # One hard claim must leave time for the rest.
         share = budget if at == len(found) - 1 else Budget(max(0, round(budget.left_ms / 2)))
+        finding["given"] = []
         try:
             question = _question(_with_given(claim, context), share)
             finding |= _finding(question, share)
@@ -112,10 +113,13 @@ def _finding(question: _Question, budget: Budget) -> Finding:
         "symbols": {name: _symbol(known) for name, known in claim.symbols.items()},
         "assume": [to_python(assumption) for assumption in claim.assumptions],
         "verdict": proof.verdict,
+        "given": sorted(claim.given),
     }
     if (defined := normalise.claim(tree)[1]) is not TRUE and proof.verdict != "unknown":
         divides = satisfy(facts.without_conditions(), ~defined, budget, small=False)
-        finding["assume"] += [show(defined)] * (divides.status != "unsat")
+        if divides.status != "unsat":
+            finding["assume"].append(show(defined))
+            finding["given"].insert(0, show(defined))
     for key, point, goal in (
         ("true_at", proof.true_at, condition),
         ("false_at", proof.false_at, ~condition),

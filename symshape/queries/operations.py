@@ -23,8 +23,8 @@ from ..syntax.arrange import arrange
 from ..syntax.printer import show, to_python
 from ..syntax.tree import Node
 from . import schema
-from .context import Context, read
-from .envelope import Answer, unknown_verdict
+from .context import Context
+from .envelope import Answer, unknown_verdict, with_given
 from .pictures import memory_picture
 
 LAYOUT_PROPERTIES = (
@@ -41,7 +41,7 @@ _BAD_WITNESS = "a witness failed its check by plain evaluation, which is a bug i
 
 def _prove(query: schema.Prove, context: Context) -> Answer:
     tree, claim = context.claim("claim", query["claim"])
-    answer = _verdict(context, claim, tree.evaluate)
+    answer = with_given(_verdict(context, claim, tree.evaluate), context.given())
     if query.get("explain") and answer["verdict"] in ("always", "never"):
         proved = claim if answer["verdict"] == "always" else ~claim
         answer["needs"] = context.needed_assumptions(proved)
@@ -63,7 +63,7 @@ def _simplify(query: schema.Simplify, context: Context) -> Answer:
     best = min((arrange(simpler), tree), key=lambda form: (form.count(_COSTLY), form.size))
     result = normalise.integer(best)[0]
     low, high = value_range(facts, result, budget)
-    answer = {"expr": to_python(best), "min": low, "max": high}
+    answer = with_given({"expr": to_python(best), "min": low, "max": high}, context.given())
     if query.get("smtlib"):
         answer["smtlib"] = _script(
             context, [("unsat: both are equal", compare(poly, "!=", result))]
@@ -79,6 +79,7 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
         answer: Answer = {"numel": show(meta.numel._poly)}
     except SymshapeError as error:
         raise placed(error, "the product of the sizes") from None
+    given = context.given()
     problem = CollisionProblem(meta, meta, distinct=True)
     non_overlapping = _check(context, problem, view, view)  # before density can spend the budget
     questions = []
@@ -89,8 +90,10 @@ def _layout(query: schema.Layout, context: Context) -> Answer:
 
         condition = getattr(meta, name)._condition
         answer[name] = _verdict(context, condition, concretely) | {"condition": show(condition)}
+        with_given(answer[name], given)
         questions.append((f"unsat: always {name}", ~condition))
-    answer["non_overlapping"] = non_overlapping
+    answer["non_overlapping"] = with_given(non_overlapping, given)
+    with_given(answer, given)
     if query.get("picture"):
         answer["picture"] = memory_picture(problem, non_overlapping)
     if query.get("smtlib"):
@@ -106,7 +109,7 @@ def _overlap(query: schema.Overlap, context: Context) -> Answer:
     context.check_consistent()
     env = ShapeEnv._for_query(context.facts, context.budget)
     problem = CollisionProblem(a.meta(env), b.meta(env), distinct=False)
-    answer: Answer = {"disjoint": _check(context, problem, a, b)}
+    answer: Answer = {"disjoint": with_given(_check(context, problem, a, b), context.given())}
     if query.get("picture"):
         answer["picture"] = memory_picture(problem, answer["disjoint"])
     if query.get("smtlib"):
@@ -121,7 +124,7 @@ def _guards(query: schema.Guards, context: Context) -> Answer:
     facts = context.facts
     guards = []
     for at, text in enumerate(query["guards"]):
-        _, holds, defined = read(f"guards[{at}]", text, facts.ranges, normalise.claim)
+        _, holds, defined = context.read(f"guards[{at}]", text, facts.ranges, normalise.claim)
         guards.append(Guard(all_of((defined, holds))))
     context.check_consistent()
     kept, irredundant = minimize(facts, guards, context.budget)
@@ -133,6 +136,7 @@ def _guards(query: schema.Guards, context: Context) -> Answer:
         "python": result.to_python(),
         "c": result.to_c(),
     }
+    with_given(answer, context.given())
     if query.get("smtlib"):
         answer["smtlib"] = result.to_smtlib()
     if query.get("json"):

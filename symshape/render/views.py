@@ -11,7 +11,7 @@ from symshape_solver.prover import satisfy
 
 from ..errors import InvalidError, UndecidedError
 from ..layout.meta import SymbolicShapeMeta
-from ..layout.overlap import CollisionProblem
+from ..layout.overlap import CollisionProblem, have_common_units
 from ..symbolic.functions import definitely_true
 from ..symbolic.results import Check
 from .addresses import View
@@ -39,6 +39,8 @@ def memory_map(
     if len(tensors) == 2 and not definitely_true(tensors[0].is_alias_of(tensors[1])):
         raise InvalidError("the tensors may have different storages, so draw a map of each")
     metas = [view if isinstance(view, SymbolicShapeMeta) else view.meta for view in views]
+    if not have_common_units(metas[0], metas[-1]):
+        raise InvalidError("the views differ in item size or in storage, so draw a map of each")
     problem = CollisionProblem(metas[0], metas[-1], distinct=b is None)
     if at is None:
         if picture := draw_check(problem, problem.check()):

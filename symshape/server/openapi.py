@@ -28,7 +28,8 @@ class Error(TypedDict):
 class Answer(TypedDict, total=False):
     """These are the keys of a verdict or check. Each operation adds its own, as the manual lists.
 
-    `always`, `never` and `proved` are proofs.
+    `always`, `never` and `proved` are proofs. `given` has the facts that they rest on and that
+    the query does not state.
     """
 
     id: Any
@@ -37,6 +38,7 @@ class Answer(TypedDict, total=False):
     false_at: Point | None
     by: str | None
     reason: str
+    given: list[str]
 
 
 def _route(errors: dict[int, str], success: dict[str, Any], **extra: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, 
 from symshape_solver.definedness import defined
 from symshape_solver.explanation import needed
 from symshape_solver.facts import Facts
-from symshape_solver.poly import Poly, symbol
+from symshape_solver.poly import Point, Poly, symbol
 from symshape_solver.prover import admissible_point, entails, prove, satisfy
 from symshape_solver.simplification import simplify, simplify_condition, value_range
 from symshape_solver.smtlib import questions_script
@@ -25,8 +25,12 @@ from ..guards.guard import Guard, Source, caller
 from ..guards.guard_set import GuardSet
 from ..syntax import normalise
 from ..syntax.declarations import check_symbol, check_timeout
+from ..syntax.parser import parsed
 from ..syntax.printer import show
+from . import attempts
+from .given import Grounds
 from .hints import Hints
+from .partial import PartialBool
 from .results import Satisfiability, Verdict, show_point
 from .values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int, tree_of
 
@@ -40,6 +44,8 @@ class _Scope:
 
 
 _scopes: ContextVar[dict[ShapeEnv, _Scope]] = ContextVar("symshape_scopes")
+
+UNCONFIRMED = "a witness rests on a function that is not modelled, and could not be confirmed"
 
 
 class ShapeEnv:
@@ -57,13 +63,30 @@ class ShapeEnv:
         self._assumptions: list[Guard] = []
         self._guards: list[Guard] = []
         # Permanent facts: ranges, assumptions and guards. Their guess agrees with the hints.
-        self._facts = Facts({})
+        self._shared = Facts({})
+        self._premises: tuple[str, ...] = ()  # what is taken for granted, in words
+        self._sympy_symbols: dict[str, Any] = {}
+        # Where symbols stand for functions, this finds a real point like one that meets a goal.
+        self._realise: Callable[[Facts, Condition, Point], Point | None] | None = None
 
     @classmethod
     def _for_query(cls, facts: Facts, budget: Budget) -> ShapeEnv:
         env = cls()
-        env._facts, env._shared_budget = facts, budget
+        env._shared, env._shared_budget = facts, budget
         return env
+
+    def __copy__(self) -> ShapeEnv:
+        """An independent environment with the same permanent facts."""
+        twin = object.__new__(type(self))
+        with self._lock:
+            vars(twin).update(vars(self))
+            twin._lock, twin._hints = RLock(), self._hints.copy()
+            twin._assumptions, twin._guards = list(self._assumptions), list(self._guards)
+            twin._sympy_symbols = dict(self._sympy_symbols)
+        return twin
+
+    def __deepcopy__(self, memo: object) -> ShapeEnv:
+        return self.__copy__()
 
     # Declaring
 
@@ -75,12 +98,13 @@ class ShapeEnv:
         if not isinstance(name, str):
             raise TypeError(f"a symbol's name is a str, not {type(name).__name__}")
         with self._lock:
-            span = check_symbol(name, low, high, hint, self._facts.ranges)
+            span = check_symbol(name, low, high, hint, self._shared.ranges)
             if hint is not None:
                 if not span[0] <= hint <= span[1]:
                     raise InvalidError(f"`{name}`: the hint {hint} is outside {span[0]}..{span[1]}")
                 self._hints.add(name, hint)
-            self._facts = self._facts.declaring({name: span}, {} if hint is None else {name: hint})
+            hints = {} if hint is None else {name: hint}
+            self._shared = self._shared.declaring({name: span}, hints)
         return sym_int(symbol(name), self)
 
     def assume(self, condition: Any) -> None:
@@ -110,36 +134,50 @@ class ShapeEnv:
         """The guards recorded so far."""
         with self._lock:
             hints = dict(self._hints.values)
-            return GuardSet(
-                self._facts.ranges, hints, tuple(self._assumptions), tuple(self._guards)
-            )
+            assumptions, guards = self._all(self._assumptions), self._all(self._guards)
+            return GuardSet(self._shared.ranges, hints, assumptions, guards)
 
     # Asking. None of these records a guard.
 
     def prove(self, claim: Any, *, explain: bool = False) -> Verdict:
         """`explain` also finds the assumptions and guards that a proof needs."""
         holds, needs = self._read(claim)
-        facts, budget = self._current().assuming((needs,)), self._budget()
+        grounds, domain, budget = self._grounds(claim), _domain(claim), self._budget()
+        facts = grounds.facts.assuming((needs, domain))
         try:
-            proof = prove(facts, holds, budget)
+            verdict, by, *points, reason = prove(facts, holds, budget)
         except ContradictionError:
+            if domain is not TRUE and admissible_point(grounds.facts, budget).status != "unsat":
+                reason = "at no admissible point do its layouts and strides have a meaning"
+                return Verdict("unknown", "bounds", reason=reason)
             raise ContradictionError(self._conflict(facts, FALSE)) from None
-        used = None
-        if explain and proof.verdict in ("always", "never"):
-            used = self._needed(facts, holds if proof.verdict == "always" else ~holds)
-        true_at, false_at = (
-            None if point is None else facts.values_at(point)
-            for point in (proof.true_at, proof.false_at)
-        )
-        return Verdict(
-            proof.verdict, proof.by.value, true_at, false_at, proof.reason, used, holds.symbols
-        )
+        true_at = false_at = used = None
+        proved = holds if verdict == "always" else ~holds if verdict == "never" else None
+        if proved is None:
+            true_at = self._witness(facts, holds, points[0])
+            false_at = self._witness(facts, ~holds, points[1])
+            if verdict == "sometimes" and (true_at is None or false_at is None):
+                verdict, reason = "unknown", UNCONFIRMED
+        elif explain:
+            used = self._needed(facts, proved)
+
+        def given() -> tuple[str, ...]:
+            taken = (needs, defined(holds), domain)
+            return grounds.given(taken, TRUE if proved is None else proved)
+
+        return Verdict(verdict, by.value, true_at, false_at, reason, used, holds.symbols, given)
 
     def satisfiable(self, condition: Any = True) -> Satisfiability:
         """Whether the condition holds at some admissible point. Having none is no error here."""
-        facts = self._current()
-        status, by, point = satisfy(facts, all_of(self._read(condition)[::-1]), self._budget())
-        return Satisfiability(status, by.value, None if point is None else facts.values_at(point))
+        holds, needs = self._read(condition)
+        grounds, domain = self._grounds(condition), _domain(condition)
+        goal = all_of((needs, domain, holds))
+        status, by, point = satisfy(grounds.facts, goal, self._budget())
+        at = self._witness(grounds.facts, goal, point)
+        if status == "sat" and at is None:
+            return Satisfiability("unknown", by.value, reason=UNCONFIRMED)
+        taken, proved = ((needs, domain), ~goal) if status == "unsat" else ((), TRUE)
+        return Satisfiability(status, by.value, at, given=lambda: grounds.given(taken, proved))
 
     @overload
     def simplify(self, value: SymBool) -> SymBool: ...
@@ -161,7 +199,7 @@ class ShapeEnv:
     def to_smtlib(self, claim: Any) -> str:
         """A script that is unsatisfiable exactly if the claim always holds."""
         holds, needs = self._read(claim)
-        facts = self._current().assuming((needs,))
+        facts = self._current().assuming((needs, _domain(claim)))
         question = (f"unsat: always {show(holds)}", ~holds)
         return questions_script(facts.ranges, facts.conditions, [question])
 
@@ -172,7 +210,7 @@ class ShapeEnv:
 
     def _always_holds(self, condition: Condition) -> bool:
         """Quickly, and by the permanent facts alone, so that the answer may be kept."""
-        return entails(self._facts, condition, self._budget(), cheaply=True)
+        return entails(self._shared, condition, self._budget(), cheaply=True)
 
     def _decide(self, condition: Condition) -> bool | None:
         """A proof, or else the hint with a guard, or else None."""
@@ -218,6 +256,33 @@ class ShapeEnv:
 
     # The facts
 
+    @property
+    def _facts(self) -> Facts:
+        """The permanent facts, with the guards of the call that this thread is attempting."""
+        pending = attempts.state.pending
+        return attempts.facts_with(pending, self, self._shared) if pending else self._shared
+
+    def _all(self, kind: list[Guard]) -> tuple[Guard, ...]:
+        pending = attempts.state.pending
+        return (*kind, *(e.guard for e in pending if e.kind is kind)) if pending else tuple(kind)
+
+    def _grounds(self, claim: object = None) -> Grounds:
+        premises = self._premises
+        if isinstance(claim, str):
+            premises = (*sorted(parsed(claim, self._shared.ranges).given), *premises)
+        with self._lock:
+            return Grounds(self._current(), self._all(self._guards), premises, self._timeout_ms)
+
+    def _take_for_granted(self, premise: str) -> None:
+        """List it with every later answer, since it can be neither proved nor guarded."""
+        with self._lock:
+            self._premises = tuple(dict.fromkeys((*self._premises, premise)))
+
+    def _witness(self, facts: Facts, goal: Condition, point: Point | None) -> dict[str, int] | None:
+        if point is not None and self._realise is not None:
+            point = self._realise(facts, goal, point)
+        return None if point is None else facts.values_at(point)
+
     def _budget(self) -> Budget:
         return self._shared_budget or Budget(self._timeout_ms)
 
@@ -249,7 +314,9 @@ class ShapeEnv:
 
     def _add(self, kind: list[Guard], condition: Condition, source: Source | None = None) -> bool:
         """Record a guard or an assumption, unless it leaves no point that agrees with the hints."""
-        guard = Guard(implies(self._premise(), condition), (source or caller(),))
+        return self._record(kind, Guard(implies(self._premise(), condition), (source or caller(),)))
+
+    def _record(self, kind: list[Guard], guard: Guard) -> bool:
         with self._lock:
             facts = self._facts.assuming((guard._passes,))
             if not facts.guess_fits:
@@ -258,9 +325,26 @@ class ShapeEnv:
                     return False
                 if found.point is not None:
                     facts = facts.guessing(facts.values_at(found.point))
-            self._facts = facts
-            kind.append(guard)
+            if (pending := attempts.state.pending) is not None:
+                pending.append(attempts.Pending(self, kind, guard, self._shared, facts))
+            else:
+                self._shared = facts
+                kind.append(guard)
         return True
+
+    def _commit(self, pending: list[attempts.Pending]) -> None:
+        """Share the guards of a call that has succeeded with every thread."""
+        with self._lock:
+            if pending[-1].base is self._shared:
+                self._shared = pending[-1].facts
+                for entry in pending:
+                    entry.kind.append(entry.guard)
+                return
+            for entry in pending:
+                if not self._record(entry.kind, entry.guard):
+                    raise ContradictionError(
+                        f"`{entry.guard.condition}` contradicts what another thread has added"
+                    )
 
     def _at_hints(self) -> list[Condition]:
         return [compare(symbol(name), "==", hint) for name, hint in self._hints.values.items()]
@@ -270,7 +354,8 @@ class ShapeEnv:
     def _needed(self, facts: Facts, claim: Condition) -> tuple[str, ...]:
         positions = needed(facts.without_conditions(), facts.conditions, claim, self._budget())
         with self._lock:
-            stated = {guard._passes: guard.condition for guard in self._assumptions + self._guards}
+            recorded = self._all(self._assumptions) + self._all(self._guards)
+        stated = {guard._passes: guard.condition for guard in recorded}
         conditions = [facts.conditions[at] for at in positions]
         return tuple(stated.get(condition) or show(condition) for condition in conditions)
 
@@ -299,3 +384,7 @@ class ShapeEnv:
             lines[1] = f"  `{show(condition)}` is {lines[1].lstrip()}"
             del lines[3]
         return UndecidedError("\n".join(lines), verdict.true_at, verdict.false_at)
+
+
+def _domain(claim: object) -> Condition:
+    return all_of(part() for part in claim._domain) if isinstance(claim, PartialBool) else TRUE

@@ -9,6 +9,7 @@ from symshape_solver import arithmetic
 from symshape_solver.conditions import TRUE, all_of, any_of
 from symshape_solver.poly import Poly
 
+from .partial import domain_of, restricted
 from .values import (
     BoolLike,
     IntLike,
@@ -43,11 +44,12 @@ def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
     test = condition_of(condition)
     if isinstance(condition, bool):
         return then if condition else otherwise
-    env = common_env(condition, then, otherwise)
+    env, domain = common_env(condition, then, otherwise), domain_of(condition, then, otherwise)
     if isinstance(then, SymBool | bool) and isinstance(otherwise, SymBool | bool):
         cases = (all_of((test, condition_of(then))), all_of((~test, condition_of(otherwise))))
-        return sym_bool(any_of(cases), env)
-    return sym_int(arithmetic.choose(test, poly_of(then), poly_of(otherwise)), env)
+        return restricted(sym_bool(any_of(cases), env), domain)
+    chosen = arithmetic.choose(test, poly_of(then), poly_of(otherwise))
+    return restricted(sym_int(chosen, env), domain)
 
 
 def sym_not(condition: BoolLike) -> BoolLike:
@@ -76,5 +78,5 @@ def guard_or_true(condition: BoolLike) -> bool:
 
 def _like(arguments: tuple[IntLike, ...], result: Poly) -> SymInt | int:
     if any(isinstance(argument, SymInt | SymBool) for argument in arguments):
-        return sym_int(result, common_env(*arguments))
+        return restricted(sym_int(result, common_env(*arguments)), domain_of(*arguments))
     return result.constant

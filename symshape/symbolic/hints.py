@@ -10,6 +10,11 @@ class Hints:
         self.values: dict[str, int] = {}
         self._point = Point()
 
+    def copy(self) -> "Hints":
+        twin = Hints()
+        twin.values, twin._point = dict(self.values), Point(self.values)
+        return twin
+
     def add(self, name: str, value: int) -> None:
         self.values[name] = self._point[name] = value
 

@@ -11,8 +11,10 @@ _COLOURS = {
 
 
 def verdict_html(result: object) -> str:
-    """Of anything that prints as `verdict` or `verdict: evidence`."""
+    """Of anything that prints as `verdict`, with any of `, given facts` and `: evidence`."""
     verdict, _, evidence = str(result).partition(": ")
+    verdict, _, given = verdict.partition(", ")
+    evidence = ": ".join(filter(None, (given, evidence)))
     style = (
         f"background:{_COLOURS.get(verdict, _GREY)};color:#fff;padding:1px 7px;border-radius:9px"
     )

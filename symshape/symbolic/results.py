@@ -2,13 +2,26 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
+from .given import Given, qualified
 from .notebook import verdict_html
+
+_GIVEN = Given()
 
 
 class _Result:
+    """`given` has the facts that the answer rests on and that the user did not state."""
+
     verdict: str
+    given = _GIVEN
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"given": self.given}
+
+    def _reading(self, detail: object) -> str:
+        verdict = qualified(self.verdict, self.given)
+        return f"{verdict}: {detail}" if detail else verdict
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} is not a bool; compare its `.verdict`")
@@ -28,6 +41,7 @@ class Verdict(_Result):
     reason: str | None = None
     needs: tuple[str, ...] | None = None
     _shown: Collection[str] | None = field(default=None, repr=False, compare=False)
+    given: Given = _GIVEN
 
     def __str__(self) -> str:
         details = [
@@ -38,7 +52,7 @@ class Verdict(_Result):
         details += [self.reason] if self.reason else []
         if self.needs is not None:
             details.append("needs " + (" and ".join(self.needs) or "only the ranges"))
-        return f"{self.verdict}: {', '.join(details)}" if details else self.verdict
+        return self._reading(", ".join(details))
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,11 @@ class Satisfiability(_Result):
     verdict: Literal["sat", "unsat", "unknown"]
     by: str
     at: dict[str, int] | None = None
+    reason: str | None = None
+    given: Given = _GIVEN
 
     def __str__(self) -> str:
-        return self.verdict if self.at is None else f"sat: at {show_point(self.at)}"
+        return self._reading(self.reason if self.at is None else f"at {show_point(self.at)}")
 
 
 @dataclass(frozen=True)
@@ -74,10 +90,10 @@ class Check(_Result):
     by: str
     counterexample: Collision | None = None
     reason: str | None = None
+    given: Given = _GIVEN
 
     def __str__(self) -> str:
-        detail = self.counterexample or self.reason
-        return f"{self.verdict}: {detail}" if detail else self.verdict
+        return self._reading(self.counterexample or self.reason)
 
 
 def show_point(point: Mapping[str, int], shown: Collection[str] | None = None) -> str:

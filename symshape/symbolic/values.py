@@ -402,7 +402,7 @@ def common_env(*values: object, env: ShapeEnv | None = None) -> ShapeEnv | None:
 
 
 def tree_of(value: Any, env: ShapeEnv | None) -> Node:
-    declared = env._facts.ranges if env else {}
+    declared = env._shared.ranges if env else {}
     if isinstance(value, bool):
         return boolean(value)
     if isinstance(value, Integral):
@@ -412,7 +412,7 @@ def tree_of(value: Any, env: ShapeEnv | None) -> Node:
     from ..syntax.sympy_bridge import from_sympy
 
     try:
-        return from_sympy(value, declared)
+        return from_sympy(value, declared, env._sympy_symbols if env else None)
     except RecursionError:
         raise LimitError("the SymPy expression nests too deep") from None
 

@@ -16,12 +16,13 @@ from symshape_solver.poly import MAX_BITS
 
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
 from . import rationals
-from .spellings import Group, Value, as_integer, as_number, call, logical
+from .spellings import Group, Value, as_integer, as_number, call, given_by, logical
 from .tree import COMPARISONS, Node, boolean, chain, name, number
 
 MAX_LENGTH = 100_000
 MAX_BRACKETS = 100
 _MAX_CACHED_LENGTH = 4000
+_NOTHING: frozenset[str] = frozenset()
 
 _GROUP = r"\([^()]*(?:" * (MAX_BRACKETS - 1) + r"\([^()]*\)" + r"[^()]*)*\)" * (MAX_BRACKETS - 1)
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
@@ -58,16 +59,23 @@ _ADVICE = {
 
 
 class Parsed(NamedTuple):
+    """`given` is what the reading takes for granted. In floats, `floor(n/49*49)` is 0 at n=1."""
+
     tree: Node
     names: frozenset[str]
+    given: frozenset[str]
 
 
 def parse(text: str, declared: Collection[str]) -> Node:
-    tree, names = _parse_cached(text) if len(text) <= _MAX_CACHED_LENGTH else _parse(text)
-    for used in names:
+    return parsed(text, declared).tree
+
+
+def parsed(text: str, declared: Collection[str]) -> Parsed:
+    result = _parse_cached(text) if len(text) <= _MAX_CACHED_LENGTH else _parse(text)
+    for used in result.names:
         if used not in declared:
-            raise _undeclared(text, [n for n in names if n not in declared], declared)
-    return tree
+            raise _undeclared(text, [n for n in result.names if n not in declared], declared)
+    return result
 
 
 def _parse(text: str) -> Parsed:
@@ -81,7 +89,7 @@ def _parse(text: str) -> Parsed:
         parser = _Parser(text)
         value = parser.whole(may_be_empty=False)
         try:
-            return Parsed(as_integer(value), frozenset(parser.names))
+            return Parsed(as_integer(value), frozenset(parser.names), parser.given)
         except SymshapeError as error:
             culprit = re.search(r",|(?<!/)/(?!/)|TrueDiv|ToFloat|\.|\*\*|$", text)
             raise _Fault(error, culprit.start() if culprit else 0) from None
@@ -102,12 +110,13 @@ def _one_comparison(text: str) -> Parsed | None:
         return None
     if left.tree.op in KEYWORDS or right.tree.op in KEYWORDS:
         return None
-    return Parsed(Node(pieces[1], left.tree, right.tree), left.names | right.names)
+    tree = Node(pieces[1], left.tree, right.tree)
+    return Parsed(tree, left.names | right.names, left.given | right.given)
 
 
-def _group(token: str) -> tuple[Value, frozenset[str]]:
+def _group(token: str) -> tuple[Value, frozenset[str], frozenset[str]]:
     parser = _Parser(token[1:-1])
-    return parser.whole(may_be_empty=True), frozenset(parser.names)
+    return parser.whole(may_be_empty=True), frozenset(parser.names), parser.given
 
 
 _parse_cached = lru_cache(maxsize=4096)(_parse)
@@ -140,13 +149,14 @@ class _Fault(Exception):
 class _Parser:
     """Precedence climbing over the tokens of one group."""
 
-    __slots__ = ("at", "names", "text", "tokens")
+    __slots__ = ("at", "given", "names", "text", "tokens")
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens: list[str] = [*_TOKEN.findall(text), ""]
         self.at = 0
         self.names: set[str] = set()
+        self.given = _NOTHING
 
     def whole(self, *, may_be_empty: bool) -> Value:
         """The text's value: a `Group` if it has a comma, or nothing at all."""
@@ -214,21 +224,28 @@ class _Parser:
     def group(self) -> Value:
         token = self.tokens[self.at]
         try:
-            value, names = (_group_cached if len(token) <= _MAX_CACHED_LENGTH else _group)(token)
+            read = _group_cached if len(token) <= _MAX_CACHED_LENGTH else _group
+            value, names, given = read(token)
         except _Fault as fault:
             fault.offset += self.offset(self.at) + 1
             raise
         self.at += 1
         self.names |= names
+        if given:
+            self.given |= given
         return value
 
     def call(self, function: str) -> Value:
         start = self.at - 1
         value = self.group()
+        args = value.items if isinstance(value, Group) else (value,)
         try:
-            return call(function, value.items if isinstance(value, Group) else (value,))
+            result = call(function, args)
         except SymshapeError as error:
             raise _Fault(error, self.offset(start)) from None
+        if idealised := given_by(function, args):
+            self.given |= idealised
+        return result
 
     def product(self, first: Value) -> Value:
         factors = [as_number(first)]

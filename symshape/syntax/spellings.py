@@ -115,3 +115,15 @@ def call(name: str, args: Sequence[Value]) -> Number:
             f"`{name}` takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}"
         )
     return function.build(*map(function.accepts, args))
+
+
+def given_by(name: str, args: Sequence[Value]) -> set[str]:
+    """What a call takes for granted, where the tool that printed it may round or wrap.
+
+    A fraction becomes an integer only through a call, so the calls show every fraction.
+    """
+    bare, first = name.rpartition(".")[2], args[0]
+    if bare in ("int32", "int64") and isinstance(first, Node):
+        fits = first.op == "int" and abs(first.value) < 2 ** (int(bare[3:]) - 1)
+        return set() if fits else {f"{bare}() does not wrap"}
+    return {"fractions are exact"} if Ratio in map(type, args) else set()

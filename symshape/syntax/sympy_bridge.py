@@ -1,6 +1,6 @@
 """Trees to SymPy expressions and back. Importing this module imports SymPy, which is slow."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 from typing import Any
 
@@ -43,14 +43,32 @@ def to_sympy(node: Node) -> Any:
     return _BUILDERS[node.op](*args)
 
 
-def from_sympy(expr: Any, declared: Collection[str]) -> Node:
-    """Symbols are matched by name."""
+def from_sympy(expr: Any, declared: Collection[str], bound: dict[str, Any] | None = None) -> Node:
+    """Symbols are matched by name. `bound` has the symbol that each name has stood for so far."""
     if not isinstance(expr, sympy.Basic):
         raise TypeError(f"expected an int, a bool, text or a SymPy expression, not {expr!r}")
     for used in sorted(symbol.name for symbol in expr.free_symbols):
         if used not in declared:
             raise InvalidError(f"`{used}` is not a declared symbol")
-    return as_integer(_whole(expr))
+    named = _by_name(expr.free_symbols)
+    tree = as_integer(_whole(expr))
+    for label, symbol in named.items():
+        # What `to_sympy` makes is the environment's own symbol, whichever other stands for it too.
+        if bound is not None and symbol != to_sympy(name(label)):
+            _by_name((symbol, bound.setdefault(label, symbol)))
+    return tree
+
+
+def _by_name(symbols: Iterable[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for symbol in symbols:
+        if (other := named.setdefault(symbol.name, symbol)) != symbol:
+            first, second = sorted(map(sympy.srepr, (symbol, other)))
+            raise InvalidError(
+                f"two different SymPy symbols are called `{symbol.name}`: {first} and {second}."
+                " Use one of them throughout, or give each a name of its own."
+            )
+    return named
 
 
 def _whole(expr: Any) -> Value:

@@ -15,8 +15,9 @@ from symshape_solver.poly import ONE, ZERO, Point, Poly, product
 from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UndecidedError
 from ..guards.guard import caller
+from ..layout.memory import Distance, in_common_units
 from ..layout.meta import SymbolicShapeMeta
-from ..layout.overlap import check_disjoint, check_non_overlapping
+from ..layout.overlap import check_disjoint, check_non_overlapping, in_elements
 from ..symbolic.results import Check, Collision
 from ..symbolic.values import SymBool, sym_bool, sym_int
 from .call import Call
@@ -26,7 +27,6 @@ from .interop import without_torch_tensors
 from .tensor import SymTensor
 
 _SEPARATE = Check("proved", "normal_form")
-_NO_REPEAT = "no two elements share an address"
 
 
 def is_alias_of(a: SymTensor, b: SymTensor) -> SymBool:
@@ -37,14 +37,43 @@ def is_alias_of(a: SymTensor, b: SymTensor) -> SymBool:
 
 def check_disjoint_tensors(a: SymTensor, b: SymTensor) -> Check:
     call = _strided_call("is_disjoint_from", a, b)
+    where, distance = call.tensors[0]._storage._meets(call.tensors[1]._storage)
+    if distance.unknown:
+        return Check("unknown", "normal_form", reason=distance.unknown)
+    first, second = _comparable(call, distance)
+    check = _disjoint_where(call, where, first, second)
+    check = check if first is call.tensors[0]._geometry else in_elements(check)
+    return _with_given(call, check, distance.given)
+
+
+def check_non_overlapping_tensor(tensor: SymTensor) -> Check:
+    call = _strided_call("is_non_overlapping", tensor)
+    return _with_given(call, _never_repeats(call, TRUE, tensor._geometry))
+
+
+def _with_given(call: Call, check: Check, given: tuple[str, ...] = ()) -> Check:
+    """A tensor's sizes and strides are right where its guards hold, so a proof rests on those."""
+    if check.verdict != "proved" or call.env is None:
+        return replace(check, given=(*check.given, *given)) if given else check
+    grounds, geometries = call.env._grounds(), [tensor._geometry for tensor in call.tensors]
+
+    def listed() -> tuple[str, ...]:
+        polys = (poly for g in geometries for poly in (*g.sizes, *g.strides, g.offset))
+        guards = grounds.guards_on(name for poly in polys for name in poly.symbols)
+        return (*grounds.given(guards), *given)
+
+    return replace(check, given=listed)
+
+
+def _comparable(call: Call, distance: Distance) -> tuple[Geometry, Geometry]:
+    """The geometries of the call's two tensors, such that an address means the same in both."""
     a, b = call.tensors
-    return _disjoint_where(call, a._storage._is(b._storage), a._geometry, b._geometry)
-
-
-def check_no_internal_overlap(tensor: SymTensor) -> Check:
-    check = _never_repeats(_strided_call("has_internal_overlap", tensor), TRUE, tensor._geometry)
-    # A bare "proved" after this question would read as a yes.
-    return replace(check, reason=check.reason or _NO_REPEAT) if check.verdict == "proved" else check
+    item_sizes = a.element_size(), b.element_size()
+    if item_sizes[0] == item_sizes[1] and not distance.bytes:
+        return a._geometry, b._geometry
+    views = [(g.sizes, g.strides, g.offset) for g in (a._geometry, b._geometry)]
+    first, second = in_common_units(views[0], views[1], item_sizes, distance.bytes or 0)
+    return Geometry(*first), Geometry(*second)
 
 
 def _strided_call(name: str, *tensors: SymTensor) -> Call:
@@ -122,7 +151,10 @@ def check_write(operator: Operator, keys: DispatchKeySet, /, *args: Any, **kwarg
     if not destination.is_sparse:
         _check_destination(Call(operator.name, destination))
         for source in sources:
-            if not source.is_sparse and destination._storage._is(source._storage) is not FALSE:
+            if (
+                not source.is_sparse
+                and destination._storage._meets(source._storage)[0] is not FALSE
+            ):
                 _check_source(Call(operator.name, destination, source, any_device=True))
     return result
 
@@ -146,15 +178,22 @@ def _check_destination(call: Call) -> None:
 
 def _check_source(call: Call) -> None:
     destination, source = call.tensors
-    shared = destination._storage._is(source._storage)
-    a, b = (_as_where(call, shared, tensor._geometry) for tensor in call.tensors)
+    shared, distance = destination._storage._meets(source._storage)
+    problem = "the destination partly overlaps a source"
+    if distance.unknown:
+        unknown = Check("unknown", "normal_form", reason=distance.unknown)
+        _guard_or_refuse(call, unknown, ~shared, problem)
+        return
+    geometries = _comparable(call, distance)
+    a, b = (_as_where(call, shared, geometry) for geometry in geometries)
     at_risk = all_of((shared, ~_same_elements(a, b)))
     check = _disjoint_where(call, at_risk, a, b)
     if check.verdict != "proved":
         if check.counterexample is not None:
             check = replace(check, counterexample=_telling(check.counterexample, a, b))
+        check = check if geometries[0] is destination._geometry else in_elements(check)
         safe = any_of((~at_risk, is_empty(a.sizes), is_empty(b.sizes), *_apart(call, a, b)))
-        _guard_or_refuse(call, check, safe, "the destination partly overlaps a source")
+        _guard_or_refuse(call, check, safe, problem)
 
 
 def _telling(collision: Collision, a: Geometry, b: Geometry) -> Collision:
@@ -169,7 +208,7 @@ def _telling(collision: Collision, a: Geometry, b: Geometry) -> Collision:
         offset = geometry.offset.evaluate(point) + start * strides[dim]
         return SymbolicShapeMeta(sizes, strides, offset)
 
-    for dim in range(a.rank) if collision.indices[0] == collision.indices[1] else ():
+    for dim in range(min(a.rank, b.rank)) if collision.indices[0] == collision.indices[1] else ():
         if found := check_disjoint(rows(a, dim, 0, 1), rows(b, dim, 1, None)).counterexample:
             first, second = found.indices
             later = tuple([index + (at == dim) for at, index in enumerate(second)])

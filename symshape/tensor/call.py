@@ -19,7 +19,8 @@ from ..symbolic.results import show_point
 from ..symbolic.values import SymInt
 from ..syntax.printer import show
 from .cases import Case, Fork, TooManyCasesError, explore
-from .devices import keys_for
+from .devices import device_of, index_of, keys_for
+from .dtypes import item_size
 from .errors import OutOfRangeError, ShapeError
 from .geometry import Dims, Geometry, is_empty, is_not_one
 from .knowledge import Knowledge, knowledge_of
@@ -33,7 +34,7 @@ _CPU = keys_for("cpu")
 class Call:
     """One call of one operator, on these tensors."""
 
-    __slots__ = ("env", "keys", "name", "requested", "tensors")
+    __slots__ = ("device_index", "env", "keys", "name", "requested", "tensors")
 
     def __init__(self, name: str, *tensors: SymTensor, any_device: bool = False) -> None:
         self.name, self.tensors = name, tensors
@@ -43,6 +44,7 @@ class Call:
             if not isinstance(tensor, SymTensor):
                 raise TypeError(f"{name}: expected a SymTensor, not {type(tensor).__name__}")
             self._join(tensor._env)
+        self.device_index = tensors[0]._storage._device_index if tensors else 0
         self.keys = self._common_keys() if tensors and not any_device else _CPU
 
     def _join(self, env: ShapeEnv | None) -> None:
@@ -53,12 +55,29 @@ class Call:
 
     def _common_keys(self) -> DispatchKeySet:
         keys = self.tensors[0]._keys
-        if all(tensor._keys is keys for tensor in self.tensors):
+        index = self.device_index
+        if all(t._keys is keys and t._storage._device_index == index for t in self.tensors):
             return keys
         placed = [t for t in self.tensors if t.ndim or t.device != "cpu"] or self.tensors
-        if len(devices := dict.fromkeys(tensor.device for tensor in placed)) > 1:
+        if len(devices := dict.fromkeys(tensor._device_name for tensor in placed)) > 1:
             raise self.error(f"the tensors are on different devices, {' and '.join(devices)}")
+        self.device_index = placed[0]._storage._device_index
         return placed[0]._keys
+
+    def on(self, device: object, layout: object = None) -> DispatchKeySet:
+        """Put the results on this device, and give their keys."""
+        keys, self.device_index = keys_for(device, layout), index_of(device)
+        return keys
+
+    def follow_cpu_layouts(self, *, always: bool = False) -> None:
+        """For an operator whose layout each backend's kernel chooses. Only the CPU's are known.
+
+        The backends agree on plain operands, unless `always` says otherwise.
+        """
+        device = device_of(self.keys)
+        plain = not always and all(tensor._geometry.is_plain for tensor in self.tensors)
+        if device != "cpu" and not plain and self.env is not None:
+            self.env._take_for_granted(f"{self.name} has the CPU's layout on {device}")
 
     # Reading arguments
 
@@ -191,7 +210,7 @@ class Call:
         if geometry.recipe is not None:
             geometry = self._without_needless_recipe(geometry)
         dtype = str(dtype or self.tensors[0]._dtype)
-        storage = storage or Storage._holding(geometry)
+        storage = storage or Storage._holding(geometry, item_size(dtype), self.device_index)
         return SymTensor._make(self.env, geometry, dtype, storage, keys or self.keys)
 
     def _without_needless_recipe(self, geometry: Geometry) -> Geometry:

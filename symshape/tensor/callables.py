@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..symbolic.partial import PartialInt, domain_of, restricted
 from ..symbolic.values import SymBool, SymInt
 
 
@@ -12,11 +13,15 @@ class CallableInt(int):
         return int(self)
 
 
-class CallableSymInt(SymInt):
+class CallableSymInt(PartialInt):
     __slots__ = ()
 
+    def __init__(self, value: SymInt) -> None:
+        super().__init__(value)
+        self._domain = domain_of(value)
+
     def __call__(self) -> SymInt:
-        return SymInt(self)
+        return restricted(SymInt(self), self._domain)
 
 
 class Contiguity(SymBool):

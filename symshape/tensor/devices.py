@@ -5,6 +5,7 @@ from functools import cache
 from ..dispatch import BackendComponent, DispatchKey, DispatchKeySet
 from ..dispatch.keys import BACKENDS
 from ..errors import InvalidError
+from .names import Device
 
 _BACKENDS = {backend.name.removesuffix("Bit").lower(): backend for backend in BACKENDS}
 _LAYOUTS = {"strided": DispatchKey.Dense, "sparse_coo": DispatchKey.Sparse}
@@ -18,8 +19,17 @@ def device_of(keys: DispatchKeySet) -> str:
     return keys.highest_backend.name.removesuffix("Bit").lower()
 
 
+def index_of(device: object) -> int:
+    """The 1 of "cuda:1". A device without an index is the first, and there is only one CPU."""
+    if isinstance(device, Device):
+        return device._index
+    name, _, index = str(device).partition(":")
+    if index and not (index.isascii() and index.isdigit()):
+        raise InvalidError(f"`{device}` is not a device; its index must be a number")
+    return int(index) if index and name not in ("cpu", "meta") else 0
+
+
 def keys_for(device: object, layout: object = None) -> DispatchKeySet:
-    """A device's index, as in "cuda:1", is not modelled."""
     name = "cpu" if device is None else str(device).partition(":")[0]
     if name not in _BACKENDS:
         raise InvalidError(f"`{device}` is not a device; they are {', '.join(_BACKENDS)}")

@@ -5,20 +5,57 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from symshape_solver.conditions import FALSE, Condition, all_of, compare
+from symshape_solver.conditions import FALSE, Condition, all_of, any_of, compare
 
 from ..errors import InvalidError
 from ..layout import predicates
 from ..layout.formats import channels_last_order, contiguous_order
-from ..symbolic.values import SymBool, sym_bool
+from ..layout.meta import SymbolicShapeMeta
+from ..symbolic.values import SymBool, sym_bool, sym_int
 from .call import Call
-from .cases import fold_condition
+from .cases import TooManyCasesError, explore, fold_condition
 from .either import either_layout
-from .geometry import Dims, Geometry, is_empty, packed
-from .knowledge import Knowledge
+from .geometry import Dims, Geometry, is_empty, is_not_one, packed
+from .knowledge import Knowledge, knowledge_of
 from .tensor import SymTensor
 
 _RANKS = {"contiguous": None, "preserve": None, "channels_last": 4, "channels_last_3d": 5}
+
+
+class TensorMeta(SymbolicShapeMeta):
+    """A tensor's view. It knows its bytes, and PyTorch's strides on the dimensions of size 1."""
+
+    def __init__(self, tensor: SymTensor) -> None:
+        geometry, env = tensor._geometry, tensor._env
+        strides = () if tensor.is_sparse else tensor._symbolic(geometry.strides)
+        offset = sym_int(geometry.offset, env)
+        super().__init__(tensor.sizes, strides, offset, strides_valid=tensor.strides_valid)
+        self._item_size, self._memory = tensor.element_size(), tensor._storage._real[0]
+        # A twin, since the tensor holds this object, and a cycle would keep real memory alive.
+        self._twin = SymTensor._make(env, geometry, tensor._dtype, tensor._storage, tensor._keys)
+
+    @property
+    def is_channels_last(self) -> SymBool:
+        return self._twin.is_channels_last
+
+    @property
+    def is_channels_last_3d(self) -> SymBool:
+        return self._twin.is_channels_last_3d
+
+
+def stride_is_exact(tensor: SymTensor, dim: int) -> Condition:
+    """Where the tensor's stride is known to be PyTorch's."""
+    geometry, known = tensor._geometry, knowledge_of(tensor._env)
+    sizes, stride = geometry.sizes, geometry.strides[dim]
+    has_elements, is_long = ~is_empty(sizes), is_not_one(sizes[dim])
+    short = known.given(all_of((has_elements, ~is_long))) if geometry.recipe else None
+    if short is None:
+        return has_elements
+    try:
+        tree = explore(short, lambda case: case.test(case.exact(geometry)[dim], "==", stride))
+    except TooManyCasesError:
+        return all_of((has_elements, is_long))
+    return all_of((has_elements, any_of((is_long, fold_condition(tree)))))
 
 
 def format_name(memory_format: object, default: str) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sys
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakValueDictionary
 
 from ..dispatch import DispatchError, Operator
+from ..layout.memory import Memory
 from .call import Call
-from .devices import keys_for
 from .dtypes import as_dtype
 from .geometry import Geometry, packed
 from .storage import Storage
@@ -20,7 +20,8 @@ _PREFIXED = {
     "special_erf": "erf",
     "special_expit": "sigmoid",
 }
-_storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
+# By the identity of PyTorch's storage, which ours keeps alive.
+_storages: WeakValueDictionary[int, Storage] = WeakValueDictionary()
 
 
 def call_torch_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -68,14 +69,25 @@ def without_torch_tensors(values: tuple[Any, ...]) -> tuple[Any, ...]:
 def from_torch(tensor: Any) -> SymTensor:
     if getattr(sys.modules.get("torch"), "Tensor", None) not in type(tensor).__mro__:
         raise TypeError(f"from_torch: expected a torch.Tensor, not {type(tensor).__name__}")
-    call, keys = Call("from_torch"), keys_for(tensor.device, tensor.layout)
+    call = Call("from_torch")
+    keys = call.on(tensor.device, tensor.layout)
     sizes, dtype = call.shape(tensor.shape), as_dtype(tensor.dtype)
     if tensor.is_sparse:
         return call.new(packed(sizes), dtype, keys)
     offset = call.integer(tensor.storage_offset(), "the offset")
     geometry = Geometry(sizes, call.shape(tensor.stride()), offset, None, all(tensor.stride()))
     memory = tensor.untyped_storage()
-    if memory not in _storages:
-        length = call.shape(memory.nbytes() // tensor.element_size())
-        _storages[memory] = Storage._holding(packed(length))
-    return SymTensor._make(None, geometry, dtype, _storages[memory], keys)
+    storage = _storages.get(id(memory))
+    if storage is None:
+        whole = packed(call.shape(memory.nbytes()))
+        storage = Storage._holding(whole, 1, call.device_index, Memory(memory))
+        storage = _storages.setdefault(id(memory), storage)
+    return SymTensor._make(None, geometry, dtype, storage, keys)
+
+
+def autocasts(device: str) -> bool:
+    """Whether the caller is in a `torch.autocast` block for this kind of device."""
+    torch = sys.modules.get("torch")
+    if not hasattr(torch, "amp") or torch is None or not torch.amp.is_autocast_available(device):
+        return False
+    return bool(torch.is_autocast_enabled(device))

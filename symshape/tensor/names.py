@@ -30,7 +30,15 @@ class DType(_Name):
 
 
 class Device(_Name):
-    __slots__ = ()
+    """It prints without its index, but differs from a device that names another one."""
+
+    _index = 0
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        index = getattr(other, "_index" if isinstance(other, Device) else "index", None)
+        same_index = not isinstance(index, int) or index == self._index
+        return same_index and super().__eq__(other)
 
     @property
     def type(self) -> str:

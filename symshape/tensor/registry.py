@@ -7,9 +7,10 @@ from functools import partial
 from types import MethodType
 from typing import Any, TypeVar
 
-from ..dispatch import DispatchKey, Operator
+from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..dispatch.keys import BACKENDS, PER_BACKEND
 from ..errors import InvalidError, UnsupportedError
+from ..symbolic.attempts import attempt
 from .aliasing import check_write, share_storage
 from .interop import without_torch_tensors
 from .tensor import SymTensor
@@ -22,7 +23,10 @@ _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 class TensorOperator(Operator):
-    """An operator that is also a method, and takes PyTorch's tensors as constant ones."""
+    """An operator that is also a method, and takes PyTorch's tensors as constant ones.
+
+    A call that fails leaves no guard behind.
+    """
 
     def __get__(self, tensor: SymTensor | None, owner: object = None) -> Any:
         if tensor is None:
@@ -34,7 +38,13 @@ class TensorOperator(Operator):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs:
             kwargs = dict(zip(kwargs, without_torch_tensors(tuple(kwargs.values())), strict=True))
-        return super().__call__(*without_torch_tensors(args), **kwargs)
+        return attempt(super().__call__, *without_torch_tensors(args), **kwargs)
+
+    def redispatch(self, below: DispatchKey | str, /, *args: Any, **kwargs: Any) -> Any:
+        return attempt(super().redispatch, below, *args, **kwargs)
+
+    def dispatch(self, keys: DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
+        return attempt(super().dispatch, keys, *args, **kwargs)
 
 
 class _PyTorchOperator(TensorOperator):

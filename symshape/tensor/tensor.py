@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UnsupportedError
 from ..layout.meta import SymbolicShapeMeta
+from ..symbolic.attempts import attempt
 from ..symbolic.env import ShapeEnv
+from ..symbolic.partial import restricted
 from ..symbolic.results import Check
 from ..symbolic.values import SymBool, SymInt, sym_bool, sym_int
 from . import dtypes
 from .callables import CallableInt, CallableSymInt, Contiguity
 from .devices import device_of
-from .geometry import Dims, Geometry, numel
+from .geometry import Dims, Geometry, is_empty, numel
 from .knowledge import knowledge_of
 from .names import Device, DType
 from .storage import Storage
@@ -62,7 +65,8 @@ class SymTensor:
         """`env` is needed only if every size is a constant and `nonzero` is to add a symbol."""
         from .rules.factories import empty
 
-        return empty(sizes if size is None else size, dtype, device, layout, memory_format, env)
+        shape = sizes if size is None else size
+        return attempt(empty, shape, dtype, device, layout, memory_format, env)
 
     @staticmethod
     def empty_strided(
@@ -76,7 +80,7 @@ class SymTensor:
     ) -> SymTensor:
         from .rules.factories import empty_strided
 
-        return empty_strided(size, stride, dtype, device, env)
+        return attempt(empty_strided, size, stride, dtype, device, env)
 
     @staticmethod
     def from_torch(tensor: Any) -> SymTensor:
@@ -101,11 +105,9 @@ class SymTensor:
     @property
     def meta(self) -> SymbolicShapeMeta:
         if self._meta is None:
-            strides = () if self.is_sparse else self.strides
-            offset = sym_int(self._geometry.offset, self._env)
-            self._meta = SymbolicShapeMeta(
-                self.sizes, strides, offset, strides_valid=self.strides_valid
-            )
+            from .formats import TensorMeta
+
+            self._meta = TensorMeta(self)
         return self._meta
 
     @property
@@ -127,7 +129,14 @@ class SymTensor:
 
     @property
     def device(self) -> Device:
-        return Device(device_of(self._keys))
+        device = Device(device_of(self._keys))
+        device._index = self._storage._device_index
+        return device
+
+    @property
+    def _device_name(self) -> str:
+        name, index = device_of(self._keys), self._storage._device_index
+        return f"{name}:{index}" if index else name
 
     @property
     def is_cuda(self) -> bool:
@@ -156,7 +165,12 @@ class SymTensor:
         """PyTorch's, on each dimension longer than 1 of a tensor that is not empty."""
         if self.is_sparse:
             raise InvalidError("a sparse tensor has no strides")
-        return self._symbolic(self._geometry.strides)
+        from .formats import stride_is_exact
+
+        return tuple(
+            restricted(stride, (partial(stride_is_exact, self, dim),))
+            for dim, stride in enumerate(self._symbolic(self._geometry.strides))
+        )
 
     @property
     def strides_valid(self) -> bool:
@@ -164,7 +178,10 @@ class SymTensor:
 
     @property
     def storage_offset(self) -> CallableSymInt:
-        return CallableSymInt(sym_int(self._geometry.offset, self._env))
+        offset, sizes = sym_int(self._geometry.offset, self._env), self._geometry.sizes
+        if any(self._geometry.offset):
+            offset = restricted(offset, (lambda: ~is_empty(sizes),))
+        return CallableSymInt(offset)
 
     @property
     def numel(self) -> CallableSymInt:
@@ -244,16 +261,16 @@ class SymTensor:
         return is_alias_of(self, other)
 
     def is_disjoint_from(self, other: SymTensor) -> Check:
-        """`proved`, or `refuted` with an index into each tensor for one address."""
+        """`proved`, or `refuted` with the indices of two elements that have a byte in common."""
         from .aliasing import check_disjoint_tensors
 
         return check_disjoint_tensors(self, other)
 
-    def has_internal_overlap(self) -> Check:
-        """`proved` means that it has none. `refuted` comes with two indices for one address."""
-        from .aliasing import check_no_internal_overlap
+    def is_non_overlapping(self) -> Check:
+        """`proved`, or `refuted` with two indices for one address."""
+        from .aliasing import check_non_overlapping_tensor
 
-        return check_no_internal_overlap(self)
+        return check_non_overlapping_tensor(self)
 
     # Python's protocols. Those for arithmetic and indexing are operators like any other.
 
@@ -265,7 +282,7 @@ class SymTensor:
         if self._dtype != "float32":
             parts.append(f"dtype={self._dtype}")
         if self.device != "cpu":
-            parts.append(f"device={self.device}")
+            parts.append(f"device={self._device_name}")
         return f"SymTensor({', '.join(parts)})"
 
     def __len__(self) -> int:

@@ -1,5 +1,7 @@
 """`convert()`: PyTorch's symbolic values, environments and layouts, as ours."""
 
+from collections.abc import Mapping
+from functools import partial
 from math import inf
 from threading import Lock
 from typing import Any, overload
@@ -9,17 +11,20 @@ import sympy
 import torch
 from torch.fx.experimental import symbolic_shapes
 
-from symshape_solver.conditions import all_of, within
+from symshape_solver.conditions import Condition, all_of, within
+from symshape_solver.definedness import defined
+from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import symbol
+from symshape_solver.poly import Point, symbol
 
 from ..errors import ContradictionError, UnsupportedError
+from ..layout.memory import Memory
 from ..layout.meta import SymbolicShapeMeta
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymBool, SymInt, sym_bool, sym_int
 from ..syntax import normalise
 from ..syntax.tree import name
-from .expressions import Translator
+from .expressions import Translator, value_at
 from .knowledge import interval, stated_facts
 
 
@@ -29,6 +34,7 @@ class _Mirror:
     def __init__(self) -> None:
         self.env = ShapeEnv()
         self._translator = Translator(lambda size: name(size.name))
+        self.env._realise = partial(_real_point, self._translator.opaque)
         self._ranges: dict[str, Interval] = {}
         self._stated: set[Any] = set()
 
@@ -74,6 +80,25 @@ class _Mirror:
         self._ranges[label] = span
 
 
+def _real_point(
+    opaque: Mapping[str, Any], facts: Facts, goal: Condition, point: Point
+) -> Point | None:
+    """The point, or else the hints, if it meets the goal once opaque symbols have real values."""
+    # An opaque symbol hides its operands, so a condition on any of them may bear on the goal.
+    used = goal.symbols.union(*(condition.symbols for condition in facts.conditions))
+    for start in (point, facts.guess):
+        real = Point(facts.values_at(start))
+        for label in opaque.keys() & real.keys():
+            if (value := value_at(opaque[label], real)) is not None:
+                real[label] = value
+            elif label in used:
+                break
+        else:
+            if all(c.evaluate(real) for c in (*facts.conditions, defined(goal), goal)):
+                return real
+    return None
+
+
 _mirrors: WeakKeyDictionary[Any, _Mirror] = WeakKeyDictionary()
 _lock = Lock()
 
@@ -107,7 +132,9 @@ def _layout(tensor: torch.Tensor) -> SymbolicShapeMeta:
     if tensor.layout is not torch.strided:
         return SymbolicShapeMeta(_scalars(tensor.shape), strides_valid=False)
     *numbers, offset = _scalars([*tensor.shape, *tensor.stride(), tensor.storage_offset()])
-    return SymbolicShapeMeta(numbers[: tensor.dim()], numbers[tensor.dim() :], offset)
+    meta = SymbolicShapeMeta(numbers[: tensor.dim()], numbers[tensor.dim() :], offset)
+    meta._item_size, meta._memory = tensor.element_size(), Memory(tensor.untyped_storage())
+    return meta
 
 
 def _scalars(values: Any) -> list[Any]:

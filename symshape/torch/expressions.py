@@ -153,6 +153,17 @@ def holds_at(expr: Any, values: Mapping[Any, int]) -> bool | None:
     return bool(value) if value in (sympy.true, sympy.false) else None
 
 
+def value_at(expr: Any, values: Mapping[str, int]) -> int | None:
+    """PyTorch's own evaluation of an integer, or of a condition as 0 or 1. None if it fails."""
+    try:
+        value = expr.xreplace({s: sympy.Integer(values[s.name]) for s in expr.free_symbols})
+    except (ArithmeticError, AssertionError, KeyError, TypeError, ValueError):
+        return None
+    if value is sympy.true or value is sympy.false:
+        return int(bool(value))
+    return int(value) if value.is_Integer else None
+
+
 def _is_integer(expr: Any) -> bool:
     """PyTorch does not tell SymPy that its bitwise functions are."""
     return bool(expr.is_integer) or type(expr).__name__.startswith("BitwiseFn_")

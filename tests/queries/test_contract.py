@@ -23,6 +23,7 @@ def test_an_answer_has_the_contracts_keys():
         "true_at": {"n": 8},
         "false_at": {"n": 1},
         "by": "witness",
+        "given": [],
     }
 
 

@@ -37,10 +37,10 @@ def test_disjointness(x):
 
 
 def test_internal_overlap(x):
-    assert str(x.t()[::2].has_internal_overlap()) == "proved: no two elements share an address"
-    assert x.expand(2, -1, -1).has_internal_overlap().verdict == "refuted"
-    assert x.unfold(1, 3, 3).has_internal_overlap().verdict == "proved"
-    assert x.unfold(1, 3, 2).has_internal_overlap().counterexample.at["m"] == 5
+    assert str(x.t()[::2].is_non_overlapping()) == "proved"
+    assert x.expand(2, -1, -1).is_non_overlapping().verdict == "refuted"
+    assert x.unfold(1, 3, 3).is_non_overlapping().verdict == "proved"
+    assert x.unfold(1, 3, 2).is_non_overlapping().counterexample.at["m"] == 5
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_disjointness_agrees_with_the_enumerated_addresses(random):
 def test_internal_overlap_agrees_with_the_enumerated_addresses(random):
     chain = Chain(random, VIEWS, 3)
     name, tensor = chain.tensors.popitem()
-    check = tensor.has_internal_overlap()
+    check = tensor.is_non_overlapping()
     if check.verdict == "refuted":
         found = addresses(chain.at(check.counterexample.at)[name])
         first, second = check.counterexample.indices

@@ -71,6 +71,6 @@ def test_a_sparse_tensor_has_no_strides_and_its_own_rules(x):
     with pytest.raises(InvalidError, match="no strides"):
         sparse.stride(0)
     with pytest.raises(InvalidError, match="no addresses"):
-        sparse.has_internal_overlap()
+        sparse.is_non_overlapping()
     with pytest.raises(DispatchError, match="`view` has no rule for SparseCPU"):
         sparse.view(-1)

@@ -12,7 +12,7 @@ from ...errors import InvalidError, ParseError, SymshapeError, UnsupportedError
 from ...guards.naming import unused
 from ...layout import predicates
 from ...syntax import normalise
-from ...syntax.parser import KEYWORDS, parse
+from ...syntax.parser import KEYWORDS, parsed
 from ...syntax.printer import show
 from ...syntax.tree import COMPARISONS, Node, boolean, chain, negated
 from .cleaning import Log
@@ -50,6 +50,7 @@ class Claim:
     tree: Node | None = None
     symbols: dict[str, Symbol] = field(default_factory=dict)
     assumptions: list[Node] = field(default_factory=list)
+    given: frozenset[str] = frozenset()  # what reading its text takes for granted
     error: SymshapeError | None = None  # why there is no tree
 
 
@@ -103,7 +104,9 @@ class _Reader:
         return _without_infinity(self._parsed(self._with_layouts_written_out(text)))
 
     def _parsed(self, text: str) -> Node:
-        return parse(text, {*self._claim.symbols, _INFINITY})
+        tree, _, given = parsed(text, {*self._claim.symbols, _INFINITY})
+        self._claim.given |= given
+        return tree
 
     def _word(self, match: re.Match[str]) -> str:
         word = match.group()

@@ -34,6 +34,16 @@ const READINGS = {
     "$ is not proved to be written",
   ],
   race_free: ["No two programs race", "Two programs can race", "A race is not ruled out"],
+  lane_race_free: [
+    "No two lanes of a program race",
+    "Two lanes of a program can race",
+    "A race between lanes is not ruled out",
+  ],
+  well_formed: [
+    "The launch is well-formed",
+    "The launch can be ill-formed",
+    "The launch is not proved well-formed",
+  ],
   no_overflow: ["No int32 index wraps", "An int32 index can wrap", "An overflow is not ruled out"],
   kernel: ["$ is safe at every size", "$ has a fault", "$ is not proved safe"],
 };
@@ -62,7 +72,7 @@ const LEAST_SCALE = 0.8; // of a picture, which scrolls rather than become unrea
 export function claim(answer, query) {
   const needs = query.assume.length && answer.needs?.map((need) => h("div", code(need)));
   return [
-    headline(answer.verdict, CLAIMS[answer.verdict]),
+    headline(answer.verdict, CLAIMS[answer.verdict], provided(answer.given)),
     facts({
       ...evidence(answer),
       "The proof needs": needs && (needs.length ? needs : "only the symbols' ranges"),
@@ -71,10 +81,10 @@ export function claim(answer, query) {
   ];
 }
 
-export function simplified({ expr, min, max }) {
+export function simplified({ expr, min, max, given }) {
   const bound = (end) => (end === null ? "no bound found" : code(end));
   return [
-    headline("always", "It equals ", code(expr)),
+    headline("always", "It equals ", code(expr), provided(given)),
     facts({ "At least": bound(min), "At most": bound(max) }),
   ];
 }
@@ -89,7 +99,7 @@ export function layout(answer) {
   const properties = Object.entries(answer).filter(([name]) => name.startsWith("is_"));
   const check = answer.non_overlapping;
   return [
-    headline(check.verdict, reading("non_overlapping", check)),
+    headline(check.verdict, reading("non_overlapping", check), provided(answer.given)),
     facts({ ...collision(check, "view", "view"), Elements: code(answer.numel) }),
     picture(answer.picture, MEMORY_MAP),
     h("ul.findings", properties.map(property)),
@@ -99,7 +109,7 @@ export function layout(answer) {
 export function overlap(answer) {
   const check = answer.disjoint;
   return [
-    headline(check.verdict, reading("disjoint", check)),
+    headline(check.verdict, reading("disjoint", check), provided(check.given)),
     facts(collision(check, "a", "b")),
     picture(answer.picture, MEMORY_MAP),
   ];
@@ -109,7 +119,7 @@ export function guards(answer, query) {
   const [kept, given] = [answer.guards.length, query.guards.length];
   const summary = `${count(given, "guard")} given, ${kept} kept`;
   return [
-    h("h2.headline", summary),
+    h("h2.headline", h("span", summary, provided(answer.given))),
     !kept && h("p", "The symbols' ranges and the assumptions are all that must be checked."),
     h("ul.findings", answer.guards.map((guard) => h("li", code(guard)))),
     !answer.irredundant && h("p", "The time ran out, so some of these may be redundant."),
@@ -124,7 +134,8 @@ export function kernels(answer, _, { source }) {
     // `+=` is a read and a write, which make the same finding.
     const key = (f) => JSON.stringify([f.check, f.subject, f.verdict, f.places]);
     const distinct = [...new Map(kernel.findings.map((f) => [key(f), f])).values()];
-    return findingList(distinct.map((f) => ({ ...f, subject: code(f.subject) })), source);
+    const named = distinct.map((f) => ({ ...f, subject: code(f.subject) }));
+    return findingList(named, source, kernel.given);
   };
   return [
     headline(answer.verdict, others.length ? reading("kernel", answer, "The source") : title(only)),
@@ -134,7 +145,8 @@ export function kernels(answer, _, { source }) {
 }
 
 export function launch(answer, query, { source }) {
-  const findings = ["in_bounds", "race_free", "no_overflow"].map((check) => {
+  const checks = Object.keys(answer).filter((key) => answer[key]?.verdict);
+  const findings = checks.map((check) => {
     const subject = answer[check].verdict === "proved" ? "Every access" : "An access";
     return { ...answer[check], check, subject, required: true };
   });
@@ -159,12 +171,13 @@ export function explanation({ claims, fix, complete }, _, { text }) {
       const source = known.source && [code(known.source), "; "];
       return h("div", code(range), " ", h("small", "(", source, known.reason, ")"));
     });
+    const taken = [...new Set([...(found.assume ?? []), ...found.given])];
     return item(
       badge(found.verdict),
       [code(found.claim ?? found.pasted), " ", lineButton(text, { line: found.line })],
       facts({
         ...evidence(found),
-        Given: [...ranges, ...(found.assume ?? []).map((fact) => h("div", code(fact)))],
+        Given: [...ranges, ...taken.map((fact) => h("div", code(fact)))],
         Advice: found.advice?.map((advice) => h("div", advice)),
       }),
     );
@@ -191,7 +204,7 @@ export function failure({ kind, message }, fields) {
 }
 
 /** Faults first. A loop that need not be parallel is no fault if it is not. */
-function findingList(findings, source) {
+function findingList(findings, source, common = []) {
   const rank = (f) => WORST_FIRST.indexOf(f.required ? f.verdict : "proved");
   const one = (finding) => {
     const { verdict, required, message, reason, repair, places = [] } = finding;
@@ -208,7 +221,16 @@ function findingList(findings, source) {
       }),
     );
   };
-  return h("ul.findings", findings.toSorted((a, b) => rank(a) - rank(b)).map(one));
+  const given = [...new Set([...common, ...findings.flatMap((finding) => finding.given ?? [])])];
+  return [
+    h("ul.findings", findings.toSorted((a, b) => rank(a) - rank(b)).map(one)),
+    facts({ Given: given.map((fact) => h("div", prose(fact))) }),
+  ];
+}
+
+/** The end of a headline, with the facts that the user did not state. */
+function provided(given = []) {
+  return given.map((fact, at) => [at ? " and " : ", given ", code(fact)]);
 }
 
 function excerpt(field, place) {
@@ -269,7 +291,8 @@ function facts(rows) {
 }
 
 function reading(check, { verdict }, subject) {
-  const sentence = READINGS[check][["proved", "refuted", "unknown"].indexOf(verdict)];
+  const readings = READINGS[check] ?? [check, check, check];
+  const sentence = readings[["proved", "refuted", "unknown"].indexOf(verdict)];
   const [before, after] = sentence.split("$");
   return after === undefined ? before : [before, subject, after];
 }

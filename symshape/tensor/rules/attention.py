@@ -33,6 +33,7 @@ def scaled_dot_product_attention(
     call = Call(name, query, key, value, *(() if attn_mask is None else (attn_mask,)))
     require_one_dtype(Call(name, query, key, value))
     require_float(call, query.dtype)
+    call.follow_cpu_layouts(always=True)
     q, k, v = (tensor._geometry.sizes for tensor in (query, key, value))
     if min(map(len, (q, k, v))) < (lowest := 3 if enable_gqa else 2):
         raise call.error(f"the query, key and value need rank {lowest} or more")

@@ -30,6 +30,7 @@ def _start(
     call = Call(name, input, weight, *(() if bias is None else (bias,)))
     is_batched(call, spatial)
     require_one_dtype(call)
+    call.follow_cpu_layouts()
     if weight.ndim != spatial + 2:
         raise call.error(f"the weight must have rank {spatial + 2}, not {weight.ndim}")
     if bias is not None and bias.ndim != 1:

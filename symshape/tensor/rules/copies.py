@@ -9,7 +9,7 @@ from symshape_solver.poly import ONE, product
 
 from ...symbolic.values import sym_int
 from ..call import Call, unpacked
-from ..devices import is_device, keys_for
+from ..devices import is_device
 from ..dtypes import SHORT_NAMES, as_dtype
 from ..either import view_or_copy
 from ..formats import format_name, format_order, is_contiguous_in, suggests_channels_last
@@ -68,9 +68,10 @@ def to(
             device = target
         else:
             dtype = as_dtype(target)
-    dtype, keys = as_dtype(dtype, input.dtype), keys_for(device or input.device)
+    dtype, keys = as_dtype(dtype, input.dtype), call.on(device or input.device)
     name = format_name(memory_format, "preserve")
-    must_copy = copy or dtype != input.dtype or keys != input.key_set
+    moves = keys != input.key_set or call.device_index != input._storage._device_index
+    must_copy = copy or moves or dtype != input.dtype
     if name == "preserve" and not must_copy:
         return input
     geometry = copy_geometry(call, source, name)

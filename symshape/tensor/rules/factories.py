@@ -8,7 +8,6 @@ from symshape_solver.conditions import compare, nonnegative
 
 from ...symbolic.env import ShapeEnv
 from ..call import Call
-from ..devices import keys_for
 from ..dtypes import as_dtype
 from ..formats import format_name, format_order
 from ..geometry import Geometry, packed
@@ -28,14 +27,14 @@ def empty(
     call = _call_in("empty", env)
     sizes = call.sizes(size)
     order = format_order(call, format_name(memory_format, "contiguous"), len(sizes))
-    return call.new(packed(sizes, order), as_dtype(dtype), keys_for(device, layout))
+    return call.new(packed(sizes, order), as_dtype(dtype), call.on(device, layout))
 
 
 def empty_strided(
     size: Any, stride: Any, dtype: object, device: object, env: ShapeEnv | None
 ) -> SymTensor:
     call = _call_in("empty_strided", env)
-    return call.new(strided(call, size, stride), as_dtype(dtype), keys_for(device))
+    return call.new(strided(call, size, stride), as_dtype(dtype), call.on(device))
 
 
 def _call_in(name: str, env: ShapeEnv | None) -> Call:
@@ -71,7 +70,7 @@ def _define_like(name: str, *, takes_value: bool = False) -> None:
     ) -> SymTensor:
         call = Call(f"{name}_like", input)
         geometry = copy_geometry(call, input._geometry, format_name(memory_format, "preserve"))
-        return call.new(geometry, as_dtype(dtype, input.dtype), keys_for(device or input.device))
+        return call.new(geometry, as_dtype(dtype, input.dtype), call.on(device or input.device))
 
     def new(
         input: SymTensor,
@@ -84,7 +83,7 @@ def _define_like(name: str, *, takes_value: bool = False) -> None:
     ) -> SymTensor:
         call = Call(f"new_{name}", input)
         shape = call.sizes((sizes[:1] if takes_value else sizes) if size is None else size)
-        keys = keys_for(device or input.device)
+        keys = call.on(device or input.device)
         return call.new(packed(shape), as_dtype(dtype, input.dtype), keys)
 
     shape_rule(named(f"{name}_like", like))

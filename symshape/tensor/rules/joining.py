@@ -96,6 +96,7 @@ def pad(input: SymTensor, pad: Any, mode: str = "constant", value: object = None
         sizes[dim] += before + after
     if mode == "constant":
         return call.new(_constant_padded(call, source, tuple(sizes), amounts))
+    call.follow_cpu_layouts()
     if mode != "circular":
         for size in source.sizes[-padded - 1 :]:
             call.require(compare(size, ">", 0), "the size {} is 0; only the batch may be", size)

@@ -20,6 +20,7 @@ from .reductions import require_float
 def _start(name: str, input: SymTensor, *parameters: SymTensor | None) -> Call:
     call = Call(name, input, *[tensor for tensor in parameters if tensor is not None])
     require_float(call, input.dtype)
+    call.follow_cpu_layouts()
     return call
 
 

@@ -30,6 +30,7 @@ _MODES = {  # of `interpolate`, and the number of dimensions that each is bound 
 def _start(name: str, spatial: int, input: SymTensor) -> Call:
     call = Call(name, input)
     is_batched(call, spatial)
+    call.follow_cpu_layouts()
     return call
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from numbers import Number
 from typing import Any
 
+from ...symbolic.attempts import attempt
 from ...symbolic.values import SymBool, SymInt
 from ..interop import without_torch_tensors
 from ..tensor import SymTensor
@@ -38,6 +39,10 @@ def _binary(name: str, *, reflected: bool = False) -> Any:
     return method
 
 
+def _reflected_quotient(divisor: SymTensor, dividend: Any) -> Any:
+    return divisor.reciprocal() * dividend  # as PyTorch computes it
+
+
 def _plain(name: str) -> Any:
     return lambda *args: getattr(SymTensor, name)(*args)
 
@@ -49,7 +54,7 @@ _METHODS = {
     **{f"__{name}__": _binary(name) for name in "eq ne lt le gt ge matmul".split()},
     **{f"__{name}__": _plain(name) for name in "neg abs getitem setitem".split()},
     "__rmatmul__": _binary("matmul", reflected=True),
-    "__rtruediv__": lambda self, other: self.reciprocal() * other,  # as PyTorch computes it
+    "__rtruediv__": lambda self, other: attempt(_reflected_quotient, self, other),
     "__invert__": _plain("bitwise_not"),
     "__pos__": lambda self: self,
     "T": property(lambda self: self.permute(range(self.ndim)[::-1])),

@@ -183,7 +183,7 @@ def as_strided(input: SymTensor, size: Any, stride: Any, storage_offset: Any = N
     else:
         offset = call.at_least(0, storage_offset, "the offset")
     view = Geometry(shape.sizes, shape.strides, offset, positive=shape.positive)
-    last, available = view.last, input._storage._size(call.known)
+    last, available = view.last, input._storage._size(call.known, input.element_size())
     call.require(
         any_of((is_empty(view.sizes), compare(last, "<", available))),
         "it reaches the address {} in a storage of {} elements",

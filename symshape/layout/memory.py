@@ -1,0 +1,87 @@
+"""Views as bytes. Two dtypes can share a storage, and two storages can share real memory."""
+
+from __future__ import annotations
+
+import os
+from math import gcd
+from typing import Any, NamedTuple
+
+from symshape_solver.poly import ONE, Poly, constant
+
+Strided = tuple[tuple[Poly, ...], tuple[Poly, ...], Poly]  # the sizes, the strides and the offset
+
+
+def in_common_units(
+    a: Strided, b: Strided, item_sizes: tuple[int, int], distance: int
+) -> tuple[Strided, Strided]:
+    """Both views in one unit, from the start of `a`'s storage, with `b`'s `distance` bytes on.
+
+    Each gains a last dimension, which runs over the units of one element.
+    """
+    unit = gcd(*item_sizes, distance)
+
+    def scaled(view: Strided, count: int, start: int) -> Strided:
+        sizes, strides, offset = view
+        steps = (*[stride * count for stride in strides], ONE)
+        return (*sizes, constant(count)), steps, offset * count + start
+
+    return scaled(a, item_sizes[0] // unit, 0), scaled(b, item_sizes[1] // unit, distance // unit)
+
+
+class Distance(NamedTuple):
+    """The bytes from the start of one storage to that of another, or None if they do not overlap.
+
+    If that cannot be told, `unknown` says why.
+    """
+
+    bytes: int | None
+    unknown: str | None = None
+    given: tuple[str, ...] = ()
+
+
+class Memory:
+    """One of PyTorch's untyped storages, which `from_numpy` and DLPack can make overlap.
+
+    Holding it keeps its addresses from being used again.
+    """
+
+    __slots__ = ("storage",)
+
+    def __init__(self, storage: Any) -> None:
+        self.storage = storage
+
+    def distance_to(self, other: Memory) -> Distance:
+        a, b = self.storage, other.storage
+        if a is b:
+            return Distance(0)
+        if a.device != b.device or a.device.type == "meta" or not (a.nbytes() and b.nbytes()):
+            return Distance(None)
+        start, other_start = _address(a), _address(b)
+        if not (start and other_start):
+            return Distance(None, "a tensor does not tell where its data is")
+        if start < other_start + b.nbytes() and other_start < start + a.nbytes():
+            return Distance(other_start - start)
+        if _is_one_file(a.filename, b.filename):
+            return Distance(None, f"both storages map the file {a.filename}")
+        if _is_private(a) or _is_private(b):
+            return Distance(None)
+        return Distance(None, given=("the two storages do not map the same memory",))
+
+
+def _address(storage: Any) -> int:
+    try:
+        return int(storage.data_ptr())
+    except RuntimeError:  # a subclass that wraps other tensors
+        return 0
+
+
+def _is_private(storage: Any) -> bool:
+    """Whether PyTorch allocated it for this process alone, so that it has no second address."""
+    return bool(storage.resizable()) and not (storage.device.type == "cpu" and storage.is_shared())
+
+
+def _is_one_file(a: str | None, b: str | None) -> bool:
+    try:
+        return a is not None and b is not None and (a == b or os.path.samefile(a, b))
+    except OSError:
+        return False
