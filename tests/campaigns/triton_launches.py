@@ -10,6 +10,7 @@ import sys
 import traceback
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.metadata import version
 
 from tests.triton.oracle.comparison import Comparison, Disagreement, compare
@@ -21,10 +22,10 @@ LEAST_SHARE_DECIDED = 0.85
 TIMEOUT_MS = 2_000
 
 
-def outcome(seed, timeout_ms=TIMEOUT_MS):
+def outcome(seed, **options):
     _, case = generate(seed)
     try:
-        return compare(case, seed, timeout_ms=timeout_ms)
+        return compare(case, seed, **options)
     except Exception:
         failure = Disagreement("the oracle fails", traceback.format_exc(-4))
         return Comparison(disagreements=[failure])
@@ -77,18 +78,22 @@ def main():
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--only", type=int, nargs="+", metavar="SEED")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--query", action="store_true", help="ask the `triton` query, not `check`")
     options = parser.parse_args()
+    judge = partial(outcome, as_query=options.query, timeout_ms=TIMEOUT_MS)
     seeds = options.only or range(options.seed, options.seed + options.count)
     tallies = Tallies()
     with ProcessPoolExecutor(options.jobs, initializer=choose_the_compiler) as pool:
-        for seed, result in zip(seeds, pool.map(outcome, seeds), strict=True):
+        for seed, result in zip(seeds, pool.map(judge, seeds), strict=True):
             tallies.add(seed, result)
             if options.only or result.disagreements:
                 print(described(seed, result), flush=True)
             if options.only:
                 print(result.verdicts, result.reasons, "", sep="\n")
     print(f"Triton {version('triton')}\n{tallies}")
-    too_few_decided = not options.only and tallies.share_decided < LEAST_SHARE_DECIDED
+    # A query cannot spell every launch, so only `check` is held to the share.
+    is_held = not (options.only or options.query)
+    too_few_decided = is_held and tallies.share_decided < LEAST_SHARE_DECIDED
     sys.exit(bool(tallies.seeds) or too_few_decided)
 
 

@@ -5,5 +5,5 @@ sizes. At concrete sizes, `compiling.py` gets its TTIR, `execution.py` runs that
 widths, and `faults.py` says what went wrong. `generator.py` makes cases from seeds, and
 `asserting.py` is what a test calls.
 
-Nothing here but `comparison.py`, `model.py` and the symbolic half of `cases.py` uses symshape.
+The evaluator shares no code with symshape, so that one mistake cannot be made on both sides.
 """

@@ -15,10 +15,10 @@ from random import Random
 from typing import NamedTuple
 
 from symshape import UndecidedError, UnsupportedError
-from symshape.triton import check
 
-from .faults import CHECKS, DOES_NOT_COMPILE, is_in_bounds, observe
+from .faults import DOES_NOT_COMPILE, is_in_bounds, observe
 from .points import sample_points
+from .reports import claims_of_check, claims_of_query, gave_up
 from .tensors import Tensor
 
 _FOUNDATIONS = ("no_overflow", "well_formed")
@@ -43,7 +43,9 @@ class Comparison:
     counts: Counter = field(default_factory=Counter)
 
 
-def compare(case, seed=0, small=3, boundary=2, modelled_programs=1, timeout_ms=20_000):
+def compare(
+    case, seed=0, small=3, boundary=2, modelled_programs=1, as_query=False, timeout_ms=20_000
+):
     """Triton's interpreter must be off. `modelled_programs` are compared at each size."""
     # Triton is imported late, so that a process can first choose its compiler.
     from .compiling import Compiler, annotated_ir
@@ -51,10 +53,10 @@ def compare(case, seed=0, small=3, boundary=2, modelled_programs=1, timeout_ms=2
     random = Random(seed)
     with case.kernel() as kernel, annotated_ir():
         comparer = _Comparer(case, kernel, Compiler(kernel), random)
-        for name, example in comparer.check(timeout_ms).items():
+        for name, example in comparer.ask(as_query, timeout_ms).items():
             comparer.replay(name, example)
         for at in sample_points(case.sizes, random, small, boundary):
-            comparer.run(at, modelled_programs)
+            comparer.run(at, 0 if as_query else modelled_programs)
     return comparer.result
 
 
@@ -74,23 +76,21 @@ class _Comparer:
         if all(kind != known.kind for known in self.result.disagreements):
             self.result.disagreements.append(Disagreement(kind, detail))
 
-    def check(self, timeout_ms):
+    def ask(self, as_query, timeout_ms):
         """Note the verdicts, and give the counterexamples."""
-        grid, args, kwargs = self._symbolic
         try:
-            report = check(self._kernel, grid, *args, timeout_ms=timeout_ms, **kwargs)
+            if as_query:
+                claims = claims_of_query(self._case, timeout_ms)
+            else:
+                claims = claims_of_check(self._kernel, *self._symbolic, timeout_ms)
         except Exception as error:
-            if not isinstance(error, UnsupportedError | UndecidedError):
-                self._disagree(f"check raises {type(error).__name__}", traceback.format_exc(-4))
-            self.result.verdicts = dict.fromkeys(CHECKS, "unknown")
-            self.result.reasons = dict.fromkeys(CHECKS, str(error))
-            return {}
-        findings = {name: getattr(report, name) for name in CHECKS if hasattr(report, name)}
-        for name, finding in findings.items():
-            self.result.verdicts[name] = str(finding.verdict)
-            if finding.verdict == "unknown":
-                self.result.reasons[name] = str(finding.reason)
-        return {name: f.counterexample for name, f in findings.items() if f.verdict == "refuted"}
+            self._disagree(f"symshape raises {type(error).__name__}", traceback.format_exc(-4))
+            claims = gave_up(error)
+        self.result.verdicts = {name: claim.verdict for name, claim in claims.items()}
+        self.result.reasons = {
+            n: str(c.reason) for n, c in claims.items() if c.verdict == "unknown"
+        }
+        return {n: claim.witness for n, claim in claims.items() if claim.verdict == "refuted"}
 
     def _launches(self, at):
         """There are none at a size where no data can keep the promises."""
@@ -157,7 +157,7 @@ class _Comparer:
         if outcome in ("replayed", "too long to replay", "resting on a failed foundation"):
             self.result.counts[f"refutations {outcome}"] += 1
         else:
-            self._disagree(f"false refutation of {name}", f"{outcome}: {example}")
+            self._disagree(f"false refutation of {name}", f"{outcome}: {example.message}")
 
     def _replayed(self, name, example):
         sizes = self._case.sizes

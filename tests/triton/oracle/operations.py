@@ -11,6 +11,7 @@ import numpy as np
 from .parsing import UnsupportedIRError
 from .values import (
     DIVIDED_BY_ZERO,
+    LOADED,
     OVERFLOWED,
     WRAPPED,
     Value,
@@ -155,17 +156,17 @@ def _connective(operation):
         return plain
     decisive = 0 if is_and else 1
 
+    def history(a, b, lane):
+        """Where a sound operand decides the result, it is arguable that the other reaches it."""
+        both = a.histories[lane] | b.histories[lane]
+        if any(x.lanes[lane] == decisive and x.histories[lane] in (0, LOADED) for x in (a, b)):
+            return both & LOADED | (WRAPPED if both & (OVERFLOWED | WRAPPED) else 0)
+        return both
+
     def apply(a, b):
         result = plain(a, b)
-        # Where a sound operand decides the result, it is arguable that the other reaches it.
-        for lane, history in enumerate(result.history or ()):
-            if history & (OVERFLOWED | DIVIDED_BY_ZERO) and any(
-                side.lanes[lane] == decisive and not side.histories[lane] & history
-                for side in (a, b)
-            ):
-                kept = history & ~(OVERFLOWED | DIVIDED_BY_ZERO)
-                result.history = [*result.history]
-                result.history[lane] = kept | (WRAPPED if history & OVERFLOWED else 0)
+        if result.history:
+            result.history = [history(a, b, lane) for lane in range(len(a.lanes))]
         return result
 
     return apply

@@ -1,4 +1,4 @@
-"""Kernels with launches, made from seeds. About half have one slip.
+"""Kernels with launches, made from seeds. Most have one slip, and about half are safe.
 
 `families.py` writes the usual kinds of kernel into a `Draft`. It spells their parameters through
 `parameters.py`, and their indices, masks and stores through `spellings.py`. `arithmetic.py` makes
@@ -10,7 +10,7 @@ from random import Random
 from .draft import Draft
 from .families import FAMILIES
 
-_SHARE_WITH_A_SLIP = 0.55
+_SHARE_WITH_A_SLIP = 0.72
 
 
 def generate(seed):

@@ -44,7 +44,9 @@ def whole_blocks(draft):
     length = draft.pick(2, 4, 8)
     draft.grid = [f"cdiv(n, {length})"]
     start = draft.let("s", f"{program(draft)} * {length}")
-    index = disguised(draft, draft.let("i", f"{start} + tl.arange(0, {length})"))
+    index = draft.let("i", f"{start} + tl.arange(0, {length})")
+    hint(draft, index, length, n)
+    index = disguised(draft, index)
     form = draft.pick("even", "ragged", "run time", "no mask")
     step = draft.either(length, length // 2)
     if form == "run time":
@@ -307,6 +309,40 @@ def cursor(draft):
         draft.line("j = tl.load(at)", "tl.store(x + j, 1.0)", f"tl.store({target}, j + 1)")
 
 
+def far_rows(draft):
+    """A stride at the edge of a type reaches the kernel in a way that decides its type."""
+    draft.size("n", least=1)
+    rows, stride = draft.pick(2, 3), draft.pick(2**30, 2**31 - 1, 2**31, 2**31 + 1, 2**32)
+    draft.tensor("x", rows, stride)
+    draft.grid = [str(rows)]
+    row = "tl.program_id(0)" + draft.either(".to(tl.int64)", "")
+    form = draft.pick("assigned", "argument", "tuple", "annotated", "minimum", "negated")
+    if form == "assigned":
+        step = draft.let("s", constant(draft, stride))
+    elif form == "tuple":
+        step = draft.parameter("shape", f"({rows}, {stride})") + "[1]"
+    elif form == "annotated":
+        step = draft.parameter("stride", stride, draft.either('"i64"', "int", "tl.uint32"))
+    elif form == "minimum":
+        step = f"tl.minimum({constant(draft, stride)}, {constant(draft, stride)})"
+    elif form == "negated":
+        step = f"({draft.parameter('back', -stride, draft.either('tl.int64', None))} // -1)"
+    else:
+        step = draft.parameter("stride", stride)
+    write(draft, f"x + {row} * {step} + {integer(draft, 'n')}")
+
+
+def flagged(draft):
+    """The promise about some flags is all that keeps the programs from one address."""
+    draft.size("n", least=2)
+    draft.tensor("flags", "n", dtype='"int32"', min=0, max=draft.either(3, 4))
+    draft.tensor("x", 1)
+    draft.grid = ["n"]
+    index = f"{program(draft)} + {draft.either(0, integer(draft, 'n'))}"
+    with draft.under(f"if tl.load(flags + {index}) > 3"):
+        draft.line("tl.store(x, 1.0)")
+
+
 def pruned(draft):
     draft.size("n", least=2)
     draft.tensor("x", "n")
@@ -356,6 +392,8 @@ FAMILIES = {
     reduction: 3,
     exchange: 6,
     cursor: 1,
+    far_rows: 4,
+    flagged: 1,
     pruned: 2,
     arithmetic: 16,
 }

@@ -87,12 +87,13 @@ def block(draft, size="n"):
 
 def _tune(draft, name, lengths, source, pruning=None):
     configs = ", ".join(f'triton.Config({{"{name}": {length}}})' for length in lengths)
-    options = ""
+    options, most = "", pruning or "size"
     if pruning or (len(lengths) > 1 and draft.chance(0.4)):
         draft.define(f"""
             def fitting(configs, named, **kwargs):
                 size = {{**named, **kwargs}}["{source}"]
-                return [c for c in configs if c.kwargs["{name}"] <= {pruning or "size"}] or configs[:1]
+                kept = [c for c in configs if c.kwargs["{name}"] <= {most}]
+                return kept or configs[:1]
             """)
         options = ', prune_configs_by={"early_config_prune": fitting}'
     draft.autotune = f'triton.autotune([{configs}], key=["{source}"]{options})'

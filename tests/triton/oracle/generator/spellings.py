@@ -14,7 +14,7 @@ def program(draft, axis=0):
     kind = draft.either("int64", "int32", "uint32", "int16")
     if form == "flag":
         total = " * ".join(draft.sizes)
-        rule = draft.either("{} >= 2**30", "{} > 2**31", "{} > 2**31 + 8", "{} >= 2**32")
+        rule = draft.either("{} >= 2**28", "{} > 2**31", "{} > 2**31 + 8", "{} >= 2**32")
         with draft.under(f"if {flag(draft, total, rule)}"):
             draft.line(f"{name} = {name}.to(tl.{kind})")
         return name
@@ -65,6 +65,8 @@ def zero(draft):
     """Give a zero that depends on where Triton follows Python's rules, and where C's."""
     size = draft.pick(*draft.sizes)
     form = draft.pick(*["rule"] * 6, "one", "function", "assigned", "comprehension", "type", "sum")
+    if draft.chance(0.15):
+        return _zero_from_outside(draft)
     if form == "one":
         # An argument of 1 is a constexpr, so there the division floors.
         name = integer(draft, f"{size} % 4 + {draft.either(2, 1)}")
@@ -106,6 +108,28 @@ def zero(draft):
     return draft.either(*draft.pick(*rules)).format(c=constant(draft, f"{size} % 16"))
 
 
+def _zero_from_outside(draft):
+    """It depends on the module's globals, or on what a tensor says of itself."""
+    name, form = draft.fresh("OUTER"), draft.pick("global", "attribute", "dtype")
+    if form == "global":
+        draft.define(f"""
+            {name} = tl.constexpr(0)
+            def set_{name}():
+                global {name}
+                {name} = tl.constexpr({draft.either(0, 1)})
+            set_{name}()
+            """)
+        return name
+    if form == "attribute":
+        probe = draft.tensor(draft.fresh("probe"), 2, 3)
+        tests = "ndim == 1", "ndim == 2", "stride(0) == 3", "shape[1] > 2", "numel() == 6"
+        draft.heuristics[name] = f'args["{probe}"].{draft.either(*tests)}'
+        return f"(1 if {draft.parameter(name, annotation='tl.constexpr')} else 0)"
+    dtype, own = draft.pick(("float8_e4m3fn", "float8e4nv"), ("bfloat16",) * 2, ("uint8",) * 2)
+    probe = draft.tensor(draft.fresh("probe"), 1, dtype=repr(dtype))
+    return f"(1 if {probe}.dtype.element_ty == tl.{draft.either('float16', own)} else 0)"
+
+
 def below(draft, index, limit):
     """Give a mask that is true where `index < limit`."""
     masks = [
@@ -138,7 +162,7 @@ def write(draft, pointer, mask=None, value="1.0"):
 
 def hint(draft, index, block, limit):
     """Perhaps say something of `index`, the lanes of an aligned block, or of the size `limit`."""
-    if draft.chance(0.75):
+    if draft.chance(0.4):
         return
     hints = [
         (
