@@ -24,7 +24,7 @@ from ..errors import ContradictionError, InvalidError, UndecidedError
 from ..guards.guard import Guard, Source, caller
 from ..guards.guard_set import GuardSet
 from ..syntax import normalise
-from ..syntax.declarations import check_symbol, check_timeout
+from ..syntax.declarations import NameClashError, check_symbol, check_timeout
 from ..syntax.parser import parsed
 from ..syntax.printer import show
 from . import attempts
@@ -141,7 +141,10 @@ class ShapeEnv:
 
     def prove(self, claim: Any, *, explain: bool = False) -> Verdict:
         """`explain` also finds the assumptions and guards that a proof needs."""
-        holds, needs = self._read(claim)
+        try:
+            holds, needs = self._read(claim)
+        except NameClashError as clash:
+            return Verdict("unknown", "normal_form", reason=str(clash))
         grounds, domain, budget = self._grounds(claim), _domain(claim), self._budget()
         facts = grounds.facts.assuming((needs, domain))
         try:
@@ -169,7 +172,10 @@ class ShapeEnv:
 
     def satisfiable(self, condition: Any = True) -> Satisfiability:
         """Whether the condition holds at some admissible point. Having none is no error here."""
-        holds, needs = self._read(condition)
+        try:
+            holds, needs = self._read(condition)
+        except NameClashError as clash:
+            return Satisfiability("unknown", "normal_form", reason=str(clash))
         grounds, domain = self._grounds(condition), _domain(condition)
         goal = all_of((needs, domain, holds))
         status, by, point = satisfy(grounds.facts, goal, self._budget())

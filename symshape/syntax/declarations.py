@@ -14,6 +14,10 @@ MAX_SYMBOLS = 10_000
 MAX_NAME_LENGTH = 1000
 
 
+class NameClashError(InvalidError):
+    """Two different SymPy symbols have the name of one declared symbol."""
+
+
 def check_symbol(
     name: str, low: int | None, high: int | None, hint: int | None, declared: Collection[str]
 ) -> Interval:

@@ -8,6 +8,7 @@ import sympy
 
 from ..errors import InvalidError, UnsupportedError
 from . import rationals, sympy_functions
+from .declarations import NameClashError
 from .rationals import Ratio
 from .spellings import Group, Value, as_integer, as_number, call
 from .tree import COMPARISONS, Node, boolean, name, number
@@ -64,7 +65,7 @@ def _by_name(symbols: Iterable[Any]) -> dict[str, Any]:
     for symbol in symbols:
         if (other := named.setdefault(symbol.name, symbol)) != symbol:
             first, second = sorted(map(sympy.srepr, (symbol, other)))
-            raise InvalidError(
+            raise NameClashError(
                 f"two different SymPy symbols are called `{symbol.name}`: {first} and {second}."
                 " Use one of them throughout, or give each a name of its own."
             )

@@ -151,10 +151,8 @@ def check_write(operator: Operator, keys: DispatchKeySet, /, *args: Any, **kwarg
     if not destination.is_sparse:
         _check_destination(Call(operator.name, destination))
         for source in sources:
-            if (
-                not source.is_sparse
-                and destination._storage._meets(source._storage)[0] is not FALSE
-            ):
+            shared, _ = destination._storage._meets(source._storage)
+            if not source.is_sparse and shared is not FALSE:
                 _check_source(Call(operator.name, destination, source, any_device=True))
     return result
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ..dispatch import DispatchError, Operator
+from ..errors import UnsupportedError
 from ..layout.memory import Memory
 from .call import Call
+from .devices import device_of
 from .dtypes import as_dtype
 from .geometry import Geometry, packed
 from .storage import Storage
@@ -85,9 +88,18 @@ def from_torch(tensor: Any) -> SymTensor:
     return SymTensor._make(None, geometry, dtype, storage, keys)
 
 
-def autocasts(device: str) -> bool:
-    """Whether the caller is in a `torch.autocast` block for this kind of device."""
+def refuse_autocast(name: str, values: Iterable[Any]) -> None:
+    """In a `torch.autocast` block, dtypes follow rules that differ on each backend."""
     torch = sys.modules.get("torch")
-    if not hasattr(torch, "amp") or torch is None or not torch.amp.is_autocast_available(device):
-        return False
-    return bool(torch.is_autocast_enabled(device))
+    if torch is None:
+        return
+    for value in values:
+        if isinstance(value, list | tuple):
+            refuse_autocast(name, value)
+        elif isinstance(value, SymTensor) and value.is_floating_point():
+            device = device_of(value._keys)
+            if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+                raise UnsupportedError(
+                    f"{name}: torch.autocast is not modelled; make the call outside that block,"
+                    " on tensors of the dtypes that you mean"
+                )

@@ -12,7 +12,7 @@ from ..dispatch.keys import BACKENDS, PER_BACKEND
 from ..errors import InvalidError, UnsupportedError
 from ..symbolic.attempts import attempt
 from .aliasing import check_write, share_storage
-from .interop import without_torch_tensors
+from .interop import refuse_autocast, without_torch_tensors
 from .tensor import SymTensor
 
 _R = TypeVar("_R", bound=Callable[..., Any])
@@ -50,7 +50,11 @@ class TensorOperator(Operator):
 class _PyTorchOperator(TensorOperator):
     """It also takes the keywords that PyTorch accepts on all of its operators."""
 
+    _may_autocast = False
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._may_autocast:
+            refuse_autocast(self.name, (*args, *kwargs.values()))
         if kwargs:
             if kwargs.pop("out", None) is not None:
                 raise UnsupportedError(f"{self.name}: `out=` is not modelled; use `out.copy_(...)`")
@@ -85,8 +89,9 @@ def _name(rule: Callable[..., Any]) -> str:
 
 
 def _dense(rule: _R, *, view: bool = False, in_place: bool = False) -> _R:
-    operator = _attach(_PyTorchOperator(_name(rule)), view=view, in_place=in_place)
-    operator.__doc__ = rule.__doc__
+    operator = _PyTorchOperator(_name(rule))
+    _attach(operator, view=view, in_place=in_place)
+    operator.__doc__, operator._may_autocast = rule.__doc__, not (view or in_place)
     operator._register_all(_DENSE, rule)
     return rule
 

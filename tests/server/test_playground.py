@@ -101,6 +101,13 @@ def playground(context, service):
     assert not problems
 
 
+def test_an_answer_shows_what_it_rests_on(playground):
+    playground.choose("claim")
+    shown = playground.ask(claim="n % d < d", symbols="n, d")
+    assert "It holds at every size, given d != 0" in shown
+    assert "Given int64 arithmetic does not overflow" in playground.choose("loops")
+
+
 def test_every_example_is_answered_and_fits_a_phone(playground):
     page, seen = playground.page, {}
     page.set_viewport_size({"width": 360, "height": 700})

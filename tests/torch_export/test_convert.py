@@ -69,3 +69,13 @@ def test_what_cannot_be_converted():
         convert(1.5)
     with pytest.raises(UnsupportedError, match="nested"):
         convert(torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged))
+
+
+@pytest.mark.parametrize("claim", ["(n & 5) <= 5", "(n ^ 5) != n", "(n ^ 5) > 20", "n | 6 == 7"])
+def test_a_witness_is_real_even_where_a_function_is_not_modelled(claim):
+    env = ShapeEnv()
+    n = size_in(env, 24)
+    result = convert(env).prove(convert(eval(claim, {"n": n})))
+    for point, truth in ((result.true_at, True), (result.false_at, False)):
+        assert point is None or eval(claim, {"n": point[str(n)]}) == truth
+    assert result.true_at or result.false_at

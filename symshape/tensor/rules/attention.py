@@ -9,7 +9,7 @@ from ..broadcasting import broadcast, require_broadcasts_to
 from ..call import Call
 from ..cases import fold_condition
 from ..either import either_layout
-from ..geometry import Dims, Geometry, packed, replaced
+from ..geometry import Dims, Geometry, is_empty, packed, replaced
 from ..ordering import preserved_geometry
 from ..registry import shape_rule
 from ..tensor import SymTensor
@@ -44,10 +44,21 @@ def scaled_dot_product_attention(
         k, v = (_with_query_heads(call, q, sizes) for sizes in (k, v))
     scores = (*broadcast(call, (q[:-2], k[:-2])), q[-2], k[-2])
     if attn_mask is not None:
+        if is_causal:
+            raise call.error("it takes a mask or is_causal, but not both")
         if attn_mask.ndim < 2 or attn_mask.dtype not in ("bool", "float32", query.dtype):
             raise call.error("the mask needs rank 2 or more, and to be bool or like the query")
         require_broadcasts_to(call, attn_mask._geometry.sizes, scores)
     sizes = (*broadcast(call, (scores[:-2], v[:-2])), q[-2], v[-1])
+    if (unbroadcast := (*q[:-1], v[-1])) != sizes:
+        # If an operand is empty, PyTorch returns zeros at once and broadcasts nothing.
+        skips = any_of(is_empty(tensor._geometry.sizes) for tensor in (query, key, value))
+        pairs = zip(sizes, unbroadcast, strict=False)
+        same = all_of(compare(a, "==", b) for a, b in pairs) if len(q) == len(sizes) else FALSE
+        differs = all_of((skips, ~same))
+        if call.hint(differs) and call.branch(skips):
+            return call.new(packed(unbroadcast))
+        call.require(~differs, "an empty operand is not broadcast")
 
     known = call.known_with_elements(sizes)
     mask_rank = 2 if attn_mask is None else attn_mask.ndim

@@ -122,6 +122,9 @@ def repeat_interleave(
     source = input.flatten() if dim is None else input
     at = 0 if dim is None else call.existing_dim(dim)
     sizes = list(source.sizes)
+    if output_size is not None:
+        stated = call.integer(output_size, "the output size")
+        call.require_equal(stated, (sizes[at] * times)._poly, "the output size is {}, not {}")
     repeated = source.unsqueeze(at + 1).expand(*sizes[: at + 1], times, *sizes[at + 1 :])
     return repeated.clone(memory_format="contiguous").flatten(at, at + 1)
 

@@ -83,6 +83,8 @@ def pad(input: SymTensor, pad: Any, mode: str = "constant", value: object = None
     amounts = call.requested = call.shape(pad, "an amount")
     if mode not in _PAD_MODES:
         raise call.error(f"`{mode}` is not a mode; they are {', '.join(_PAD_MODES)}")
+    if mode != "constant" and value is not None and value != 0:
+        raise call.error(f"the mode {mode} takes no value")
     padded = len(amounts) // 2
     if len(amounts) % 2 or padded > source.rank:
         raise call.error(f"it needs two amounts for each of at most {source.rank} dimensions")

@@ -114,6 +114,8 @@ def batch_norm(
     call = _start("batch_norm", input, running_mean, running_var, weight, bias)
     source = input._geometry
     _require_per_channel(call)
+    if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
+        raise call.error("it needs both running statistics, or in training neither")
     if training:
         count = numel((source.sizes[0], *source.sizes[2:]))
         call.require(compare(count, "!=", 1), "training needs more than {} value a channel", count)

@@ -113,6 +113,9 @@ def _define(spatial: int) -> None:
         if spatial == 3 and input.ndim == 4:
             return _values(call, _pooled_volume(call, lengths), return_indices)
         keeps = spatial > 1 or return_indices or input.device != "cpu"
+        if not keeps and call.env is not None and not input._geometry.is_plain:
+            # With a gradient, PyTorch runs the kernel that returns indices.
+            call.env._take_for_granted("the input of max_pool1d needs no gradient")
         return _values(call, _resampled(call, lengths, keeps_format=keeps), return_indices)
 
     def avg_pool(
@@ -125,6 +128,8 @@ def _define(spatial: int) -> None:
         divisor_override: int | None = None,
     ) -> SymTensor:
         call = _start(f"avg_pool{spatial}d", spatial, input)
+        if divisor_override == 0:
+            raise call.error("the divisor is 0")
         if spatial == 3:
             taps = per_dimension(call, kernel_size, 3, "the kernel", 1)
             for size, count in zip(input._geometry.sizes[-3:], taps, strict=True):
@@ -178,6 +183,12 @@ def interpolate(
         raise call.error("it needs a batch, and either a size or a scale_factor")
     if mode not in _MODES or _MODES[mode] not in (None, spatial):
         raise call.error(f"`{mode}` is not a mode for rank {input.ndim}")
+    if align_corners is not None and _MODES[mode] is None:
+        raise call.error(f"the mode {mode} takes no align_corners")
+    if antialias and _MODES[mode] != 2:
+        raise call.error(f"the mode {mode} does not antialias")
+    if recompute_scale_factor and size is not None:
+        raise call.error("there is no scale_factor to recompute")
     _require_elements(call, 1)
     if size is not None:
         lengths = per_dimension(call, size, spatial, "the size", 1)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from itertools import count
+from math import inf
 from typing import Any, NamedTuple
 
-from symshape_solver.conditions import compare
-from symshape_solver.poly import ONE, Poly, constant
+from symshape_solver.conditions import any_of, compare
+from symshape_solver.poly import ONE, ZERO, Poly, constant
 
 from ...guards.guard import caller
 from ...symbolic.env import ShapeEnv
@@ -15,10 +16,13 @@ from ...symbolic.values import sym_bool
 from .. import dtypes
 from ..broadcasting import broadcast
 from ..call import Call
-from ..geometry import Geometry, numel, packed, replaced
+from ..errors import OutOfRangeError
+from ..geometry import Geometry, is_empty, numel, packed, replaced
 from ..registry import decomposition, named, shape_rule
 from ..tensor import SymTensor
 from .elementwise import require_mask
+
+_OF_ONE_DIMENSION = ("prod", "argmax", "argmin", "max", "min")
 
 
 class ValuesAndIndices(NamedTuple):
@@ -51,6 +55,16 @@ def require_float(call: Call, dtype: str) -> str:
     return dtype
 
 
+def _require_dim_form(name: str, dim: Any) -> None:
+    """As in PyTorch, some reductions take one dimension only."""
+    if name in _OF_ONE_DIMENSION and isinstance(dim, list | tuple | range):
+        raise TypeError(f"{name}: dim must be an int, not {type(dim).__name__}")
+
+
+def _is_no_dims(dim: Any) -> bool:
+    return isinstance(dim, list | tuple | range) and not dim
+
+
 def _define(name: str, result: Callable[[Call, str], str], *, needs_elements: bool = False) -> None:
     def reduction(
         input: SymTensor,
@@ -60,7 +74,13 @@ def _define(name: str, result: Callable[[Call, str], str], *, needs_elements: bo
         dtype: object = None,
     ) -> SymTensor:
         call = Call(name, input)
-        geometry = reduced(call, dim, keepdim, needs_elements=needs_elements)
+        _require_dim_form(name, dim)
+        if name == "logsumexp" and _is_no_dims(dim) and input.ndim and not keepdim:
+            raise call.error("it needs a dimension")
+        if name in ("all", "any") and _is_no_dims(dim):  # the others then reduce every dimension
+            geometry = packed(input._geometry.sizes)
+        else:
+            geometry = reduced(call, dim, keepdim, needs_elements=needs_elements)
         return call.new(geometry, dtypes.as_dtype(dtype) if dtype else result(call, input.dtype))
 
     shape_rule(named(name, reduction))
@@ -73,6 +93,7 @@ def _define_extreme(name: str, pairwise: str) -> None:
         if isinstance(other := dim if other is None else other, SymTensor):
             return getattr(input, pairwise)(other)
         call = Call(name, input)
+        _require_dim_form(name, dim)
         geometry = reduced(call, dim, keepdim, needs_elements=True)
         values = call.new(geometry)
         return values if dim is None else ValuesAndIndices(values, call.new(geometry, "int64"))
@@ -140,7 +161,11 @@ def norm(
 ) -> SymTensor:
     call = Call("norm", input)
     result = require_float(call, dtypes.as_dtype(dtype, input.dtype))
-    return call.new(reduced(call, dim, keepdim), dtypes.REAL_PART.get(result, result))
+    if p == "nuc" and (_is_no_dims(dim) or len(reduced_dims(call, dim)) != 2):
+        raise call.error("the nuclear norm needs two dimensions")
+    has_no_identity = isinstance(p, int | float) and (p < 0 or p == inf)
+    geometry = reduced(call, dim, keepdim, needs_elements=has_no_identity)
+    return call.new(geometry, dtypes.REAL_PART.get(result, result))
 
 
 @decomposition
@@ -152,6 +177,8 @@ def vector_norm(
     *,
     dtype: object = None,
 ) -> Any:
+    if isinstance(ord, str):
+        raise TypeError("vector_norm: the order must be a number")
     return input.norm(ord, dim, keepdim, dtype=dtype)
 
 
@@ -172,36 +199,56 @@ def _require_indices(call: Call, index: SymTensor) -> None:
         raise call.error(f"the indices must be int32 or int64, not {index.dtype}")
 
 
+def _require_something_to_pick(call: Call, size: Poly, index: SymTensor) -> None:
+    """The indices are data, but whatever they are, none lies in an empty dimension."""
+    is_possible = any_of((compare(size, ">", 0), is_empty(index._geometry.sizes)))
+    problem = "no index lies in a dimension of size {}"
+    call.require(is_possible, problem, size, kind=OutOfRangeError)
+
+
 @shape_rule
 def index_select(input: SymTensor, dim: int, index: SymTensor) -> SymTensor:
     call = Call("index_select", input, index)
     _require_indices(call, index)
     if index.ndim > 1:
         raise call.error("the indices must have rank 0 or 1")
-    sizes = replaced(input._geometry.sizes, call.existing_dim(dim), numel(index._geometry.sizes))
-    return call.new(packed(sizes))
+    sizes, count = input._geometry.sizes, numel(index._geometry.sizes)
+    at = call.dim(dim, input.ndim)
+    if not sizes:
+        call.require_equal(count, ONE, "there are {} indices, and rank 0 takes {}")
+        return call.new(packed(()))
+    _require_something_to_pick(call, sizes[at], index)
+    return call.new(packed(replaced(sizes, at, count)))
 
 
 @shape_rule
 def gather(input: SymTensor, dim: int, index: SymTensor) -> SymTensor:
     call, sizes = Call("gather", input, index), index._geometry.sizes
     _require_indices(call, index)
-    at = call.existing_dim(dim)
-    if index.ndim != input.ndim:
+    at, limits = call.dim(dim, input.ndim), input._geometry.sizes or (ONE,)
+    if max(index.ndim, 1) != len(limits):
         raise call.error("the indices must have the tensor's rank")
-    for other, (size, limit) in enumerate(zip(sizes, input._geometry.sizes, strict=True)):
+    _require_something_to_pick(call, limits[at], index)
+    for other, (size, limit) in enumerate(zip(sizes or (ONE,), limits, strict=True)):
         if other != at:
             call.require(compare(size, "<=", limit), "the index size {} is over {}", size, limit)
     return call.new(packed(sizes))
 
 
 @shape_rule
-def embedding(input: SymTensor, weight: SymTensor, *unused: Any, **options: Any) -> SymTensor:
-    """The other arguments, such as `padding_idx`, do not change the shape."""
+def embedding(
+    input: SymTensor, weight: SymTensor, padding_idx: Any = None, *unused: Any, **options: Any
+) -> SymTensor:
+    """The other arguments, such as `max_norm`, do not change the shape."""
     call = Call("embedding", input, weight)
     _require_indices(call, input)
     if weight.ndim != 2:
         raise call.error("the weight must have rank 2")
+    rows = weight._geometry.sizes[0]
+    _require_something_to_pick(call, rows, input)
+    if padding_idx is not None and (row := call.integer(padding_idx, "padding_idx")) != ZERO:
+        for inside in (compare(row, "<", rows), compare(row, ">=", -rows)):
+            call.require(inside, "padding_idx is {}, and there are {} rows", row, rows)
     return call.new(packed((*input._geometry.sizes, weight._geometry.sizes[1])), weight.dtype)
 
 
