@@ -22,10 +22,10 @@ LEAST_SHARE_DECIDED = 0.85
 TIMEOUT_MS = 2_000
 
 
-def outcome(seed, **options):
-    _, case = generate(seed)
+def outcome(seed, as_query=False, **options):
+    _, case = generate(seed, as_query)
     try:
-        return compare(case, seed, **options)
+        return compare(case, seed, as_query=as_query, **options)
     except Exception:
         failure = Disagreement("the oracle fails", traceback.format_exc(-4))
         return Comparison(disagreements=[failure])
@@ -57,7 +57,10 @@ class Tallies:
         def listed(counter):
             return ", ".join(f"{count} {name}" for name, count in sorted(counter.items()))
 
-        lines = [f"{count:6} unknown: {why[:110]}" for why, count in self.reasons.most_common(10)]
+        lines = [
+            f"{count:6} unknown: {why.splitlines()[0][:110]}"
+            for why, count in self.reasons.most_common(10)
+        ]
         lines.append(f"{self.launches.total()} launches: {listed(self.launches)}")
         lines += [f"  {name}: {listed(self.verdicts[name])}" for name in CHECKS]
         lines += [f"{count:8} {name}" for name, count in sorted(self.counts.items())]
@@ -67,8 +70,8 @@ class Tallies:
         return "\n".join(lines)
 
 
-def described(seed, result):
-    family, case = generate(seed)
+def described(seed, result, as_query):
+    family, case = generate(seed, as_query)
     return "\n".join([f"seed {seed} ({family})", str(case), *map(str, result.disagreements), ""])
 
 
@@ -87,7 +90,7 @@ def main():
         for seed, result in zip(seeds, pool.map(judge, seeds), strict=True):
             tallies.add(seed, result)
             if options.only or result.disagreements:
-                print(described(seed, result), flush=True)
+                print(described(seed, result, options.query), flush=True)
             if options.only:
                 print(result.verdicts, result.reasons, "", sep="\n")
     print(f"Triton {version('triton')}\n{tallies}")

@@ -130,6 +130,8 @@ ONE = {"grid": 1}
         ("tl.store(x + pid, pid * n)", HUGE, ""),
         ("tl.load(x, mask=pid * n > 0)", HUGE, "no_overflow"),
         ("if pid * n > 0:\n    tl.load(x)", HUGE, "no_overflow"),
+        ("tl.load(x, mask=(pid.to(tl.int64) * n).to(tl.int32) > 0)", HUGE, "no_overflow"),
+        ("tl.load(x, mask=pid.to(tl.int64) * 2**62 > 0)", HUGE, "no_overflow"),
         ("tl.load(x + (pid * n - pid * n))", HUGE, "no_overflow"),
         ("tl.load(x, mask=a // -1 > 0)", {"a": -(2**31)}, "no_overflow"),
         ("for k in range(0, n, 2**30):\n    tl.load(x)", {"n": 2**31 - 1, **ONE}, "no_overflow"),
@@ -159,6 +161,7 @@ def test_faults(body, launch, expected):
     [
         ("tl.load(x, mask=pid.to(tl.uint32) - 1 > 0)", "no_overflow"),
         ("tl.load(x + 0 * i, mask=(i < 0) & (i * 2**30 > 0))", "no_overflow"),
+        ("tl.load(x, mask=(pid - 1).to(tl.uint64).to(tl.int64) > 0)", "no_overflow"),
         ("tl.load(x + 1 // i, mask=i > 0)", "well_formed"),
         ("tl.store(x + i[:, None], tl.load(x + i)[:, None])", "lane_race_free"),
     ],
@@ -187,6 +190,11 @@ def test_the_wrappers_are_the_real_ones():
         "tl.load(x + B)", grid='lambda meta: (meta["A"],)', decorators=decorators, A=..., B=...
     )
     assert [[access.offset for access in t.accesses] for t in found] == [[12] * 2, [24] * 4]
+
+
+def test_an_autotuner_passes_over_a_failed_static_assert():
+    tuned = '@triton.autotune([triton.Config({"A": a}) for a in (2, 4)], key=[])'
+    assert offsets("tl.static_assert(A > 2)\ntl.load(x + A)", decorators=tuned, A=...) == [4]
 
 
 def test_one_program_of_a_huge_grid_runs_on_given_data():

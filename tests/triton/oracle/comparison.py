@@ -10,7 +10,7 @@ import importlib.util
 import traceback
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from random import Random
 from typing import NamedTuple
 
@@ -69,8 +69,11 @@ def _model():
 class _Comparer:
     def __init__(self, case, kernel, compiler, random):
         self._case, self._kernel, self._compiler, self._random = case, kernel, compiler, random
-        self._symbolic = case.symbolic()
         self.result = Comparison()
+
+    @cached_property
+    def _symbolic(self):
+        return self._case.symbolic()
 
     def _disagree(self, kind, detail):
         if all(kind != known.kind for known in self.result.disagreements):

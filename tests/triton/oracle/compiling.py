@@ -13,7 +13,7 @@ from triton import Config, knobs
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import ASTSource, make_backend
-from triton.compiler.errors import CompilationError
+from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.language.semantic import TritonSemantic
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction, create_function_from_signature
@@ -21,6 +21,7 @@ from triton.runtime.jit import JITFunction, create_function_from_signature
 from .parsing import Module, parse
 
 _TARGET = GPUTarget("cuda", 90, 32)
+_STATIC_ASSERT = "a static_assert fails"
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ class Compiler:
             autotuner.cache.clear()
         with _replaced(self._function, "run", run), _replaced(Config, "all_kwargs", note_config):
             self._kernel[grid](*args, **kwargs)
-        return list(found.values())
+        # An autotuner passes over a configuration that fails a `static_assert`.
+        usable = [launch for launch in found.values() if launch.error != _STATIC_ASSERT]
+        return usable or list(found.values())
 
     def _launch(self, grid, args, kwargs, config):
         bound, specialisation, options = self._bind(*args, **kwargs)
@@ -103,6 +106,8 @@ class Compiler:
             module = source.make_ir(
                 _TARGET, options, functions, backend.get_module_map(), self._context
             )
+        except CompileTimeAssertionFailure:
+            return None, _STATIC_ASSERT
         except CompilationError as error:
             while error.__cause__:
                 error = error.__cause__

@@ -251,7 +251,8 @@ class _Program:
     def _promise(self, op, name, holds, value):
         history = reduce(operator.or_, value.histories)
         if history & (OVERFLOWED | WRAPPED):
-            self._use(op, f"tl.{name}", WRAPPED)
+            for check in ("no_overflow", "well_formed"):
+                self._note(self._trace.arguable, check, op, f"a wrapped value reaches tl.{name}")
         if not holds and history & LOADED:
             self._trace.breaks_promise = True
         elif not holds:

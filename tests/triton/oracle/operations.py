@@ -160,7 +160,7 @@ def _connective(operation):
         """Where a sound operand decides the result, it is arguable that the other reaches it."""
         both = a.histories[lane] | b.histories[lane]
         if any(x.lanes[lane] == decisive and x.histories[lane] in (0, LOADED) for x in (a, b)):
-            return both & LOADED | (WRAPPED if both & (OVERFLOWED | WRAPPED) else 0)
+            return _softened(both) & ~DIVIDED_BY_ZERO
         return both
 
     def apply(a, b):
@@ -235,7 +235,23 @@ def _integer_cast(operation):
         lambda a: a if "oracle.takes_signed" in operation.text else unsigned(a, source.bits)
     )
     is_signed = "oracle.gives_signed" in operation.text
-    return lambda a: Value(real(a).lanes, _fit(meant(a), target.bits, is_signed).history)
+    # Reading the same bits with another sign is deliberate, and so is keeping a few low bits.
+    is_deliberate = source.bits == target.bits or (source.bits == 64 and target.bits < 32)
+
+    def apply(a):
+        history = _fit(meant(a), target.bits, is_signed).history
+        if history and is_deliberate:
+            earlier = a.histories if source.bits == target.bits else [0] * len(history)
+            history = [
+                _softened(now) | before for now, before in zip(history, earlier, strict=True)
+            ]
+        return Value(real(a).lanes, history)
+
+    return apply
+
+
+def _softened(history):
+    return history & ~OVERFLOWED | WRAPPED if history & OVERFLOWED else history
 
 
 def _reinterpreted(number, bits, to_float):

@@ -11,7 +11,8 @@ from ..cases import Case, kernel_source
 class Draft:
     """`slip` is the number of the one place that goes wrong, counted in the order of writing."""
 
-    def __init__(self, seed, slip):
+    def __init__(self, seed, slip, for_query):
+        self.for_query = for_query  # A query has no tuples, and a `SymTensor` has no float8.
         self.random, self._slip, self.places = Random(seed), slip, 0
         self.is_huge = self.chance(0.3)
         self.sizes, self.grid = {}, ["1"]

@@ -303,10 +303,14 @@ def cursor(draft):
     """The kernel writes a tensor from which it also loads an index."""
     draft.size("n", least=1)
     draft.tensor("x", 4)
-    draft.tensor("at", 1, dtype='"int64"', min=0, max=3)
+    is_relative = draft.chance(0.5)
+    draft.tensor("at", 1, dtype='"int64"', **({} if is_relative else {"min": 0, "max": 3}))
+    first = draft.let("f", "tl.load(at)") if is_relative else 0
     target = draft.either(draft.tensor("log", 1, dtype='"int64"'), "at")
     with draft.under(f"for k in range({integer(draft, 'n')})"):
-        draft.line("j = tl.load(at)", "tl.store(x + j, 1.0)", f"tl.store({target}, j + 1)")
+        draft.line(
+            "j = tl.load(at)", f"tl.store(x + (j - {first}), 1.0)", f"tl.store({target}, j + 1)"
+        )
 
 
 def far_rows(draft):
@@ -319,7 +323,7 @@ def far_rows(draft):
     form = draft.pick("assigned", "argument", "tuple", "annotated", "minimum", "negated")
     if form == "assigned":
         step = draft.let("s", constant(draft, stride))
-    elif form == "tuple":
+    elif form == "tuple" and not draft.for_query:
         step = draft.parameter("shape", f"({rows}, {stride})") + "[1]"
     elif form == "annotated":
         step = draft.parameter("stride", stride, draft.either('"i64"', "int", "tl.uint32"))
@@ -341,6 +345,28 @@ def flagged(draft):
     index = f"{program(draft)} + {draft.either(0, integer(draft, 'n'))}"
     with draft.under(f"if tl.load(flags + {index}) > 3"):
         draft.line("tl.store(x, 1.0)")
+
+
+def one_block(draft):
+    """With no mask, the wrappers alone keep a block within its tensor."""
+    draft.size("n")
+    length = block(draft)
+    draft.tensor("x", draft.either(length.most, length.most - 1))
+    write(draft, f"x + tl.arange(0, {length.inside})")
+
+
+def last_element(draft):
+    """The product of two sizes has the type that the launch gives them."""
+    draft.size("n", least=1)
+    rows, columns = (draft.pick(2**15, 46_341, 2**16) for _ in range(2))
+    draft.tensor("x", rows, columns)
+    if draft.chance(0.5) and not draft.for_query:
+        shape = draft.parameter("shape", (rows, columns))
+        first, second = f"{shape}[0]", f"{shape}[1]"
+    else:
+        first, second = integer(draft, rows), integer(draft, columns)
+    first = draft.either(f"tl.cast({first}, tl.int64)", first)
+    write(draft, f"x + ({first} * {second} - 1)")
 
 
 def pruned(draft):
@@ -394,6 +420,8 @@ FAMILIES = {
     cursor: 1,
     far_rows: 4,
     flagged: 1,
+    one_block: 4,
+    last_element: 2,
     pruned: 2,
     arithmetic: 16,
 }

@@ -25,7 +25,7 @@ def integer(draft, value):
     # Triton refuses a literal that does not fit the other operand, so huge ones stay arguments.
     if form == "constexpr" and not draft.is_huge:
         return constant(draft, value)
-    if form == "tuple":
+    if form == "tuple" and not draft.for_query:
         return draft.parameter(name, f"(3, {value})") + "[1]"
     if form == "unspecialised":
         draft.unspecialised.append(name)

@@ -125,7 +125,9 @@ def _zero_from_outside(draft):
         tests = "ndim == 1", "ndim == 2", "stride(0) == 3", "shape[1] > 2", "numel() == 6"
         draft.heuristics[name] = f'args["{probe}"].{draft.either(*tests)}'
         return f"(1 if {draft.parameter(name, annotation='tl.constexpr')} else 0)"
-    dtype, own = draft.pick(("float8_e4m3fn", "float8e4nv"), ("bfloat16",) * 2, ("uint8",) * 2)
+    dtype = own = draft.pick("bfloat16", "uint8")
+    if draft.for_query and draft.chance(0.5):
+        dtype, own = "float8_e4m3fn", "float8e4nv"
     probe = draft.tensor(draft.fresh("probe"), 1, dtype=repr(dtype))
     return f"(1 if {probe}.dtype.element_ty == tl.{draft.either('float16', own)} else 0)"
 
