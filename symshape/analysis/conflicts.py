@@ -5,7 +5,7 @@ In a question about two instances, the locals of the second that it does not sha
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, combinations, product
 from math import inf
@@ -36,7 +36,7 @@ from ..ir.buffer import Buf
 from ..ir.kernel import Kernel
 from .delinearise import Delineariser
 from .samples import Samples
-from .sites import LOCAL_PREFIX, Loaded, Site, counter_name
+from .sites import LOCAL_PREFIX, Loaded, Program, Site, counter_name
 from .trace import trace
 
 PRIME = "'"
@@ -64,23 +64,18 @@ class Oracle:
     No two elements of a `distinct` buffer are equal, and those of an `ascending` one never fall.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        budget: Budget,
-        *,
-        distinct: Iterable[Buf] = (),
-        ascending: Iterable[Buf] = (),
-    ) -> None:
-        kernel = kernel._as_edited()
-        self.kernel, self.budget = kernel, budget
-        self.distinct, self.ascending = set(distinct), set(ascending)
-        self.program = trace(kernel)
-        given = kernel.env._current()
+    distinct: Collection[Buf] = ()
+    ascending: Collection[Buf] = ()
+
+    def __init__(self, kernel: Kernel, budget: Budget) -> None:
+        self.kernel = kernel = kernel._as_edited()
         # The parameters exist before the kernel runs. An allocation's size is a requirement.
         sizes = (dim._poly for buf in kernel.buffers for dim in buf.dims)
         nonnegative = dict.fromkeys(compare(size, ">=", 0) for size in dict.fromkeys(sizes))
-        self.given = given.assuming(nonnegative)
+        self._prepare(trace(kernel), kernel.env._current().assuming(nonnegative), budget)
+
+    def _prepare(self, program: Program, given: Facts, budget: Budget) -> None:
+        self.program, self.given, self.budget = program, given, budget
         if admissible_point(self.given, budget).status == "unsat":
             raise ContradictionError(
                 "no sizes satisfy the assumptions and give each buffer a shape"

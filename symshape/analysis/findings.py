@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from ..guards.guard_set import GuardSet
 from ..ir.expr import Node
 from ..ir.stmt import Write
+from ..symbolic.given import qualified
 from ..symbolic.notebook import table_html, verdict_html
 from ..symbolic.results import show_point
 from .dependences import Dependence
@@ -53,6 +54,7 @@ class Judgement:
     verdict: Outcome
     counterexample: object
     reason: str | None
+    given: tuple[str, ...] = ()
     _repair: Callable[[], GuardSet | None]
 
     @cached_property
@@ -65,7 +67,8 @@ class Judgement:
 
     def __str__(self) -> str:
         detail = self.counterexample or self.reason
-        return f"{self.verdict}: {detail}" if detail else self.verdict
+        verdict = qualified(self.verdict, self.given)
+        return f"{verdict}: {detail}" if detail else verdict
 
     def _repr_html_(self) -> str:
         return verdict_html(self)
@@ -91,8 +94,9 @@ class Report:
     """`parallel` has every loop, by its variable's name: `i`, then `i#2`.
 
     `accesses` has whether each access is in bounds, in order. `initialised` has whether each read
-    of an allocated buffer follows a write. `well_formed` has whether each integer division, shift,
-    power, loop step and allocation has a meaning, unless its constants settle that.
+    of an allocated buffer follows a write, and each read of a scalar an assignment. `well_formed`
+    has whether each integer division, shift, power, loop step and allocation has a meaning. Neither
+    lists a scalar or an operation where the text makes that plain.
     """
 
     parallel: dict[str, Finding]

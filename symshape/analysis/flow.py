@@ -58,7 +58,7 @@ def suppliers(
 
 def unwritten(oracle: Oracle, read: Site, writes: Sequence[Site]) -> Condition:
     """Holds at least wherever none of these stores has touched the read's element before it."""
-    if _written_at_any_index(oracle, read, writes):
+    if isinstance(read.target, Buf) and _written_at_any_index(oracle, read, writes):
         return FALSE
     path, gaps = oracle.path(read), []
     for cover in _earlier_covers(oracle, read, writes):

@@ -6,12 +6,13 @@ A fact is listed wherever the proof may have used it. Listing one too many is ha
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from symshape_solver.budget import Attempt
 from symshape_solver.conditions import Condition, compare, conjuncts
 from symshape_solver.definedness import defined
-from symshape_solver.rewriting import proves, proves_by_interval
+from symshape_solver.rewriting import proves_by_interval
 
 from ..ir.buffer import Buf
+from ..ir.stmt import Axis
+from ..symbolic.given import unstated
 from ..syntax.printer import show
 from .conflicts import Oracle
 from .sites import Loop, Requirement, Site
@@ -49,22 +50,41 @@ class Premises:
         if self._unstated:
             related = set(oracle.given.connected(symbols & oracle.given.ranges.keys())[0])
             yield from (show(fact) for fact in self._unstated if fact.symbols & related)
+        own, meeting = set(sites), set(paired)
         if self.unmet:
-            nodes, path = {s.node for s in sites}, {part for s in sites for part in s.path}
-            yield from (r.text for r in self.unmet if r.holds in path and r.site.node not in nodes)
+            path = {part for site in sites for part in site.path}
+            yield from (r.text for r in self.unmet if r.holds in path and r.site not in own)
         # Loads of one element are equal only if no write reaches it under another name.
         touched = {site.target: None for site in paired if isinstance(site.target, Buf)}
         yield from self._apart(_written(paired), touched)
         yield from self._apart(self._ever_written, loaded) if loaded else ()
         for stray in self.strays:
             harmful = stray.target in loaded or (bool(loaded) and stray.type.is_write)
-            if stray in paired or (harmful and stray not in sites):
+            if stray in meeting or (harmful and stray not in own):
                 yield f"the accesses of {stray.target.name} are in bounds"
         for racy in self.racy if loaded or program.scalar_sites else ():
-            if racy is not loop and any(racy in site.loops for site in sites):
+            if racy is not loop:
                 yield f"the iterations of {racy.key} do not race"
+        if loop is not None and self._needs_joining(loop, _written(paired), touched):
+            yield f"the iterations of {loop.key} start and finish together"
         if program.may_overflow:
             yield NO_OVERFLOW
+
+    def _needs_joining(self, loop: Loop, written: list[Buf], touched: Collection[Buf]) -> bool:
+        """Whether the loop's ends must order accesses. They do in the IR, but not on a GPU."""
+        if loop.stmt.axis in (None, Axis.PARALLEL):
+            return False
+        for site in self.oracle.program.sites:
+            if site.indices is None or site.target not in touched:
+                continue
+            if loop in site.loops:
+                around = site.loops[site.private_depth : loop.depth - 1]
+                apart = any(outer.stmt.axis is None for outer in around)
+            else:
+                apart = True
+            if apart and (site.type.is_write or site.target in written):
+                return True
+        return False
 
     def _inputs(self, sites: Iterable[Site]) -> tuple[set[str], dict[Buf, None]]:
         """The symbols that the sites depend on, and the buffers whose contents they do."""
@@ -114,14 +134,9 @@ class Premises:
             return []
         stated = [*self.stated, *(fact._passes for fact in kernel.env.guards.assumptions)]
         known = given.without_conditions().assuming((*stated, *kernel.env._scoped()))
-
-        def follows(fact: Condition) -> bool:
-            with Attempt(self.oracle.budget):
-                return fact in known.conditions or proves(known.bounds, fact)
-            return False
-
-        return [fact for fact in candidates if not follows(fact)]
+        return unstated(known, candidates, self.oracle.budget)
 
 
 def _written(sites: Iterable[Site]) -> list[Buf]:
-    return list({s.target: None for s in sites if s.type.is_write and isinstance(s.target, Buf)})
+    stores = (site for site in sites if site.type.is_write and site.indices is not None)
+    return list({site.target: None for site in stores if isinstance(site.target, Buf)})

@@ -100,24 +100,24 @@ def replay(
 
 
 def replay_failure(
-    kernel: Kernel, at: dict[str, int], elements: Elements, node: Node, role: str
+    kernel: Kernel, at: dict[str, int], elements: Elements, node: Node | None, role: str
 ) -> Counterexample | None:
     """A run that stops at this node, because the value in that role has no meaning there."""
     from ..ir.interpreter import Machine  # NumPy is slow to import
 
-    stops: list[dict[str, int]] = []
+    stops: list[tuple[dict[str, int], Node]] = []
 
     def stopped(culprit: Node, iterations: tuple[Iteration, ...]) -> None:
         if culprit is node:
-            stops.append({i.loop.var.name: i.value for i in iterations})
+            stops.append(({i.loop.var.name: i.value for i in iterations}, culprit))
 
     for contents in _fills(kernel, at, elements, vary=True):
         with suppress(ZeroDivisionError, SymshapeError):
             machine = Machine(at, lambda event: None, steps=MAX_STEPS, on_failure=stopped)
             machine.bind(kernel, {var: at.get(var.name, 1) for var in kernel.scalars}, contents)
             machine.run(kernel.body)
-        if stops:
-            return Counterexample(at, (stops[0],), role, (), (node,), _named(contents))
+        for values, culprit in stops:
+            return Counterexample(at, (values,), role, (), (culprit,), _named(contents))
     return None
 
 

@@ -17,7 +17,7 @@ from ..errors import InvalidError
 from ..guards.guard import Guard, Source
 from ..guards.guard_set import GuardSet
 from ..ir.buffer import Buf
-from ..ir.expr import Node
+from ..ir.expr import Node, Var
 from ..ir.kernel import Kernel
 from ..ir.stmt import Stmt
 from ..syntax.declarations import check_timeout
@@ -29,7 +29,7 @@ from .obligations import Decision, Obligation, decide, decide_each
 from .premises import Premises
 from .repair import find_repair
 from .replay import Watch, leaves_buffer, races_in, reads_unwritten
-from .sites import AccessType, Loop, Requirement, Site
+from .sites import IS_UNASSIGNED, AccessType, Loop, Requirement, Site
 from .witnesses import Suspicion, Witnesses
 
 _UNCONFIRMED = "it depends on values that are not modelled, and no failing run was found"
@@ -119,7 +119,7 @@ class SafetyCheck:
         if missing := [key for key in required if key not in keys]:
             raise InvalidError(f"no loop is called `{missing[0]}`; they are {', '.join(keys)}")
         accesses = {s: self.access_subject(s) for s in program.sites if s.indices is not None}
-        reads = list(self.read_subjects(outputs))
+        reads = [*self.read_subjects(outputs), *self.scalar_subjects()]
         operations = self.operation_subjects()
         self.subjects = [*operations.values(), *accesses.values(), *reads, *loops.values()]
         decisions = decide_each({subject: subject.decide for subject in self.subjects})
@@ -168,9 +168,12 @@ class SafetyCheck:
 
     def site_subject(self, site: Site, *others: Site) -> _Subject:
         """`others` are the further sites that its proof may use."""
-        assert site.node is not None
         premises = partial(self.premises.of_instances, (site, *others))
-        return _Subject(site.node, all_of(self.oracle.path(site)), premises)
+        return _Subject(self.node_of(site), all_of(self.oracle.path(site)), premises)
+
+    def node_of(self, site: Site) -> Node:
+        """A scalar in a parameter's initializer stands in no statement."""
+        return self.oracle.kernel.body if site.node is None else site.node
 
     def access_subject(self, site: Site) -> _Subject:
         assert isinstance(site.target, Buf)
@@ -197,6 +200,21 @@ class SafetyCheck:
                     suspicion = Suspicion((site,), 0, unwritten(oracle, site, own), exact=False)
                     fault, watch = "is read before it is written", reads_unwritten(subject.node)
                     subject.claims.append(self.claim(suspicion, fault, watch))
+                    yield subject
+
+    def scalar_subjects(self) -> Iterator[_Subject]:
+        """The reads that no assignment plainly comes before."""
+        oracle = self.oracle
+        for var, sites in by_target(oracle.program.scalar_sites).items():
+            assert isinstance(var, Var)
+            lets = [site for site in sites if site.type is AccessType.STORE]
+            for use in sites if var not in set(oracle.kernel.scalars) else ():
+                if use.type is AccessType.LOAD and not any(let.precedes(use) for let in lets):
+                    subject = self.site_subject(use, *lets)
+                    subject.node = replace(var, position=subject.node.position)
+                    suspicion = Suspicion((use,), 0, unwritten(oracle, use, lets), exact=False)
+                    witness = self.witnesses.confirm_failure
+                    subject.claims.append(_Claim(oracle, suspicion, IS_UNASSIGNED, witness))
                     yield subject
 
     def operation_subjects(self) -> dict[Node | None, _Subject]:

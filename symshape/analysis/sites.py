@@ -31,6 +31,7 @@ from ..ir.stmt import For, Stmt
 LOCAL_PREFIX = "\t"  # not printable, so no name of the user's has it
 
 IS_ZERO, IS_NEGATIVE = "is 0", "is negative"
+IS_UNASSIGNED = "is read before it is assigned"
 
 
 class AccessType(Enum):
@@ -121,6 +122,14 @@ class Site:
     assigned: tuple[Condition, ...] = ()
     # The loads and the assignments whose values decide what this does, or whether it runs.
     feeds: list[Site] = field(default_factory=list)
+
+    def precedes(self, other: Site) -> bool:
+        """Whether it plainly runs before each instance of the other: earlier, on the same path."""
+        return (
+            self.order < other.order
+            and self.loops == other.loops[: len(self.loops)]
+            and self.path == other.path[: len(self.path)]
+        )
 
     def common_depth(self, other: Site) -> int:
         depth = 0

@@ -84,9 +84,8 @@ class Witnesses:
         return self.replayed(suspicion, point, run)
 
     def confirm_failure(self, suspicion: Suspicion, point: Point) -> Counterexample | None:
-        """A requirement that does not hold where its node runs."""
+        """A run that stops at the site, as it does where a requirement fails."""
         (site,) = suspicion.sites
-        assert site.node is not None
         if self.is_exact(suspicion):
             return self.described(suspicion, point)
         run = partial(replay_failure, self.oracle.kernel, node=site.node, role=site.target.name)

@@ -107,6 +107,8 @@ def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
     for parameter in _parameters(function):
         with source.blaming(parameter):
             name, annotation = parameter.arg, parameter.annotation
+            if name in names or any(name == other.arg for other in types):
+                raise InvalidError(f"two parameters are called `{name}`")
             if annotation is None:
                 raise InvalidError(
                     f'annotate `{name}`: int, float, or a shape like "float32[N, M]"'

@@ -126,7 +126,7 @@ class Expr(Node):
         _operator(">"),
         _operator(">="),
     )
-    __eq__, __ne__ = _equality("=="), _equality("!=")  # type: ignore[assignment]
+    __eq__, __ne__ = _equality("=="), _equality("!=")
     __hash__ = Node.__hash__
     eq, ne = _operator("=="), _operator("!=")
     logical_and, logical_or = _operator("and"), _operator("or")

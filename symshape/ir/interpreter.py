@@ -285,7 +285,8 @@ class Machine:
 
     def scalar(self, var: Var) -> Any:
         if var not in self.scalars:
-            raise InvalidError(f"`{var.name}` is read before it is assigned")
+            error = InvalidError(f"`{var.name}` is read before it is assigned")
+            raise self.failure(self.statement or var, error)
         self.observe(Event("use", self.statement or var, var, (), (), self.iterations))
         return self.scalars[var]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -46,7 +46,8 @@ class LoweredKernel(Kernel):
         super().__init__(body, name=name, env=env, buffers=[*inputs, *outputs], scalars=scalars)
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         self.launch = {kind: launch.get(kind, SymInt(1, env)) for kind in LAUNCH_TYPES}
-        self._lowered_under = lowered_under or _snapshot(env)
+        # What a later fusion assumes must not narrow this kernel's proof.
+        self._lowered_under = lowered_under or copy(env)
 
     @property
     def grid(self) -> tuple[SymInt, ...]:
@@ -131,12 +132,3 @@ class LoweredKernel(Kernel):
         kernel = self._remade()
         kernel.env = self._lowered_under
         return kernel
-
-
-def _snapshot(env: ShapeEnv) -> ShapeEnv:
-    """Its permanent facts. What a later fusion assumes must not narrow this kernel's proof."""
-    with env._lock:
-        frozen = copy(env)
-        frozen._assumptions, frozen._guards = list(env._assumptions), list(env._guards)
-        frozen._hints = deepcopy(env._hints)
-    return frozen

@@ -13,7 +13,7 @@ from symshape_solver.poly import Point
 from ..analysis.findings import Counterexample, Finding, Outcome, given_by, summary, worst
 from ..analysis.replay import leaves_buffer, races_in, reads_unwritten, replay, replay_failure
 from ..analysis.safety import SafetyCheck
-from ..analysis.sites import IS_NEGATIVE, IS_ZERO
+from ..analysis.sites import IS_NEGATIVE, IS_UNASSIGNED, IS_ZERO
 from ..analysis.witnesses import Suspicion, Witnesses
 from ..ir.buffer import Buf
 from ..ir.kernel import Kernel
@@ -97,7 +97,7 @@ class _SmallWitnesses(Witnesses):
 
 
 def replay_fault(kernel: Kernel, example: Counterexample) -> Counterexample | None:
-    if example._fault in (IS_ZERO, IS_NEGATIVE):
+    if example._fault in (IS_ZERO, IS_NEGATIVE, IS_UNASSIGNED):
         stop = replay_failure(kernel, example.at, {}, example.nodes[0], example.buffer)
         return stop and replace(stop, _fault=example._fault)
     if len(example.nodes) == 2:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from symshape import check_kernel, parse_kernel, sym_max
 from symshape.ir import Binary, Block, Buf, Expr, If, Kernel, Store, scopes, walk
 from symshape.ir.stmt import Write
+from tests.shares import deciding
 
 from .faults import faults
 from .programs import scheduled
@@ -75,8 +76,7 @@ def conjuncts(test):
     return [*conjuncts(test.left), *conjuncts(test.right)] if is_and else [test]
 
 
-@fewer
-@given(cases)
+@deciding(0.9, cases, examples=COUNT // 2)
 def test_no_predicate_is_needless(case):
     """Where one test fails and its neighbours hold, put a stray store. It must not be safe."""
     _, kernel = scheduled(*case)
@@ -88,8 +88,10 @@ def test_no_predicate_is_needless(case):
             strays.append(Store(nowhere, 0, 0))
             probe = If(reduce(Expr.logical_and, [*others, test.logical_not()]), Block(strays[-1:]))
             scopes.insert_before(branch.parent, branch, probe)
-    report = check_kernel(Kernel(body, env=kernel.env), timeout_ms=300)
-    assert not [f for f in report.accesses if f.node in strays and f.verdict == "proved"]
+    report = check_kernel(Kernel(body, env=kernel.env), timeout_ms=3000)
+    for finding in (finding for finding in report.accesses if finding.node in strays):
+        assert finding.verdict != "proved"
+        yield finding.verdict == "refuted"
 
 
 def damaged(kernel, rng):
@@ -105,22 +107,24 @@ def damaged(kernel, rng):
     return kernel.resized(victim, sizes)
 
 
-@given(cases, seeds)
+@deciding(0.9, cases, seeds)
 def test_the_verdicts_on_a_damaged_kernel_agree_with_its_runs(case, seed):
     (program, kernel), rng = scheduled(*case), Random(seed)
     kernel = damaged(kernel, rng)
-    verification = kernel.verify(timeout_ms=1000)
+    verification = kernel.verify(timeout_ms=3000)
     for broken in faults(kernel, program.trial(rng)[0], seed):
         assert any(finding.verdict != "proved" for finding in getattr(verification, broken))
     for example in verification.counterexamples[:2]:
         assert kernel.replay(example).at == example.at
+    yield verification.verdict != "unknown"
 
 
-@fewer
-@given(cases)
+@deciding(0.9, cases, examples=COUNT // 2)
 def test_no_allocation_has_room_to_spare(case):
     _, kernel = scheduled(*case)
     for buf in kernel.allocations[:3]:
         for at in range(buf.ndim):
             sizes = [sym_max(size - (d == at), 0) for d, size in enumerate(buf.dims)]
-            assert not kernel.resized(buf, sizes).verify(timeout_ms=300).ok
+            verification = kernel.resized(buf, sizes).verify(timeout_ms=3000)
+            assert not verification.ok
+            yield verification.verdict == "refuted"

@@ -1,10 +1,8 @@
 """Each stage on its own, against enumeration."""
 
 import itertools
-from contextlib import suppress
 from math import inf
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +19,7 @@ from symshape_solver.rewriting import proves, reduce, rewrite
 from symshape_solver.witness import find_point
 from symshape_solver.z3_backend import Session
 from tests.oracles import admissible_points
+from tests.shares import deciding
 from tests.strategies import (
     NAMES,
     condition,
@@ -66,7 +65,7 @@ def test_interval_arithmetic_encloses_every_value(a, b):
                 assert low <= result <= high
 
 
-@given(settings_of(most=4), integers())
+@deciding(0.4, settings_of(most=4), integers())
 def test_bounds_enclose_and_rewriting_keeps_the_value(setting, text):
     bounds, value = blind(setting), poly(text)
     rewritten = rewrite(bounds, value)
@@ -75,6 +74,8 @@ def test_bounds_enclose_and_rewriting_keeps_the_value(setting, text):
         assert bounds.lower(value) <= value.evaluate(point) <= bounds.interval(value)[1]
         assert bounds.shifted_lower(value) <= value.evaluate(point) if value.terms else True
         assert rewritten.evaluate(point) == value.evaluate(point)
+    if inside(setting):
+        yield bounds.lower(value) > -inf or bounds.interval(value)[1] < inf
 
 
 @given(settings_of(most=4))
@@ -87,21 +88,25 @@ def test_all_that_is_learned_follows_from_the_facts(setting):
             assert low <= poly("0")._replace(terms=terms).evaluate(point) <= high
 
 
-@given(settings_of(most=3), integers())
+@deciding(0.45, settings_of(most=3), integers())
 def test_elimination_proves_nothing_above_the_minimum(setting, text):
     value = poly(text)
     if reached := [value.evaluate(point) for point in inside(setting)]:
         assert not is_nonnegative(blind(setting), value - min(reached) - 1)
+        yield is_nonnegative(blind(setting), value - min(reached))
 
 
-@given(settings_of(most=3), conditions())
+@deciding(0.7, settings_of(most=3), conditions())
 def test_deciding_and_splitting_agree_with_enumeration(setting, text):
     bounds, goal = blind(setting), condition(text)
     truths = {goal.evaluate(point) for point in inside(setting)}
     reduced = reduce(bounds, goal)
     assert all(reduced.evaluate(point) == goal.evaluate(point) for point in inside(setting))
-    assert not (proves(bounds, goal) and False in truths)
-    assert not (refuted_by_cases(learn(bounds, [goal]), goal) and True in truths)
+    always, never = proves(bounds, goal), refuted_by_cases(learn(bounds, [goal]), goal)
+    assert not (always and False in truths)
+    assert not (never and True in truths)
+    if len(truths) == 1:
+        yield always or never
 
 
 @given(settings_of(finite=True), integers(1), integers(1), integers(1))
@@ -113,25 +118,27 @@ def test_a_flattened_index_is_split_only_where_that_is_sound(setting, high, radi
         assert all(fact.evaluate(point) for fact in bounds.known)
 
 
-@given(settings_of(), conditions())
+@deciding(0.9, settings_of(), conditions())
 def test_a_witness_is_admissible(setting, text):
     given = facts(setting).assuming([condition(text)])
     point = find_point(given.bounds, NAMES, given.conditions, 100)
     if point is not None:
         assert all(low <= point[name] <= high for name, (low, high) in given.ranges.items())
         assert all_of(given.conditions).evaluate(Point({name: point[name] for name in NAMES}))
+    if any(condition(text).evaluate(known) for known in inside(setting)):
+        yield point is not None
 
 
-@given(settings_of(most=0), conditions(), conditions(1))
+@deciding(0.8, settings_of(most=0), conditions(), conditions(1))
 def test_every_lemma_is_true(setting, first, second):
     found = lemmas(facts(setting).box, [condition(first), condition(second)])
     for point in inside(setting)[::17]:
         assert all(lemma.evaluate(point) for lemma in found)
+    if not linear.is_linear([condition(first), condition(second)]):
+        yield found
 
 
-@pytest.mark.parametrize("linear", [True, False])
-@given(settings_of(finite=True, most=0), conditions())
-def test_z3_agrees_with_enumeration(linear, setting, text):
+def z3_decides(setting, text, *, linear):
     given, goal = facts(setting), condition(text)
     extra = lemmas(given.box, [goal]) if linear else []
     session = Session(given.ranges, [goal, *extra], Budget(), linear=linear)
@@ -139,6 +146,17 @@ def test_z3_agrees_with_enumeration(linear, setting, text):
     assert not (status == "unsat" and any(goal.evaluate(point) for point in inside(setting)))
     if status == "sat" and not linear:
         assert goal.evaluate(session.point())
+    return status == ("sat" if any(map(goal.evaluate, inside(setting))) else "unsat")
+
+
+@deciding(0.9, settings_of(finite=True, most=0), conditions())
+def test_z3_agrees_with_enumeration(setting, text):
+    yield z3_decides(setting, text, linear=False)
+
+
+@deciding(0.9, settings_of(finite=True, most=0), conditions())
+def test_linear_z3_with_lemmas_agrees_with_enumeration(setting, text):
+    yield z3_decides(setting, text, linear=True)
 
 
 def test_lemmas_let_the_linear_solver_undo_a_flattened_index():
@@ -160,14 +178,16 @@ def test_learning_step_by_step_equals_learning_at_once(setting):
     assert stepwise.bounds.values == at_once.bounds.values
 
 
-@given(settings_of(most=3), conditions())
+@deciding(0.9, settings_of(most=3), conditions())
 def test_elimination_refutes_only_what_is_impossible_and_is_exact_when_linear(setting, text):
     given = facts(setting)
     parts = [condition(text), *given.conditions]
     try:
         values = linear.solve(given.box, parts)
     except linear.GaveUp:
+        yield False
         return
+    yield True
     if values is None:
         assert not any(parts[0].evaluate(point) for point in inside(setting))
     elif linear.is_linear(parts):
@@ -175,8 +195,9 @@ def test_elimination_refutes_only_what_is_impossible_and_is_exact_when_linear(se
         assert all(part.evaluate(point) for part in parts)
 
 
-@given(
-    seeded(lambda rng: [[rng.randint(-7, 7) for _ in range(5)] for _ in range(rng.randint(2, 4))])
+@deciding(
+    0.9,
+    seeded(lambda rng: [[rng.randint(-7, 7) for _ in range(5)] for _ in range(rng.randint(2, 4))]),
 )
 def test_elimination_agrees_with_enumeration_on_dense_systems(rows):
     texts = [
@@ -184,11 +205,22 @@ def test_elimination_agrees_with_enumeration_on_dense_systems(rows):
     ]
     setting = {"symbols": {name: {"min": -4, "max": 4} for name in NAMES}, "assume": texts}
     given = facts(setting)
-    with suppress(linear.GaveUp):
-        assert (linear.solve(given.box, given.conditions) is not None) == bool(inside(setting))
+    try:
+        values = linear.solve(given.box, given.conditions)
+    except linear.GaveUp:
+        yield False
+    else:
+        assert (values is not None) == bool(inside(setting))
+        yield True
 
 
-@given(settings_of(finite=True, most=1), conditions(), st.sampled_from(DIGITS), st.integers(-2, 3))
+@deciding(
+    0.9,
+    settings_of(finite=True, most=1),
+    conditions(),
+    st.sampled_from(DIGITS),
+    st.integers(-2, 3),
+)
 def test_naming_digits_keeps_the_solutions(setting, text, index, bound):
     given = facts(setting)
     parts = [condition(f"{index} >= {bound}"), condition(text), *given.conditions]
@@ -199,3 +231,4 @@ def test_naming_digits_keeps_the_solutions(setting, text, index, bound):
     assert status != ("unsat" if old else "sat")
     if status == "sat":
         assert tuple(map(problem.original(session.point()).get, NAMES)) in old
+    yield status != "unknown"
