@@ -336,6 +336,22 @@ def far_rows(draft):
     write(draft, f"x + {row} * {step} + {integer(draft, 'n')}")
 
 
+def wide_rows(draft):
+    """A constexpr widens the row's number only at the sizes that need it."""
+    for name in "mn":
+        draft.sizes[name] = (1, draft.pick(50_000, 2**16, 2**18))
+    draft.tensor("x", "m", "n")
+    draft.grid = ["m"]
+    row, size = draft.let("p", "tl.program_id(0)"), draft.either("m * n", "n", "m + n")
+    wide = flag(draft, size, draft.either("{} >= 2**31", "{} >= 2**32", "{} < 2**31"))
+    if draft.chance(0.3):
+        draft.line(f"{row} = {row}.to(tl.int64) if {wide} else {row}")
+    else:
+        with draft.under(f"if {wide}"):
+            draft.line(f"{row} = {row}.to(tl.int64)")
+    write(draft, f"x + {row} * {draft.parameter('stride', 'n')}")
+
+
 def flagged(draft):
     """The promise about some flags is all that keeps the programs from one address."""
     draft.size("n", least=2)
@@ -419,6 +435,7 @@ FAMILIES = {
     exchange: 6,
     cursor: 1,
     far_rows: 4,
+    wide_rows: 4,
     flagged: 1,
     one_block: 4,
     last_element: 2,
