@@ -44,6 +44,8 @@ def export(
     """
     run = partial(torch.export.export, mod, args, kwargs, dynamic_shapes=dynamic_shapes, **options)
     job = Job(run, _bounded_hints(mod, args, kwargs, dynamic_shapes))
+    if options.get("strict"):  # Dynamo reads a shape unseen, so any squeeze of data may matter
+        job = replace(job, decides_squeeze=True)
     outcome = _best_outcome(job)
     if isinstance(outcome, Exception):
         raise outcome

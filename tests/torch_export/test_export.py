@@ -321,3 +321,16 @@ def test_a_saved_program_needs_no_symshape_and_symshape_no_pytorch(tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "model.pt2"]
     assert subprocess.check_output(command, text=True) == "[[0.125, 0.125, 0.125, 0.125]]\n"
+
+
+def test_a_strict_export_does_not_guess_the_rank_of_squeezed_data():
+    def scaled(x):
+        return x * (x[:, 0] > 0).nonzero().squeeze().dim()
+
+    def picked(x):
+        return x[(x[:, 0] > 0).nonzero().squeeze(1)]
+
+    with pytest.raises(ExportError):
+        export_rows(scaled, 2, 20, 9, strict=True)
+    x = torch.eye(3, 4)
+    assert export_rows(picked, 2, 20, 9, strict=True).module()(x).equal(picked(x))
