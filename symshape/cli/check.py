@@ -21,6 +21,7 @@ _CLAIMS = {  # how each check reads when it is refuted, and when it is not decid
     "parallel": ("loop `{}` is not parallel", "loop `{}` is not proved parallel"),
     "in_bounds": ("`{}` can be out of bounds", "`{}` is not proved in bounds"),
     "initialised": ("`{}` can be read before it is written", "`{}` is not proved to be written"),
+    "well_formed": ("`{}` can be undefined", "`{}` is not proved to be defined"),
 }
 _LAUNCH_CLAIMS = {
     "in_bounds": ("an access can be out of bounds", "not proved in bounds"),

@@ -16,7 +16,7 @@ def unknown_verdict(reason: str) -> Answer:
 
 def with_given(answer: Answer, given: list[str]) -> Answer:
     """Add the facts that it rests on and that the query does not state."""
-    answer["given"] = list(given)
+    answer["given"] = [*given, *[fact for fact in answer.get("given", ()) if fact not in given]]
     return answer
 
 

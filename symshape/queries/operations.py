@@ -149,15 +149,29 @@ def _lazily(module: str, name: str) -> Callable[[Any, Context], Answer]:
     return lambda *arguments: getattr(import_module(module, __package__), name)(*arguments)
 
 
+def _with_findings_given(operation: Callable[[Any, Context], Answer]) -> Callable[..., Answer]:
+    """Each finding also rests on what reading the query's arguments and sizes took to hold."""
+
+    def answering(query: Any, context: Context) -> Answer:
+        answer = operation(query, context)
+        given = context.given()
+        for part in (*answer.values(), *answer.get("parallel", {}).values()):
+            if isinstance(part, dict) and isinstance(part.get("verdict"), str):
+                with_given(part, given)
+        return answer
+
+    return answering
+
+
 OPERATIONS: dict[str, Callable[[Any, Context], Answer]] = {
     "prove": _prove,
     "simplify": _simplify,
     "layout": _layout,
     "overlap": _overlap,
     "guards": _guards,
-    "deps": _lazily(".deps", "deps"),
+    "deps": _with_findings_given(_lazily(".deps", "deps")),
     "check": _lazily(".check", "check"),
-    "triton": _lazily(".triton", "triton"),
+    "triton": _with_findings_given(_lazily(".triton", "triton")),
     "explain": _lazily(".explain", "explain"),
 }
 

@@ -50,3 +50,28 @@ def test_the_graph_is_written_but_never_over_the_source(tmp_path):
     assert check(path, "--graph", tmp_path / "graph.dot").exit_code == 0
     assert 'label="flow, loop i, distance 1"' in (tmp_path / "graph.dot").read_text()
     assert check(path, "--graph", path).exit_code == 2 and path.read_text() == text
+
+
+def test_a_division_by_zero_is_a_fault(tmp_path):
+    (tmp_path / "k.py").write_text('def k(A: "[1]", d: int):\n    A[0] = 1 // d\n')
+    result = check(tmp_path / "k.py")
+    assert result.exit_code == 1 and "can be undefined" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("address", "code", "words"),
+    [
+        ("tl.arange(0, 4)", 0, "given d != 0"),
+        ("tl.arange(0, 4) // 2", 1, "error: two lanes of a program can race"),
+        ("tl.arange(0, 3)", 1, "error: the launch can be ill-formed"),
+    ],
+)
+def test_every_finding_of_a_launch_counts(tmp_path, address, code, words):
+    source = (
+        "import triton\nimport triton.language as tl\n@triton.jit\ndef k(x):\n"
+        f"    at = {address}\n    tl.store(x + at, {address.partition(' //')[0]})\n"
+    )
+    launch = "k[(1,)](tensor(4 + 8//d))"
+    (tmp_path / "k.py").write_text(source)
+    result = check(tmp_path / "k.py", "-s", "d", "--launch", launch)
+    assert result.exit_code == code and words in result.stdout

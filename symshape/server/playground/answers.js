@@ -40,9 +40,9 @@ const READINGS = {
     "A race between lanes is not ruled out",
   ],
   well_formed: [
-    "The launch is well-formed",
-    "The launch can be ill-formed",
-    "The launch is not proved well-formed",
+    "$ is well-formed",
+    "$ can be ill-formed",
+    "$ is not proved well-formed",
   ],
   no_overflow: ["No int32 index wraps", "An int32 index can wrap", "An overflow is not ruled out"],
   kernel: ["$ is safe at every size", "$ has a fault", "$ is not proved safe"],
@@ -147,7 +147,8 @@ export function kernels(answer, _, { source }) {
 export function launch(answer, query, { source }) {
   const checks = Object.keys(answer).filter((key) => answer[key]?.verdict);
   const findings = checks.map((check) => {
-    const subject = answer[check].verdict === "proved" ? "Every access" : "An access";
+    const access = answer[check].verdict === "proved" ? "Every access" : "An access";
+    const subject = check === "well_formed" ? "The launch" : access;
     return { ...answer[check], check, subject, required: true };
   });
   const verdict = WORST_FIRST.find((each) => findings.some((f) => f.verdict === each));
