@@ -213,6 +213,7 @@ class SafetyCheck:
                     subject = self.site_subject(use, *lets)
                     subject.node = replace(var, position=subject.node.position)
                     suspicion = Suspicion((use,), 0, unwritten(oracle, use, lets), exact=False)
+                    self.witnesses.unassigned.append(suspicion.question)
                     witness = self.witnesses.confirm_failure
                     subject.claims.append(_Claim(oracle, suspicion, IS_UNASSIGNED, witness))
                     yield subject

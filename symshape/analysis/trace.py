@@ -16,6 +16,7 @@ from symshape_solver.definedness import defined
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import Interval
 from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver.rewriting import proves_by_interval
 
 from ..errors import SymshapeError, UnsupportedError, placed
 from ..ir.buffer import Buf
@@ -135,7 +136,8 @@ class _Tracer(Evaluator):
         order, target = next(self.ticks), Var(role)
         site = Site(order, AccessType.LOAD, target, node, self.stmt, self.loops, self.path)
         self.program.requirements.append(Requirement(site, holds, fault, operand))
-        if holds is not FALSE:
+        # Each later question carries the path, so it takes only what is news.
+        if not (holds is FALSE or holds in self.path or proves_by_interval(self.box, holds)):
             self.path = (*self.path, holds)
 
     def variable(self, var: Var) -> Poly | None:

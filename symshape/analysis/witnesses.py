@@ -31,6 +31,7 @@ class Suspicion(NamedTuple):
 class Witnesses:
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
+        self.unassigned: list[Condition] = []  # where a scalar may be read too early
         ranges = oracle.facts.ranges
 
         def distance(name: str) -> Poly:
@@ -44,6 +45,11 @@ class Witnesses:
         """Where one of these fails, a run may stop before it reaches the fault."""
         needs = dict.fromkeys((r.site.path, r.holds) for r in self.oracle.program.requirements)
         return [holds for path, holds in needs if not self.oracle.implies(path, holds)]
+
+    @cached_property
+    def may_read_unassigned(self) -> bool:
+        """If so, only a run can show that it gets as far as a fault."""
+        return any(self.oracle.ask(q, cheaply=True).status != "unsat" for q in self.unassigned)
 
     def smallest(
         self,
@@ -94,7 +100,9 @@ class Witnesses:
     def is_exact(self, suspicion: Suspicion) -> bool:
         sites, shared, question, exact = suspicion
         shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
-        return exact and not any(self.oracle.unknowns_in(p, shared) for p in (question, *shown))
+        if not exact or self.may_read_unassigned:
+            return False
+        return not any(self.oracle.unknowns_in(part, shared) for part in (question, *shown))
 
     def replayed(
         self,

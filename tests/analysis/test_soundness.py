@@ -4,6 +4,7 @@ import pytest
 
 from symshape import InvalidError, ShapeEnv, UnsupportedError, check_kernel, parse_kernel
 from symshape.analysis import MemDependencyChecker
+from symshape.analysis.trace import trace
 from symshape.ir import Allocate, Buf, For, Free, Kernel, Let, Store, Var, scopes
 from symshape.queries.answer import answer
 
@@ -115,6 +116,17 @@ def test_a_guarded_division_and_one_of_floats_are_well_formed(lines):
 )
 def test_a_scalar_must_be_assigned_before_it_is_read(lines, verdict):
     assert checked('A: "[n + 1]"', *lines, "A[0] = x").verdict == verdict
+
+
+def test_a_fault_that_no_run_reaches_is_not_refuted():
+    report = checked('A: "[n]"', "if n > 0:", " x = 1", "y = x", "A[0] = 0")
+    assert (report.verdict, report.in_bounds) == ("refuted", "unknown")
+
+
+def test_requirements_that_repeat_do_not_lengthen_the_path():
+    lines = ["S = allocate(float32[n])", "x = 1 // d"] * 20
+    program = trace(kernel_of('A: "[n]", d: int', *lines, "A[0] = 0"))
+    assert len(program.sites[-1].path) == 1
 
 
 def test_a_write_does_not_outlive_its_allocation():
