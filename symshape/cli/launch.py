@@ -5,9 +5,8 @@ from typing import Any
 
 from ..errors import InvalidError
 from ..frontends.source import Source
-from ..frontends.triton.launches import kernel_named, kernels_in, named_arguments
-from ..frontends.triton.modules import FileModule, Function
-from ..frontends.triton.statements import is_constexpr
+from ..triton.launch.files import kernel_named
+from ..triton.semantics.files import FileModule
 
 _TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max, unique and sorted"
 
@@ -18,7 +17,7 @@ def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
         case [ast.Expr(ast.Call(ast.Subscript(ast.Name(name), grid), given, keywords))]:
             kernel = kernel_named(FileModule(Source(source, file)), name)
             named = {str(keyword.arg): keyword.value for keyword in keywords}
-            arguments = named_arguments(kernel, given, named)
+            arguments = kernel.by_name(given, named)
             args = {name: _argument(node) for name, node in arguments.items()}
             return {"kernel": name, "grid": _texts(grid), "args": args}
     raise InvalidError(f"cannot read the launch `{text[:80]}`; write kernel[(grid,)](arguments)")
@@ -26,20 +25,21 @@ def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
 
 def ask_for_a_launch(source: str, file: str) -> None:
     """Raises an error that shows how to write one, if the file has Triton kernels."""
-    for kernel in kernels_in(FileModule(Source(source, file))).values():
+    for kernel in FileModule(Source(source, file)).kernels.values():
         raise InvalidError(
             f"{file} has Triton kernels, so describe a launch and its symbols, as in\n"
             f'  -s n=1.. --launch "{_template(kernel)}"'
         )
 
 
-def _template(kernel: Function) -> str:
+def _template(kernel: ast.FunctionDef) -> str:
     def guess(parameter: ast.arg) -> str:
         name = parameter.arg
-        value = "128" if is_constexpr(parameter.annotation) else "n"
+        is_constexpr = parameter.annotation and "constexpr" in ast.unparse(parameter.annotation)
+        value = "128" if is_constexpr else "n"
         return f"{name}={'tensor(n)' if 'ptr' in name.lower() else value}"
 
-    return f"{kernel.name}[(cdiv(n, 128),)]({', '.join(map(guess, kernel.parameters))})"
+    return f"{kernel.name}[(cdiv(n, 128),)]({', '.join(map(guess, kernel.args.args))})"
 
 
 def _texts(node: ast.expr) -> list[str]:

@@ -6,20 +6,21 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-from symshape_solver.poly import Poly, constant
+from symshape_solver.poly import Poly
 
 from ..errors import InvalidError, ParseError, SymshapeError, placed
 from ..frontends.source import Source
-from ..frontends.triton.arguments import View
-from ..frontends.triton.language import next_power_of_2
-from ..frontends.triton.launches import kernel_named, launches
-from ..frontends.triton.modules import FileModule
-from ..frontends.triton.statements import is_constexpr
-from ..frontends.triton.values import dtype_named
 from ..symbolic.env import ShapeEnv
-from ..triton.deciding import Decider
+from ..triton.checks.deciding import Decider
+from ..triton.checks.reporting import report
 from ..triton.findings import Counterexample, Finding, conjunction
-from ..triton.reporting import report
+from ..triton.launch.files import kernel_named, launches
+from ..triton.semantics.constexprs import next_power_of_2
+from ..triton.semantics.dtypes import IN_TRITON, IntType, element_named
+from ..triton.semantics.files import FileModule
+from ..triton.semantics.live import from_python
+from ..triton.semantics.values import HostTensor, Integer, Text, Type, Value
+from ..triton.semantics.views import TensorView
 from . import schema
 from .context import Context
 from .envelope import Answer
@@ -40,22 +41,22 @@ def triton(query: schema.Triton, context: Context) -> Answer:
 def decider_of(query: schema.Triton, context: Context) -> Decider:
     module = FileModule(Source(query["source"], query.get("file", "source")))
     kernel, reader = kernel_named(module, query["kernel"]), _Reader(context)
-    constexprs = {p.arg for p in kernel.parameters if is_constexpr(p.annotation)}
+    constexprs = {parameter.name for parameter in kernel.parameters if parameter.is_constexpr}
     given = {
         name: reader.argument(f"args.{name[:60]}", value, name in constexprs)
         for name, value in query["args"].items()
     }
     context.check_consistent()
 
-    def grid(arguments: Mapping[str, Any]) -> list[Poly]:
+    def grid(arguments: Mapping[str, Value]) -> list[Poly]:
         integers = {
-            name: value if isinstance(value, Poly) else constant(value)
+            name: value.number
             for name, value in arguments.items()
-            if isinstance(value, Poly | int) and name not in context.facts.ranges
+            if isinstance(value, Integer) and name not in context.facts.ranges
         }
         return [reader.integer(f"grid[{at}]", g, integers) for at, g in enumerate(query["grid"])]
 
-    found = launches(kernel, given, grid, context.facts)
+    found = launches(kernel, given, grid, context.facts, context.budget)
     return Decider(kernel, found, context.facts, context.budget)
 
 
@@ -64,18 +65,19 @@ class _Reader:
         self.context = context
         self.storages: dict[str, object] = {}
 
-    def argument(self, place: str, value: Any, is_constexpr: bool) -> Any:
+    def argument(self, place: str, value: Any, is_constexpr: bool) -> Value:
         if isinstance(value, dict):
-            return self.view(place, value)  # type: ignore[arg-type]
+            return HostTensor(self.view(place, value))  # type: ignore[arg-type]
         if not isinstance(value, str):
-            return value
+            return from_python(value, place)
         if not is_constexpr or not re.fullmatch(r"[\w.-]*", value):
-            return self.integer(place, value, {})
+            return Integer(self.integer(place, value, {}))
         with suppress(SymshapeError):
-            return self.integer(place, value, {})
-        return dtype_named(value.removeprefix("tl.")) or value
+            return Integer(self.integer(place, value, {}))
+        element = IN_TRITON.get(value.removeprefix("tl."))
+        return Text(value) if element is None else Type(element)
 
-    def view(self, place: str, given: schema.Pointer) -> View:
+    def view(self, place: str, given: schema.Pointer) -> TensorView:
         context, values = self.context, given.get("values", {})
         sizes, strides = (
             tuple(context.size(f"{place}.{key}[{at}]", text)[1] for at, text in enumerate(texts))
@@ -83,8 +85,8 @@ class _Reader:
         )
         if len(sizes) != len(strides):
             raise InvalidError(f"{place} has {len(sizes)} sizes but {len(strides)} strides")
-        dtype = dtype_named(given["dtype"]) if "dtype" in given else None
-        if "dtype" in given and not (dtype and (dtype.kind or not values)):
+        dtype = element_named(given["dtype"]) if "dtype" in given else None
+        if "dtype" in given and not (dtype and (isinstance(dtype, IntType) or not values)):
             wanted = "an integer dtype, such as int32" if values else "a dtype, such as float32"
             raise InvalidError(f"{place}.dtype should be {wanted}, not `{given['dtype'][:60]}`")
         low, high = (
@@ -95,7 +97,7 @@ class _Reader:
         storage = self.storages.setdefault(given.get("storage", f"\0{place}"), object())
         order = values.get("unique", False), values.get("sorted", False)
         try:
-            return View(sizes, strides, offset, storage, dtype, low, high, *order)
+            return TensorView(sizes, strides, offset, storage, dtype, low, high, *order)
         except InvalidError as error:
             raise placed(error, place) from None
 
@@ -113,7 +115,7 @@ class _Reader:
 
 
 def _finding(finding: Finding, repair: bool) -> Answer:
-    answer: Answer = {"verdict": finding.verdict}
+    answer: Answer = {"verdict": finding.verdict, "given": list(finding.given)}
     if finding.reason:
         answer["reason"] = finding.reason
     if example := finding.counterexample:
@@ -133,9 +135,11 @@ def _counterexample(example: Counterexample) -> Answer:
         "iterations": list(example.iterations),
         "lines": [position.line for position in example.positions],
     }
-    if example.pointer is None:
+    if example.value is not None:
         answer["value"] = example.value
-    else:
+    if example.triton:
+        answer["triton"] = example.triton
+    if example.pointer is not None:
         answer |= {"pointer": example.pointer, "offset": example.offset}
     if example.config:
         answer["config"] = dict(example.config)

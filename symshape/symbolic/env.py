@@ -44,6 +44,7 @@ class _Scope:
 
 
 _scopes: ContextVar[dict[ShapeEnv, _Scope]] = ContextVar("symshape_scopes")
+_choosers: ContextVar[dict[ShapeEnv, Callable[[Condition], bool]]] = ContextVar("symshape_choosers")
 
 UNCONFIRMED = "a witness rests on a function that is not modelled, and could not be confirmed"
 
@@ -218,8 +219,19 @@ class ShapeEnv:
         """Quickly, and by the permanent facts alone, so that the answer may be kept."""
         return entails(self._shared, condition, self._budget(), cheaply=True)
 
+    @contextmanager
+    def _choosing(self, choose: Callable[[Condition], bool]) -> Iterator[None]:
+        """In here the caller says which way each branch goes, and no guard is recorded."""
+        token = _choosers.set({**_choosers.get({}), self: choose})
+        try:
+            yield
+        finally:
+            _choosers.reset(token)
+
     def _decide(self, condition: Condition) -> bool | None:
         """A proof, or else the hint with a guard, or else None."""
+        if choose := _choosers.get({}).get(self):
+            return choose(condition)
         hint = self._hints.truth(condition)
         likely = hint is not False
         taken = condition if likely else ~condition
@@ -247,6 +259,8 @@ class ShapeEnv:
 
     def _require(self, condition: Condition) -> bool:
         """A proof, or else a guard, hinted or not. False if it fails at the hints or everywhere."""
+        if choose := _choosers.get({}).get(self):
+            return choose(condition)
         if self._holds(condition):
             return True
         if self._hints.truth(condition) is False or self._holds(~condition):

@@ -1,11 +1,14 @@
-"""Prove a launch of a Triton kernel in bounds, race-free and free of int32 overflow.
+"""Prove a launch of a Triton kernel in bounds, race-free, free of overflow and well formed.
 
-Read `claims.py` first: it states the three checks as questions about the kernel's IR, which
-`frontends/triton` writes. Nothing here imports Triton.
+A launch passes through four folders: `launch/` gives the kernel its arguments, `semantics/` reads
+its source, `lowering/` makes sites of what it does, and `checks/` asks about those. Read
+`semantics/values.py` first. Nothing here imports Triton.
 """
 
+from .checking import assert_safe, check
 from .findings import Counterexample, Finding, Report
-from .launching import Indices, assert_safe, check, next_power_of_2
+from .launch.arguments import Indices
+from .launch.live import next_power_of_2
 
 __all__ = [
     "Counterexample",

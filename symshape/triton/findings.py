@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn, get_args
+from typing import Any, NoReturn
 
 from ..analysis.findings import Judgement, Outcome, worst
 from ..errors import InvalidError
@@ -12,9 +12,16 @@ from ..guards.guard_set import GuardSet
 from ..ir.expr import Position
 from ..symbolic.notebook import table_html
 from ..symbolic.results import show_point
+from .semantics.records import PROPERTIES, Property
 
-Property = Literal["in_bounds", "race_free", "no_overflow"]
-PROPERTIES: tuple[Property, ...] = get_args(Property)
+# Addresses are judged in unbounded integers, and in a kernel that keeps its word to the compiler.
+RESTS_ON: dict[Property, tuple[Property, ...]] = {
+    "in_bounds": ("no_overflow", "well_formed"),
+    "race_free": ("no_overflow", "well_formed"),
+    "lane_race_free": ("no_overflow", "well_formed"),
+    "no_overflow": ("well_formed",),
+    "well_formed": ("no_overflow",),
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,8 @@ class Counterexample:
 
     `offset` is in elements from `pointer`. An overflow has neither, but the `value` that does not
     fit. `config` has the constexprs that `autotune` chose, and `contents` the loaded integers that
-    matter, by pointer and offset.
+    matter, by pointer and offset. `triton` is a version, if the fault is not that of every one. A
+    fault that stops the launch has a position, but no program.
     """
 
     at: dict[str, int]
@@ -36,28 +44,25 @@ class Counterexample:
     value: int | None
     config: Mapping[str, Any]
     contents: dict[str, dict[int, int]]
-    _verbs: tuple[str, ...] = field(repr=False)
+    triton: str | None
+    _deeds: tuple[str, ...] = field(repr=False)
 
     def __str__(self) -> str:
-        first, *second = map(self._actor, range(len(self.programs)))
-        element = f"{self.pointer}[{self.offset}]"
-        if self.pointer is None:
-            fault = f"{first} computes {self.value}, which does not fit in int32"
-        elif second:
-            fault = f"{first} {self._verbs[0]} {element}, and {second[0]} {self._verbs[1]} it"
-        else:
-            fault = f"{first} {self._verbs[0]} {element}, which is not in the tensor"
-        setting = show_point({**self.at, **self.config})
+        actors = map(self._actor, range(len(self.programs)))
+        deeds = [f"{actor} {deed}" for actor, deed in zip(actors, self._deeds, strict=False)]
+        parts = [", and ".join(deeds or self._deeds)]
+        if setting := show_point({**self.at, **self.config}):
+            parts.insert(0, f"at {setting}")
+        if self.triton:
+            parts.insert(0, f"under Triton {self.triton}")
         given = [f"{p}[{i}] = {v}" for p, held in self.contents.items() for i, v in held.items()]
-        return (
-            f"at {setting}, " * bool(setting) + fault + f", given {', '.join(given)}" * bool(given)
-        )
+        return ", ".join([*parts, f"given {', '.join(given)}"] if given else parts)
 
     def _actor(self, which: int) -> str:
-        lane, loops = self.lanes[which], show_point(self.iterations[which])
-        details = [f"lane {_listed(lane)}"] * bool(lane) + [loops] * bool(loops)
-        details.append(f"line {self.positions[which].line}")
-        return f"program {_listed(self.programs[which])} ({', '.join(details)})"
+        lane, line = self.lanes[which], self.positions[which].line
+        details = f"lane {_listed(lane)}" if lane else "", show_point(self.iterations[which])
+        place = ", ".join((*filter(None, details), f"line {line}"))
+        return f"program {_listed(self.programs[which])} ({place})"
 
 
 def _listed(values: tuple[int, ...]) -> str:
@@ -66,11 +71,15 @@ def _listed(values: tuple[int, ...]) -> str:
 
 @dataclass(frozen=True)
 class Finding(Judgement):
-    """Whether the launch has one property at every admissible size."""
+    """Whether the launch has one property at every admissible size.
+
+    `given` has the facts that a proof rests on, which the user did not state and no check proved.
+    """
 
     verdict: Outcome
     counterexample: Counterexample | None = None
     reason: str | None = None
+    given: tuple[str, ...] = ()
     _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
 
 
@@ -79,23 +88,34 @@ class Report:
     kernel: str
     in_bounds: Finding
     race_free: Finding
+    lane_race_free: Finding
     no_overflow: Finding
+    well_formed: Finding
 
     @property
     def verdict(self) -> Outcome:
         return worst(finding.verdict for finding in self._findings.values())
 
     @property
+    def given(self) -> tuple[str, ...]:
+        """What its proofs rest on."""
+        return tuple(dict.fromkeys(f for finding in self._findings.values() for f in finding.given))
+
+    @property
     def _findings(self) -> dict[Property, Finding]:
         return {name: getattr(self, name) for name in PROPERTIES}
 
     def require(self, *checks: Property) -> None:
-        """Raise `AssertionError` unless these checks, or else all three, are proved."""
+        """Raise `AssertionError` unless these checks, and those that they rest on, are proved.
+
+        With none named, it requires them all.
+        """
         __tracebackhide__ = True  # pytest then shows the caller's line
         if wrong := [name for name in checks if name not in PROPERTIES]:
             raise InvalidError(f"`{wrong[0]}` is not a check; they are {', '.join(PROPERTIES)}")
         lines = []
-        for name in checks or PROPERTIES:
+        needed = {*checks, *(other for name in checks for other in RESTS_ON[name])}
+        for name in (name for name in PROPERTIES if name in needed or not checks):
             finding = self._findings[name]
             if finding.verdict != "proved":
                 example = finding.counterexample

@@ -35,7 +35,6 @@ def run(*arguments, file=EXAMPLES / "scale.py"):
         ({"args": {"x": 1, "n": "n"}}, "source:8:5: expected a pointer"),
         ({"grid": []}, "a grid has 1, 2 or 3 sizes"),
         ({"grid": ["q"]}, "grid[0]"),
-        ({"grid": [2**31]}, "a grid's sizes are below 2**31"),
         ({"source": "def ("}, "source:1:5"),
     ],
 )

@@ -125,7 +125,7 @@ def test_counterexamples_replay_under_triton(name):
 @pytest.mark.parametrize(
     ("body", "expected", "cause"),
     [
-        ("for k in range(tl.cumsum(pid), n, pid + 1):\n  tl.load(x + k)", "upu", "`tl.cumsum`"),
+        ("for k in range(tl.umulhi(pid, n), n):\n  tl.load(x + k)", "uuu", "`tl.umulhi`"),
         (
             "p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)",
             "uuu",
@@ -144,7 +144,7 @@ def test_counterexamples_replay_under_triton(name):
         ),
         ("while tl.load(x) > 0:\n  tl.load(x + n)", "upp", "at line 8"),
         ("with x:\n  pass", "uuu", "`with x:` at line 8"),
-        ("tl.load(x + tl.cumsum(i))", "upu", "`tl.cumsum` at line 8"),
+        ("tl.load(x + tl.cumsum(i))", "upp", "`tl.cumsum` at line 8"),
     ],
 )
 def test_what_is_not_modelled_is_never_proved(body, expected, cause):

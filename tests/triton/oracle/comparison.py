@@ -135,6 +135,9 @@ class _Comparer:
 
     def _compare_accesses(self, at, launch, trace, program):
         memory = trace.memory
+        accessed = ((access, memory.tensors[access.argument]) for access in trace.accesses)
+        if any(tensor.has_promises and not is_in_bounds(a, tensor) for a, tensor in accessed):
+            return  # What lies outside a tensor keeps none of the promises that the model uses.
         contents = {name: partial(memory.initial, name) for name in memory.tensors}
         try:
             modelled = _model()(self._kernel, *self._symbolic, at, program, contents, launch.config)

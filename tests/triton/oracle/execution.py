@@ -17,6 +17,7 @@ from .values import (
     DIVIDED_BY_ZERO,
     LOADED,
     OVERFLOWED,
+    OVERFLOWED_64,
     WRAPPED,
     Value,
     concatenated,
@@ -137,9 +138,10 @@ class _Program:
 
     def _use(self, op, role, history):
         """A value with this history decides what the program does."""
-        if history & OVERFLOWED:
+        # An address is itself taken modulo 2**64, so there `in_bounds` answers for an int64.
+        if history & OVERFLOWED or (history & OVERFLOWED_64 and role != "an address"):
             self._note(self._trace.faults, "no_overflow", op, f"an overflow reaches {role}")
-        if history & WRAPPED:
+        if history & (WRAPPED | OVERFLOWED_64):
             self._note(self._trace.arguable, "no_overflow", op, f"a wrapped value reaches {role}")
         if history & DIVIDED_BY_ZERO:
             self._note(self._trace.faults, "well_formed", op, f"a division by zero reaches {role}")
@@ -250,7 +252,7 @@ class _Program:
 
     def _promise(self, op, name, holds, value):
         history = reduce(operator.or_, value.histories)
-        if history & (OVERFLOWED | WRAPPED):
+        if history & (OVERFLOWED | OVERFLOWED_64 | WRAPPED):
             for check in ("no_overflow", "well_formed"):
                 self._note(self._trace.arguable, check, op, f"a wrapped value reaches tl.{name}")
         if not holds and history & LOADED:

@@ -13,6 +13,7 @@ from .values import (
     DIVIDED_BY_ZERO,
     LOADED,
     OVERFLOWED,
+    OVERFLOWED_64,
     WRAPPED,
     Value,
     concatenated,
@@ -251,7 +252,8 @@ def _integer_cast(operation):
 
 
 def _softened(history):
-    return history & ~OVERFLOWED | WRAPPED if history & OVERFLOWED else history
+    either = OVERFLOWED | OVERFLOWED_64
+    return history & ~either | WRAPPED if history & either else history
 
 
 def _reinterpreted(number, bits, to_float):

@@ -35,6 +35,10 @@ class Tensor:
     sorted: bool = False
 
     @property
+    def has_promises(self):
+        return self.min is not None or self.max is not None or self.unique or self.sorted
+
+    @property
     def ndim(self):
         return len(self.shape)
 

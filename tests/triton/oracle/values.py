@@ -1,10 +1,11 @@
 """What an operation gives: a number for each lane, and what happened on the way to each."""
 
 # A lane's history is a union of these bits.
-OVERFLOWED = 1  # An int32 or an int64 could not hold an exact result.
+OVERFLOWED = 1  # An int32 could not hold an exact result.
 WRAPPED = 2  # A narrow or unsigned integer could not, which C defines and kernels may intend.
 DIVIDED_BY_ZERO = 4
 LOADED = 8
+OVERFLOWED_64 = 16  # An int64 could not.
 
 # A pointer is an argument's number times this, plus a count of bytes that may be negative.
 ARGUMENT_SPACING = 2**100
@@ -65,7 +66,7 @@ def fitted(exact, history, bits, is_signed):
     """Wrap exact results to a type, and mark the lanes that this changes."""
     low, high = limits(bits, is_signed)
     if min(exact) < low or max(exact) > high:
-        mark = OVERFLOWED if is_signed and bits >= 32 else WRAPPED
+        mark = {32: OVERFLOWED, 64: OVERFLOWED_64}.get(bits, WRAPPED) if is_signed else WRAPPED
         history = merged(history, [0 if low <= x <= high else mark for x in exact])
     elif is_signed:
         return Value(exact, history)

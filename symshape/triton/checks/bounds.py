@@ -1,0 +1,57 @@
+"""`in_bounds`: each live lane addresses an element of its tensor."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from symshape_solver.conditions import Condition, all_of, compare
+from symshape_solver.poly import ONE, Point, Poly
+
+from ...analysis.views import Addresses, is_outside
+from ..lowering.sites import Placed
+from ..semantics.views import TensorView
+from .claims import Claim
+from .models import Model
+
+
+def in_bounds(model: Model) -> Iterator[Claim]:
+    oracle, seen = model.oracle, set[object]()
+    layouts: dict[object, Addresses] = {}
+    for access, placed in model.accesses:
+        key = access.pointer, oracle.path(placed.site), placed.index
+        if key not in seen:
+            seen.add(key)
+            view = model.views[access.pointer]
+            if (layout := (view.sizes, view.strides)) not in layouts:
+                layouts[layout] = Addresses(oracle, *layout)
+            yield from _inside(model, placed, view, layouts[layout])
+
+
+def _inside(
+    model: Model, placed: Placed, view: TensorView, addresses: Addresses
+) -> Iterator[Claim]:
+    offset, path = model.offset(placed), model.oracle.path(placed.site)
+
+    def asked(*faults: Condition) -> list[Condition]:
+        return [all_of((*path, fault)) for fault in faults]
+
+    empty = list(addresses.may_be_empty(path))
+    unproved = [~claim for claim in addresses.by_division(offset, path)]
+    if not (empty or unproved):
+        return
+    proofs, leads = [asked(*unproved, *empty)], []
+    if unproved and [axis.stride for axis in addresses.axes] != [ONE]:
+        # A digit out of range may still land on another element, unless there is padding.
+        proofs.append(asked(*(~claim for claim in addresses.by_remainders(offset)), *empty))
+        leads = asked(
+            *(all_of((fault, addresses.is_nested(slack=1))) for fault in unproved),
+            compare(offset, ">", addresses.last),
+            compare(offset, "<", 0),
+        )
+    causes = model.oracle.causes(offset, 0)
+    misses = partial(_misses, view, offset, is_opaque=bool(causes))
+    yield Claim(model, [placed], proofs, leads=leads, is_fault=misses)
+
+
+def _misses(view: TensorView, offset: Poly, point: Point, *, is_opaque: bool) -> bool:
+    sizes, strides = ([p.evaluate(point) for p in polys] for polys in (view.sizes, view.strides))
+    return 0 in sizes if is_opaque else is_outside(offset.evaluate(point), sizes, strides)

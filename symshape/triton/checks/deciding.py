@@ -1,0 +1,154 @@
+"""Takes each check through every configuration and case, and gives one verdict for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, all_of, any_of
+from symshape_solver.facts import Facts
+from symshape_solver.smtlib import questions_script
+
+from ...analysis.obligations import Decision, Gap, conjunction, decide, decide_each
+from ...errors import ContradictionError, LimitError
+from ..launch.launches import Kernel, Launch
+from ..semantics.records import PROPERTIES, Access, Property
+from .bounds import in_bounds
+from .claims import Claim, Fault, not_modelled
+from .form import no_overflow, well_formed
+from .models import Model, Models
+from .races import lane_race_free, race_free
+
+Filter = Callable[[Claim], bool] | None
+
+_CLAIMS: dict[Property, Callable[[Model], Iterator[Claim]]] = {
+    "in_bounds": in_bounds,
+    "race_free": race_free,
+    "lane_race_free": lane_race_free,
+    "no_overflow": no_overflow,
+    "well_formed": well_formed,
+}
+
+
+class Decider:
+    """`consulted` has the models that the verdicts rest on."""
+
+    def __init__(
+        self, kernel: Kernel, launches: Sequence[Launch], facts: Facts, budget: Budget
+    ) -> None:
+        self.kernel, self.launches, self.facts, self.budget = kernel, launches, facts, budget
+        configs = (Models(kernel, launch, facts, budget) for launch in launches)
+        self.configs = [models for models in configs if models.is_possible]
+        self.consulted: dict[Model, None] = {}
+        self._claims: dict[tuple[Model, Property], list[Claim]] = {}
+        if not self.configs:
+            raise ContradictionError(
+                "no sizes satisfy the assumptions and allow this launch: sizes and strides are not"
+                " negative, and promised values exist"
+            )
+        for models in self.configs:
+            _raise_if_none_compiles(models)
+
+    def claims(self, model: Model, name: Property) -> list[Claim]:
+        """Those that are not evident."""
+        if (model, name) not in self._claims:
+            self._claims[model, name] = list(_CLAIMS[name](model))
+        return self._claims[model, name]
+
+    def decide_all(self) -> dict[Property, Decision[Fault]]:
+        return decide_each({name: partial(self.decide, name) for name in PROPERTIES})
+
+    def decide(self, name: Property, cheaply: bool = False, only: Filter = None) -> Decision[Fault]:
+        return conjunction(self._decisions(name, cheaply, only))
+
+    def _decisions(self, name: Property, cheaply: bool, only: Filter) -> Iterator[Decision[Fault]]:
+        def of(model: Model) -> Decision[Fault]:
+            self.consulted[model] = None
+            return decide(self._obligations(model, name, cheaply, only), cheaply=cheaply)
+
+        for models in self.configs:
+            if name == "well_formed":
+                yield of(models.grid)
+            if models.general and all(of(model).verdict == "proved" for model in models.general):
+                continue
+            number = -1
+            for number, model in enumerate(models.cases):
+                if number and self.budget.spent:
+                    yield decide([Gap(self.budget.reason)])
+                    return
+                yield of(model)
+            if number < 0 and name != "well_formed":
+                yield decide([Gap("the grid is too large to be launched at any size")])
+
+    def _obligations(
+        self, model: Model, name: Property, cheaply: bool, only: Filter
+    ) -> Iterator[Claim | Gap]:
+        record = model.record
+        is_written = any(access.effect != "load" for access in record.accesses)
+        for omission in record.omissions:
+            is_harmless = omission.reads and name.endswith("race_free") and not is_written
+            if name in omission.checks and not is_harmless:
+                yield Gap(not_modelled(omission.cause) if omission.cause else self.budget.reason)
+        if record.refused and model.launch.is_tuned:
+            if name == "well_formed":
+                yield from self._with_no_other_choice(model)
+            return
+        yield from filter(only, self.claims(model, name))
+        for claim in (
+            self.claims(model, "in_bounds") if record.trusted and name != "in_bounds" else ()
+        ):
+            access = claim.events[0].event
+            if isinstance(access, Access) and access.pointer in record.trusted:
+                if decide([claim], cheaply=cheaply).verdict != "proved":
+                    pointer = access.pointer
+                    yield Gap(
+                        f"it relies on the values in `{pointer}`, which may be read out of bounds"
+                    )
+
+    def _with_no_other_choice(self, model: Model) -> Iterator[Claim]:
+        """An autotuner passes over a configuration that asserts, unless all of them do."""
+        for claim in self.claims(model, "well_formed"):
+            questions = [all_of((question, ~self._some_compiles)) for question in claim.proofs[0]]
+            yield Claim(model, claim.events, [questions])
+
+    @cached_property
+    def _some_compiles(self) -> Condition:
+        return any_of(
+            all_of((model.launch.case, model.case.condition))
+            for models in self.configs
+            for model in models.cases
+            if not model.record.refused
+        )
+
+    def to_smtlib(self) -> Iterator[str]:
+        """For each case, the questions that were not evident."""
+        for model in (model for models in self.configs for model in (*models.cases, models.grid)):
+            by_oracle = {model.oracle: list[tuple[str, Claim]]()}
+            for name in PROPERTIES:
+                for claim in self.claims(model, name):
+                    by_oracle.setdefault(claim.oracle, []).append((name, claim))
+            for oracle, claims in by_oracle.items():
+                ranges, questions = dict(oracle.facts.ranges), []
+                for label, claim in claims:
+                    places = " and ".join(map(str, claim.positions))
+                    for question in claim.proofs[0]:
+                        facts, posed = oracle.posed(question, claim.shared)
+                        ranges.update(facts.ranges)
+                        questions.append((f"sat: {label} may fail at {places}", posed))
+                yield questions_script(ranges, oracle.facts.conditions, questions)
+            if self.budget.spent:
+                raise LimitError("the kernel has too many cases to write within the budget")
+
+
+def _raise_if_none_compiles(models: Models) -> None:
+    """That is bad input. To compile at some sizes only is a finding."""
+    if any(model.record.error is None for model in models.general):
+        return
+    first = None
+    for model in models.cases:
+        if model.record.error is None:
+            return
+        first = first or model.record.error
+    if first is not None:
+        raise first

@@ -1,0 +1,136 @@
+"""A model is one compiled kernel: one configuration, in one case. Each is made on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from functools import cached_property, reduce
+from itertools import tee
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, all_of, any_of, compare
+from symshape_solver.facts import Facts
+from symshape_solver.poly import ONE, Poly, product
+from symshape_solver.prover import admissible_point
+
+from ...errors import SymshapeError
+from ..launch.binding import read, views_of
+from ..launch.launches import Kernel, Launch
+from ..launch.powers import each_value, generalised
+from ..lowering.sites import LaunchOracle, Placed
+from ..semantics.cases import Case, in_each_case
+from ..semantics.records import Access, Event, Record, Violation
+from ..semantics.variables import Variables
+
+GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
+
+
+class Model:
+    def __init__(
+        self, kernel: Kernel, launch: Launch, case: Case, record: Record, variables: Variables
+    ) -> None:
+        self.kernel, self.launch, self.case = kernel, launch, case
+        self.record, self.variables, self.views = record, variables, views_of(kernel, launch)
+
+    def _oracle(self, events: list[Event], *, with_stored_values: bool = False) -> LaunchOracle:
+        known = self.variables, self.views, self.case.facts, self.variables.budget
+        return LaunchOracle(events, *known, with_stored_values=with_stored_values)
+
+    @cached_property
+    def oracle(self) -> LaunchOracle:
+        return self._oracle([*self.record.accesses, *self.record.uses, *self.record.violations])
+
+    @cached_property
+    def oracle_of_stores(self) -> LaunchOracle:
+        """For questions about the values that are stored."""
+        stores = (access for access in self.record.accesses if access.effect == "store")
+        return self._oracle(list(stores), with_stored_values=True)
+
+    @cached_property
+    def accesses(self) -> list[tuple[Access, Placed]]:
+        placed = self.oracle.placed
+        return [(access, placed[access]) for access in self.record.accesses if access in placed]
+
+    def offset(self, placed: Placed) -> Poly:
+        """From the pointer argument."""
+        assert isinstance(placed.event, Access)
+        return placed.index - self.views[placed.event.pointer].offset
+
+
+class Models:
+    """Those of one launch. Proofs of the `general` ones, if there are any, cover the `cases`."""
+
+    def __init__(self, kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> None:
+        self.kernel, self.launch, self.budget = kernel, launch, budget
+        self.facts = facts.assuming(tensors_exist(launch))
+        (self._cases,) = tee(self._each_case(), 1)
+
+    @cached_property
+    def is_possible(self) -> bool:
+        return self._admits(self.facts.assuming((self.launch.case,)))
+
+    def _admits(self, facts: Facts) -> bool:
+        return admissible_point(facts, self.budget).status != "unsat"
+
+    @cached_property
+    def general(self) -> list[Model]:
+        if wider := generalised(self.kernel, self.launch, self.facts):
+            with suppress(SymshapeError):  # if it is the kernel's fault, a case will say so
+                return list(self._read(*wider))
+        return []
+
+    @property
+    def cases(self) -> Iterator[Model]:
+        return copy(self._cases)  # a copy of a `tee` starts over, from what that has kept
+
+    def _each_case(self) -> Iterator[Model]:
+        for launch in each_value(self.kernel, self.launch, self.facts, self.budget):
+            yield from self._read(launch, self.facts)
+
+    def _read(
+        self, launch: Launch, facts: Facts, powers: frozenset[str] = frozenset()
+    ) -> Iterator[Model]:
+        """A program id is an int32, so a larger grid runs nothing. `grid` is the model for that."""
+        runs = (compare(size, "<=", GRID_LIMITS[0]) for size in launch.grid)
+        whole = Case(facts.assuming((launch.case, *runs)), self.kernel.versions, powers=powers)
+
+        def model(case: Case) -> Model | None:
+            if not self._admits(case.facts):
+                return None
+            return Model(self.kernel, launch, case, *read(self.kernel, launch, case, self.budget))
+
+        return filter(None, in_each_case(whole, model))
+
+    @cached_property
+    def grid(self) -> Model:
+        """It has only the claims about the grid's sizes."""
+        launch, function = self.launch, self.kernel.function
+        position = function.module.source.position(function.node)
+        case = Case(self.facts.assuming((launch.case,)), self.kernel.versions)
+        variables, record = Variables(case.facts, (), self.budget), Record()
+        for axis, (size, limit) in enumerate(zip(launch.grid, GRID_LIMITS, strict=False)):
+            others = [compare(other, "!=", 0) for at, other in enumerate(launch.grid) if at != axis]
+            negatives = [compare(o, "<", 0) for at, o in enumerate(launch.grid) if at != axis]
+            # An empty grid launches nothing, and one with a single negative size counts as empty.
+            for fault, needs in (
+                (compare(size, ">", limit), all_of(others)),
+                (compare(size, "<", 0), all_of((*others, any_of(negatives)))),
+            ):
+                if not variables.evident(~fault):
+                    complaint = f"axis {axis} of the grid is {{}}, but CUDA takes 0 to {limit}"
+                    when = all_of((fault, needs))
+                    record.violations.append(
+                        Violation(position, (), when, complaint, (size,), False)
+                    )
+        return Model(self.kernel, launch, case, record, variables)
+
+
+def tensors_exist(launch: Launch) -> Iterator[Condition]:
+    """Where these fail, there are no such tensors."""
+    for view in launch.views.values():
+        yield from dict.fromkeys(compare(p, ">=", 0) for p in (*view.sizes, *view.strides))
+        if view.low is not None and view.high is not None:
+            needed = reduce(product, view.sizes, ONE) if view.unique else ONE
+            roomy = compare(view.high - view.low + 1, ">=", needed)
+            yield any_of((roomy, *(compare(size, "==", 0) for size in view.sizes)))

@@ -1,0 +1,167 @@
+"""A precondition on the sizes under which a refuted check is proved.
+
+Conditions are guessed, one for each faulty line in turn. They count only if the whole check is
+proved again under them, and each of those lines still runs.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, all_of, compare, conjuncts
+from symshape_solver.definedness import defined
+from symshape_solver.factors import divide
+from symshape_solver.poly import ONE, ZERO, Poly, product, symbol
+from symshape_solver.prover import entails
+from symshape_solver.simplification import simplify_condition
+
+from ...analysis.extents import extreme
+from ...analysis.repair import candidates, divisibilities
+from ...analysis.sites import on_sizes_alone
+from ...analysis.witnesses import Suspicion
+from ...errors import ContradictionError
+from ...ir.expr import Position
+from ...layout.overlap import last_address
+from ..lowering.sites import INT32_ORIGIN
+from ..semantics.records import Access, Property, Violation
+from ..semantics.views import TensorView
+from .claims import Fault
+from .deciding import Decider
+
+_MAX_CONDITIONS = 6
+_MAX_CANDIDATES = 200
+
+
+def find_repair(
+    decider: Decider, name: Property, fault: Fault, budget: Budget
+) -> list[tuple[Condition, Position]]:
+    """Each condition with the place that needs it; none if no repair was found."""
+    found: dict[Condition, Position] = {}
+
+    def under(*more: Condition) -> Decider:
+        facts = decider.facts.assuming((*found, *more))
+        return Decider(decider.kernel, decider.launches, facts, budget)
+
+    def mends(guard: Condition, fault: Fault, seen: list[Fault]) -> bool:
+        places = fault.claim.positions
+        with suppress(ContradictionError):
+            decision = under(guard).decide(name, only=lambda claim: claim.positions == places)
+            seen += [decision.evidence] if decision.evidence else []
+            return decision.verdict == "proved"
+        return False
+
+    for _ in range(_MAX_CONDITIONS):
+        fault.claim.oracle.budget, seen = budget, [fault]
+        for guard in _guesses(name, fault):
+            if budget.spent:
+                return []
+            allows_a_fault = any(guard.evaluate(known.point) for known in seen)
+            if not allows_a_fault and _still_runs(guard, fault) and mends(guard, fault, seen):
+                found[guard] = fault.claim.positions[0]
+                break
+        else:
+            return []
+        decision = under().decide(name)
+        if decision.evidence is None:
+            return _tidied(decider, found, budget) if decision.verdict == "proved" else []
+        fault = decision.evidence
+    return []
+
+
+def _still_runs(guard: Condition, fault: Fault) -> bool:
+    """In a program other than the first, so that one tile is no repair, if there can be another."""
+    oracle, site = fault.claim.oracle, fault.claim.sites[0]
+    if isinstance(fault.claim.events[0].event, Violation):  # its path is the fault itself
+        return True
+    runs = all_of(oracle.path(site))
+    programs = sum((loop.counter for loop in site.loops[: len(fault.claim.model.launch.grid)]), ONE)
+    several = all_of((runs, compare(programs, ">", 1)))
+    wanted = runs if oracle.ask(several).status == "unsat" else several
+    return oracle.ask(all_of((guard, wanted)), cheaply=True).point is not None
+
+
+def _guesses(name: Property, fault: Fault) -> Iterator[Condition]:
+    claim = fault.claim
+    suspicions = [Suspicion(claim.sites, claim.shared, fault.question)]
+    general = candidates(claim.oracle, suspicions)
+    if name == "no_overflow":
+        guesses = chain(_size_limits(fault), general)
+    elif name == "well_formed":
+        guesses = chain(_negations(fault), general)
+    else:
+        guesses = chain(_contiguity(fault), divisibilities(suspicions), _each_axis(fault))
+        guesses = chain(guesses, general, _one_block(fault))
+    for guess in dict.fromkeys(islice(guesses, _MAX_CANDIDATES)):
+        if guess.symbols and on_sizes_alone(guess):
+            yield all_of((defined(guess), guess))
+
+
+def _negations(fault: Fault) -> Iterator[Condition]:
+    """One of the conditions on the sizes that lead to the fault does not hold."""
+    parts = (*fault.claim.model.case.choices, *conjuncts(fault.question))
+    return (~part for part in reversed(parts))
+
+
+def _size_limits(fault: Fault) -> Iterator[Condition]:
+    """A tensor's span fits in int32; or a size does, with a block to spare."""
+    for view in fault.claim.model.views.values():
+        for size, stride in zip(view.sizes[:1], view.strides, strict=False):
+            yield compare(product(size, stride), "<=", INT32_ORIGIN)
+        yield compare(last_address(view.sizes, view.strides), "<", INT32_ORIGIN)
+    for name in _symbols(fault):
+        for block in _blocks(fault):
+            yield compare(symbol(name) + block, "<=", INT32_ORIGIN)
+
+
+def _contiguity(fault: Fault) -> Iterator[Condition]:
+    """The last stride is 1, then the one before is a row, and so on."""
+    view = _view(fault)
+    packed: list[Condition] = []
+    span = ONE
+    for size, stride in zip(reversed(view.sizes), reversed(view.strides), strict=True):
+        yield all_of((*packed, compare(stride, ">=", span)))
+        packed.append(compare(stride, "==", span))
+        yield all_of(packed)
+        span = product(span, size)
+
+
+def _each_axis(fault: Fault) -> Iterator[Condition]:
+    """A program's or a loop's index stays within the size of its axis."""
+    view, site = _view(fault), fault.claim.sites[0]
+    rest = fault.claim.model.offset(fault.claim.events[0])
+    for size, stride in zip(view.sizes[:-1], view.strides, strict=False):
+        index, rest = (ZERO, rest) if stride == ZERO else divide(rest, stride)
+        if highest := extreme(fault.claim.oracle, index, site.loops, 1):
+            yield compare(highest, "<", size)
+
+
+def _one_block(fault: Fault) -> Iterator[Condition]:
+    for block in (*_view(fault).sizes, *_blocks(fault)):
+        for op in (">=", "<=", "=="):
+            yield from (compare(symbol(name), op, block) for name in _symbols(fault))
+
+
+def _blocks(fault: Fault) -> list[Poly]:
+    spans = (span for placed in fault.claim.events for span in placed.loops)
+    return [*(span.stop for span in spans if span.axis is not None), ONE]
+
+
+def _view(fault: Fault) -> TensorView:
+    access = fault.claim.events[0].event
+    assert isinstance(access, Access)
+    return fault.claim.model.views[access.pointer]
+
+
+def _symbols(fault: Fault) -> list[str]:
+    return [name for name in fault.claim.oracle.symbols if name in fault.question.symbols]
+
+
+def _tidied(
+    decider: Decider, found: dict[Condition, Position], budget: Budget
+) -> list[tuple[Condition, Position]]:
+    facts, kept = decider.facts, dict(found)
+    for guard in found:
+        if entails(facts.assuming(g for g in kept if g != guard), guard, budget, cheaply=True):
+            del kept[guard]
+    return [(simplify_condition(facts, guard, budget), place) for guard, place in kept.items()]

@@ -1,0 +1,132 @@
+"""The arguments of a call from Python: tensors, real or symbolic, and what is promised of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from symshape_solver.conditions import FALSE
+from symshape_solver.poly import Poly
+
+from ...errors import InvalidError, UndecidedError, UnsupportedError
+from ...symbolic.env import ShapeEnv
+from ...symbolic.values import SymBool, SymInt, common_env, poly_of
+from ...tensor.interop import without_torch_tensors
+from ...tensor.tensor import SymTensor
+from ..semantics.dtypes import IntType, element_named
+from ..semantics.live import class_in_triton, from_python
+from ..semantics.values import HostTensor, Integer, Items, Unknown, Value
+from ..semantics.views import TensorView
+
+Size = SymInt | int
+
+
+@dataclass(frozen=True, eq=False)
+class Indices:
+    """Integers, with promises: they lie from `min` to `max`, all differ, or never fall."""
+
+    tensor: Any
+    min: Size | None = None
+    max: Size | None = None
+    unique: bool = False
+    sorted: bool = False
+
+
+class Arguments:
+    """`host` has them as the kernel's wrappers are to see them, without the promises."""
+
+    def __init__(self, given: Mapping[str, Any], grid: Iterable[Any]) -> None:
+        self._promised = {
+            name: value for name, value in given.items() if isinstance(value, Indices)
+        }
+        self.host = {**given, **{name: value.tensor for name, value in self._promised.items()}}
+        flat = [leaf for value in self.host.values() for leaf in _flattened(value)]
+        symbolic = without_torch_tensors(tuple(flat))
+        self._tensors = {
+            id(a): b for a, b in zip(flat, symbolic, strict=True) if isinstance(b, SymTensor)
+        }
+        ends = [end for value in self._promised.values() for end in (value.min, value.max)]
+        envs = [tensor._env for tensor in self._tensors.values() if tensor._env]
+        if len(set(envs)) > 1:
+            raise InvalidError("the tensors belong to different ShapeEnvs; their symbols don't mix")
+        self.env = common_env(*symbolic, *ends, *grid, env=next(iter(envs), None)) or ShapeEnv()
+        self._owners: list[tuple[str, SymTensor]] = []  # the first argument in each storage
+        self._views: dict[tuple[str, int], tuple[Any, HostTensor]] = {}
+        for name, promised in self._promised.items():
+            if id(promised.tensor) not in self._tensors:
+                kind = type(promised.tensor).__name__
+                raise InvalidError(f"`{name}`: Indices takes a tensor, not {kind}")
+        for name, value in self.host.items():
+            self.value(name, value)
+
+    def value(self, name: str, value: Any, *, is_item: bool = False) -> Value:
+        if class_in_triton(value) == "constexpr":
+            if is_item:
+                return Unknown(f"the constexpr in `{name}`")
+            return self.value(name, value.value)
+        if isinstance(value, SymInt | SymBool):
+            common_env(value, env=self.env)
+            return Integer(value._poly if isinstance(value, SymInt) else value._condition)
+        if isinstance(value, tuple | list):
+            items = (self.value(f"{name}[{at}]", v, is_item=True) for at, v in enumerate(value))
+            return Items(tuple(items), tuple(getattr(value, "_fields", ())))
+        if (name, id(value)) in self._views:
+            return self._views[name, id(value)][1]
+        tensor = value if isinstance(value, SymTensor) else self._tensors.get(id(value))
+        if tensor is None:
+            return from_python(int(value) if _is_numpy_integer(value) else value, name)
+        promised = self._promised.get(name)
+        promises = promised if promised and promised.tensor is value else Indices(value)
+        view = HostTensor(self._view(name, tensor, promises))
+        self._views[name, id(value)] = value, view  # the value stays, so that its id is not reused
+        return view
+
+    def _view(self, name: str, tensor: SymTensor, given: Indices) -> TensorView:
+        dtype, geometry = element_named(tensor._dtype), tensor._geometry
+        low, high = (
+            end if end is None else integer(end, "an end") for end in (given.min, given.max)
+        )
+        layout = tuple(geometry.sizes), tuple(geometry.strides), geometry.offset
+        storage = self._storage(name, tensor)
+        view = TensorView(*layout, storage, dtype, low, high, given.unique, given.sorted)
+        if view.has_promises and not isinstance(dtype, IntType):
+            raise InvalidError(f"`{name}`: Indices takes integers, not {tensor._dtype}")
+        return view
+
+    def _storage(self, name: str, tensor: SymTensor) -> object:
+        for other, known in self._owners:
+            same, distance = known._storage._meets(tensor._storage)
+            if same is FALSE or self.env._holds(~same):
+                continue
+            both = f"`{other}` and `{name}` share memory"
+            if not self.env._holds(same):
+                raise UndecidedError(f"{both} at some sizes only; assume one case or the other")
+            if distance.bytes != 0:
+                raise UnsupportedError(f"{both}, but not a storage; pass views of one tensor")
+            if known.element_size() != tensor.element_size():
+                raise UnsupportedError(f"{both}, but their elements differ in size")
+            return known._storage
+        self._owners.append((name, tensor))
+        return tensor._storage
+
+
+def _flattened(value: Any) -> Iterator[Any]:
+    if class_in_triton(value) == "constexpr":
+        yield from _flattened(value.value)
+    elif isinstance(value, tuple | list):
+        yield from (leaf for item in value for leaf in _flattened(item))
+    else:
+        yield value
+
+
+def _is_numpy_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, int)
+
+
+def integer(value: Any, role: str) -> Poly:
+    try:
+        return poly_of(value)
+    except TypeError:
+        raise InvalidError(f"{role} must be an integer, not {type(value).__name__}") from None

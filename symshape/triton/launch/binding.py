@@ -1,0 +1,139 @@
+"""Gives a kernel its arguments as Triton's launcher does, and reads it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import FALSE, TRUE, compare
+from symshape_solver.poly import ONE, ZERO, constant
+
+from ...errors import InvalidError, LimitError, UnsupportedError
+from ..semantics.cases import Case
+from ..semantics.dtypes import BOOL, FLOAT32, bytes_in
+from ..semantics.integers import of_argument
+from ..semantics.memory import Memory, ReadAgain
+from ..semantics.operators import convert
+from ..semantics.reading import Reading, Refused, Unmodelled
+from ..semantics.records import Omission, Record, Violation
+from ..semantics.statements import Interpreter
+from ..semantics.values import (
+    HostTensor,
+    Integer,
+    Ints,
+    Items,
+    Pointer,
+    Real,
+    Specialisable,
+    Type,
+    Unknown,
+    Value,
+)
+from ..semantics.variables import Variables
+from ..semantics.views import TensorView
+from .launches import Kernel, Launch, Parameter
+
+
+def views_of(kernel: Kernel, launch: Launch) -> dict[str, TensorView]:
+    """An annotation of a pointer says what the kernel takes its elements to be."""
+    views = launch.views
+    for parameter in kernel.parameters:
+        name, stated = parameter.name, parameter.stated
+        if name in views and stated is not None:
+            dtype = views[name].dtype
+            if not stated.is_pointer or (dtype and bytes_in(dtype) != bytes_in(stated.element)):
+                raise UnsupportedError(f"the annotation of `{name}` does not fit its tensor")
+            if views[name].has_promises and dtype not in (None, stated.element):
+                raise UnsupportedError(f"`{name}` has promised values, but is read as another type")
+            views[name] = replace(views[name], dtype=stated.element)  # type: ignore[arg-type]
+    return views
+
+
+def read(kernel: Kernel, launch: Launch, case: Case, budget: Budget) -> tuple[Record, Variables]:
+    """Raises `Split` if the case is more than one compiled kernel."""
+    function, memory = kernel.function, Memory(views_of(kernel, launch))
+    source = function.module.source
+    while True:
+        variables = Variables(case.facts, launch.grid, budget)
+        r = Reading(case, variables, memory, source.position(function.node))
+        memory.begin()
+        try:
+            Interpreter(r, function.module).run(function, _arguments(r, kernel, launch))
+            memory.end()
+        except ReadAgain:
+            continue
+        except Unmodelled as construct:
+            return Record(omissions=[Omission(str(construct))]), variables
+        except Refused as refusal:
+            return _refusal(r, str(refusal), refused=True), variables
+        except InvalidError as error:
+            return _failure(r, error), variables
+        except RecursionError:
+            raise LimitError(f"{source.file}: the kernel nests too deep") from None
+        return r.record, variables
+
+
+def _refusal(r: Reading, complaint: str, *, refused: bool) -> Record:
+    text = complaint.replace("{", "{{").replace("}", "}}")
+    violation = Violation(r.position, (), r.compiled, text, in_programs=False)
+    return Record(violations=[violation], refused=refused)
+
+
+def _failure(r: Reading, error: InvalidError) -> Record:
+    place, _, cause = str(error).splitlines()[0].partition(": ")
+    record = _refusal(r, f"Triton cannot compile the kernel: {cause or place}", refused=False)
+    record.omissions.append(Omission(f"code that Triton cannot compile ({place}: {cause})"))
+    record.error = error if r.compiled is TRUE else None
+    return record
+
+
+def _arguments(r: Reading, kernel: Kernel, launch: Launch) -> dict[str, Value]:
+    arguments: dict[str, Value] = {}
+    for node, parameter in zip(kernel.function.parameters, kernel.parameters, strict=True):
+        name, value = parameter.name, launch.arguments[parameter.name]
+        r.position = kernel.function.module.source.position(node)
+        if parameter.is_constexpr or name in launch.constexprs:
+            arguments[name] = Unknown(f"the tensor `{name}`") if name in launch.views else value
+        else:
+            arguments[name] = _at_run_time(r, parameter, value)
+    return arguments
+
+
+def _at_run_time(r: Reading, parameter: Parameter, value: Value) -> Value:
+    stated = parameter.stated
+    match value:
+        case HostTensor():
+            target = r.memory.pointers.index(parameter.name)
+            return Pointer(frozenset((target,)), constant(target), ZERO)
+        case Items(items, fields) if stated is None:
+            inner = (
+                Parameter(f"{parameter.name}[{at}]", False, None, True) for at in range(len(items))
+            )
+            return Items(
+                tuple(_at_run_time(r, *pair) for pair in zip(inner, items, strict=True)), fields
+            )
+        case Integer() if stated is not None:
+            return convert(r, _tensor(r, value), stated)
+        case Integer():
+            tensor = _tensor(r, value)
+            return (
+                _specialised(r, tensor) if parameter.specialises and not value.is_bool else tensor
+            )
+        case Real():
+            return convert(r, value, Type(FLOAT32) if stated is None else stated)
+        case Unknown(cause):
+            return Unknown(cause)
+    return value if stated is None else Unknown(f"`{parameter.name}`, which has another type,")
+
+
+def _tensor(r: Reading, value: Integer) -> Ints:
+    return Ints(value.value, BOOL) if value.is_bool else of_argument(r, value.number)
+
+
+def _specialised(r: Reading, tensor: Ints) -> Value:
+    is_one = r.variables.settled(compare(tensor.number, "==", 1))
+    if is_one is FALSE or ~is_one in r.case.choices:
+        return tensor
+    if is_one is TRUE or is_one in r.case.choices:
+        return Integer(ONE)
+    return Specialisable(is_one, Integer(ONE), tensor)

@@ -1,0 +1,241 @@
+"""The launches of a kernel in a file. Its decorators are read, and one that is not understood is
+refused, since it may change the launch.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from symshape_solver.budget import Budget
+from symshape_solver.facts import Facts
+from symshape_solver.poly import Poly
+
+from ...errors import InvalidError, UnsupportedError
+from ..semantics.cases import Case, in_each_case
+from ..semantics.files import FileModule
+from ..semantics.memory import Memory
+from ..semantics.operations.host import DEFAULT_OPTIONS
+from ..semantics.reading import Reading, Unmodelled
+from ..semantics.statements import Interpreter
+from ..semantics.values import (
+    Config,
+    Function,
+    Integer,
+    Items,
+    Nothing,
+    Table,
+    Text,
+    Unknown,
+    Value,
+    leaves,
+)
+from ..semantics.variables import Variables
+from .launches import PRUNED, Kernel, Launch, Pending, distinct, parameter
+
+Grid = Callable[[Mapping[str, Value]], Sequence[Poly]]
+
+_OPTIONS = {
+    "triton.jit": "fn version repr launch_metadata do_not_specialize"
+    " do_not_specialize_on_alignment debug noinline",
+    "triton.heuristics": "values",
+    "triton.autotune": "configs key prune_configs_by reset_to_zero restore_value pre_hook post_hook"
+    " warmup rep use_cuda_graph do_bench cache_results",
+}
+
+
+def kernel_named(module: FileModule, name: str) -> Kernel:
+    kernels, source = module.kernels, module.source
+    if name not in kernels:
+        known = f"its kernels are {', '.join(kernels)}" if kernels else "it has no such function"
+        raise InvalidError(f"{source.file} has no `@triton.jit` function `{name[:60]}`; {known}")
+    if not module.is_bound_once(name):
+        raise InvalidError(f"{source.file} defines `{name}` more than once")
+    node, host = kernels[name], _Host(module, Case(Facts({})), Budget())
+    decorators = module.decorators(node)
+    for at, (decorator, known_as) in enumerate(zip(node.decorator_list, decorators, strict=True)):
+        if known_as not in _OPTIONS or (known_as == "triton.jit") != (at == len(decorators) - 1):
+            cause = "this decorator is not understood, and it may change the launch"
+            raise source.error(UnsupportedError(cause), decorator)
+    if node.args.vararg or node.args.kwarg:
+        raise source.error(UnsupportedError("a kernel's parameters cannot have a `*`"), node)
+    function = module.function(node, is_jitted=True)
+    fixed = host.unspecialised(node.decorator_list[-1])
+    parameters = (
+        parameter(each.arg, host.annotation(each), specialises=not {at, each.arg} & fixed)
+        for at, each in enumerate(function.parameters)
+    )
+    return Kernel(function, tuple(parameters))
+
+
+class _Host:
+    """Evaluates the host's code, in one case."""
+
+    def __init__(self, module: FileModule, case: Case, budget: Budget) -> None:
+        self.module, source = module, module.source
+        variables = Variables(case.facts, (), budget)
+        self.reading = Reading(case, variables, Memory({}), source.position(module.body[0]))
+        self.machine = Interpreter(self.reading, module)
+
+    def refusal(self, node: ast.expr, what: str) -> Exception:
+        cause = f"cannot work out {what} without running it; give the value in the launch"
+        return self.module.source.error(UnsupportedError(cause), node)
+
+    def known(self, work: Callable[[], Value]) -> Value | None:
+        """None unless it is known in full."""
+        try:
+            value = work()
+        except (Unmodelled, RecursionError):
+            return None
+        for leaf in leaves(value):
+            inner = leaves(*leaf.arguments.values()) if isinstance(leaf, Config) else (leaf,)
+            for part in inner:
+                is_opaque = isinstance(part, Integer) and self.reading.variables.behind(
+                    (part.value,)
+                )
+                if is_opaque or isinstance(part, Unknown):
+                    return None
+        return value
+
+    def value(self, node: ast.expr) -> Value | None:
+        return self.known(partial(self.machine.at_top_level, node, self.module))
+
+    def options(self, decorator: ast.expr, name: str) -> dict[str, ast.expr]:
+        if not isinstance(decorator, ast.Call):
+            return {}
+        names = _OPTIONS[name].split()
+        found = dict(zip(names, decorator.args, strict=False))
+        for keyword in decorator.keywords:
+            if keyword.arg not in names:
+                cause = "this option is not understood, and it may change the launch"
+                raise self.module.source.error(UnsupportedError(cause), keyword.value)
+            found[str(keyword.arg)] = keyword.value
+        return found
+
+    def unspecialised(self, jit: ast.expr) -> set[object]:
+        node = self.options(jit, "triton.jit").get("do_not_specialize")
+        listed = Items(()) if node is None else self.value(node)
+        if node is not None and not isinstance(listed, Items | Nothing):
+            raise self.module.source.error(UnsupportedError("cannot work out this list"), node)
+        items = listed.items if isinstance(listed, Items) else ()
+        numbers = {item.literal for item in items if isinstance(item, Integer)}
+        return {*numbers, *(item.value for item in items if isinstance(item, Text))}
+
+    def configs(self, node: ast.expr) -> list[Config]:
+        listed = self.value(node)
+        if isinstance(listed, Items) and not self.module.changes_configs:
+            configs = [item for item in listed.items if isinstance(item, Config)]
+            if len(configs) == len(listed.items):
+                return configs or [Config({n: Integer.of(v) for n, v in DEFAULT_OPTIONS.items()})]
+        raise self.refusal(node, "this list of configurations")
+
+    def annotation(self, node: ast.arg) -> Value | None:
+        annotation = node.annotation
+        if annotation is None or isinstance(annotation, ast.Constant):
+            return None if annotation is None else self.value(annotation)
+        text = ast.unparse(annotation)
+        if self.module.postpones_annotations or "constexpr" in text:
+            return Text(text)
+        try:
+            value = self.value(annotation)
+        except InvalidError:
+            value = None
+        if value is None and not text.endswith(("Tensor", "Tensor]", "| None")):
+            cause = "this annotation is not understood, and it may change the argument's type"
+            raise self.module.source.error(UnsupportedError(cause), annotation)
+        return value
+
+
+def launches(
+    kernel: Kernel, given: Mapping[str, Value], grid: Grid, facts: Facts, budget: Budget
+) -> list[Launch]:
+    """An argument that is given takes the place of the autotuner's choices for it."""
+    kernel.check_names(given)
+    return distinct(_Decorators(kernel, given, grid, budget).launches(Pending(Case(facts), given)))
+
+
+class _Decorators:
+    def __init__(
+        self, kernel: Kernel, given: Mapping[str, Value], grid: Grid, budget: Budget
+    ) -> None:
+        module, node = kernel.function.module, kernel.function.node
+        assert isinstance(module, FileModule) and isinstance(node, ast.FunctionDef)
+        self.kernel, self.given, self.grid, self.budget = kernel, given, grid, budget
+        self.module = module
+        self.wrappers = list(zip(module.decorators(node), node.decorator_list, strict=True))[:-1]
+
+    def launches(self, launch: Pending, at: int = 0) -> Iterator[Launch]:
+        if at == len(self.wrappers):
+            yield from in_each_case(launch.case, partial(self.completed, launch))
+            return
+        name, node = self.wrappers[at]
+        step = self.tuned if name == "triton.autotune" else self.with_heuristics
+        for results in in_each_case(launch.case, partial(step, launch, node)):
+            for result in results:
+                yield from self.launches(result, at + 1)
+
+    def tuned(self, launch: Pending, node: ast.expr, case: Case) -> list[Pending]:
+        host, launch = _Host(self.module, case, self.budget), replace(launch, case=case)
+        options = host.options(node, "triton.autotune")
+        if all(name in self.given for name in self.kernel.names):
+            return [launch]
+        configs = host.configs(options.get("configs", node))
+        if len(configs) > 1:
+            launch = replace(launch, is_tuned=True)
+            if "prune_configs_by" in options:
+                launch = replace(launch, uncertainty=PRUNED)
+        return [
+            launch.tuned_by(config.arguments, self.given, config.has_hook or "pre_hook" in options)
+            for config in configs
+        ]
+
+    def with_heuristics(self, launch: Pending, node: ast.expr, case: Case) -> list[Pending]:
+        """A heuristic overwrites an argument. If it cannot be read, a given one stands for it."""
+        host, arguments, given = (
+            _Host(self.module, case, self.budget),
+            dict(launch.arguments),
+            launch.given,
+        )
+        values = host.options(node, "triton.heuristics").get("values", node)
+        try:
+            rules = host.machine.at_top_level(values, self.module)
+        except Unmodelled:
+            rules = None
+        if not isinstance(rules, Table):
+            if not all(name in self.given for name in self.kernel.names):
+                raise host.refusal(values, "these heuristics")
+            return [replace(launch, case=case, given=(*given, "the heuristics change no argument"))]
+        self.kernel.check_complete((*arguments, *rules.entries, *self.later(node)))
+        for name, rule in rules.entries.items():
+            result = None
+            if isinstance(rule, Function):
+                result = host.known(partial(host.reading.run, rule, [Table(dict(arguments))]))
+            if result is not None:
+                arguments[name] = result
+            elif name in self.given:
+                given += (f"the heuristic for `{name}` gives the value in the launch",)
+            elif name in self.kernel.names:
+                raise host.refusal(values, "these heuristics")
+            else:
+                arguments[name] = Unknown(f"`{name}`", is_static=True)
+        return [replace(launch, case=case, arguments=arguments, given=given)]
+
+    def later(self, node: ast.expr) -> list[str]:
+        """The arguments that the wrappers inside this one may still supply."""
+        return self.kernel.names if node is not self.wrappers[-1][1] else []
+
+    def completed(self, launch: Pending, case: Case) -> Launch:
+        kernel, host = self.kernel, _Host(self.module, case, self.budget)
+        kernel.check_complete(launch.arguments)
+        arguments = {}
+        for name in kernel.names:
+            value = launch.arguments.get(name)
+            if value is None:
+                default = kernel.function.defaults[name]
+                assert isinstance(default, ast.expr)
+                if (value := host.value(default)) is None:
+                    raise host.refusal(default, f"the default of `{name}`")
+            arguments[name] = value
+        return replace(launch, case=case).launch(arguments, self.grid(arguments))

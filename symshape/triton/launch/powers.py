@@ -1,0 +1,89 @@
+"""Constexprs that are a choice among many values, such as `next_power_of_2(n)`.
+
+Triton compiles a kernel for each value, so each value is a case. Often one proof covers them all.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from symshape_solver.arithmetic import substitute, substitute_in
+from symshape_solver.atoms import Choice, compounds
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import all_of
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import Interval, hull
+from symshape_solver.poly import Poly, from_atom, symbol
+from symshape_solver.prover import satisfy
+from symshape_solver.rewriting import proves_by_interval
+
+from ..semantics.shapes import is_power_or_zero
+from ..semantics.values import Integer, Items, Value, leaves
+from .launches import Kernel, Launch
+
+_PREFIX = "$"  # no identifier has it
+
+
+def each_value(kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
+    choice = _outermost_choice(kernel, launch)
+    if choice is None:
+        yield launch
+        return
+    sides = [(choice.condition, choice.then), (~choice.condition, choice.otherwise)]
+    for holds, side in sorted(sides, key=lambda pair: bool(pair[1].terms)):  # small ones first
+        case = all_of((launch.case, holds))
+        if satisfy(facts, case, budget, cheaply=True, small=False).status != "unsat":
+            narrowed = replace(_with(launch, {choice: side}), case=case)
+            yield from each_value(kernel, narrowed, facts, budget)
+
+
+def generalised(
+    kernel: Kernel, launch: Launch, facts: Facts
+) -> tuple[Launch, Facts, frozenset[str]] | None:
+    """With a new symbol for each choice. A proof of this covers each case; a fault may be false.
+
+    The last result has those of the symbols that are powers of two.
+    """
+    ranges: dict[str, Interval] = {}
+    powers: frozenset[str] = frozenset()
+    while choice := _outermost_choice(kernel, launch):
+        name = f"{_PREFIX}constexpr {len(ranges)}"
+        ranges[name] = _span(facts, choice)
+        if is_power_or_zero(from_atom(choice), powers):
+            powers |= {name}
+        launch = _with(launch, {choice: symbol(name)})
+    return (launch, facts.declaring(ranges), powers) if ranges else None
+
+
+def _span(facts: Facts, choice: Choice) -> Interval:
+    box, spans = facts.box, []
+    for holds, side in ((choice.condition, choice.then), (~choice.condition, choice.otherwise)):
+        if not proves_by_interval(box, ~holds):
+            inner = side.lone_atom
+            if isinstance(inner, Choice) and side == from_atom(inner):
+                spans.append(_span(facts, inner))
+            else:
+                spans.append(box.interval(side))
+    return hull(spans[0], spans[-1])
+
+
+def _outermost_choice(kernel: Kernel, launch: Launch) -> Choice | None:
+    names = (p.name for p in kernel.parameters if p.is_constexpr or p.name in launch.constexprs)
+    values = leaves(*(launch.arguments[name] for name in names))
+    atoms = compounds(v.number for v in values if isinstance(v, Integer) and not v.is_bool)
+    return next((atom for atom in reversed(atoms) if isinstance(atom, Choice)), None)
+
+
+def _with(launch: Launch, values: Mapping[Choice, Poly]) -> Launch:
+    def changed(argument: Value) -> Value:
+        match argument:
+            case Integer(Poly() as number):
+                return Integer(substitute(number, values))
+            case Integer():
+                return Integer(substitute_in(argument.truth, values))
+            case Items(items, fields):
+                return Items(tuple(map(changed, items)), fields)
+        return argument
+
+    arguments = {name: changed(value) for name, value in launch.arguments.items()}
+    grid = tuple(substitute(size, values) for size in launch.grid)
+    return replace(launch, arguments=arguments, grid=grid)

@@ -1,0 +1,46 @@
+"""Puts an event's condition in the form that the prover does best with."""
+
+from collections.abc import Iterable, Sequence
+
+from symshape_solver.atoms import Choice, compounds, compounds_in
+from symshape_solver.budget import Attempt
+from symshape_solver.conditions import FALSE, Condition, all_of, conjuncts, implies
+from symshape_solver.learning import learn
+from symshape_solver.poly import Poly, symbol
+from symshape_solver.rewriting import reduce, rewrite
+
+from ..semantics.variables import Range, Read, Variables
+
+
+def resolved(
+    variables: Variables, index: Poly, when: Condition, names: Sequence[str]
+) -> tuple[Poly, Condition]:
+    """With what is promised of the `names` added, and without the choices that `when` settles.
+
+    Those come from masked loads, and from division, whose result depends on signs.
+    """
+    parts = list(conjuncts(when))
+    given = set(parts)
+    for name in names:
+        if isinstance(meaning := variables.meanings[name], Read):
+            premise = all_of(need for need in conjuncts(meaning.when) if need not in given)
+            parts += conjuncts(implies(premise, all_of(variables.promises(name))))
+    plain = [part for part in parts if not _has_choice(compounds_in((part,)))]
+    if len(plain) < len(parts) or _has_choice(compounds((index,))):
+        with Attempt(variables.budget):
+            ranges = ((symbol(name), variables.meanings[name]) for name in names)
+            running = (
+                end for at, span in ranges if isinstance(span, Range) for end in span.holds(at)
+            )
+            bounds, settled = learn(variables.bounds, (*running, *plain)), list(plain)
+            for part in (part for part in parts if part not in plain):
+                settled.append(reduce(bounds, part))
+                bounds = learn(bounds, settled[-1:])
+            if _has_choice(compounds((index,))):
+                index = rewrite(bounds, index)
+            parts = [FALSE] if bounds.contradictory else settled
+    return index, all_of((*variables.equations(names), *parts))
+
+
+def _has_choice(atoms: Iterable[object]) -> bool:
+    return any(isinstance(atom, Choice) for atom in atoms)

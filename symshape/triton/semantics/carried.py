@@ -1,0 +1,265 @@
+"""The variables that a loop carries. Its body runs for one iteration, so each needs a closed form.
+
+A trial on unknowns finds what an iteration adds to each. Where that is always the same, as in
+`p += BLOCK*stride`, the variable is `first + gain*iterations`. Any other is unknown. A second trial
+finds the hazards of the earlier iterations.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from symshape_solver.arithmetic import choose, floor_divide, maximum, minimum
+from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, all_of, compare, conjuncts
+from symshape_solver.factors import divide
+from symshape_solver.poly import ZERO, Poly
+
+from .data import any_data, common_element, maybe_behind
+from .dtypes import BOOL, INT64
+from .integers import any_value, fits
+from .merging import alike
+from .values import (
+    Data,
+    Hazards,
+    Ints,
+    Pointer,
+    Specialisable,
+    Tensor,
+    Unknown,
+    Value,
+    hazards_of,
+    is_bound,
+    joined,
+    only_where,
+)
+from .variables import Opaque, Range
+
+if TYPE_CHECKING:
+    from .statements import Interpreter
+
+Names = dict[str, Value]
+
+_NATURAL = 0, float("inf")
+
+
+def assigned_in(loop: ast.For | ast.While) -> list[str]:
+    parts = [*loop.body, loop.test] if isinstance(loop, ast.While) else loop.body
+    names = (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Name))
+    return list(dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store)))
+
+
+class Carried:
+    """`forms` has, for each variable, a value of the type that it has in every iteration."""
+
+    def __init__(
+        self,
+        machine: Interpreter,
+        node: ast.For | ast.While,
+        span: Range,
+        iterate: Callable[[Poly], None],
+        *,
+        is_static: bool = False,
+    ) -> None:
+        self.machine, self.node, self.span, self.iterate = machine, node, span, iterate
+        self.r, self.variables, self.before = machine.r, machine.r.variables, machine.frame.names
+        own = [span.name] if isinstance(node, ast.For) else []
+        assigned = [name for name in assigned_in(node) if name not in own]
+        self.first = {name: self.before[name] for name in assigned if is_bound(self.before, name)}
+        self.locals: Names = {
+            name: Unknown(self.cause(name), has_expired=not is_static)
+            for name in (*assigned, *own)
+            if name not in self.first
+        }
+        self.is_static = is_static
+        for name, value in self.first.items():
+            if isinstance(value, Specialisable) and not self.is_static:
+                complaint = f"`{name}` is 1, and so a constexpr, which a loop cannot change"
+                self.r.forbid(value.when, complaint)
+                self.first[name] = value.tensor
+        self.forms: Names = {
+            name: value if isinstance(value, Tensor) else Unknown(self.cause(name))
+            for name, value in self.first.items()
+        }
+        self.gains: dict[str, Poly] = {}
+        self.barriers: Poly | None = ZERO  # in each iteration
+        needs_trial = bool(self.first) or is_static or self.r.memory.has_barriers
+        while needs_trial:
+            needs_trial = not self._find_gains()
+
+    def cause(self, name: str) -> str:
+        return f"`{name}`, which the loop at line {self.node.lineno} changes,"
+
+    @property
+    def loses_something(self) -> bool:
+        changing = (form for name, form in self.forms.items() if name not in self.gains)
+        return self.barriers is None or not all(isinstance(form, Data) for form in changing)
+
+    @property
+    def are_tensors(self) -> bool:
+        return all(isinstance(value, Tensor) for value in self.first.values())
+
+    def _run_body(self, names: Names, variable: Poly) -> Names:
+        machine, r = self.machine, self.r
+        outer = r.loops, r.loop_entered, r.path
+        machine.frame.names = self.before | names
+        r.loop_entered = len(r.path)
+        self.iterate(variable)
+        r.loops, r.loop_entered, r.path = outer[0][:-1], *outer[1:]
+        ends, machine.frame.names = machine.frame.names, self.before
+        machine.at(self.node)
+        return ends
+
+    def _enter(self, span: Range) -> Poly:
+        variable = self.variables.new(span)
+        self.r.loops = (*self.r.loops, variable)
+        return variable
+
+    def _find_gains(self) -> bool:
+        """False if a variable has changed its form, so that the trial must be made again."""
+        r, known = self.r, set(self.variables.meanings)
+        with r.trial():
+            variable = self._enter(self.span)
+            starts, r.phase = {name: self._any(name) for name in self.first}, ZERO
+            ends = self._run_body(starts, variable)
+            barriers = r.phase
+        forms = {name: self._widened(name, ends[name]) for name in self.first}
+        if any(forms[name] is not form for name, form in self.forms.items()):
+            self.forms = forms
+            return False
+        for name, start in starts.items():
+            before, after = _counted(start), _counted(ends[name])
+            if before is not None and after is not None and self._is_steady(after - before, known):
+                self.gains[name] = after - before
+        self.barriers = barriers if self._is_steady(barriers, known) else None
+        return True
+
+    def _widened(self, name: str, end: Value) -> Value:
+        """A form that also holds the value at the end of an iteration. It is the same if it did."""
+        form = self.forms[name]
+        if isinstance(form, Unknown):
+            return form
+        if not alike(self.r, form, end, at_run_time=not self.is_static):
+            return Unknown(end.cause if isinstance(end, Unknown) else self.cause(name))
+        match form, end:
+            case Pointer(), Pointer() if not end.targets <= form.targets:
+                return replace(form, targets=form.targets | end.targets)
+            case Data(), Data() if (both := common_element("where", form, end)) != form.element:
+                return replace(form, element=both)
+            case Ints(), Data():
+                return end
+        return form
+
+    def _is_steady(self, value: Poly, known: set[str]) -> bool:
+        """Whether it is the same in each iteration, given the variables from before the loop."""
+        variables = self.variables
+        for name in set(variables.behind((value,))) - known:
+            meaning = variables.meanings[name]
+            if isinstance(meaning, Opaque) and meaning.indices:
+                return False
+            if isinstance(meaning, Range) and meaning.axis is None:
+                if name not in variables.divisions:
+                    return False
+        return True
+
+    def trips_while(self, test: Callable[[], Condition]) -> Poly | None:
+        """If the test is `slack - fall*iterations >= 0` with `fall > 0`, or several of those."""
+        r, frame, known = self.r, self.machine.frame, set(self.variables.meanings)
+        with r.trial():
+            count, phase = self._enter(self.span), r.phase
+            frame.names = self.before | self._after(count, {}, FALSE)
+            holds = test()
+            frame.names, r.loops = self.before, r.loops[:-1]
+            if r.phase != phase:
+                raise self.machine.unmodelled(self.node, "a barrier in the test of a loop")
+        trips = []
+        for part in conjuncts(holds):
+            if not isinstance(part, Relation) or part.op != ">=":
+                return None
+            rise, slack = divide(part.poly, count)
+            is_steady = self._is_steady(rise, known) and self._is_steady(slack, known)
+            if not is_steady or not self.variables.rules_out(*r.path, compare(rise, ">=", 0)):
+                return None
+            trips.append(floor_divide(slack, -rise) + 1)
+        return minimum(trips) if trips else None
+
+    def _any(self, name: str) -> Value:
+        """Any value that the variable may have at the head of an iteration."""
+        r, form, cause = self.r, self.forms[name], self.cause(name)
+        match form:
+            case Pointer(targets, which, _, shape):
+                if len(targets) > 1:
+                    which = r.opaque(cause, shape, (min(targets), max(targets)))
+                return Pointer(targets, which, r.opaque(cause, shape), shape)
+            case Ints(_, element, shape):
+                return any_value(r, cause, element, shape)
+            case Data(element, shape):
+                return any_data(r, cause, element, shape)
+        return form
+
+    def _after(self, count: Poly, history: dict[str, Hazards], earlier: Condition) -> Names:
+        """The variables after this many iterations, which are those where `earlier` holds."""
+        names: Names = {}
+        # One that has no closed form may have been computed from any of the others.
+        every = joined(*history.values(), hazards_of(*self.first.values()))
+        if self.first.keys() - self.gains.keys():
+            every = maybe_behind(
+                self.r, self.cause(min(self.first.keys() - self.gains.keys())), every
+            )
+        for name, first in self.first.items():
+            if name not in self.gains:
+                value = self._any(name)
+                if isinstance(value, Unknown):
+                    self.r.use_as_data(every)
+                names[name] = replace(value, hazards=every) if isinstance(value, Tensor) else value
+                continue
+            assert isinstance(first, Ints | Pointer)
+            hazards = joined(first.hazards, only_where(earlier, history.get(name, ())))
+            if isinstance(first, Pointer):
+                offset = first.offset + self.gains[name] * count
+                names[name] = replace(first, offset=offset, hazards=hazards)
+            else:
+                number, element = first.number + self.gains[name] * count, first.element
+                is_wide = element == INT64 or element.narrow is not TRUE
+                may_wrap = is_wide and not self.variables.evident(fits(number, INT64))
+                names[name] = Ints(number, element, first.shape, hazards, may_wrap)
+        return names
+
+    def _count(self, variable: Poly) -> Poly:
+        return floor_divide(variable - self.span.start, self.span.step)
+
+    def _barriers_in(self, count: Poly) -> Poly:
+        if self.barriers is not None:
+            return self.barriers * count
+        return self.r.opaque(f"the barriers of the loop at line {self.node.lineno}", (), _NATURAL)
+
+    def run(self) -> None:
+        r, span, phase = self.r, self.span, self.r.phase
+        self.machine.at(self.node)
+        history: dict[str, Hazards] = {}
+        past = ZERO
+        if self.first:
+            with r.trial():
+                past = self._enter(span._replace(name=f"earlier_{span.name}"))
+                ends = self._run_body(self._after(self._count(past), {}, FALSE), past)
+            for name, first in self.first.items():
+                old = set(hazards_of(first))
+                history[name] = tuple(h for h in hazards_of(ends[name]) if h not in old)
+        variable = self._enter(span)
+        earlier = compare(past, ">" if span.is_downward else "<", variable)
+        r.phase = phase + self._barriers_in(self._count(variable))
+        self._run_body(self._after(self._count(variable), history, earlier), variable)
+        trips = -floor_divide(span.start - span.stop, span.step)
+        if self.variables.settled(compare(trips, ">=", 0)) is not TRUE:
+            trips = maximum((trips, ZERO))
+        r.phase = phase + choose(all_of(r.path[r.loop_entered :]), self._barriers_in(trips), ZERO)
+        self.machine.frame.names = self.before | self.locals | self._after(trips, history, TRUE)
+
+
+def _counted(value: Value) -> Poly | None:
+    """The integer that a loop may add to."""
+    if isinstance(value, Pointer):
+        return value.offset if len(value.targets) == 1 else None
+    return value.number if isinstance(value, Ints) and value.element != BOOL else None

@@ -1,0 +1,233 @@
+"""`for` and `while`. The body is read once, for any iteration, unless that would lose something."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from symshape_solver.arithmetic import maximum
+from symshape_solver.conditions import TRUE, Condition, compare
+from symshape_solver.poly import ONE, ZERO, Poly, constant
+
+from ...errors import InvalidError
+from . import integers
+from .carried import Carried, assigned_in
+from .dtypes import IntType
+from .operators import expect_integers, held, resolved
+from .reading import Reading, Unmodelled
+from .values import (
+    Integer,
+    Ints,
+    Iterations,
+    Specialisable,
+    Unknown,
+    Value,
+    described,
+    hazards_of,
+    leaves,
+)
+from .variables import Range
+
+if TYPE_CHECKING:
+    from .statements import Interpreter
+
+_ALWAYS_UNROLLED = 4  # iterations of a static loop
+_MAX_UNROLLED = 64  # of any other
+
+
+def run_for(machine: Interpreter, node: ast.For) -> None:
+    if not machine.frame.is_jitted:
+        return _in_python(machine, node)
+    loop = machine.value(node.iter)
+    machine.at(node)
+    if not isinstance(loop, Iterations) or not isinstance(node.target, ast.Name):
+        raise machine.unmodelled(node)
+    run = _static if loop.is_static else _at_run_time
+    return run(machine, node, node.target.id, loop)
+
+
+def _in_python(machine: Interpreter, node: ast.For) -> None:
+    for item in machine.iterated(node.iter):
+        if not machine.has_returned:
+            machine.bind(node.target, item)
+            _body(machine, node)
+
+
+def _body(machine: Interpreter, node: ast.For | ast.While) -> None:
+    machine.frame.loops += 1
+    try:
+        machine.block(node.body)
+    finally:
+        machine.frame.loops -= 1
+
+
+def _iterating(
+    machine: Interpreter, node: ast.For, name: str, value: Callable[[Poly], Value]
+) -> Callable[[Poly], None]:
+    def iterate(variable: Poly) -> None:
+        machine.frame.names[name] = value(variable)
+        _body(machine, node)
+
+    return iterate
+
+
+def _constant_range(span: Range) -> range | None:
+    limits = span.start, span.stop, span.step
+    return None if any(limit.terms for limit in limits) else range(*(n.constant for n in limits))
+
+
+def _static(machine: Interpreter, node: ast.For, name: str, loop: Iterations) -> None:
+    """Triton unrolls it, so its variable is a constexpr and the types of others may change."""
+    r = machine.r
+    limits = [resolved(r, limit) for limit in (loop.start, loop.stop, loop.step)]
+    numbers = [limit.number for limit in limits if isinstance(limit, Integer)]
+    if len(numbers) < len(limits):
+        raise InvalidError("the limits of a `static_range` must be constexprs")
+    start, stop, step = numbers
+    r.require(compare(step, "!=", 0), "a loop's step is 0")
+    span = Range(name, start, stop, step, is_downward=r.decide(compare(step, "<", 0)))
+    values, carried = _constant_range(span), None
+    if values is None or values[_ALWAYS_UNROLLED:]:
+        names, kept = machine.frame.names, (r.loops, r.loop_entered, r.compiled)
+        try:
+            iterate = _iterating(machine, node, name, Integer)
+            carried = Carried(machine, node, span, iterate, is_static=True)
+        except Unmodelled:
+            machine.frame.names, (r.loops, r.loop_entered, r.compiled) = names, kept
+        if carried and not (carried.loses_something or _needs_unrolling(machine, node, name)):
+            return carried.run()
+    known = [r.concrete(number) for number in numbers]
+    if None in known:
+        if carried is None:
+            raise machine.unmodelled(node)
+        return carried.run()
+    for value in range(*(number or 0 for number in known)):
+        machine.step()
+        machine.frame.names[name] = Integer.of(value)
+        machine.block(node.body)
+    return None
+
+
+def _at_run_time(machine: Interpreter, node: ast.For, name: str, loop: Iterations) -> None:
+    r = machine.r
+    unknown = next((leaf for leaf in leaves(loop) if isinstance(leaf, Unknown)), None)
+    if unknown is not None:
+        r.omit(unknown.cause, "no_overflow", "well_formed")
+        span = Range(name, ZERO, r.opaque(unknown.cause))
+        iterate = _iterating(machine, node, name, lambda _: Unknown(unknown.cause))
+        return Carried(machine, node, span, iterate).run()
+    span, element = _span(r, name, loop)
+
+    def variable(number: Poly) -> Value:
+        machine.at(node)
+        # Triton counts a loop that goes down from its stop upwards.
+        last = (
+            span.start + span.stop - number - span.step if span.is_downward else number + span.step
+        )
+        r.use(integers.exact(r, integers.result(r, last, element, (), ())).hazards)
+        return Ints(number, element)
+
+    iterate, values = _iterating(machine, node, name, variable), _constant_range(span)
+    carried = Carried(machine, node, span, iterate)
+    is_short = values is not None and not values[_MAX_UNROLLED:]
+    wants_unrolling = carried.loses_something or _has_powers(node, name)
+    if not (is_short and wants_unrolling and carried.are_tensors):
+        return carried.run()
+    machine.frame.names = machine.frame.names | carried.first
+    for value in values or ():
+        iterate(constant(value))
+    machine.frame.names |= carried.locals
+    return None
+
+
+def _span(r: Reading, name: str, loop: Iterations) -> tuple[Range, IntType]:
+    """Only a constexpr step can go down. Triton takes any other to be positive."""
+    given = loop.step
+    if isinstance(given, Specialisable):
+        goes_up = r.variables.evident(compare(given.constexpr.number, ">", 0))
+        given = given.tensor if goes_up else resolved(r, given)
+    is_downward = isinstance(given, Integer) and r.decide(compare(given.number, "<", 0))
+    if isinstance(given, Integer):
+        r.require(given.truth, "a loop's step is 0")
+        given = Integer(-given.number) if is_downward else given
+    limits = [_limit(r, limit) for limit in (loop.start, loop.stop, given)]
+    r.use(hazards_of(*limits))
+    element = limits[0].element
+    for limit in limits[1:]:
+        element = integers.promote(r, element, limit.element)
+    start, stop, step = (limit.number for limit in limits)
+    if element.bits < 32 or not element.signed:
+        # Triton compares them as signed, so they must mean the same either way.
+        signed = IntType(element.bits)
+        parts = (compare(limit, ">=", 0) for limit in (start, stop, step))
+        same = (*parts, integers.fits(start + step, signed), integers.fits(stop + step, signed))
+        if not all(r.settled(part) is TRUE for part in same):
+            raise r.unmodelled(f"a loop whose limits are {element.name}")
+    if not is_downward and r.settled(compare(step, ">", 0)) is not TRUE:
+        if not r.variables.rules_out(*r.path, compare(start, "<", stop), compare(step, "<=", 0)):
+            raise r.unmodelled("a loop whose step may not be positive")
+        step = maximum((step, ONE))
+    return Range(name, start, stop, -step if is_downward else step, None, is_downward), element
+
+
+def _limit(r: Reading, value: Value) -> Ints:
+    expect_integers(r, value)
+    limit = held(r, value)
+    if not isinstance(limit, Ints):
+        raise InvalidError(f"a loop's limit must be an integer, not {described(value)}")
+    if limit.shape:
+        raise InvalidError("a loop's limits must be scalars")
+    return integers.exact(r, limit)
+
+
+def run_while(machine: Interpreter, node: ast.While) -> None:
+    """Its test holds in each iteration. Unless that counts down, their number is unknown."""
+    r = machine.r
+    if not machine.frame.is_jitted:
+        while not machine.has_returned and machine.is_true(machine.value(node.test)):
+            _body(machine, node)
+        return
+
+    def holds() -> Condition:
+        return machine.run_time_truth(machine.value(node.test))
+
+    def iterate(_: Poly) -> None:
+        with r.only_if(holds()):
+            r.loop_entered = len(r.path)
+            _body(machine, node)
+
+    machine.at(node)
+    trips = r.opaque(r.cause("the `while` loop"))
+    carried = Carried(machine, node, Range("iteration", ZERO, trips), iterate)
+    if (counted := carried.trips_while(holds)) is not None:
+        carried.span = Range("iteration", ZERO, counted)
+    carried.run()
+    holds()  # the last time, when it fails
+
+
+def _needs_unrolling(machine: Interpreter, loop: ast.For, variable: str) -> bool:
+    """A static loop leaves its names behind, and we follow those only by unrolling it."""
+    assert machine.frame.function is not None
+    own = {variable, *assigned_in(loop)} - machine.frame.names.keys()
+    later = (n for n in ast.walk(machine.frame.function.node) if isinstance(n, ast.Name))
+    uses = sorted(
+        (n for n in later if n.id in own and n.lineno > (loop.end_lineno or 0)), key=_place
+    )
+    first_uses = {use.id: use for use in reversed(uses)}
+    is_read = any(isinstance(use.ctx, ast.Load) for use in first_uses.values())
+    return is_read or _has_powers(loop, variable)
+
+
+def _place(node: ast.Name) -> tuple[int, bool]:
+    return node.lineno, isinstance(node.ctx, ast.Store)
+
+
+def _has_powers(loop: ast.For, variable: str) -> bool:
+    """Such as `1 << k`, which is followed best where `k` is a number."""
+    return any(
+        isinstance(node, ast.BinOp)
+        and isinstance(node.op, ast.LShift | ast.RShift | ast.Pow)
+        and any(isinstance(part, ast.Name) and part.id == variable for part in ast.walk(node.right))
+        for node in ast.walk(loop)
+    )

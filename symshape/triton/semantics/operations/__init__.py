@@ -1,0 +1,18 @@
+"""The table of operations. Read `table.py` first; each other file fills some of its rows."""
+
+from . import arithmetic, hints, host, layout, memory, reductions, types
+from .table import ROWS, call, canonical, unknown_call
+
+__all__ = [
+    "ROWS",
+    "arithmetic",
+    "call",
+    "canonical",
+    "hints",
+    "host",
+    "layout",
+    "memory",
+    "reductions",
+    "types",
+    "unknown_call",
+]

@@ -1,0 +1,205 @@
+"""Loads, stores, atomics and barriers. Each yields an access or an omission."""
+
+from __future__ import annotations
+
+from symshape_solver.arithmetic import indicator
+from symshape_solver.conditions import TRUE, all_of, compare
+
+from ....errors import InvalidError
+from .. import integers
+from ..data import Numeric, any_data, lost, shape_of, term_of
+from ..dtypes import BOOL, INT64, IntType, Unstated
+from ..integers import any_value
+from ..operators import convert, pointee, test
+from ..reading import Reading
+from ..records import Effect
+from ..values import (
+    NO,
+    NONE,
+    YES,
+    Data,
+    Integer,
+    Ints,
+    Items,
+    Nothing,
+    Pointer,
+    Real,
+    Shape,
+    Text,
+    Type,
+    Unknown,
+    Value,
+    described,
+    hazards_of,
+    only_where,
+)
+from ..variables import Read
+from .table import Unexpected, bool_of, row
+
+_NO_AXES, _EMPTY = Items(()), Text("")
+_ATOMICS = ("add", "and", "max", "min", "or", "xchg", "xor")
+
+
+def _access(
+    r: Reading, effect: Effect, pointer: Value, mask: Value, *data: Value
+) -> Ints | Unknown:
+    """Records it, and gives its mask in the shape of the whole access."""
+    memory = r.memory
+    if not isinstance(pointer, Pointer | Unknown):
+        raise InvalidError(f"expected a pointer, not {described(pointer)}")
+    targets = sorted(pointer.targets) if isinstance(pointer, Pointer) else None
+    if effect != "load" and not r.is_dead:
+        memory.write(memory.pointers if targets is None else (memory.pointers[t] for t in targets))
+    if isinstance(pointer, Unknown) or isinstance(mask, Unknown):
+        cause = lost(r, "", pointer, mask).cause
+        r.omit(cause, reads=effect == "load")
+        return Unknown(cause)
+    live = test(r, YES if isinstance(mask, Nothing) else mask)
+    shape = shape_of(r, pointer, live, *data)
+    r.use(live.hazards)
+    r.use(pointer.hazards, live.truth)
+    r.use_as_data(hazards_of(*data), live.truth)
+    stored = term_of(r, data[0]) if effect == "store" and isinstance(data[0], Numeric) else None
+    for target in targets or ():
+        here = all_of((live.truth, compare(pointer.which, "==", target)))
+        r.access(effect, memory.pointers[target], pointer.offset, shape, here, stored)
+    return Ints(live.value, BOOL, shape)
+
+
+def _expect_plain(boundary_check: Value, padding_option: Value = _EMPTY) -> None:
+    """Those options are for block pointers."""
+    no_axes = isinstance(boundary_check, Items) and not boundary_check.items
+    if not (no_axes and isinstance(padding_option, Text) and not padding_option.value):
+        raise Unexpected
+
+
+@row("tl.load", on_unknown="own")
+def load(
+    r: Reading,
+    pointer: Value,
+    mask: Value = NONE,
+    other: Value = NONE,
+    boundary_check: Value = _NO_AXES,
+    padding_option: Value = _EMPTY,
+    cache_modifier: Value = _EMPTY,
+    eviction_policy: Value = _EMPTY,
+    volatile: Value = NO,
+) -> Value:
+    if not isinstance(pointer, Unknown):
+        _expect_plain(boundary_check, padding_option)
+    is_volatile = bool_of(r, volatile)
+    live = _access(r, "load", pointer, mask)
+    if isinstance(live, Unknown):
+        return live
+    assert isinstance(pointer, Pointer)
+    element = pointee(r, pointer)
+    if element is None or not isinstance(other, Numeric | Nothing):
+        return Unknown(lost(r, r.cause("this load"), other).cause)
+    name = r.memory.pointers[min(pointer.targets)]
+    if len(pointer.targets) > 1:
+        unsteady = r.cause("a load through a pointer that is not one argument")
+    elif is_volatile:
+        unsteady = r.cause("a volatile load")
+    elif not r.memory.is_constant(name):
+        unsteady = r.cause(f"a load from `{name}`, which the kernel also writes,")
+    else:
+        unsteady = None
+    if isinstance(element, IntType):
+        if unsteady:
+            loaded = any_value(r, unsteady, element, live.shape, is_data=True)
+        else:
+            loaded = _read(r, pointer, live, element)
+        return _masked(r, live, loaded, other)
+
+    term = r.fresh_term(pointer.which, pointer.offset) if unsteady else r.term(name, pointer.offset)
+    if live.truth is not TRUE and not isinstance(other, Nothing):
+        term = r.term("where", live.number, term, term_of(r, other))
+    content = None
+    if isinstance(element, Unstated) and not unsteady:
+        content = _masked(r, live, _read(r, pointer, live, INT64), other)
+    hazards = only_where(~live.truth, hazards_of(other))
+    cause = r.cause(f"the data in `{name}`")
+    return Data(element, shape_of(r, live, other), hazards, term, cause, content)
+
+
+def _read(r: Reading, pointer: Pointer, live: Ints, element: IntType) -> Ints:
+    (target,) = pointer.targets
+    name = r.memory.pointers[target]
+    view = r.memory.views[name]
+    if view.has_promises:
+        r.record.trusted.add(name)
+    when = all_of((*r.path, live.truth)) if view.has_promises else TRUE
+    meaning = Read(target, pointer.offset, when, view.low, view.high, integers.span_of(element))
+    number = r.variables.named(meaning)
+    return Ints(compare(number, "!=", 0) if element == BOOL else number, element, live.shape)
+
+
+def _masked(r: Reading, live: Ints, loaded: Ints, other: Value) -> Ints:
+    if live.truth is TRUE:
+        return loaded
+    if isinstance(other, Real) and other.value is not None and other.value in (0, 1):
+        other = Integer.of(int(other.value))
+    if isinstance(other, Nothing):
+        filler: Value = any_value(r, r.cause("a masked-off lane"), loaded.element, loaded.shape)
+    else:
+        filler = convert(r, other, Type(loaded.element))
+    assert isinstance(filler, Ints)
+    return integers.where(r, live, loaded, filler)
+
+
+@row("tl.store", on_unknown="own", is_method=True)
+def store(
+    r: Reading,
+    pointer: Value,
+    value: Value,
+    mask: Value = NONE,
+    boundary_check: Value = _NO_AXES,
+    cache_modifier: Value = _EMPTY,
+    eviction_policy: Value = _EMPTY,
+) -> Value:
+    if not isinstance(pointer, Unknown):
+        _expect_plain(boundary_check)
+    _access(r, "store", pointer, mask, value)
+    return NONE
+
+
+def _atomic(r: Reading, pointer: Value, mask: Value, scope: Value, *data: Value) -> Value:
+    if not (isinstance(scope, Nothing) or (isinstance(scope, Text) and scope.value != "cta")):
+        r.omit(r.cause("an atomic whose scope may be one program"), "race_free")
+    live, cause = _access(r, "atomic", pointer, mask, *data), r.cause("the result of an atomic")
+    element = pointee(r, pointer) if isinstance(pointer, Pointer) else None
+    if isinstance(live, Unknown) or element is None:
+        return Unknown(cause)
+    return any_tensor(r, cause, Type(element), live.shape, is_data=True)
+
+
+def any_tensor(r: Reading, cause: str, of: Type, shape: Shape, *, is_data: bool = False) -> Value:
+    if isinstance(of.element, IntType):
+        return any_value(r, cause, of.element, shape, is_data)
+    return any_data(r, cause, of.element, shape)
+
+
+@row(*(f"tl.atomic_{name}" for name in _ATOMICS), on_unknown="own", is_method=True)
+def atomic(
+    r: Reading,
+    pointer: Value,
+    val: Value,
+    mask: Value = NONE,
+    sem: Value = NONE,
+    scope: Value = NONE,
+) -> Value:
+    return _atomic(r, pointer, mask, scope, val)
+
+
+@row("tl.atomic_cas", on_unknown="own", is_method=True)
+def atomic_cas(
+    r: Reading, pointer: Value, cmp: Value, val: Value, sem: Value = NONE, scope: Value = NONE
+) -> Value:
+    return _atomic(r, pointer, NONE, scope, cmp, val)
+
+
+@row("tl.debug_barrier")
+def debug_barrier(r: Reading) -> Value:
+    r.memory.meet_barrier()
+    r.phase += indicator(all_of(r.path[r.loop_entered :]))
+    return NONE

@@ -1,0 +1,213 @@
+"""Reductions and scans. A short axis is followed exactly, and a long one by its range."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+from symshape_solver import arithmetic
+from symshape_solver.conditions import nonzero
+from symshape_solver.poly import ONE, ZERO, Atom, Poly, constant, total
+
+from .. import integers
+from ..blocks import axis_of, moved
+from ..data import any_data, lost, maybe_behind
+from ..dtypes import BOOL, INT32, SOME_FLOAT, UINT32, FloatType, Unstated
+from ..operators import convert
+from ..reading import Reading
+from ..shapes import numel
+from ..values import (
+    NO,
+    NONE,
+    YES,
+    Data,
+    Function,
+    Hazards,
+    Ints,
+    Items,
+    Nothing,
+    Pointer,
+    Type,
+    Unknown,
+    Value,
+)
+from ..variables import Range
+from .memory import any_tensor
+from .table import Unexpected, block_of, bool_of, int_of, listed, row, type_of
+
+_MAX_EXACT_LANES = 8
+
+
+class _Reduction:
+    def __init__(self, r: Reading, name: str, input: Value, axis: Value, keep_dims: Value) -> None:
+        block = block_of(r, input)
+        if isinstance(block, Pointer):
+            raise Unexpected
+        self.r, self.block, self.cause, old = r, block, r.cause(f"`tl.{name}`"), block.shape
+        self.gone: Sequence[int] = range(len(old))
+        if not isinstance(axis, Nothing):
+            self.gone = [axis_of(int_of(r, axis, "an axis"), len(old))]
+        keeps = bool_of(r, keep_dims)
+        kept = [at for at in range(len(old)) if keeps or at not in self.gone]
+        self.shape = tuple(ONE if at in self.gone else old[at] for at in kept)
+        self.lanes = dict(zip(kept, r.variables.lanes(self.shape), strict=True))
+        self.sizes = [old[at] for at in self.gone]
+        self.count = numel(self.sizes)
+
+    def at(self, indices: Sequence[Poly]) -> Ints | Data:
+        """The block, with these indices on the axes that go."""
+        chosen = self.lanes | dict(zip(self.gone, indices, strict=True))
+        return moved(self.r, self.block, self.shape, [chosen[at] for at in sorted(chosen)])
+
+    def number_at(self, indices: Sequence[Poly]) -> Poly:
+        block = self.at(indices)
+        assert isinstance(block, Ints)
+        return block.number
+
+    @property
+    def hazards(self) -> Hazards:
+        """The result depends on every lane."""
+        if not self.block.hazards:
+            return ()
+        return self.at([self.r.variables.new(Range("each", ZERO, n)) for n in self.sizes]).hazards
+
+    def some_index(self, size: Poly) -> Poly:
+        span = 0, self.r.variables.bounds.interval(size)[1] - 1
+        is_data = isinstance(self.block, Data) or self.r.variables.speaks_of_data(self.block.value)
+        return self.r.opaque(self.cause, self.shape, span, is_data=is_data)
+
+    def all_lanes(self) -> list[Poly] | None:
+        if self.count.terms or self.count.constant > _MAX_EXACT_LANES:
+            return None
+        places = product(*(range(size.constant) for size in self.sizes))
+        return [self.number_at([constant(at) for at in place]) for place in places]
+
+    def corners(self) -> list[Poly] | None:
+        """The first and last lanes, if the value is affine in the one axis that goes."""
+        if len(self.sizes) != 1 or not isinstance(self.block, Ints):
+            return None
+        lane = self.r.variables.lanes(self.block.shape)[self.gone[0]].lone_atom
+        if not isinstance(lane, Atom) or lane in self.r.variables.behind(
+            self.block.number.split(lane)
+        ):
+            return None
+        return [self.number_at([at]) for at in (ZERO, self.count - 1)]
+
+    def data(self) -> Data:
+        assert isinstance(self.block, Data)
+        return any_data(self.r, self.cause, _widened(self.block.element), self.shape, self.hazards)
+
+
+def _widened(element: FloatType | Unstated) -> FloatType | Unstated:
+    return SOME_FLOAT if isinstance(element, FloatType) and (element.bits or 0) < 32 else element
+
+
+def _summed(r: Reading, input: Value, dtype: Value) -> Value:
+    """Narrow integers are added in 32 bits."""
+    if not isinstance(dtype, Nothing):
+        return convert(r, input, type_of(dtype))
+    if isinstance(input, Ints) and input.element.bits < 32:
+        return integers.cast(r, input, INT32 if input.element.signed else UINT32)
+    return input
+
+
+@row("tl.sum", on_unknown="total", is_method=True)
+def sum_of(
+    r: Reading, input: Value, axis: Value = NONE, keep_dims: Value = NO, dtype: Value = NONE
+) -> Value:
+    whole = _Reduction(r, "sum", _summed(r, input, dtype), axis, keep_dims)
+    if not isinstance(block := whole.block, Ints):
+        return whole.data()
+    if lanes := whole.all_lanes():
+        number = total(lanes)
+    elif corners := whole.corners():
+        number = arithmetic.floor_divide(total(corners) * whole.count, constant(2))
+    else:
+        span = r.variables.bounds.interval(whole.count * block.number)
+        is_data = r.variables.speaks_of_data(block.value)
+        number = r.opaque(whole.cause, whole.shape, span, is_data=is_data)
+    return integers.result(r, number, block.element, whole.shape, whole.hazards)
+
+
+def _extremum(name: str, pick: Callable[[Sequence[Poly]], Poly]) -> None:
+    def value_of(whole: _Reduction, *, widens: bool) -> Value:
+        if not isinstance(whole.block, Ints):
+            return whole.data()
+        block = whole.block = integers.exact(whole.r, whole.block)
+        if lanes := whole.corners() or whole.all_lanes():
+            number = pick(lanes)
+        else:
+            number = whole.number_at([whole.some_index(size) for size in whole.sizes])
+        element = INT32 if widens and block.element.bits < 32 else block.element
+        value = nonzero(number) if element == BOOL else number
+        return Ints(value, element, whole.shape, whole.hazards)
+
+    def index_of(whole: _Reduction) -> Value:
+        return Ints(whole.some_index(whole.count), INT32, whole.shape, whole.hazards)
+
+    @row(f"tl.{name}", on_unknown="total", is_method=True)
+    def extremum(
+        r: Reading,
+        input: Value,
+        axis: Value = NONE,
+        return_indices: Value = NO,
+        return_indices_tie_break_left: Value = YES,
+        keep_dims: Value = NO,
+    ) -> Value:
+        whole = _Reduction(r, name, input, axis, keep_dims)
+        if bool_of(r, return_indices):
+            return Items((value_of(whole, widens=False), index_of(whole)))
+        return value_of(whole, widens=True)
+
+    @row(f"tl.arg{name}", on_unknown="total", is_method=True)
+    def place(
+        r: Reading, input: Value, axis: Value, tie_break_left: Value = YES, keep_dims: Value = NO
+    ) -> Value:
+        return index_of(_Reduction(r, f"arg{name}", input, axis, keep_dims))
+
+
+_extremum("max", arithmetic.maximum)
+_extremum("min", arithmetic.minimum)
+
+
+@row("tl.cumsum", on_unknown="total", is_method=True)
+def cumsum(
+    r: Reading, input: Value, axis: Value = NO, reverse: Value = NO, dtype: Value = NONE
+) -> Value:
+    whole = _Reduction(r, "cumsum", _summed(r, input, dtype), axis, YES)
+    block, cause = whole.block, whole.cause
+    hazards = maybe_behind(r, cause, block.hazards)
+    if isinstance(block, Data):
+        return any_data(r, cause, _widened(block.element), block.shape, hazards)
+    spans = [r.variables.bounds.interval(block.number * count) for count in (ONE, whole.count)]
+    span = min(low for low, _ in spans), max(high for _, high in spans)
+    number = r.opaque(cause, block.shape, span, is_data=r.variables.speaks_of_data(block.value))
+    return integers.result(r, number, block.element, block.shape, hazards)
+
+
+def _combining(r: Reading, name: str, input: Value, combine_fn: Value) -> Value:
+    """The user's function is read once, on any two values, for whatever else it may do."""
+    blocks, cause = [block_of(r, item) for item in listed(input)], r.cause(f"`tl.{name}`")
+    types = [Type(block.element) for block in blocks if not isinstance(block, Pointer)]
+    if not isinstance(combine_fn, Function) or len(types) < len(blocks):
+        raise Unexpected
+    accesses, phase = len(r.record.accesses), r.phase
+    with r.only_if(r.flag(cause)):
+        result = r.run(combine_fn, [any_tensor(r, cause, of, ()) for of in 2 * types])
+    if len(r.record.accesses) > accesses or r.phase != phase:
+        raise Unexpected
+    return Unknown(lost(r, cause, *blocks, result).cause)
+
+
+@row("tl.reduce", on_unknown="own", is_method=True)
+def reduce(
+    r: Reading, input: Value, axis: Value, combine_fn: Value, keep_dims: Value = NO
+) -> Value:
+    return _combining(r, "reduce", input, combine_fn)
+
+
+@row("tl.associative_scan", on_unknown="own", is_method=True)
+def associative_scan(
+    r: Reading, input: Value, axis: Value, combine_fn: Value, reverse: Value = NO
+) -> Value:
+    return _combining(r, "associative_scan", input, combine_fn)

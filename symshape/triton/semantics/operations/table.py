@@ -1,0 +1,171 @@
+"""A row is a function whose parameters are the options that we understand, by Triton's names.
+
+A call that has no row, that passes another option, or that passes a kind of value which its row
+does not expect, is unknown: it may do anything, so no check is proved.
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeVar
+
+from symshape_solver.conditions import TRUE
+
+from ....errors import InvalidError
+from ..data import lost, take_as
+from ..operators import held, resolved
+from ..reading import Reading
+from ..values import (
+    Data,
+    Integer,
+    Ints,
+    Items,
+    Nothing,
+    Real,
+    Shape,
+    Tensor,
+    Text,
+    Type,
+    Unknown,
+    Value,
+    leaves,
+)
+
+Operation = TypeVar("Operation", bound=Callable[..., Value])
+
+# What an `Unknown` argument does. The row is "total" if Triton takes any value there, and "partial"
+# if that leaves `well_formed` open. One that is "own" sees the argument itself.
+OnUnknown = Literal["total", "partial", "own"]
+
+
+class Row(NamedTuple):
+    operation: Callable[..., Value]
+    signature: inspect.Signature
+    on_unknown: OnUnknown
+    is_method: bool
+
+
+class Unexpected(Exception):
+    """An argument is of a kind that the row does not model."""
+
+
+ROWS: dict[str, Row] = {}
+
+_PREFIXES = (
+    (re.compile(r"triton\.language\.extra\.(?:cuda\.|hip\.)?libdevice(?=\.|$)"), "libdevice"),
+    (re.compile(r"triton\.language(?:\.core|\.standard|\.math|\.random)?(?=\.\w+$)"), "tl"),
+    (re.compile(r"triton\.runtime(?:\.autotuner|\.jit)?(?=\.\w+$)"), "triton"),
+    (re.compile(r"builtins\."), ""),
+)
+
+
+def canonical(path: str) -> str:
+    """The name of a row, from any of the paths by which it can be imported."""
+    for prefix, short in _PREFIXES:
+        if found := prefix.match(path):
+            return short + path[found.end() :]
+    return path
+
+
+def row(
+    *names: str, on_unknown: OnUnknown = "partial", is_method: bool = False
+) -> Callable[[Operation], Operation]:
+    def register(operation: Operation) -> Operation:
+        signature = inspect.signature(operation)
+        ROWS.update(dict.fromkeys(names, Row(operation, signature, on_unknown, is_method)))
+        return operation
+
+    return register
+
+
+def call(r: Reading, name: str, given: Sequence[Value], named: Mapping[str, Value]) -> Value | None:
+    """None if the call is not understood."""
+    if name not in ROWS:
+        return None
+    operation, signature, on_unknown, _ = ROWS[name]
+    try:
+        signature.bind(r, *given, **named)
+    except TypeError as error:
+        if str(error).startswith("missing") and named.keys() <= signature.parameters.keys():
+            raise InvalidError(f"`{name}`: {error}") from None
+        return None
+    arguments = (*given, *named.values())
+    if on_unknown != "own" and any(isinstance(leaf, Unknown) for leaf in leaves(*arguments)):
+        cause = lost(r, "", *arguments).cause
+        if on_unknown == "partial":
+            r.omit(cause, "well_formed")
+        return Unknown(cause)
+    try:
+        return operation(r, *given, **named)
+    except Unexpected:
+        return None
+
+
+def unknown_call(r: Reading, cause: str, arguments: Sequence[Value] | None) -> Unknown:
+    """It may touch any memory, unless it is the user's and its `arguments` hold no address."""
+    r.record.unknown_calls.append(cause)
+    if arguments is not None and not any(map(_may_hold_address, leaves(*arguments))):
+        take_as(r, "floats", *leaves(*arguments))
+        r.take_as_given(f"{cause} makes no address of its own")
+        r.omit(cause, "well_formed")
+        return Unknown(cause)
+    r.omit(cause)
+    if not r.is_dead:
+        r.memory.write(r.memory.pointers)
+    return Unknown(cause)
+
+
+def _may_hold_address(value: Value) -> bool:
+    if isinstance(value, Ints):
+        return value.element.bits > 32 or value.element.narrow is not TRUE
+    return not isinstance(value, Data | Integer | Real | Text | Nothing | Type)
+
+
+# What rows expect of their arguments
+
+
+def block_of(r: Reading, value: Value) -> Tensor:
+    block = held(r, value)
+    if not isinstance(block, Tensor):
+        raise Unexpected
+    return block
+
+
+def constexpr_of(r: Reading, value: Value, role: str) -> Integer:
+    value = resolved(r, value)
+    if isinstance(value, Tensor):
+        raise InvalidError(f"{role} must be a constexpr")
+    if not isinstance(value, Integer):
+        raise Unexpected
+    return value
+
+
+def int_of(r: Reading, value: Value, role: str) -> int:
+    number = r.concrete(constexpr_of(r, value, role).number)
+    if number is None:
+        raise Unexpected
+    return number
+
+
+def bool_of(r: Reading, value: Value) -> bool:
+    return r.decide(constexpr_of(r, value, "this option").truth)
+
+
+def type_of(value: Value) -> Type:
+    if not isinstance(value, Type):
+        raise Unexpected
+    return value
+
+
+def listed(*values: Value) -> tuple[Value, ...]:
+    """Triton takes a shape or axes as one sequence, or one by one."""
+    return values[0].items if len(values) == 1 and isinstance(values[0], Items) else values
+
+
+def shape_from(r: Reading, *values: Value) -> Shape:
+    sizes = tuple(constexpr_of(r, size, "a block's size").number for size in listed(*values))
+    if r.variables.behind(sizes):
+        raise r.unmodelled("a block whose size varies")
+    return sizes

@@ -1,0 +1,96 @@
+"""Casts, and what a kernel can ask of a type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from symshape_solver.conditions import truth
+
+from .. import integers
+from ..constexprs import same_element
+from ..data import lost
+from ..dtypes import IN_TRITON, FloatType, IntType, Unstated
+from ..operators import convert, held, resolved
+from ..reading import Reading
+from ..values import NO, NONE, Data, Integer, Ints, Type, Unknown, Value, is_static
+from .memory import any_tensor
+from .table import Unexpected, block_of, bool_of, row, type_of
+
+
+@row("tl.cast", on_unknown="total", is_method=True)
+def cast(
+    r: Reading,
+    input: Value,
+    dtype: Value,
+    fp_downcast_rounding: Value = NONE,
+    bitcast: Value = NO,
+) -> Value:
+    target = type_of(dtype)
+    if not bool_of(r, bitcast):
+        return convert(r, input, target)
+    block, element, cause = block_of(r, input), target.element, r.cause("a bit cast")
+    if target.is_pointer or not isinstance(block, Ints | Data):
+        return lost(r, cause, block)
+    if isinstance(block, Ints) and isinstance(element, IntType) and element.bits > 1:
+        return integers.reinterpreted(r, block, integers.settled_type(r, element))
+    is_data = isinstance(block, Data) or r.variables.speaks_of_data(block.value)
+    bits = any_tensor(r, cause, target, block.shape, is_data=is_data)
+    assert isinstance(bits, Ints | Data)
+    return replace(bits, hazards=block.hazards)
+
+
+@row("tl.to_tensor", on_unknown="total")
+def to_tensor(r: Reading, x: Value) -> Value:
+    return held(r, x)
+
+
+@row("tl.constexpr", on_unknown="own")
+def constexpr(r: Reading, value: Value) -> Value:
+    value = resolved(r, value)
+    return value if is_static(value) else lost(r, r.cause("a constexpr of a tensor"), value)
+
+
+@row("tl.pointer_type", on_unknown="total")
+def pointer_type(r: Reading, element_ty: Value) -> Value:
+    pointee = type_of(element_ty)
+    if pointee.is_pointer or pointee.shape:
+        raise Unexpected
+    return Type(pointee.element, is_pointer=True)
+
+
+def _predicate(name: str, holds: Callable[[IntType | FloatType], bool]) -> None:
+    @row(f"dtype.{name}")
+    def predicate(r: Reading, of: Value) -> Value:
+        dtype = type_of(of)
+        if dtype.is_pointer or dtype.shape:
+            return Unknown(r.cause(f"`{name}` of this type"), is_static=True)
+        if isinstance(dtype.element, Unstated):
+            return Integer(r.flag(r.cause("a test of a dtype that is not given")))
+        return Integer(truth(holds(dtype.element)))
+
+
+_predicate("is_floating", lambda element: isinstance(element, FloatType))
+_predicate("is_int", lambda element: isinstance(element, IntType))
+_predicate("is_int_signed", lambda element: isinstance(element, IntType) and element.signed)
+_predicate("is_int_unsigned", lambda element: isinstance(element, IntType) and not element.signed)
+
+
+def _is_named(name: str, element: IntType | FloatType) -> None:
+    @row(f"dtype.is_{name}")
+    def is_named(r: Reading, of: Value) -> Value:
+        dtype = type_of(of)
+        if dtype.is_pointer or dtype.shape:
+            return Unknown(r.cause(f"`is_{name}` of this type"), is_static=True)
+        return Integer(same_element(r, dtype.element, element))
+
+
+for _name, _element in IN_TRITON.items():
+    _is_named(_name.replace("bfloat", "bf").replace("float", "fp"), _element)
+_is_named("bool", IN_TRITON["int1"])
+
+
+@row("dtype.is_ptr")
+def is_ptr(r: Reading, of: Value) -> Value:
+    dtype = type_of(of)
+    return Integer.of(dtype.is_pointer and not dtype.shape)

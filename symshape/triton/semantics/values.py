@@ -1,0 +1,386 @@
+"""Everything that a name in a kernel can hold. The union is closed, and `Unknown` is the rest.
+
+No value has a truth or an equality in the host's Python. Each is asked for by name, and whoever
+answers must say what Triton does with that kind of value.
+
+A block is described by one lane. `tl.arange(0, 16)[:, None]*ld + tl.arange(0, 32)` is the
+polynomial `a*ld + b`, where the symbol `a` stands for any index of an axis of 16, second from the
+right, and `b` for any of a last axis of 32. An axis of size 1 has no symbol, so broadcasting costs
+nothing.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Literal, NamedTuple, NoReturn, Protocol
+
+from symshape_solver.arithmetic import indicator
+from symshape_solver.conditions import FALSE, Condition, all_of, nonzero, truth
+from symshape_solver.poly import Poly, constant
+
+from ...frontends.source import Source
+from ...ir.expr import Position
+from .dtypes import Element, FloatType, IntType, Unstated
+from .views import TensorView
+
+Shape = tuple[Poly, ...]
+
+
+class Hazard(NamedTuple):
+    """A step on the way to a value, wherever `when` holds: a result that must fit, or a divisor.
+
+    It does harm only in the lanes whose value is used, so it travels with the value.
+    """
+
+    kind: Literal["int32", "int64", "divisor"]
+    when: Condition
+    value: Poly
+    position: Position
+
+
+Hazards = tuple[Hazard, ...]
+
+
+class Term(NamedTuple):
+    """Data that we do not compute, as some function of integers. Equal terms are equal data."""
+
+    function: int
+    arguments: tuple[Poly, ...]
+
+
+class _Closed:
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a kernel's value has no truth in the host")
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a kernel's value has no equality in the host")
+
+
+@dataclass(frozen=True, eq=False)
+class _Integral(_Closed):
+    """A bool's value is a condition."""
+
+    value: Poly | Condition
+
+    @property
+    def is_bool(self) -> bool:
+        return not isinstance(self.value, Poly)
+
+    @property
+    def number(self) -> Poly:
+        return self.value if isinstance(self.value, Poly) else indicator(self.value)
+
+    @property
+    def truth(self) -> Condition:
+        return nonzero(self.value) if isinstance(self.value, Poly) else self.value
+
+
+# Known when Triton compiles the kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Integer(_Integral):
+    """A Python int or bool, which may depend on the sizes."""
+
+    @classmethod
+    def of(cls, value: int) -> Integer:
+        return cls(truth(value) if isinstance(value, bool) else constant(value))
+
+    @property
+    def literal(self) -> int | None:
+        """Its value, if that is the same at every size."""
+        number = self.number
+        return None if number.terms else bool(number.constant) if self.is_bool else number.constant
+
+
+@dataclass(frozen=True, eq=False)
+class Real(_Closed):
+    """A Python float. `value` is None if it depends on the sizes."""
+
+    value: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Text(_Closed):
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Nothing(_Closed):
+    """Python's None."""
+
+
+@dataclass(frozen=True, eq=False)
+class Items(_Closed):
+    """A tuple or a list. Its length is known early, whatever its items are."""
+
+    items: tuple[Value, ...]
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Table(_Closed):
+    entries: Mapping[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(_Closed):
+    value: slice
+
+
+@dataclass(frozen=True, eq=False)
+class Type(_Closed):
+    element: Element
+    is_pointer: bool = False
+    shape: Shape = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Named(_Closed):
+    """A module or a function of Triton's or of Python's, by its dotted name."""
+
+    path: str
+
+
+@dataclass(frozen=True, eq=False)
+class Namespace(_Closed):
+    """A live module of the user's."""
+
+    module: ModuleType
+
+
+@dataclass(frozen=True, eq=False)
+class Method(_Closed):
+    """The row of the table that has this name, with its first argument."""
+
+    name: str
+    receiver: Value
+
+
+class Module(Protocol):
+    """The global names that a function sees."""
+
+    source: Source
+
+    def lookup(self, name: str) -> Value | ast.expr | None:
+        """Its value, or the expression that gives it, or None if there is no such name."""
+
+    def may_change(self, name: str) -> bool:
+        """Whether a list or the like under this name may be changed after it is made."""
+
+
+@dataclass(frozen=True, eq=False)
+class Function(_Closed):
+    """One of the user's. It follows Triton's rules if it is jitted, and otherwise Python's."""
+
+    node: ast.FunctionDef | ast.Lambda
+    module: Module
+    is_jitted: bool
+    defaults: Mapping[str, Value | ast.expr]
+    closure: Mapping[str, Value] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.node.name if isinstance(self.node, ast.FunctionDef) else "lambda"
+
+    @property
+    def parameters(self) -> list[ast.arg]:
+        arguments = self.node.args
+        return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter.arg for parameter in self.parameters]
+
+
+@dataclass(frozen=True, eq=False)
+class Iterations(_Closed):
+    """A `range`. The limits of one that is not static may be tensors."""
+
+    start: Value
+    stop: Value
+    step: Value
+    is_static: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Config(_Closed):
+    """A `triton.Config`: all the arguments that it adds to a launch."""
+
+    arguments: Mapping[str, Value]
+    has_hook: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class HostTensor(_Closed):
+    """A tensor as the launcher sees it. In the kernel it is a pointer."""
+
+    view: TensorView
+
+
+# Known when the kernel runs
+
+
+@dataclass(frozen=True, eq=False)
+class Ints(_Integral):
+    """A scalar or a block of integers, as mathematical ones.
+
+    An int64 that `may_wrap` is right only modulo 2**64, until a hazard says that it fits.
+    """
+
+    element: IntType
+    shape: Shape = ()
+    hazards: Hazards = ()
+    may_wrap: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Data(_Closed):
+    """Values that no address follows. `cause` says where they come from.
+
+    `content` is what they are, if they come straight from an argument that holds integers.
+    """
+
+    element: FloatType | Unstated
+    shape: Shape
+    hazards: Hazards
+    term: Term
+    cause: str
+    content: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer(_Closed):
+    """`which` is the number of the argument that it points into, one of the `targets`."""
+
+    targets: frozenset[int]
+    which: Poly
+    offset: Poly
+    shape: Shape = ()
+    hazards: Hazards = ()
+
+
+# Either, or not known
+
+
+@dataclass(frozen=True, eq=False)
+class Specialisable(_Closed):
+    """A `constexpr` where the arguments behind it are 1, which is `when`, and else a `tensor`.
+
+    The constexpr would become that very tensor, so most uses need no case for each.
+    """
+
+    when: Condition
+    constexpr: Integer
+    tensor: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown(_Closed):
+    """Anything at all, or any constexpr if it `is_static`. `cause` names what is not modelled.
+
+    One that `has_expired` was a local of a branch or a loop, so the name is free again.
+    """
+
+    cause: str
+    is_static: bool = False
+    has_expired: bool = False
+
+
+Tensor = Ints | Data | Pointer
+Static = (
+    Integer
+    | Real
+    | Text
+    | Nothing
+    | Table
+    | Slice
+    | Type
+    | Named
+    | Namespace
+    | Function
+    | Config
+    | HostTensor
+)
+Value = Static | Tensor | Items | Method | Iterations | Specialisable | Unknown
+
+NONE, NO, YES = Nothing(), Integer.of(False), Integer.of(True)
+
+
+def leaves(*values: Value) -> Iterator[Value]:
+    """The values themselves, with whatever holds others opened."""
+    for value in values:
+        match value:
+            case Items(items):
+                yield from leaves(*items)
+            case Table(entries):
+                yield from leaves(*entries.values())
+            case Method(_, inner) | Specialisable(_, _, inner):
+                yield from leaves(inner)
+            case Iterations(start, stop, step):
+                yield from leaves(start, stop, step)
+            case _:
+                yield value
+
+
+def is_static(*values: Value) -> bool:
+    return all(
+        isinstance(leaf, Static) or (isinstance(leaf, Unknown) and leaf.is_static)
+        for leaf in leaves(*values)
+    )
+
+
+def is_bound(names: Mapping[str, Value], name: str) -> bool:
+    value = names.get(name)
+    return value is not None and not (isinstance(value, Unknown) and value.has_expired)
+
+
+def hazards_of(*values: Value) -> Hazards:
+    return joined(*(leaf.hazards for leaf in leaves(*values) if isinstance(leaf, Tensor)))
+
+
+def joined(*groups: Hazards) -> Hazards:
+    full = [group for group in groups if group]
+    if len(full) < 2:
+        return full[0] if full else ()
+    return tuple({hazard: None for group in full for hazard in group})
+
+
+def only_where(condition: Condition, hazards: Iterable[Hazard]) -> Hazards:
+    guarded = (hazard._replace(when=all_of((condition, hazard.when))) for hazard in hazards)
+    return tuple([hazard for hazard in guarded if hazard.when is not FALSE])
+
+
+def described(value: Value) -> str:
+    """For a message."""
+    match value:
+        case Integer():
+            return "a constexpr"
+        case Ints() | Specialisable():
+            return "an integer tensor"
+        case Data():
+            return "floating-point data"
+        case Text(text):
+            return f"`{text!r:.60}`"
+        case Real():
+            return "a float"
+        case Nothing():
+            return "`None`"
+        case Items():
+            return "a tuple"
+        case Named(path):
+            return f"`{path}`"
+    return f"a {type(value).__name__.lower()}"
+
+
+def defaults_of(node: ast.FunctionDef | ast.Lambda) -> dict[str, ast.expr]:
+    arguments = node.args
+    positional = reversed((*arguments.posonlyargs, *arguments.args))
+    pairs = (
+        *zip(positional, reversed(arguments.defaults), strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    )
+    return {parameter.arg: value for parameter, value in pairs if value is not None}

@@ -1,0 +1,277 @@
+"""The symbols that stand for what varies within a launch, and what is always true of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from symshape_solver import arithmetic, intervals
+from symshape_solver.bounds import Bounds
+from symshape_solver.budget import Attempt, Budget
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts
+from symshape_solver.factors import divide, exact_quotient
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import Interval
+from symshape_solver.learning import learn
+from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver.prover import search
+from symshape_solver.rewriting import proves, proves_by_interval
+
+_PREFIX = "#"  # no identifier has it
+_SIGN_SHARE = 0.1  # of the budget
+
+
+class Range(NamedTuple):
+    """A program id, a loop's variable, or a lane of the `axis` that is counted from the right."""
+
+    name: str
+    start: Poly
+    stop: Poly
+    step: Poly = ONE
+    axis: int | None = None
+    is_downward: bool = False
+
+    def holds(self, value: Poly) -> list[Condition]:
+        first, last = ("<=", ">") if self.is_downward else (">=", "<")
+        return [compare(value, first, self.start), compare(value, last, self.stop)]
+
+
+class Read(NamedTuple):
+    """An integer in an argument that is never written. The program loads it where `when` holds."""
+
+    target: int
+    offset: Poly
+    when: Condition
+    low: Poly | None
+    high: Poly | None
+    span: Interval
+
+
+class Opaque(NamedTuple):
+    """Any integer in `span`. Those of one `source` are equal where their `indices` are.
+
+    It `is_data` if it comes from memory, so that only the user can say more of it.
+    """
+
+    source: int
+    cause: str
+    indices: tuple[Poly, ...]
+    span: Interval
+    is_data: bool = False
+
+
+class Division(NamedTuple):
+    """Its two results are `Range`s, of whose values only one pair solves the `equation`.
+
+    As symbols they keep what the normal form would lose: that `x % d` is just a number below `d`.
+    """
+
+    dividend: Poly
+    divisor: Poly
+    quotient: Poly
+    remainder: Poly
+
+    @property
+    def equation(self) -> Condition:
+        return compare(self.dividend, "==", self.divisor * self.quotient + self.remainder)
+
+
+Meaning = Range | Read | Opaque
+
+
+class Variables:
+    def __init__(self, facts: Facts, grid: Iterable[Poly], budget: Budget) -> None:
+        self.meanings: dict[str, Meaning] = {}  # each after those that it depends on
+        self.divisions: dict[str, Division] = {}  # under each of its results
+        self.budget = budget
+        self._digits: dict[tuple[Poly, Poly], tuple[Poly, Poly] | None] = {}
+        self._symbols: dict[Meaning, Poly] = {}
+        self._flags: dict[str, Condition] = {}
+        self._ranges = dict(facts.ranges)
+        self._sources = count()
+        self._facts = facts
+        self.bounds = Bounds(self._ranges)
+        self.grid = list(grid)
+        self.programs = [self.new(Range(f"pid{n}", ZERO, size)) for n, size in enumerate(self.grid)]
+        launched = (compare(*pair) for pair in zip(self.programs, "<<<", self.grid, strict=False))
+        with Attempt(budget):
+            self.bounds = learn(self.bounds, (*facts.conditions, *launched))
+
+    def new(self, meaning: Meaning) -> Poly:
+        name = f"{_PREFIX}{len(self.meanings):06}"
+        self.meanings[name], self._ranges[name] = meaning, self._span(meaning)
+        return symbol(name)
+
+    def named(self, meaning: Meaning) -> Poly:
+        if meaning not in self._symbols:
+            self._symbols[meaning] = self.new(meaning)
+        return self._symbols[meaning]
+
+    def lanes(self, shape: tuple[Poly, ...]) -> tuple[Poly, ...]:
+        axes = zip(shape, reversed(range(len(shape))), strict=True)
+        return tuple(
+            ZERO if size == ONE else self.named(Range("lane", ZERO, size, axis=axis))
+            for size, axis in axes
+        )
+
+    def opaque(
+        self, cause: str, indices: Iterable[Poly], span: Interval, *, is_data: bool = False
+    ) -> Poly:
+        return self.named(Opaque(next(self._sources), cause, tuple(indices), span, is_data))
+
+    def uniform_flag(self, cause: str) -> Condition:
+        """A fact of the whole launch that we do not know. One cause is one fact."""
+        if cause not in self._flags:
+            self._flags[cause] = compare(self.opaque(cause, (), (0, 1)), ">", 0)
+        return self._flags[cause]
+
+    def speaks_of_data(self, *parts: Poly | Condition) -> bool:
+        meanings = (self.meanings[name] for name in self.behind(parts))
+        return any(isinstance(m, Read) or (isinstance(m, Opaque) and m.is_data) for m in meanings)
+
+    def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
+        """`x//d` and `x % d` in symbols, if they vary, and `x >= 0` and `d >= 1` on every path."""
+        if (x, d) not in self._digits:
+            self._digits[x, d] = self._new_digits(x, d) if d.terms else None
+        return self._digits[x, d]
+
+    def _new_digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
+        meanings = [self.meanings[name] for name in self.behind((x, d))]
+        if not meanings or not all(isinstance(meaning, Range) for meaning in meanings):
+            return None
+        signs = compare(x, ">=", 0), compare(d, ">=", 1)
+        if not all(self.settled_on((), sign) is TRUE for sign in signs):
+            return None
+        if related := self._by_earlier_digits(x, d):
+            return related
+        own = self.meanings.get(str(x.lone_atom)) if x == symbol(str(x.lone_atom)) else None
+        rows = exact_quotient(own.stop, d) if isinstance(own, Range) and own.step == ONE else None
+        results = self.new(Range("quotient", ZERO, rows or x + 1)), self.new(Range("rest", ZERO, d))
+        self.divisions.update({str(r.lone_atom): Division(x, d, *results) for r in results})
+        return results
+
+    def _by_earlier_digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
+        """So that `i % w`, `i//w % h` and `i//(h*w)` are digits of one number, in any order."""
+        for dividend, divisor, quotient, rest in list(self.divisions.values()):
+            if dividend == x and (more := exact_quotient(d, divisor)):
+                high, low = self._divided(quotient, more)  # x//(a*b) == x//a//b
+                return high, low * divisor + rest
+            if dividend == x and (fewer := exact_quotient(divisor, d)):
+                high, low = self._divided(rest, d)  # x//a == x//(a*b)*b + x % (a*b)//a
+                return quotient * fewer + high, low
+        whole, part = divide(x, d)  # (d*a + b)//d == a + b//d
+        if whole == ZERO or not self.divisions.keys() & part.symbols:
+            return None
+        is_digit = self.settled_on((), all_of((compare(part, ">=", 0), compare(part, "<", d))))
+        high, low = (ZERO, part) if is_digit is TRUE else self._divided(part, d)
+        return whole + high, low
+
+    def _divided(self, x: Poly, d: Poly) -> tuple[Poly, Poly]:
+        return self.digits(x, d) or (arithmetic.floor_divide(x, d), arithmetic.remainder(x, d))
+
+    def is_range(self, name: str) -> bool:
+        return isinstance(self.meanings[name], Range)
+
+    def _span(self, meaning: Meaning) -> Interval:
+        interval = self.bounds.interval
+        match meaning:
+            case Range(_, start, stop):
+                low, high = (stop + 1, start) if meaning.is_downward else (start, stop - 1)
+                span = interval(low)[0], interval(high)[1]
+            case Read(low=least, high=most, span=typed):
+                span = (
+                    typed[0] if least is None else max(typed[0], interval(least)[0]),
+                    typed[1] if most is None else min(typed[1], interval(most)[1]),
+                )
+            case Opaque(span=span):
+                pass
+        return intervals.hull(span, (span[0], span[0])) if span[0] > span[1] else span
+
+    def promises(self, name: str) -> list[Condition]:
+        """What the user has promised of a value, where it is loaded."""
+        meaning = self.meanings[name]
+        if not isinstance(meaning, Read):
+            return []
+        ends = zip((">=", "<="), (meaning.low, meaning.high), strict=True)
+        return [compare(symbol(name), op, end) for op, end in ends if end is not None]
+
+    def equations(self, names: Iterable[str]) -> list[Condition]:
+        return [self.divisions[name].equation for name in names if name in self.divisions]
+
+    def behind(self, parts: Iterable[Poly | Condition]) -> list[str]:
+        """The variables that these depend on, each after those that it depends on."""
+        found: set[str] = set()
+        pending = list(parts)
+        while pending:
+            for name in pending.pop().symbols - found:
+                if name in self.meanings:
+                    found.add(name)
+                    pending += self.divisions.get(name) or _parts(self.meanings[name])
+        return sorted(found)
+
+    def renaming(
+        self, changes: Mapping[str, Poly], parts: Iterable[Poly | Condition]
+    ) -> dict[str, Poly]:
+        """The changes of lanes, with those that they bring to what the parts load at them."""
+        values = dict(changes)
+        for name in self.behind(parts):
+            meaning = moved = self.meanings[name]
+            if division := self.divisions.get(name):
+                x, d = (arithmetic.substitute(operand, values) for operand in division[:2])
+                if (x, d) != division[:2]:
+                    values[name] = self._divided(x, d)[symbol(name) == division.remainder]
+            elif isinstance(meaning, Read):
+                offset = arithmetic.substitute(meaning.offset, values)
+                when = arithmetic.substitute_in(meaning.when, values)
+                moved = meaning._replace(offset=offset, when=when)
+            elif isinstance(meaning, Opaque):
+                indices = tuple(arithmetic.substitute(at, values) for at in meaning.indices)
+                moved = meaning._replace(indices=indices)
+            if moved != meaning:
+                values[name] = self.named(moved)
+        return values
+
+    def evident(self, condition: Condition) -> bool:
+        """By intervals alone."""
+        return all(proves_by_interval(self.bounds, part) for part in conjuncts(condition))
+
+    def rules_out(self, *conditions: Condition) -> bool:
+        """Whether it is proved that they never hold together."""
+        if self.evident(~conditions[-1]):
+            return True
+        with Attempt(self.budget):
+            return learn(self.bounds, conditions).contradictory
+        return False
+
+    def settled(self, condition: Condition) -> Condition:
+        """TRUE or FALSE if it is proved so in every program, and otherwise itself."""
+        if self.evident(condition):
+            return TRUE
+        if self.evident(~condition):
+            return FALSE
+        with Attempt(self.budget):
+            if proves(self.bounds, condition):
+                return TRUE
+            if proves(self.bounds, ~condition):
+                return FALSE
+        return condition
+
+    def settled_on(self, path: Sequence[Condition], condition: Condition) -> Condition:
+        """As `settled`, but for the programs and iterations on this path, and with more effort."""
+        if (quick := self.settled(condition)) is TRUE or quick is FALSE:
+            return quick
+        names = self.behind((*path, condition))
+        ranges = ((symbol(name), self.meanings[name]) for name in names)
+        running = [end for at, kind in ranges if isinstance(kind, Range) for end in kind.holds(at)]
+        facts = self._facts.declaring({name: self._ranges[name] for name in names})
+        fails = all_of((*running, *self.equations(names), *path, ~condition))
+        share = self.budget if self.budget.spent else Budget(self.budget.timeout_ms * _SIGN_SHARE)
+        outcome = search(facts, fails, share, small=False)
+        return TRUE if outcome.status == "unsat" else condition
+
+
+def _parts(meaning: Meaning) -> tuple[Poly | Condition, ...]:
+    if isinstance(meaning, Range):
+        return meaning.start, meaning.stop, meaning.step
+    return (meaning.offset, meaning.when) if isinstance(meaning, Read) else meaning.indices
