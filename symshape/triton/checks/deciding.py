@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from symshape_solver.budget import Budget
@@ -19,6 +19,7 @@ from .claims import Claim, Fault, not_modelled
 from .form import no_overflow, well_formed
 from .models import Model, Models
 from .races import lane_race_free, race_free
+from .remembered import Remembered
 
 Filter = Callable[[Claim], bool] | None
 
@@ -41,7 +42,7 @@ class Decider:
         configs = (Models(kernel, launch, facts, budget) for launch in launches)
         self.configs = [models for models in configs if models.is_possible]
         self.consulted: dict[Model, None] = {}
-        self._claims: dict[tuple[Model, Property], list[Claim]] = {}
+        self._claims: dict[tuple[Model, Property], Remembered[Claim]] = {}
         if not self.configs:
             raise ContradictionError(
                 "no sizes satisfy the assumptions and allow this launch: sizes and strides are not"
@@ -50,10 +51,10 @@ class Decider:
         for models in self.configs:
             _raise_if_none_compiles(models)
 
-    def claims(self, model: Model, name: Property) -> list[Claim]:
+    def claims(self, model: Model, name: Property) -> Remembered[Claim]:
         """Those that are not evident."""
         if (model, name) not in self._claims:
-            self._claims[model, name] = list(_CLAIMS[name](model))
+            self._claims[model, name] = Remembered(_CLAIMS[name](model))
         return self._claims[model, name]
 
     def decide_all(self) -> dict[Property, Decision[Fault]]:
@@ -70,16 +71,37 @@ class Decider:
         for models in self.configs:
             if name == "well_formed":
                 yield of(models.grid)
-            if models.general and all(of(model).verdict == "proved" for model in models.general):
+            self.consulted.update(dict.fromkeys(models.general))
+            wide = (o for m in models.general for o in self._obligations(m, name, cheaply, only))
+            undischarged = _first_undischarged(wide, cheaply)
+            if models.general and undischarged is None:
                 continue
-            number = -1
-            for number, model in enumerate(models.cases):
-                if number and self.budget.spent:
-                    yield decide([Gap(self.budget.reason)])
-                    return
-                yield of(model)
-            if number < 0 and name != "well_formed":
-                yield decide([Gap("the grid is too large to be launched at any size")])
+            if undischarged and undischarged.evidence and name == "no_overflow":
+                # The cases come smallest first, and an overflow is in one of the last.
+                nearby = map(of, models.around(undischarged.evidence.point))
+                yield from (decision for decision in nearby if decision.evidence)
+            yield from self._of_cases(models, name, of, cheaply)
+
+    def _of_cases(
+        self, models: Models, name: Property, of: Callable[[Model], Decision[Fault]], cheaply: bool
+    ) -> Iterator[Decision[Fault]]:
+        number = -1
+        for number, model in enumerate(models.cases):
+            if number and self.budget.spent:
+                yield decide([Gap(self.budget.reason)])
+                return
+            yield (decision := of(model))
+            if decision.verdict == "unknown" and self._has_no_fault(models.general, name, cheaply):
+                return
+        if number < 0 and name != "well_formed":
+            yield decide([Gap("the grid is too large to be launched at any size")])
+
+    def _has_no_fault(self, general: Sequence[Model], name: Property, cheaply: bool) -> bool:
+        """Then the other cases cannot turn an `unknown` into a refutation."""
+        if not general or not all(model.record.accesses for model in general):
+            return False
+        claims = (c for model in general for c in self.claims(model, name) if not c.uncertainty)
+        return _first_undischarged(claims, cheaply) is None
 
     def _obligations(
         self, model: Model, name: Property, cheaply: bool, only: Filter
@@ -99,12 +121,11 @@ class Decider:
             self.claims(model, "in_bounds") if record.trusted and name != "in_bounds" else ()
         ):
             access = claim.events[0].event
-            if isinstance(access, Access) and access.pointer in record.trusted:
-                if decide([claim], cheaply=cheaply).verdict != "proved":
-                    pointer = access.pointer
-                    yield Gap(
-                        f"it relies on the values in `{pointer}`, which may be read out of bounds"
-                    )
+            pointer = access.pointer if isinstance(access, Access) else None
+            if pointer in record.trusted and decide([claim], cheaply=cheaply).verdict != "proved":
+                yield Gap(
+                    f"it relies on the values in `{pointer}`, which may be read out of bounds"
+                )
 
     def _with_no_other_choice(self, model: Model) -> Iterator[Claim]:
         """An autotuner passes over a configuration that asserts, unless all of them do."""
@@ -139,6 +160,14 @@ class Decider:
                 yield questions_script(ranges, oracle.facts.conditions, questions)
             if self.budget.spent:
                 raise LimitError("the kernel has too many cases to write within the budget")
+
+
+def _first_undischarged(
+    obligations: Iterable[Claim | Gap], cheaply: bool
+) -> Decision[Fault] | None:
+    """For where only a proof is of use, so that the rest need not be searched for a fault."""
+    decisions = (decide([obligation], cheaply=cheaply) for obligation in obligations)
+    return next((decision for decision in decisions if decision.verdict != "proved"), None)
 
 
 def _raise_if_none_compiles(models: Models) -> None:

@@ -18,7 +18,7 @@ TENSORS_FIT = f"no size, stride or extent of a tensor reaches 2**{_MAX_EXTENT_BI
 
 
 def no_overflow(model: Model) -> Iterator[Claim]:
-    return _uses(model, "no_overflow")
+    yield from _uses(model, "no_overflow")
 
 
 def well_formed(model: Model) -> Iterator[Claim]:

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
 from functools import cached_property, reduce
-from itertools import tee
 
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import Condition, all_of, any_of, compare
 from symshape_solver.facts import Facts
-from symshape_solver.poly import ONE, Poly, product
+from symshape_solver.poly import ONE, Point, Poly, product
 from symshape_solver.prover import admissible_point
 
 from ...errors import SymshapeError
 from ..launch.binding import read, views_of
 from ..launch.launches import Kernel, Launch
-from ..launch.powers import each_value, generalised
+from ..launch.powers import each_value, generalised, value_at
 from ..lowering.sites import LaunchOracle, Placed
 from ..semantics.cases import Case, in_each_case
 from ..semantics.records import Access, Event, Record, Violation
 from ..semantics.variables import Variables
+from .remembered import Remembered
 
 GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
 
@@ -64,7 +63,7 @@ class Models:
     def __init__(self, kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> None:
         self.kernel, self.launch, self.budget = kernel, launch, budget
         self.facts = facts.assuming(tensors_exist(launch))
-        (self._cases,) = tee(self._each_case(), 1)
+        self.cases = Remembered(self._each_case())
 
     @cached_property
     def is_possible(self) -> bool:
@@ -80,9 +79,9 @@ class Models:
                 return list(self._read(*wider))
         return []
 
-    @property
-    def cases(self) -> Iterator[Model]:
-        return copy(self._cases)  # a copy of a `tee` starts over, from what that has kept
+    def around(self, sizes: Point) -> Iterator[Model]:
+        """Those with the block sizes that these sizes choose."""
+        return self._read(value_at(self.kernel, self.launch, sizes), self.facts)
 
     def _each_case(self) -> Iterator[Model]:
         for launch in each_value(self.kernel, self.launch, self.facts, self.budget):

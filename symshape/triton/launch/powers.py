@@ -5,14 +5,15 @@ Triton compiles a kernel for each value, so each value is a case. Often one proo
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 
 from symshape_solver.arithmetic import substitute, substitute_in
-from symshape_solver.atoms import Choice, compounds
+from symshape_solver.atoms import Choice, Compound, Maximum, compounds
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import all_of
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import Interval, hull
-from symshape_solver.poly import Poly, from_atom, symbol
+from symshape_solver.poly import Point, Poly, from_atom, symbol
 from symshape_solver.prover import satisfy
 from symshape_solver.rewriting import proves_by_interval
 
@@ -51,7 +52,29 @@ def generalised(
         if is_power_or_zero(from_atom(choice), powers):
             powers |= {name}
         launch = _with(launch, {choice: symbol(name)})
-    return (launch, facts.declaring(ranges), powers) if ranges else None
+    if not ranges:
+        return None
+    # A block of `min(1024, power)` lanes is a better radix as one symbol.
+    box = facts.declaring(ranges).box
+    for number, sign in product(_constexprs(kernel, launch), (1, -1)):
+        atom = number.lone_atom
+        is_limited = isinstance(atom, Maximum) and number == from_atom(atom) * sign
+        if isinstance(atom, Maximum) and is_limited and atom.symbols <= ranges.keys():
+            name = f"{_PREFIX}constexpr {len(ranges)}"
+            powers |= {name} if is_power_or_zero(number, powers) else set()
+            ranges[name] = box.interval(number)
+            launch = _with(launch, {atom: symbol(name) * sign})
+    return launch, facts.declaring(ranges), powers
+
+
+def value_at(kernel: Kernel, launch: Launch, sizes: Point) -> Launch:
+    """The one of `each_value` that has these sizes."""
+    while choice := _outermost_choice(kernel, launch):
+        is_then = choice.condition.evaluate(sizes)
+        holds = choice.condition if is_then else ~choice.condition
+        launch = _with(launch, {choice: choice.then if is_then else choice.otherwise})
+        launch = replace(launch, case=all_of((launch.case, holds)))
+    return launch
 
 
 def _span(facts: Facts, choice: Choice) -> Interval:
@@ -66,14 +89,18 @@ def _span(facts: Facts, choice: Choice) -> Interval:
     return hull(spans[0], spans[-1])
 
 
-def _outermost_choice(kernel: Kernel, launch: Launch) -> Choice | None:
+def _constexprs(kernel: Kernel, launch: Launch) -> list[Poly]:
     names = (p.name for p in kernel.parameters if p.is_constexpr or p.name in launch.constexprs)
     values = leaves(*(launch.arguments[name] for name in names))
-    atoms = compounds(v.number for v in values if isinstance(v, Integer) and not v.is_bool)
+    return [value.number for value in values if isinstance(value, Integer) and not value.is_bool]
+
+
+def _outermost_choice(kernel: Kernel, launch: Launch) -> Choice | None:
+    atoms = compounds(_constexprs(kernel, launch))
     return next((atom for atom in reversed(atoms) if isinstance(atom, Choice)), None)
 
 
-def _with(launch: Launch, values: Mapping[Choice, Poly]) -> Launch:
+def _with(launch: Launch, values: Mapping[Compound, Poly]) -> Launch:
     def changed(argument: Value) -> Value:
         match argument:
             case Integer(Poly() as number):

@@ -159,9 +159,9 @@ class Carried:
             meaning = variables.meanings[name]
             if isinstance(meaning, Opaque) and meaning.indices:
                 return False
-            if isinstance(meaning, Range) and meaning.axis is None:
-                if name not in variables.divisions:
-                    return False
+            is_counter = isinstance(meaning, Range) and meaning.axis is None
+            if is_counter and name not in variables.divisions:
+                return False
         return True
 
     def trips_while(self, test: Callable[[], Condition]) -> Poly | None:

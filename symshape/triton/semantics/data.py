@@ -107,10 +107,9 @@ def common_element(name: str, *operands: Value, is_float: bool = False) -> Float
         unstated = (element.pointers for element in elements if isinstance(element, Unstated))
         return Unstated(frozenset().union(*unstated))
     is_alone = len(elements) == len(floats) == 1
-    if is_alone and all(isinstance(operand, Data | Real | Integer) for operand in operands):
-        if name in _KEEP_THEIR_TYPE or (floats[0].bits or 0) >= 32:
-            return floats[0]
-    return SOME_FLOAT
+    if not (is_alone and all(isinstance(operand, Data | Real | Integer) for operand in operands)):
+        return SOME_FLOAT
+    return floats[0] if name in _KEEP_THEIR_TYPE or (floats[0].bits or 0) >= 32 else SOME_FLOAT
 
 
 def elementwise(r: Reading, name: str, *operands: Value, is_float: bool = False) -> Data | Unknown:

@@ -142,10 +142,10 @@ def expect_integers(r: Reading, *values: Value) -> None:
 
 
 def _on_data(r: Reading, op: str, a: Value, b: Value) -> Value:
-    if op in ("&", "|", "^") and all(_may_be_mask(side) for side in (a, b)):
-        if any(isinstance(side, Ints) for side in (a, b)):
-            take_as(r, "bools", a, b)
-            return integers.binary(r, op, test(r, a), test(r, b))
+    are_masks = _may_be_mask(a) and _may_be_mask(b)
+    if op in ("&", "|", "^") and are_masks and (isinstance(a, Ints) or isinstance(b, Ints)):
+        take_as(r, "bools", a, b)
+        return integers.binary(r, op, test(r, a), test(r, b))
     if op in _ON_INTEGERS_ONLY:
         expect_integers(r, a, b)
     if op in ("//", "%") and not (isinstance(b, Integer) and b.literal):
@@ -253,9 +253,12 @@ def pointee(r: Reading, pointer: Pointer) -> Element | None:
 def convert(r: Reading, value: Value, to: Type) -> Value:
     """`value.to(to)`."""
     element, source = to.element, held(r, value)
-    if isinstance(source, Pointer) and to.is_pointer and element != SOME_FLOAT:
-        if pointee(r, source) == element:
-            return source
+    if (
+        isinstance(source, Pointer)
+        and to.is_pointer
+        and pointee(r, source) == element != SOME_FLOAT
+    ):
+        return source
     if to.is_pointer or not isinstance(source, Ints | Data):
         return Unknown(lost(r, r.cause("this cast"), source).cause)
     if not isinstance(element, IntType):

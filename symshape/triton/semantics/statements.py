@@ -120,9 +120,9 @@ class Interpreter(Expressions):
             columns = zip(*(each.items for each in tuples), strict=True)
             rows = zip(*(self.of_one_type(list(column)) for column in columns), strict=True)
             return [Items(items, tuples[0].fields) for items in rows] or values
-        if any(isinstance(value, Specialisable) for value in values):
-            if not any(isinstance(value, Tensor) for value in values):
-                return self.of_one_type([resolved(self.r, value) for value in values])
+        has_tensor = any(isinstance(value, Tensor) for value in values)
+        if not has_tensor and any(isinstance(value, Specialisable) for value in values):
+            return self.of_one_type([resolved(self.r, value) for value in values])
         if self.frame.may_skip_code and not all(isinstance(value, Tensor) for value in values):
             cause = self.r.cause("a result that may be a constexpr")
             return [Unknown(lost(self.r, cause, *values).cause)] * len(values)

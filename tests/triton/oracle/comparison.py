@@ -14,12 +14,13 @@ from functools import cache, cached_property, partial
 from random import Random
 from typing import NamedTuple
 
-from symshape import UndecidedError, UnsupportedError
+from symshape import InvalidError, UndecidedError, UnsupportedError
 
 from .faults import DOES_NOT_COMPILE, is_in_bounds, observe
 from .points import sample_points
 from .reports import claims_of_check, claims_of_query, gave_up
 from .tensors import Tensor
+from .values import wrap
 
 _FOUNDATIONS = ("no_overflow", "well_formed")
 _REPLAY_SEEDS = 6
@@ -87,6 +88,9 @@ class _Comparer:
             else:
                 claims = claims_of_check(self._kernel, *self._symbolic, timeout_ms)
         except Exception as error:
+            if isinstance(error, InvalidError) and self._never_compiles():
+                self.result.verdicts = {"well_formed": "refuted"}
+                return {}
             self._disagree(f"symshape raises {type(error).__name__}", traceback.format_exc(-4))
             claims = gave_up(error)
         self.result.verdicts = {name: claim.verdict for name, claim in claims.items()}
@@ -94,6 +98,11 @@ class _Comparer:
             n: str(c.reason) for n, c in claims.items() if c.verdict == "unknown"
         }
         return {n: claim.witness for n, claim in claims.items() if claim.verdict == "refuted"}
+
+    def _never_compiles(self):
+        """Then it is bad input, and an error is the right answer."""
+        points = sample_points(self._case.sizes, Random(0), 6, 4)
+        return all(launch.error for at in points for launch in self._launches(at))
 
     def _launches(self, at):
         """There are none at a size where no data can keep the promises."""
@@ -151,6 +160,7 @@ class _Comparer:
             return
         self.result.counts["programs compared with the model"] += 1
         real = {access[:4] for access in trace.accesses if access.program == program}
+        real, modelled = ({(*at[:3], wrap(at[3], 64)) for at in made} for made in (real, modelled))
         if real != modelled:
             self._disagree(
                 "different accesses",
