@@ -99,11 +99,16 @@ def kernels(draw):
     return query("\n".join(lines), grid, "n=1..5 m=1..3", x=f"tensor({view})", m="m")
 
 
-@FEWER
-@given(kernels())
-def test_random_kernels_at_every_size(asked):
+def test_random_kernels_at_every_size():
+    decided = []
+    FEWER(given(kernels())(lambda asked: compare_at_every_size(asked, decided)))()
+    assert sum(decided) >= 0.9 * len(decided) > 0
+
+
+def compare_at_every_size(asked, decided):
     result = answer(asked)
     sizes = ({"n": n, "m": m} for n, m in product(range(1, 6), range(1, 4)))
+    decided.extend(result[check]["verdict"] != "unknown" for check in CHECKS)
     for check in CHECKS:
         if example := result[check].get("counterexample"):
             assert replay.replays(asked, check, example)

@@ -243,7 +243,7 @@ def _quotient(r: Reading, x: Poly, y: Poly) -> Poly:
 def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> Ints:
     """A count outside the type's width gives garbage. The left operand says how `>>` fills."""
     element, x = value.element, value.number
-    least, most = r.variables.bounds.interval(count)
+    least, most = r.variables.interval(count)
     top_bit_clear = all_of(within(x, (0, 2 ** (element.bits - 1) - 1)))
     fills_alike = op == "<<" or is_signed == element.signed or r.variables.evident(top_bit_clear)
     if least < 0 or most >= element.bits or not fills_alike:
@@ -266,7 +266,7 @@ def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> 
 
 def _bitwise(r: Reading, op: str, a: Ints, b: Ints, shape: Shape) -> Poly:
     """Of two variables. It is exact if one has few values, and otherwise just a range."""
-    spans = [r.variables.bounds.interval(operand.number) for operand in (a, b)]
+    spans = [r.variables.interval(operand.number) for operand in (a, b)]
     for (low, high), few, other in zip(spans, (a, b), (b, a), strict=True):
         if high - low <= _MAX_BITWISE_CASES:
             value = ZERO

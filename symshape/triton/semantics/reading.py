@@ -70,7 +70,7 @@ class Reading:
         """The value of a constexpr, with a case for each, or None if it has too many."""
         if not number.terms:
             return number.constant
-        low, high = self.variables.bounds.interval(number)
+        low, high = self.variables.interval(number)
         if high - low < _MAX_ENUMERATED and not self.variables.behind((number,)):
             for value in range(int(low), int(high)):
                 if self.decide(compare(number, "==", value)):

@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from symshape_solver import arithmetic, intervals
+from symshape_solver.atoms import Quotient
 from symshape_solver.bounds import Bounds
 from symshape_solver.budget import Attempt, Budget
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts
@@ -14,7 +15,7 @@ from symshape_solver.factors import divide, exact_quotient
 from symshape_solver.facts import Facts
 from symshape_solver.intervals import Interval
 from symshape_solver.learning import learn
-from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver.poly import ONE, ZERO, Poly, from_atom, symbol
 from symshape_solver.prover import search
 from symshape_solver.rewriting import proves, proves_by_interval
 
@@ -231,6 +232,20 @@ class Variables:
             if moved != meaning:
                 values[name] = self.named(moved)
         return values
+
+    def interval(self, value: Poly) -> Interval:
+        """The normal form spells `x % 4` as `x - 4*(x//4)`, which plain intervals do not see."""
+        low, high = self.bounds.interval(value)
+        for (atom, *others), factor in reversed(value.terms):
+            if isinstance(atom, Quotient) and not others and not atom.divisor.terms:
+                divisor = atom.divisor.constant
+                if factor % divisor == 0:
+                    times = -factor // divisor
+                    rest = value - (atom.numerator - from_atom(atom) * divisor) * times
+                    least, most = self.interval(rest)
+                    reach = times * (divisor - 1)
+                    return max(low, least + min(0, reach)), min(high, most + max(0, reach))
+        return low, high
 
     def evident(self, condition: Condition) -> bool:
         """By intervals alone."""

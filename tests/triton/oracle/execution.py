@@ -337,6 +337,8 @@ _EFFECTS = {
     "gpu.barrier": _Program._barrier,
     "llvm.intr.assume": _Program._assume,
     "tt.print": _Program._print,
+    "tt.grid_dependency_wait": lambda *_: None,
+    "tt.grid_dependency_launch_dependents": lambda *_: None,
     "tt.load": _Program._load,
     "tt.store": _Program._store,
     "tt.atomic_rmw": _Program._atomic,

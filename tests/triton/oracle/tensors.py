@@ -42,6 +42,9 @@ class Tensor:
     def ndim(self):
         return len(self.shape)
 
+    def dim(self):
+        return self.ndim
+
     def size(self, dim=None):
         return self.shape if dim is None else self.shape[dim]
 

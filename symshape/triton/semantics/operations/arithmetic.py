@@ -31,7 +31,7 @@ _ONE = Integer.of(1)
 _OF_ONE_FLOAT = "ceil cos erf exp exp2 floor log log2 rsqrt sigmoid sin sqrt sqrt_rn".split()
 _IN_LIBDEVICE = (
     "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh div_rn div_rz erf erfc"
-    " erfinv exp exp10 exp2 expm1 fast_dividef fast_expf fast_logf fast_tanhf floor fma fmod hypot"
+    " erfinv exp exp10 exp2 expm1 fast_dividef fast_expf fast_logf floor fma fmod hypot"
     " lgamma log log10 log1p log2 nearbyint pow rint round rsqrt sin sinh sqrt tan tanh trunc"
 ).split()
 _OTHERS_IN_LIBDEVICE = "abs clz ffs finitef float2int_rn isinf isnan llrint popc signbit".split()

@@ -72,7 +72,7 @@ class _Reduction:
         return self.at([self.r.variables.new(Range("each", ZERO, n)) for n in self.sizes]).hazards
 
     def some_index(self, size: Poly) -> Poly:
-        span = 0, self.r.variables.bounds.interval(size)[1] - 1
+        span = 0, self.r.variables.interval(size)[1] - 1
         is_data = isinstance(self.block, Data) or self.r.variables.speaks_of_data(self.block.value)
         return self.r.opaque(self.cause, self.shape, span, is_data=is_data)
 
@@ -123,7 +123,7 @@ def sum_of(
     elif corners := whole.corners():
         number = arithmetic.floor_divide(total(corners) * whole.count, constant(2))
     else:
-        span = r.variables.bounds.interval(whole.count * block.number)
+        span = r.variables.interval(whole.count * block.number)
         is_data = r.variables.speaks_of_data(block.value)
         number = r.opaque(whole.cause, whole.shape, span, is_data=is_data)
     return integers.result(r, number, block.element, whole.shape, whole.hazards)
@@ -179,7 +179,7 @@ def cumsum(
     hazards = maybe_behind(r, cause, block.hazards)
     if isinstance(block, Data):
         return any_data(r, cause, _widened(block.element), block.shape, hazards)
-    spans = [r.variables.bounds.interval(block.number * count) for count in (ONE, whole.count)]
+    spans = [r.variables.interval(block.number * count) for count in (ONE, whole.count)]
     span = min(low for low, _ in spans), max(high for _, high in spans)
     number = r.opaque(cause, block.shape, span, is_data=r.variables.speaks_of_data(block.value))
     return integers.result(r, number, block.element, block.shape, hazards)
