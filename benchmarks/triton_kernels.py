@@ -17,7 +17,8 @@ from benchmarks.third_party import launches
 from symshape import answer
 
 ROUNDS = 3
-CHECKS = ("in_bounds", "race_free", "no_overflow")
+CHECKS = ("in_bounds", "race_free", "no_overflow")  # z3 is timed on these alone
+FURTHER_CHECKS = ("lane_race_free", "well_formed")
 
 
 def ask(queries):
@@ -62,26 +63,31 @@ def table(queries):
     rounds = [in_fresh_process(ask, queries) for _ in range(ROUNDS)]
     seconds, results = zip(*min(rounds, key=lambda r: sum(s for s, _ in r)), strict=True)
     in_fresh_process(confirm, queries, results)
-    print(f"\n| Kernel | {' | '.join(CHECKS)} | Time | z3 |\n|---|---|---|---|--:|--:|")
-    decided, peer_decided, peer_total = 0, 0, 0.0
+    every = (*CHECKS, *FURTHER_CHECKS)
+    print(f"\n| Kernel | {' | '.join(every)} | Time | z3 |\n|---|{'---|' * len(every)}--:|--:|")
+    decided, further_decided, peer_decided, peer_total = 0, 0, 0, 0.0
     for query, time_taken, result in zip(queries, seconds, results, strict=True):
         peer_seconds, theirs = z3_triton.answer(query)
         ours = [result[check]["verdict"] for check in CHECKS]
         assert all(a == b or "unknown" in (a, b) for a, b in zip(ours, theirs, strict=True)), query
         decided += 3 - ours.count("unknown")
+        further = [result[check]["verdict"] for check in FURTHER_CHECKS]
+        further_decided += len(further) - further.count("unknown")
         peer_decided += 3 - theirs.count("unknown")
         peer_total += peer_seconds
         times = f"{time_taken * 1e3:,.0f} ms | {peer_seconds * 1e3:,.0f} ms"
         name = query.get("id", query["kernel"]).rpartition("/")[2]
         print(
-            f"| `{name}` | {' | '.join(ours)} | {times}{'*' * ('unknown' in theirs)} |", flush=True
+            f"| `{name}` | {' | '.join(ours + further)} | {times}{'*' * ('unknown' in theirs)} |",
+            flush=True,
         )
     print(
         f"\nOf {3 * len(queries)} checks, symshape decides {decided} in {sum(seconds):.2f} s,"
         f" and z3 {peer_decided} in {peer_total:.2f} s. A * marks where z3 left one undecided."
+        f" symshape also decides {further_decided} of {2 * len(queries)} further checks."
     )
     for query, result in zip(queries, results, strict=True):
-        for check in CHECKS if "origin" in query else ():
+        for check in every if "origin" in query else ():
             if detail := result[check].get("message") or result[check].get("reason"):
                 print(f"- `{query['kernel']}`, {check}: {detail}")
 

@@ -14,7 +14,7 @@ from symshape.analysis.views import Addresses
 from symshape.queries.context import Context
 from symshape.queries.triton import decider_of
 from symshape_solver.budget import MAX_TIMEOUT_MS, Budget
-from symshape_solver.conditions import all_of, compare
+from symshape_solver.conditions import all_of, compare, within
 from symshape_solver.factors import divide
 from symshape_solver.smtlib import questions_script
 
@@ -24,8 +24,8 @@ FIRST_TURN_SECONDS = 0.25
 
 def in_bounds(model):
     oracle = model.oracle
-    for site, access in model.accesses.items():
-        view, offset = model.translation.views[access.pointer], model.offset(site)
+    for access, placed in model.accesses:
+        site, view, offset = placed.site, model.views[access.pointer], model.offset(placed)
         addresses = Addresses(oracle, view.sizes, view.strides)
         # The first that has no answer is a proof.
         yield (
@@ -47,7 +47,8 @@ def _by_strides(addresses, offset):
 
 def race_free(model):
     oracle = model.oracle
-    for (a, first), (b, second) in product(model.accesses.items(), repeat=2):
+    accesses = [(placed.site, access) for access, placed in model.accesses]
+    for (a, first), (b, second) in product(accesses, repeat=2):
         if a.target is b.target and {first.effect, second.effect} not in ({"load"}, {"atomic"}):
             for shared, loop in enumerate(a.loops[: len(model.launch.grid)]):
                 later = [oracle.second_if(part, shared) for part in oracle.path(b)]
@@ -57,10 +58,10 @@ def race_free(model):
 
 
 def no_overflow(model):
-    for site in model.oracle.program.sites:
-        if site.node in model.translation.fits:
-            fits = all_of((compare(site.indices[0], ">=", 0), compare(site.indices[0], "<", 2**32)))
-            yield 0, [all_of((*model.oracle.path(site), ~fits))]
+    for use in model.record.uses:
+        if use.hazard.kind == "int32" and (placed := model.oracle.placed.get(use)):
+            fits = all_of(within(placed.index, (-(2**31), 2**31 - 1)))
+            yield 0, [all_of((*model.oracle.path(placed.site), ~fits))]
 
 
 class Peer:
@@ -95,7 +96,8 @@ class Peer:
     def of_launch(self, decider, check, turn):
         verdict = "proved"
         for models in decider.configs:
-            if models.general and self.of_model(models.general, check, turn) == "proved":
+            general = (self.of_model(model, check, turn) for model in models.general)
+            if models.general and all(found == "proved" for found in general):
                 continue
             for model in models.cases:
                 found = self.of_model(model, check, turn)

@@ -52,7 +52,7 @@ def kernel_named(module: FileModule, name: str) -> Kernel:
         known = f"its kernels are {', '.join(kernels)}" if kernels else "it has no such function"
         raise InvalidError(f"{source.file} has no `@triton.jit` function `{name[:60]}`; {known}")
     if not module.is_bound_once(name):
-        raise InvalidError(f"{source.file} defines `{name}` more than once")
+        raise InvalidError(f"{source.file} binds `{name}` more than once, so it may be another kernel")
     node, host = kernels[name], _Host(module, Case(Facts({})), Budget())
     decorators = module.decorators(node)
     for at, (decorator, known_as) in enumerate(zip(node.decorator_list, decorators, strict=True)):
