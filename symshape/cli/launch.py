@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import InvalidError
 from ..frontends.source import Source
 from ..triton.launch.files import kernel_named
+from ..triton.semantics.dtypes import IN_TRITON
 from ..triton.semantics.files import FileModule
 
 _TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max, unique and sorted"
@@ -18,7 +19,11 @@ def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
             kernel = kernel_named(FileModule(Source(source, file)), name)
             named = {str(keyword.arg): keyword.value for keyword in keywords}
             arguments = kernel.by_name(given, named)
-            args = {name: _argument(node) for name, node in arguments.items()}
+            constexprs = {each.name for each in kernel.parameters if each.is_constexpr}
+            args = {
+                name: _constexpr(node) if name in constexprs else _argument(node)
+                for name, node in arguments.items()
+            }
             return {"kernel": name, "grid": _texts(grid), "args": args}
     raise InvalidError(f"cannot read the launch `{text[:80]}`; write kernel[(grid,)](arguments)")
 
@@ -49,6 +54,16 @@ def _texts(node: ast.expr) -> list[str]:
 
 def _text(node: ast.expr) -> str:
     return str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
+
+
+def _constexpr(node: ast.expr) -> Any:
+    """A query takes a bare word for text, so quotes stay, and any other name is an expression."""
+    match node:
+        case ast.Constant(str(text)):
+            return f"'{text}'"
+        case ast.Name(name) | ast.Attribute(attr=name):
+            return f"tl.{name}" if name in IN_TRITON else f"({ast.unparse(node)})"
+    return _argument(node)
 
 
 def _argument(node: ast.expr) -> Any:

@@ -25,6 +25,7 @@ from . import schema
 from .context import Context
 from .envelope import Answer
 
+_QUOTED = re.compile(r"""(['"])(.*)\1""", re.DOTALL)
 _POWER = re.compile(r"\b(?:triton\.)?next_power_of_2\s*\(")
 
 
@@ -70,6 +71,8 @@ class _Reader:
             return HostTensor(self.view(place, value))  # type: ignore[arg-type]
         if not isinstance(value, str):
             return from_python(value, place)
+        if is_constexpr and (quoted := _QUOTED.fullmatch(value)):
+            return Text(quoted[2])
         if not is_constexpr or not re.fullmatch(r"[\w.-]*", value):
             return Integer(self.integer(place, value, {}))
         with suppress(SymshapeError):

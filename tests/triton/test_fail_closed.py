@@ -32,7 +32,10 @@ def without(asked, name):
         ("tl.brand_new_operation()", ""),
         ("helper(x)", "from elsewhere import helper"),
         ("helper(n.to(tl.int64))", "from elsewhere import helper"),
-        ("helper()", "@wrapped\n@triton.jit\ndef helper():\n  pass"),
+        ("helper(x)", "@wrapped\n@triton.jit\ndef helper(x):\n  pass"),
+        (STRAYS_IF.format("MODE['a'][0]"), "MODE = {'a': [0]}\nMODE['a'][0] = 1"),
+        (STRAYS_IF.format("MODE[0][0]"), "MODE = [[0]]\nfor m in MODE: m.append(m.pop() + 1)"),
+        ("tl.load(x + min(i, n - 1))", "from elsewhere import *"),
         ('tl.inline_asm_elementwise("st.u8 [$1], 0;", "=r,l", [n], tl.int32, True, 1)', ""),
         ("a = tl.load(c)\nfor k in range(n):\n  tl.load(x + tl.load(c) - a)\n  tl.store(c, k)", ""),
         ("tl.load(x + tl.load(c, volatile=True) - tl.load(c, volatile=True))", ""),
@@ -47,26 +50,42 @@ def test_what_is_not_understood_is_unknown(body, above):
     [
         ("@halved", "this decorator is not understood"),
         ("@triton.autotune([], key=[], magic=1)", "this option is not understood"),
-        (TUNED.format("found()"), "cannot work out this list"),
+        ("from elsewhere import found\n" + TUNED.format("found()"), "cannot work out this list"),
         (CONFIGS + "configs.append(other)\n" + TUNED.format("configs"), "cannot work out"),
         (CONFIGS + "extend(configs)\n" + TUNED.format("configs"), "cannot work out"),
         (
             CONFIGS + "for c in configs: c.kwargs['B'] = 9\n" + TUNED.format("configs"),
             "cannot work",
         ),
+        (CONFIGS + "configs[0].kwargs.update(B=9)\n" + TUNED.format("configs"), "cannot work"),
         ("@triton.heuristics({'B': lambda a: a['x'].is_cuda})", "cannot work out these heuristics"),
     ],
 )
 def test_a_wrapper_that_is_not_understood_is_refused(above, message):
-    error = answer(without(query("tl.load(x + B)", above=above, B=0), "B"))["error"]
+    asked = without(query("tl.load(x + B)", above="ABOVE = 0", B=0), "B")
+    error = answer(asked | {"source": asked["source"].replace("ABOVE = 0", above)})["error"]
     assert error["kind"] == "unsupported" and message in error["message"]
 
 
 def test_a_fault_that_pruning_may_remove_is_unknown():
-    configs = "[triton.Config({'B': b}) for b in (0, 9)], prune_configs_by=pruning"
+    configs = "[triton.Config({'B': b}) for b in (0, 9)], prune_configs_by={'top_k': 1}"
     assert (
         verdicts(without(query("tl.load(x + B)", above=TUNED.format(configs), B=0), "B")) == "upp"
     )
+
+
+@pytest.mark.parametrize(
+    "pruner", ["return [triton.Config({'B': 9})]", "configs[0].kwargs['B'] = 9\n  return configs"]
+)
+def test_a_pruner_that_may_make_a_configuration_proves_nothing(pruner):
+    configs = "[triton.Config({'B': 0})] * 2, prune_configs_by={'early_config_prune': prune}"
+    above = f"def prune(configs, named, **more):\n  {pruner}\n{TUNED.format(configs)}"
+    assert verdicts(without(query("tl.load(x + B)", above=above, B=0), "B"))[0] == "u"
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("'n'", "r"), ("n", "p")])
+def test_a_quoted_constexpr_is_text_even_if_it_names_a_symbol(mode, expected):
+    assert verdicts(query(STRAYS_IF.format("MODE == 'n'"), MODE=mode))[0] == expected
 
 
 def test_a_file_must_be_right_in_every_version():
@@ -104,6 +123,11 @@ def test_a_promise_in_a_condition_needs_its_load_in_bounds():
 def test_a_proof_lists_what_it_rests_on(body, name, fact):
     finding = answer(query(body, y="tensor(n)"))[name]
     assert finding["verdict"] == "proved" and fact in finding["given"]
+
+
+def test_a_helper_that_is_given_no_address_is_listed():
+    finding = answer(query("helper()", above="from elsewhere import helper"))["in_bounds"]
+    assert finding["given"] == ["`helper` at line 8 makes no address of its own"]
 
 
 def test_a_plain_proof_rests_on_nothing():
@@ -149,6 +173,41 @@ def test_an_autotuner_reuses_its_choice_where_the_key_is_the_same(triton, key, v
     n = env.size("n", min=1, max=99, hint=50)
     assert check(head, (1,), SymTensor.empty(n), n).in_bounds.verdict == verdict
     assert not list(env.guards)
+
+
+def test_two_closures_of_one_name_stay_apart(triton):
+    tl = triton.language
+
+    def shifting(by):
+        by = tl.constexpr(by)
+
+        @triton.jit
+        def shifted(x):
+            return x + by
+
+        return shifted
+
+    near, far = shifting(0), shifting(9)
+
+    @triton.jit
+    def both(x):
+        tl.load(near(x))
+        tl.load(far(x))
+
+    assert check(both, (1,), SymTensor.empty(2)).in_bounds.verdict != "proved"
+
+
+def test_a_heuristic_sees_a_tensor_as_torch_would_show_it(triton):
+    torch, tl = pytest.importorskip("torch"), triton.language
+
+    @triton.heuristics(
+        {"BY": lambda a: 9 * (isinstance(a["x"], torch.Tensor) and a["x"].dtype == torch.float32)}
+    )
+    @triton.jit
+    def shifted(x, BY: tl.constexpr):
+        tl.load(x + BY)
+
+    assert check(shifted, (1,), SymTensor.empty(2)).in_bounds.verdict == "refuted"
 
 
 def test_a_live_wrapper_that_is_not_triton_s_is_refused(triton):

@@ -125,7 +125,7 @@ def test_counterexamples_replay_under_triton(name):
 @pytest.mark.parametrize(
     ("body", "expected", "cause"),
     [
-        ("for k in range(tl.umulhi(pid, n), n):\n  tl.load(x + k)", "uuu", "`tl.umulhi`"),
+        ("for k in range(tl.umulhi(pid, n), n):\n  tl.store(x + k, 0)", "uuu", "`tl.umulhi`"),
         (
             "p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)",
             "uuu",

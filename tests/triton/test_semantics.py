@@ -2,7 +2,11 @@
 
 import pytest
 
+from symshape import answer
+
+from .kernels import query
 from .oracle.asserting import agrees
+from .oracle.faults import CHECKS
 
 LARGE = {"x": "tensor(m, n)", "sizes": {"m": (1, 2**17), "n": (1, 2**17)}, "grid": "m"}
 ONE_PROGRAM = {"grid": "1"}
@@ -59,6 +63,12 @@ CONSTEXPRS = {
     "1 has no methods": ("well_formed", "tl.load(x + n.to(tl.int64) - 1)"),
     "1 is not carried": ("well_formed", "while n > 4:\n    n -= 4\ntl.load(x + n - 1)"),
     "a comprehension leaks": ("in_bounds", "_ = [pid for pid in (8, 9)]\ntl.load(x + pid)"),
+    "an empty static loop": ("", "for k in tl.static_range(0):\n    tl.load(x - 1)"),
+    "a static loop leaves a name": (
+        "in_bounds",
+        "for k in tl.static_range(9):\n    if k == 0:\n        S = 1000\ntl.load(x + S)",
+        {"above": "S = tl.constexpr(0)"},
+    ),
     "a block's type": ("in_bounds", "if i.dtype != i.type:\n    tl.load(x - 1)"),
     "one result": (
         "in_bounds",
@@ -93,6 +103,8 @@ TYPES = {
         "j = (pid.to(tl.uint64) - 1).to(tl.int64)\ntl.load(x + j, j < n)",
     ),
     "a maximum widens": ("in_bounds", "tl.load(x + tl.max(tl.load(at + i), 0) * 4)", BYTES),
+    "a minimum of three": ("", "tl.load(x + min(7, 300, tl.load(at)))", BYTES),
+    "other is a bool": ("", "tl.load(x + tl.load(at + i, i < 2, other=True))", BYTES),
     "a byte wraps": ("", "tl.load(x + tl.load(at) * 4)", BYTES),
     "an int64 hash": (
         "no_overflow",
@@ -174,6 +186,11 @@ LANES = {
         "j = tl.minimum(i, n - 1)\ntl.store(x + j, tl.exp(tl.load(y + j)))",
         {"y": "tensor(n)"},
     ),
+    "masked lanes hold any value": (
+        "lane_race_free",
+        "tl.store(x + pid + 0 * i, tl.load(y + 0 * i, i % 2 == 0, other=1.0))",
+        {"y": "tensor(n)"},
+    ),
     "many values": ("lane_race_free", "tl.store(x + pid + 0 * i, i)"),
     "atomics": ("", "tl.atomic_add(x + 0 * i, 1.0)"),
     "repeated slots": (
@@ -201,6 +218,10 @@ FORM = {
     "a live division": ("well_formed", "tl.store(x + i, 9 // (n - 1 - i), i < n)"),
     "a masked division": ("", "tl.store(x + i, 9 // (n - i), i < n)"),
     "a division that is not chosen": ("", "tl.store(x + i, tl.where(i > 0, 9 // i, 0), i < n)"),
+    "a division behind a test that wraps": (
+        "well_formed",
+        "b = i.to(tl.int8)\ntl.store(x + i, tl.where(b + 127 < 0, 9 // (i - 1), 0), i < n)",
+    ),
     "a true assumption": ("", "tl.assume(pid * 4 < n)"),
     "a false assumption proves nothing": (
         "in_bounds well_formed",
@@ -217,6 +238,30 @@ FORM = {
     "not constant": ("well_formed", "j = tl.max_constancy(i // 2, 4)"),
 }
 KERNELS = CONSTEXPRS | TYPES | WRAPPERS | LANES | FORM
+
+
+NEVER_PROVED = {
+    "a mask that a run-time branch sets": (
+        "in_bounds",
+        "mask = None\nif n % 4:\n    mask = i < n\ntl.load(x + i, mask)",
+    ),
+    "a step that is an item": (
+        "in_bounds",
+        "p = x + n\nfor k in range(n, 0, S[0]):\n    p -= 1\ntl.load(p)",
+        {"S": "(-1,)"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NEVER_PROVED)
+def test_what_the_compiler_treats_oddly_is_not_proved(name):
+    check, body, *options = NEVER_PROVED[name]
+    assert agrees(body, unknown=CHECKS, **dict(*options))[check] != "proved"
+
+
+def test_a_hint_in_a_branch_speaks_of_the_value_wherever_it_is():
+    result = answer(query("j = i + n\nif n % 4 == 0:\n  j = tl.multiple_of(j, 4)"))
+    assert result["well_formed"]["verdict"] == "refuted"
 
 
 @pytest.mark.parametrize("name", KERNELS)

@@ -17,6 +17,8 @@ from ..lowering.sites import LaunchOracle, Placed
 if TYPE_CHECKING:
     from .models import Model
 
+_PRUNED = "it fails under a configuration that the autotuner may prune"
+
 
 class Fault(NamedTuple):
     claim: Claim
@@ -53,7 +55,9 @@ class Claim(Obligation[Fault]):
         super().__init__(oracle or model.oracle, proofs, shared=shared, leads=leads)
         self.model, self.events, self.is_fault = model, events, is_fault
         self._guess, self._other_proof = guess, other_proof
-        self.uncertainty = uncertainty or model.launch.uncertainty
+        tuning = model.launch.tuning
+        is_unsure = tuning is not None and (tuning.may_be_pruned or tuning.may_change)
+        self.uncertainty = uncertainty or (_PRUNED if is_unsure else None)
 
     @property
     def sites(self) -> tuple[Site, ...]:

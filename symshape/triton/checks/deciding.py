@@ -112,9 +112,14 @@ class Decider:
             is_harmless = omission.reads and name.endswith("race_free") and not is_written
             if name in omission.checks and not is_harmless:
                 yield Gap(not_modelled(omission.cause) if omission.cause else self.budget.reason)
-        if record.refused and model.launch.is_tuned:
+        tuning = model.launch.tuning
+        if tuning and tuning.may_change:
+            yield Gap("the autotuner's pruning may change a configuration")
+        if record.refused and tuning:
             if name == "well_formed":
                 yield from self._with_no_other_choice(model)
+                if not all(map(tuning.fixes, (model.launch.case, *model.case.choices))):
+                    yield Gap("the autotuner may reuse a configuration at sizes where it asserts")
             return
         yield from filter(only, self.claims(model, name))
         for claim in (

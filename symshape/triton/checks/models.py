@@ -18,6 +18,7 @@ from ..launch.launches import Kernel, Launch
 from ..launch.powers import each_value, generalised, value_at
 from ..lowering.sites import LaunchOracle, Placed
 from ..semantics.cases import Case, in_each_case
+from ..semantics.dtypes import IntType
 from ..semantics.records import Access, Event, Record, Violation
 from ..semantics.variables import Variables
 from .remembered import Remembered
@@ -131,5 +132,8 @@ def tensors_exist(launch: Launch) -> Iterator[Condition]:
         yield from dict.fromkeys(compare(p, ">=", 0) for p in (*view.sizes, *view.strides))
         if view.low is not None and view.high is not None:
             needed = reduce(product, view.sizes, ONE) if view.unique else ONE
-            roomy = compare(view.high - view.low + 1, ">=", needed)
-            yield any_of((roomy, *(compare(size, "==", 0) for size in view.sizes)))
+            exist = [compare(view.high - view.low + 1, ">=", needed)]
+            if isinstance(view.dtype, IntType):
+                least, most = view.dtype.span
+                exist += compare(view.high, ">=", least), compare(view.low, "<=", most)
+            yield any_of((all_of(exist), *(compare(size, "==", 0) for size in view.sizes)))

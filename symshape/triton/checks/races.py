@@ -118,7 +118,9 @@ class _LanePair:
             elif a.stored.function == b.stored.function and oracle is self.model.oracle:
                 if oracle.ask(question, self.shared, cheaply=True).status != "unsat":
                     yield from self._with_values(seen)
-                return
+                if not (a.may_wrap or b.may_wrap):
+                    return
+                uncertainty = f"the value that is stored at line {b.position.line} may have wrapped"
         events = self.first, self.second
         yield Claim(
             self.model,

@@ -19,6 +19,7 @@ from ..semantics.dtypes import IntType, element_named
 from ..semantics.live import class_in_triton, from_python
 from ..semantics.values import HostTensor, Integer, Items, Unknown, Value
 from ..semantics.views import TensorView
+from .stand_ins import behind, stand_in
 
 Size = SymInt | int
 
@@ -60,8 +61,10 @@ class Arguments:
                 raise InvalidError(f"`{name}`: Indices takes a tensor, not {kind}")
         for name, value in self.host.items():
             self.value(name, value)
+        self.host = {name: stand_in(value) for name, value in self.host.items()}
 
     def value(self, name: str, value: Any, *, is_item: bool = False) -> Value:
+        value = behind(value)
         if class_in_triton(value) == "constexpr":
             if is_item:
                 return Unknown(f"the constexpr in `{name}`")

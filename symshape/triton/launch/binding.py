@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import permutations
 
 from symshape_solver.budget import Budget
 from symshape_solver.conditions import FALSE, TRUE, compare
@@ -46,6 +47,16 @@ def views_of(kernel: Kernel, launch: Launch) -> dict[str, TensorView]:
             if views[name].has_promises and dtype not in (None, stated.element):
                 raise UnsupportedError(f"`{name}` has promised values, but is read as another type")
             views[name] = replace(views[name], dtype=stated.element)  # type: ignore[arg-type]
+    for (name, view), (other, sharer) in permutations(views.items(), 2):
+        if view.storage is sharer.storage and view.has_promises:
+            raise UnsupportedError(
+                f"`{name}` has promised values, but shares memory with `{other}`"
+            )
+        widths = {bytes_in(each.dtype) for each in (view, sharer) if each.dtype}
+        if view.storage is sharer.storage and len(widths) > 1:
+            raise UnsupportedError(
+                f"`{name}` and `{other}` share memory, but their elements differ in size"
+            )
     return views
 
 

@@ -5,7 +5,9 @@ refused, since it may change the launch.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -33,10 +35,12 @@ from ..semantics.values import (
     leaves,
 )
 from ..semantics.variables import Variables
-from .launches import PRUNED, Kernel, Launch, Pending, distinct, parameter
+from .launches import Kernel, Launch, Pending, distinct, parameter
+from .tuning import ONLY_DROPS, Tuning, only_drops
 
 Grid = Callable[[Mapping[str, Value]], Sequence[Poly]]
 
+_NAMES_NO_DTYPE = re.compile(r"(.*\.)?(Tensor|Any|(Optional|Union|Tuple|tuple)\[.*)|.*\| None")
 _OPTIONS = {
     "triton.jit": "fn version repr launch_metadata do_not_specialize"
     " do_not_specialize_on_alignment debug noinline",
@@ -52,7 +56,11 @@ def kernel_named(module: FileModule, name: str) -> Kernel:
         known = f"its kernels are {', '.join(kernels)}" if kernels else "it has no such function"
         raise InvalidError(f"{source.file} has no `@triton.jit` function `{name[:60]}`; {known}")
     if not module.is_bound_once(name):
-        raise InvalidError(f"{source.file} binds `{name}` more than once, so it may be another kernel")
+        raise InvalidError(
+            f"{source.file} binds `{name}` more than once, so it may be another kernel"
+        )
+    if name in module.uses.retuned:
+        raise UnsupportedError(f"{source.file} may change how `{name}` is tuned after defining it")
     node, host = kernels[name], _Host(module, Case(Facts({})), Budget())
     decorators = module.decorators(node)
     for at, (decorator, known_as) in enumerate(zip(node.decorator_list, decorators, strict=True)):
@@ -90,8 +98,7 @@ class _Host:
         except (Unmodelled, RecursionError):
             return None
         for leaf in leaves(value):
-            inner = leaves(*leaf.arguments.values()) if isinstance(leaf, Config) else (leaf,)
-            for part in inner:
+            for part in leaves(*leaf.arguments.values()) if isinstance(leaf, Config) else (leaf,):
                 is_opaque = isinstance(part, Integer) and self.reading.variables.behind(
                     (part.value,)
                 )
@@ -123,13 +130,31 @@ class _Host:
         numbers = {item.literal for item in items if isinstance(item, Integer)}
         return {*numbers, *(item.value for item in items if isinstance(item, Text))}
 
-    def configs(self, node: ast.expr) -> list[Config]:
-        listed = self.value(node)
-        if isinstance(listed, Items) and not self.module.changes_configs:
-            configs = [item for item in listed.items if isinstance(item, Config)]
-            if len(configs) == len(listed.items):
+    def configs(self, node: ast.expr, kernel: Kernel) -> list[Config]:
+        """An option such as `num_warps` need not be known, unless it is also a parameter."""
+        with suppress(Unmodelled):
+            listed = self.machine.at_top_level(node, self.module)
+            configs = (
+                [c for c in listed.items if isinstance(c, Config)]
+                if isinstance(listed, Items)
+                else []
+            )
+            used = [v for c in configs for name, v in c.arguments.items() if name in kernel.names]
+            is_whole = isinstance(listed, Items) and len(configs) == len(listed.items)
+            if is_whole and self.known(lambda: Items(tuple(used))) is not None:
                 return configs or [Config({n: Integer.of(v) for n, v in DEFAULT_OPTIONS.items()})]
         raise self.refusal(node, "this list of configurations")
+
+    def only_drops(self, pruning: ast.expr) -> bool:
+        with suppress(Unmodelled, InvalidError):
+            match self.machine.at_top_level(pruning, self.module):
+                case Table(entries):
+                    pruner = entries.get("early_config_prune", Nothing())
+                    is_plain = isinstance(pruner, Function) and only_drops(pruner.node)
+                    return is_plain or isinstance(pruner, Nothing)
+                case Nothing():
+                    return True
+        return False
 
     def annotation(self, node: ast.arg) -> Value | None:
         annotation = node.annotation
@@ -142,7 +167,7 @@ class _Host:
             value = self.value(annotation)
         except InvalidError:
             value = None
-        if value is None and not text.endswith(("Tensor", "Tensor]", "| None")):
+        if value is None and not _NAMES_NO_DTYPE.fullmatch(text):
             cause = "this annotation is not understood, and it may change the argument's type"
             raise self.module.source.error(UnsupportedError(cause), annotation)
         return value
@@ -178,18 +203,26 @@ class _Decorators:
 
     def tuned(self, launch: Pending, node: ast.expr, case: Case) -> list[Pending]:
         host, launch = _Host(self.module, case, self.budget), replace(launch, case=case)
-        options = host.options(node, "triton.autotune")
         if all(name in self.given for name in self.kernel.names):
             return [launch]
-        configs = host.configs(options.get("configs", node))
+        options = host.options(node, "triton.autotune")
+        configs = host.configs(options.get("configs", node), self.kernel)
         if len(configs) > 1:
-            launch = replace(launch, is_tuned=True)
+            listed = host.value(options["key"]) if "key" in options else None
+            names = (
+                key.value
+                for key in (listed.items if isinstance(listed, Items) else ())
+                if isinstance(key, Text)
+            )
+            keys = (launch.arguments.get(name) for name in names)
+            tuning = Tuning(tuple(key.value for key in keys if isinstance(key, Integer)))
             if "prune_configs_by" in options:
-                launch = replace(launch, uncertainty=PRUNED)
-        return [
-            launch.tuned_by(config.arguments, self.given, config.has_hook or "pre_hook" in options)
-            for config in configs
-        ]
+                may_change = not host.only_drops(options["prune_configs_by"])
+                tuning = replace(tuning, may_be_pruned=True, may_change=may_change)
+                launch = replace(launch, given=(*launch.given, ONLY_DROPS))
+            launch = replace(launch, tuning=tuning)
+        has_hook = "pre_hook" in options or "post_hook" in options
+        return [launch.tuned_by(c.arguments, self.given, c.has_hook or has_hook) for c in configs]
 
     def with_heuristics(self, launch: Pending, node: ast.expr, case: Case) -> list[Pending]:
         """A heuristic overwrites an argument. If it cannot be read, a given one stands for it."""

@@ -5,23 +5,25 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from itertools import permutations
 from typing import Any, TypeVar
 
 from symshape_solver.conditions import TRUE, Condition
 from symshape_solver.poly import Poly
 
-from ...errors import InvalidError, LimitError, UnsupportedError
+from ...errors import InvalidError, LimitError
 from ..semantics.cases import VERSIONS, Case, Version
-from ..semantics.dtypes import bytes_in, element_named
+from ..semantics.dtypes import element_named
 from ..semantics.operations import canonical
 from ..semantics.values import Function, HostTensor, Items, Named, Text, Type, Value
 from ..semantics.views import TensorView
+from .tuning import Tuning
 
 MAX_CONFIGS = 1000
-LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+LAUNCH_OPTIONS = (
+    "debug enable_fp_fusion launch_cooperative_grid launch_pdl maxnreg"
+    " num_ctas num_stages num_warps"
+).split()
 HOOKS = "no hook changes a tensor's shape, or values that were promised"
-PRUNED = "it fails under a configuration that the autotuner may prune"
 
 Argument = TypeVar("Argument")
 
@@ -100,7 +102,7 @@ class Launch:
     """The launch at the sizes where `case` holds.
 
     `config` has the arguments that an autotuner chose, and `constexprs` names those that were
-    passed as such. A fault in it is not sure if an `uncertainty` says why it may never happen.
+    passed as such. It has a `tuning` if an autotuner chooses between it and others.
     """
 
     arguments: Mapping[str, Value]
@@ -109,23 +111,11 @@ class Launch:
     config: Mapping[str, Value] = field(default_factory=dict)
     constexprs: frozenset[str] = frozenset()
     given: tuple[str, ...] = ()
-    is_tuned: bool = False
-    uncertainty: str | None = None
+    tuning: Tuning | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.grid) <= 3:
             raise InvalidError(f"a grid has 1, 2 or 3 sizes, not {len(self.grid)}")
-        for (name, view), (other, sharer) in permutations(self.views.items(), 2):
-            if view.storage is not sharer.storage:
-                continue
-            if view.has_promises:
-                raise UnsupportedError(
-                    f"`{name}` has promised values, but shares memory with `{other}`"
-                )
-            if len({bytes_in(v.dtype) for v in (view, sharer) if v.dtype}) > 1:
-                raise UnsupportedError(
-                    f"`{name}` and `{other}` share memory, but their elements differ in size"
-                )
 
     @property
     def views(self) -> dict[str, TensorView]:
@@ -140,8 +130,7 @@ class Pending:
     arguments: Mapping[str, Any]
     tuned: Mapping[str, Any] = field(default_factory=dict)
     given: tuple[str, ...] = ()
-    is_tuned: bool = False
-    uncertainty: str | None = None
+    tuning: Tuning | None = None
 
     def tuned_by(self, config: Mapping[str, Any], fixed: Container[str], has_hook: bool) -> Pending:
         """An argument that the user has `fixed` takes the place of the autotuner's choices."""
@@ -155,7 +144,7 @@ class Pending:
         self, arguments: Mapping[str, Value], grid: Iterable[Poly], constexprs: Iterable[str] = ()
     ) -> Launch:
         config = {name: value for name, value in self.tuned.items() if name in arguments}
-        notes = self.given, self.is_tuned, self.uncertainty
+        notes = self.given, self.tuning
         return Launch(
             arguments, tuple(grid), self.case.condition, config, frozenset(constexprs), *notes
         )
@@ -174,7 +163,7 @@ def distinct(launches: Iterable[Launch]) -> list[Launch]:
     found: dict[object, Launch] = {}
     for launch in launches:
         values = (*launch.arguments.values(), *launch.config.values())
-        key = *map(_identity, values), launch.grid, launch.case, launch.given
+        key = *map(_identity, values), launch.grid, launch.case, launch.given, launch.tuning
         found.setdefault(key, launch)
         if len(found) > MAX_CONFIGS:
             raise LimitError(f"the kernel has more than {MAX_CONFIGS:,} configurations")

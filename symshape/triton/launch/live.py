@@ -14,18 +14,19 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, Relation, conjuncts
-from symshape_solver.poly import Poly
+from symshape_solver.conditions import conjuncts
 
 from ...errors import InvalidError, SymshapeError, UnsupportedError
-from ...symbolic.values import SymBool, SymInt, common_env, poly_of, sym_int
+from ...symbolic.values import SymInt, common_env, poly_of, sym_int
 from ...syntax.printer import show
 from ..semantics import constexprs
 from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
-from ..semantics.values import Text
+from ..semantics.values import Integer, Text, leaves
 from .arguments import Arguments, integer
-from .launches import HOOKS, PRUNED, Kernel, Launch, Pending, distinct, parameter
+from .launches import HOOKS, Kernel, Launch, Pending, distinct, parameter
+from .stand_ins import check_blind
+from .tuning import ONLY_DROPS, Tuning, only_drops
 
 _patching = RLock()
 
@@ -147,6 +148,8 @@ class Launcher:
 
     def _guided(self, heuristics: Any, launch: Pending) -> Pending:
         positional, named = self._split(launch)
+        for rule in heuristics.values.values():
+            check_blind(rule)
         stand_in = copy(heuristics)
         stand_in.fn = SimpleNamespace(run=lambda *_, **passed: passed)
         return replace(launch, arguments=positional | stand_in.run(*positional.values(), **named))
@@ -155,37 +158,58 @@ class Launcher:
         """Any configuration that survives the pruning may turn out to be the fastest."""
         choices = [(config, launch) for config in autotuner.configs]
         if len(choices) > 1:
-            launch = replace(launch, is_tuned=True)
+            keys = (
+                self.arguments.value(name, launch.arguments.get(name)) for name in autotuner.keys
+            )
+            tuning = Tuning(tuple(key.value for key in keys if isinstance(key, Integer)))
             try:
-                choices = self._pruned(autotuner, launch)
+                choices = self._pruned(autotuner, launch, tuning)
             except SymshapeError:
-                choices = [(c, replace(launch, uncertainty=PRUNED)) for c in autotuner.configs]
+                may_change = not _only_drops(autotuner.early_config_prune)
+                tuning = replace(tuning, may_be_pruned=True, may_change=may_change)
+                launch = replace(launch, tuning=tuning, given=(*launch.given, ONLY_DROPS))
+                choices = [(config, launch) for config in autotuner.configs]
         for config, each in choices:
-            has_hook = bool(config.pre_hook or autotuner.user_defined_pre_hook)
-            yield each.tuned_by(config.all_kwargs(), self.arguments.host, has_hook)
+            if getattr(config, "ir_override", None):
+                raise UnsupportedError("a configuration's `ir_override` replaces the kernel's code")
+            hooks = (
+                config.pre_hook,
+                autotuner.user_defined_pre_hook,
+                autotuner.user_defined_post_hook,
+            )
+            yield each.tuned_by(config.all_kwargs(), self.arguments.host, any(hooks))
 
-    def _pruned(self, autotuner: Any, launch: Pending) -> list[tuple[Any, Pending]]:
-        """The autotuner remembers its choice by its key, so it reuses that at other sizes."""
-
-        def surviving(each: Pending) -> tuple[Case, list[Any]]:
+    def _pruned(self, autotuner: Any, launch: Pending, tuning: Tuning) -> list[tuple[Any, Pending]]:
+        def surviving(each: Pending) -> tuple[Case, list[Any], bool]:
             stand_in = copy(autotuner)
-            stand_in.configs = [_copied(config) for config in autotuner.configs]
+            copies = [_copied(config) for config in autotuner.configs]
+            stand_in.configs = list(copies)
             stand_in.perf_model = None  # that is one more guess at which is the fastest
             stand_in.nargs, named = self._split(each)
-            return each.case, stand_in.prune_configs(named)
+            configs = list(stand_in.prune_configs(named))
+            # Triton would keep an edit for later launches.
+            is_edited = any(map(_differ, copies, autotuner.configs))
+            return each.case, configs, is_edited or len(stand_in.configs) != len(copies)
 
-        keys = [launch.arguments.get(name) for name in autotuner.keys]
+        check_blind(autotuner.early_config_prune)
         choices = []
-        for case, configs in self._explored("the pruning", launch, surviving):
+        for case, configs, is_edited in self._explored("the pruning", launch, surviving):
             reach = launch.case
             for choice in case.choices[len(reach.choices) :]:
                 for part in conjuncts(choice):
-                    reach = reach.where(part) if _is_fixed_by(part, keys) else reach
-            choices += [(config, replace(launch, case=reach)) for config in configs]
+                    reach = reach.where(part) if tuning.fixes(part) else reach
+            for config in configs:
+                values = leaves(
+                    *(self.arguments.value(*item) for item in config.all_kwargs().items())
+                )
+                is_fixed = all(tuning.fixes(v.value) for v in values if isinstance(v, Integer))
+                own = replace(tuning, may_change=is_edited or not is_fixed)
+                choices.append((config, replace(launch, case=reach, tuning=own)))
         return choices
 
     def _completed(self, launch: Pending) -> Launch:
         self.kernel.check_complete(launch.arguments)
+        check_blind(self.grid)
         declared = self.live.declared
         bound = {name: launch.arguments.get(name, each.default) for name, each in declared.items()}
         listed = _sequence(self.grid(bound) if callable(self.grid) else self.grid)
@@ -205,16 +229,16 @@ def _copied(config: Any) -> Any:
     return duplicate
 
 
-def _is_fixed_by(condition: Condition, keys: Sequence[Any]) -> bool:
-    """Whether two launches that agree on the keys evidently agree on the condition."""
-    if any(isinstance(key, SymBool) and key._condition in (condition, ~condition) for key in keys):
-        return True
-    numbers = [Poly(key._poly.terms, 0) for key in keys if isinstance(key, SymInt)]
-    if isinstance(condition, Relation):
-        tested = Poly(condition.poly.terms, 0)
-        if tested in numbers or -tested in numbers:
-            return True
-    return condition.symbols <= {number.lone_atom for number in numbers}
+def _differ(a: Any, b: Any) -> bool:
+    mine, theirs = a.all_kwargs(), b.all_kwargs()
+    return mine.keys() != theirs.keys() or any(mine[name] is not theirs[name] for name in mine)
+
+
+def _only_drops(pruner: Any) -> bool:
+    try:
+        return only_drops(live_function(pruner, is_jitted=False).node)
+    except SymshapeError:
+        return False
 
 
 @contextmanager

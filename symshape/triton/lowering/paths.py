@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from symshape_solver.atoms import Choice, compounds, compounds_in
 from symshape_solver.budget import Attempt
-from symshape_solver.conditions import FALSE, Condition, all_of, conjuncts, implies
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, conjuncts, implies
 from symshape_solver.learning import learn
 from symshape_solver.poly import Poly, symbol
 from symshape_solver.rewriting import reduce, rewrite
@@ -20,11 +20,11 @@ def resolved(
     Those come from masked loads, and from division, whose result depends on signs.
     """
     parts = list(conjuncts(when))
-    given = set(parts)
+    promises = []  # each with where it holds, if that is not everywhere on the path
     for name in names:
-        if isinstance(meaning := variables.meanings[name], Read):
-            premise = all_of(need for need in conjuncts(meaning.when) if need not in given)
-            parts += conjuncts(implies(premise, all_of(variables.promises(name))))
+        if isinstance(meaning := variables.meanings[name], Read) and variables.promises(name):
+            premise = all_of(need for need in conjuncts(meaning.when) if need not in parts)
+            promises.append((premise, all_of(variables.promises(name))))
     plain = [part for part in parts if not _has_choice(compounds_in((part,)))]
     if len(plain) < len(parts) or _has_choice(compounds((index,))):
         with Attempt(variables.budget):
@@ -32,14 +32,17 @@ def resolved(
             running = (
                 end for at, span in ranges if isinstance(span, Range) for end in span.holds(at)
             )
-            bounds, settled = learn(variables.bounds, (*running, *plain)), list(plain)
+            sure = (promise for premise, promise in promises if premise is TRUE)
+            bounds, settled = learn(variables.bounds, (*running, *plain, *sure)), list(plain)
             for part in (part for part in parts if part not in plain):
                 settled.append(reduce(bounds, part))
                 bounds = learn(bounds, settled[-1:])
+            # The bounds know each promise's range, so they would take the promise itself for idle.
+            promises = [(reduce(bounds, premise), promise) for premise, promise in promises]
             if _has_choice(compounds((index,))):
                 index = rewrite(bounds, index)
             parts = [FALSE] if bounds.contradictory else settled
-    return index, all_of((*variables.equations(names), *parts))
+    return index, all_of((*variables.equations(names), *parts, *(implies(*p) for p in promises)))
 
 
 def _has_choice(atoms: Iterable[object]) -> bool:

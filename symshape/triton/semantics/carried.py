@@ -17,6 +17,7 @@ from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, all_of,
 from symshape_solver.factors import divide
 from symshape_solver.poly import ZERO, Poly
 
+from .branches import assigned_by
 from .data import any_data, common_element, maybe_behind
 from .dtypes import BOOL, INT64
 from .integers import any_value, fits
@@ -46,9 +47,7 @@ _NATURAL = 0, float("inf")
 
 
 def assigned_in(loop: ast.For | ast.While) -> list[str]:
-    parts = [*loop.body, loop.test] if isinstance(loop, ast.While) else loop.body
-    names = (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Name))
-    return list(dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store)))
+    return assigned_by([*loop.body, loop.test] if isinstance(loop, ast.While) else loop.body)
 
 
 class Carried:
@@ -74,15 +73,12 @@ class Carried:
             if name not in self.first
         }
         self.is_static = is_static
-        for name, value in self.first.items():
-            if isinstance(value, Specialisable) and not self.is_static:
-                complaint = f"`{name}` is 1, and so a constexpr, which a loop cannot change"
-                self.r.forbid(value.when, complaint)
-                self.first[name] = value.tensor
-        self.forms: Names = {
-            name: value if isinstance(value, Tensor) else Unknown(self.cause(name))
-            for name, value in self.first.items()
-        }
+        self.forms = dict(self.first)
+        self.r.note_births(self.before.values())
+        if is_static:  # after the first iteration, a local hides the global of its name
+            hidden = [name for name in self.locals if name not in own and machine.is_global(name)]
+            self.before = self.before | {name: Unknown(self.cause(name)) for name in hidden}
+            self.r.losses += len(hidden)
         self.gains: dict[str, Poly] = {}
         self.barriers: Poly | None = ZERO  # in each iteration
         needs_trial = bool(self.first) or is_static or self.r.memory.has_barriers
@@ -95,18 +91,24 @@ class Carried:
     @property
     def loses_something(self) -> bool:
         changing = (form for name, form in self.forms.items() if name not in self.gains)
-        return self.barriers is None or not all(isinstance(form, Data) for form in changing)
+        is_lost = any(isinstance(form, Ints | Pointer | Unknown) for form in changing)
+        return is_lost or self.barriers is None
 
     @property
-    def are_tensors(self) -> bool:
-        return all(isinstance(value, Tensor) for value in self.first.values())
+    def changes_only_tensors(self) -> bool:
+        pairs = zip(self.first.values(), self.forms.values(), strict=True)
+        return all(isinstance(first, Tensor) or first is form for first, form in pairs)
 
     def _run_body(self, names: Names, variable: Poly) -> Names:
         machine, r = self.machine, self.r
         outer = r.loops, r.loop_entered, r.path
         machine.frame.names = self.before | names
         r.loop_entered = len(r.path)
-        self.iterate(variable)
+        r.static_loops += self.is_static
+        try:
+            self.iterate(variable)
+        finally:
+            r.static_loops -= self.is_static
         r.loops, r.loop_entered, r.path = outer[0][:-1], *outer[1:]
         ends, machine.frame.names = machine.frame.names, self.before
         machine.at(self.node)
@@ -139,8 +141,14 @@ class Carried:
     def _widened(self, name: str, end: Value) -> Value:
         """A form that also holds the value at the end of an iteration. It is the same if it did."""
         form = self.forms[name]
-        if isinstance(form, Unknown):
+        if isinstance(form, Unknown) or (end is form and not isinstance(form, Tensor)):
             return form
+        if isinstance(form, Specialisable) and not self.is_static:
+            self.r.forbid(
+                form.when, f"`{name}` is 1, and so a constexpr, which a loop cannot change"
+            )
+            self.first[name] = form.tensor
+            return form.tensor
         if not alike(self.r, form, end, at_run_time=not self.is_static):
             return Unknown(end.cause if isinstance(end, Unknown) else self.cause(name))
         match form, end:

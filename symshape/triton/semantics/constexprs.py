@@ -13,7 +13,7 @@ from symshape_solver.poly import ZERO, Poly, constant
 from ...analysis.values import exact_result
 from ...errors import InvalidError, LimitError
 from ...syntax.tree import COMPARISONS
-from .dtypes import Element, FloatType, IntType, Unstated
+from .dtypes import Element, FloatType, IntType, Unstated, element_named
 from .reading import Reading
 from .values import (
     Function,
@@ -192,6 +192,10 @@ def equal(r: Reading, a: Value, b: Value) -> Condition:
             return TRUE
         case Type(), Type():
             return _same_type(r, a, b)
+        case (Type(element), Text(name)) | (Text(name), Type(element)) if element == element_named(
+            name
+        ):
+            return r.flag(r.cause(f"whether `{name}` is meant as text or as a dtype"))
     plain = Integer | Real | Text | Nothing | Type
     simple = plain | Items | Function | Named | HostTensor
     if isinstance(a, plain) and isinstance(b, plain):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from symshape_solver.arithmetic import substitute, substitute_in
 from symshape_solver.poly import ZERO, Poly, constant
 
@@ -24,6 +26,7 @@ from .values import (
     hazards_of,
     is_static,
     leaves,
+    may_be_address,
     only_where,
 )
 from .variables import Range
@@ -40,7 +43,13 @@ def lost(r: Reading, cause: str, *operands: Value) -> Unknown:
     cause = next(inner, cause)
     divisors = tuple(hazard for hazard in hazards_of(*operands) if hazard.kind == "divisor")
     r.use_as_data(maybe_behind(r, cause, divisors))
-    return Unknown(cause, is_static(*operands))
+    r.losses += 1
+    return Unknown(cause, is_static(*operands), may_be_address=may_be_address(*operands))
+
+
+def lost_at_run_time(r: Reading, cause: str, *operands: Value) -> Unknown:
+    """As `lost`, where the result may be a tensor even if the operands are constexprs."""
+    return replace(lost(r, cause, *operands), is_static=False)
 
 
 def maybe_behind(r: Reading, cause: str, hazards: Hazards) -> Hazards:
@@ -120,9 +129,9 @@ def elementwise(r: Reading, name: str, *operands: Value, is_float: bool = False)
     if len(numbers) + len(constants) < len(operands) or (
         constants and not (is_float or has_floats)
     ):
-        return Unknown(lost(r, r.cause(f"this `{name}`"), *operands).cause)
-    function = object() if constants else name
-    term = r.term(function, *(term_of(r, number) for number in numbers))
+        return lost_at_run_time(r, r.cause(f"this `{name}`"), *operands)
+    terms = (term_of(r, number) for number in numbers)
+    term = r.term(name, *terms, *(r.fresh_term() for _ in constants))
     element = common_element(name, *operands, is_float=is_float)
     return Data(element, shape_of(r, *numbers), hazards_of(*numbers), term, cause_of(r, *numbers))
 

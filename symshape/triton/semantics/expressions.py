@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import types
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -146,8 +147,10 @@ class Expressions(ABC):
                 return self.connective("|" if isinstance(op, ast.Or) else "&", map(value, parts))
             case ast.IfExp():
                 return self.conditional(node)
+            case ast.Constant(types.EllipsisType()):
+                return Unknown("`...`", is_static=True)
             case ast.Tuple(items) | ast.List(items):
-                return Items(tuple(self.items(items)))
+                return Items(tuple(self.items(items)), is_tuple=isinstance(node, ast.Tuple))
             case ast.Slice():
                 return self.slice(node)
             case ast.ListComp() | ast.GeneratorExp():
@@ -178,14 +181,19 @@ class Expressions(ABC):
             return self._global(name, found)
         return members.imported(found.path) if isinstance(found, Named) else found
 
+    def is_global(self, name: str) -> bool:
+        return self.frame.module.lookup(name) is not None or hasattr(builtins, name)
+
     def _global(self, name: str, node: ast.expr) -> Value:
         if node not in self._globals:
             self._globals[node] = Unknown(f"`{name}`, whose value the file does not settle,", True)
             kept = self.r.path, self.r.compiled
             try:
                 value = self.at_top_level(node, self.frame.module)
-                is_mutable = isinstance(value, Items | Table | Config)
-                if not (is_mutable and self.frame.module.may_change(name)):
+                is_nested = any(map(_is_mutable, _items_of(value)))
+                if not (
+                    _is_mutable(value) and self.frame.module.may_change(name, is_nested=is_nested)
+                ):
                     self._globals[node] = value
             except (Unmodelled, InvalidError):
                 self.r.path, self.r.compiled = kept
@@ -364,9 +372,10 @@ class Expressions(ABC):
     def method_of_unknown(
         self, receiver: Unknown, name: str, given: list[Value], named: dict[str, Value]
     ) -> Value | None:
-        """Only a cast is taken for granted: nothing that Triton can call `to` touches memory."""
+        """It is taken for a tensor, since making anything else is itself a call that is unknown."""
+        method = members.method_row(name)
         return (
-            operations.call(self.r, "tl.cast", [receiver, *given], named) if name == "to" else None
+            None if method is None else operations.call(self.r, method, [receiver, *given], named)
         )
 
     def call_function(
@@ -405,3 +414,20 @@ class Expressions(ABC):
     def default(self, function: Function, name: str) -> Value:
         value = function.defaults[name]
         return self.at_top_level(value, function.module) if isinstance(value, ast.expr) else value
+
+
+def _items_of(value: Value) -> Iterable[Value]:
+    match value:
+        case Items(items):
+            return items
+        case Table(entries):
+            return entries.values()
+        case Config(arguments):
+            return (Table(arguments),)
+    return ()
+
+
+def _is_mutable(value: Value) -> bool:
+    if isinstance(value, Items) and value.is_tuple:
+        return any(map(_is_mutable, value.items))
+    return isinstance(value, Items | Table | Config)

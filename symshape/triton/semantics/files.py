@@ -9,14 +9,16 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from ...frontends.source import Source
+from .host_uses import HostUses
 from .operations import canonical
 from .values import Function, Named, Unknown, Value, defaults_of
 
 _CUSTOMARY = {"tl": "triton.language", "triton": "triton"}  # a pasted kernel has no imports
 _UNDERSTOOD = ("triton", "math", "builtins")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody")
-_REFLECTION = ("exec", "eval", "globals", "vars")
-_IN_A_CONFIG = ("kwargs", "num_warps", "num_stages", "num_ctas", "maxnreg", "pre_hook", "configs")
+_REFLECTION = ("exec", "eval", "globals", "locals", "vars")
+_OF_A_KERNEL = ("configs", "fn", "run", "src", "value", "values")
+_ALSO_IN_TRITON = ("abs", "max", "min", "sum")
 
 # An import's path, a definition, an expression, or None if it cannot be followed.
 Binding = str | ast.FunctionDef | ast.expr | None
@@ -30,12 +32,12 @@ class FileModule:
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
         self._values: dict[str, Value | ast.expr | None] = {}
         self._has_star_import = False
+        self._exposed: set[str] = set()  # to a star import, or to `globals()` and its like
         for name, binding in self._scan(self.body):
             self._bindings[name].append(binding)
         text = "\n".join(source.lines)
         if any(word in text for word in ("global", *_REFLECTION)):
-            for name in self._rebound_elsewhere():
-                self._bindings[name].append(None)
+            self._scan_for_indirect_bindings()
 
     def _scan(self, body: Iterable[ast.AST]) -> Iterator[tuple[str, Binding]]:
         for node in body:
@@ -48,7 +50,7 @@ class FileModule:
                         yield alias.asname or path, path
                 case ast.ImportFrom(_, [ast.alias("*")]):
                     self._has_star_import = True
-                    yield from [(name, None) for name in self._constants()]
+                    self._exposed.update(self._definitions())
                 case ast.ImportFrom(origin, aliases, level):
                     for alias in aliases:
                         yield alias.asname or alias.name, f"{'.' * level}{origin}.{alias.name}"
@@ -67,20 +69,23 @@ class FileModule:
                 case _:
                     yield from ((name, None) for name in _changed_by(node))
 
-    def _constants(self) -> list[str]:
+    def _definitions(self) -> list[str]:
+        """The names so far of constants and of functions, but not those of imports."""
         bindings = self._bindings.items()
-        return [name for name, each in bindings if any(isinstance(b, ast.expr) for b in each)]
+        return [name for name, each in bindings if any(isinstance(b, ast.AST) for b in each)]
 
-    def _nodes(self) -> Iterator[ast.AST]:
-        return (node for statement in self.body for node in ast.walk(statement))
-
-    def _rebound_elsewhere(self) -> Iterator[str]:
-        for node in self._nodes():
-            match node:
-                case ast.Global(names):
-                    yield from names
-                case ast.Call(ast.Name(name)) if name in _REFLECTION:
-                    yield from self._constants()
+    def _scan_for_indirect_bindings(self) -> None:
+        for statement in self.body:
+            is_nested = isinstance(statement, ast.FunctionDef | ast.ClassDef)
+            for node in ast.walk(statement):
+                match node:
+                    case ast.Global(names):
+                        for name in names:
+                            self._bindings[name].append(None)
+                    case ast.Call(ast.Name("exec" | "eval" | "globals")):
+                        self._exposed.update(self._definitions())
+                    case ast.Call(ast.Name("locals" | "vars"), []) if not is_nested:
+                        self._exposed.update(self._definitions())
 
     @cached_property
     def postpones_annotations(self) -> bool:
@@ -93,7 +98,9 @@ class FileModule:
         return {node.name: node for node in functions if "triton.jit" in self.decorators(node)}
 
     def is_bound_once(self, name: str) -> bool:
-        return len(self._bindings[name]) == 1
+        """A fallback of None, for where Triton is missing, does not count."""
+        bindings = self._bindings[name]
+        return sum(not (isinstance(b, ast.Constant) and b.value is None) for b in bindings) == 1
 
     def decorators(self, node: ast.FunctionDef) -> list[str | None]:
         """The name of each, outermost first, if it is one of Triton's."""
@@ -104,7 +111,7 @@ class FileModule:
         match node:
             case ast.Attribute(owner, name) if path := self._path(owner, seen):
                 return f"{path}.{name}"
-            case ast.Name(name) if name not in seen:
+            case ast.Name(name) if name not in seen and name not in self._exposed:
                 match self._bindings.get(name) or [_CUSTOMARY.get(name)]:
                     case [ast.expr() as alias]:
                         return self._path(alias, (*seen, name))
@@ -121,11 +128,13 @@ class FileModule:
         return self._values[name]
 
     def _looked_up(self, name: str) -> Value | ast.expr | None:
-        bindings = self._bindings.get(name, [])
+        bindings = [None] if name in self._exposed else self._bindings.get(name, [])
         match bindings:
             case [] if name in _CUSTOMARY:
                 return Named(_CUSTOMARY[name])
-            case [] if not self._has_star_import or hasattr(builtins, name):
+            case [] if not self._has_star_import:
+                return None
+            case [] if hasattr(builtins, name) and name not in _ALSO_IN_TRITON:
                 return None
             case [ast.expr() as value]:
                 return value
@@ -137,46 +146,12 @@ class FileModule:
                 return Named(path)
         return Unknown(f"`{name}`, whose value the file does not settle,", is_static=True)
 
-    def may_change(self, name: str) -> bool:
-        is_tuple = all(isinstance(binding, ast.Tuple) for binding in self._bindings[name])
-        return self.changes_configs or (name in self._handed_on and not is_tuple)
+    def may_change(self, name: str, *, is_nested: bool) -> bool:
+        return name in self.uses.handed_on or (is_nested and name in self.uses.opened)
 
     @cached_property
-    def changes_configs(self) -> bool:
-        """Whether any statement may edit a `triton.Config`, under whatever name."""
-        for node in self._nodes():
-            match node:
-                case (
-                    ast.Attribute(_, name, ast.Store())
-                    | ast.Subscript(ast.Attribute(_, name), _, ast.Store() | ast.Del())
-                    | ast.Expr(ast.Call(ast.Attribute(ast.Attribute(_, name))))
-                ) if name in _IN_A_CONFIG:
-                    return True
-        return False
-
-    @cached_property
-    def _handed_on(self) -> set[str]:
-        """The names that host code uses in any way but those that plainly only read a list."""
-        found: set[str] = set()
-        pending: list[ast.AST] = list(self.body)
-        while pending:
-            match node := pending.pop():
-                case ast.FunctionDef():
-                    pending += () if "triton.jit" in self.decorators(node) else node.body
-                case ast.Name(name, ast.Load()):
-                    found.add(name)
-                case (
-                    ast.comprehension()
-                    | ast.BinOp()
-                    | ast.Compare()
-                    | ast.Starred()
-                    | ast.Subscript(ctx=ast.Load())
-                ):
-                    children = ast.iter_child_nodes(node)
-                    pending += (child for child in children if not isinstance(child, ast.Name))
-                case _:
-                    pending += ast.iter_child_nodes(node)
-        return found
+    def uses(self) -> HostUses:
+        return HostUses(self.body, self.decorators)
 
 
 def _import_of(bindings: Iterable[Binding]) -> str | None:
@@ -196,7 +171,9 @@ def _changed_by(statement: ast.AST) -> Iterator[str]:
                 yield name
             case ast.alias(name, renamed):
                 yield renamed or name
-            case ast.Attribute(ast.Name(name), _, ast.Store() | ast.Del()):
+            case ast.Attribute(ast.Name(name), part, ast.Store()) if (
+                name in _CUSTOMARY or part in _OF_A_KERNEL
+            ):
                 yield name
             case ast.comprehension(_, iterable, tests):  # its target is its own
                 pending += iterable, *tests

@@ -306,11 +306,24 @@ def chosen(holds: Condition, a: Poly, b: Poly) -> Poly:
     return shared + arithmetic.choose(holds, a - shared, b - shared)
 
 
-def hazards_of_choice(test: Ints, a: Hazards, b: Hazards) -> Hazards:
+def hazards_of_choice(r: Reading, test: Ints, a: Hazards, b: Hazards) -> Hazards:
     both = tuple(hazard for hazard in a if hazard in b) if a and b else ()
     then, otherwise = ([h for h in side if h not in both] for side in (a, b))
     holds = test.truth
-    return joined(test.hazards, both, only_where(holds, then), only_where(~holds, otherwise))
+    chosen = joined(test.hazards, both, only_where(holds, then), only_where(~holds, otherwise))
+    divisors = [hazard for hazard in (*then, *otherwise) if hazard.kind == "divisor"]
+    if divisors and (wraps := _wraps(test.hazards)) is not FALSE:  # then either side may be taken
+        is_taken = all_of((wraps, r.flag(r.cause("a test that has wrapped"), test.shape)))
+        return joined(chosen, only_where(is_taken, divisors))
+    return chosen
+
+
+def _wraps(hazards: Hazards) -> Condition:
+    return any_of(
+        all_of((when, ~fits(value, INT32 if kind == "int32" else INT64)))
+        for kind, when, value, _ in hazards
+        if kind != "divisor"
+    )
 
 
 def where(r: Reading, test: Ints, left: Operand, right: Operand) -> Ints:
@@ -322,7 +335,7 @@ def where(r: Reading, test: Ints, left: Operand, right: Operand) -> Ints:
     else:
         value = chosen(holds, a.number, b.number)
     shape = broadcast(r, test.shape, a.shape, b.shape)
-    hazards = hazards_of_choice(test, a.hazards, b.hazards)
+    hazards = hazards_of_choice(r, test, a.hazards, b.hazards)
     return Ints(value, a.element, shape, hazards, a.may_wrap or b.may_wrap)
 
 

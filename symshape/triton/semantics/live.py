@@ -46,7 +46,7 @@ class LiveModule:
             self._values[name] = from_python(self._names[name], name)
         return self._values.get(name)
 
-    def may_change(self, name: str) -> bool:
+    def may_change(self, name: str, *, is_nested: bool) -> bool:
         return False
 
 
@@ -71,7 +71,8 @@ def live_function(wrapper: Any, *, is_jitted: bool) -> Function:
     defaults = {
         p.name: from_python(p.default, p.name) for p in parameters if p.default is not p.empty
     }
-    return Function(node, module, is_jitted, defaults)
+    origin = f"{function.__module__}.{function.__qualname__}", function
+    return Function(node, module, is_jitted, defaults, origin=origin)
 
 
 def _differ(a: ast.FunctionDef, b: ast.FunctionDef) -> bool:

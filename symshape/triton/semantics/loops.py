@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from symshape_solver.arithmetic import maximum
-from symshape_solver.conditions import TRUE, Condition, compare
+from symshape_solver.conditions import TRUE, Condition, all_of, compare
 from symshape_solver.poly import ONE, ZERO, Poly, constant
 
 from ...errors import InvalidError
 from . import integers
+from .branches import run_time_truth
 from .carried import Carried, assigned_in
 from .dtypes import IntType
 from .operators import expect_integers, held, resolved
@@ -87,26 +88,30 @@ def _static(machine: Interpreter, node: ast.For, name: str, loop: Iterations) ->
     start, stop, step = numbers
     r.require(compare(step, "!=", 0), "a loop's step is 0")
     span = Range(name, start, stop, step, is_downward=r.decide(compare(step, "<", 0)))
+    if not r.decide(all_of(span.holds(start))):  # then Triton does not compile its body
+        return
     values, carried = _constant_range(span), None
     if values is None or values[_ALWAYS_UNROLLED:]:
-        names, kept = machine.frame.names, (r.loops, r.loop_entered, r.compiled)
+        names, kept, losses = machine.frame.names, (r.loops, r.loop_entered, r.compiled), r.losses
         try:
             iterate = _iterating(machine, node, name, Integer)
             carried = Carried(machine, node, span, iterate, is_static=True)
         except Unmodelled:
             machine.frame.names, (r.loops, r.loop_entered, r.compiled) = names, kept
-        if carried and not (carried.loses_something or _needs_unrolling(machine, node, name)):
-            return carried.run()
+        is_exact = carried and r.losses == losses and not carried.loses_something
+        if carried and is_exact and not _needs_unrolling(machine, node, name):
+            carried.run()
+            return
     known = [r.concrete(number) for number in numbers]
-    if None in known:
-        if carried is None:
-            raise machine.unmodelled(node)
-        return carried.run()
-    for value in range(*(number or 0 for number in known)):
-        machine.step()
-        machine.frame.names[name] = Integer.of(value)
-        machine.block(node.body)
-    return None
+    if None not in known:
+        for value in range(*(number or 0 for number in known)):
+            machine.step()
+            machine.frame.names[name] = Integer.of(value)
+            machine.block(node.body)
+    elif carried:
+        carried.run()
+    else:
+        raise machine.unmodelled(node)
 
 
 def _at_run_time(machine: Interpreter, node: ast.For, name: str, loop: Iterations) -> None:
@@ -116,8 +121,11 @@ def _at_run_time(machine: Interpreter, node: ast.For, name: str, loop: Iteration
         r.omit(unknown.cause, "no_overflow", "well_formed")
         span = Range(name, ZERO, r.opaque(unknown.cause))
         iterate = _iterating(machine, node, name, lambda _: Unknown(unknown.cause))
-        return Carried(machine, node, span, iterate).run()
+        Carried(machine, node, span, iterate).run()
+        return
     span, element = _span(r, name, loop)
+    if span.is_downward and not _has_constexpr_step(node.iter):
+        raise machine.unmodelled(node, "a negative step that may not be a constexpr")
 
     def variable(number: Poly) -> Value:
         machine.at(node)
@@ -132,13 +140,27 @@ def _at_run_time(machine: Interpreter, node: ast.For, name: str, loop: Iteration
     carried = Carried(machine, node, span, iterate)
     is_short = values is not None and not values[_MAX_UNROLLED:]
     wants_unrolling = carried.loses_something or _has_powers(node, name)
-    if not (is_short and wants_unrolling and carried.are_tensors):
-        return carried.run()
-    machine.frame.names = machine.frame.names | carried.first
+    if not (is_short and wants_unrolling and carried.changes_only_tensors):
+        carried.run()
+        return
+    before, names = machine.frame.names, carried.first
     for value in values or ():
+        machine.frame.names = before | names
         iterate(constant(value))
-    machine.frame.names |= carried.locals
-    return None
+        names = {name: machine.frame.names[name] for name in names}
+    machine.frame.names = before | names | carried.locals
+
+
+def _has_constexpr_step(loop: ast.expr) -> bool:
+    """An item or an attribute may be a bare int, with which Triton does not count down."""
+    if not isinstance(loop, ast.Call) or any(isinstance(each, ast.Starred) for each in loop.args):
+        return False
+    steps = (
+        *loop.args[2:3],
+        *(keyword.value for keyword in loop.keywords if keyword.arg == "step"),
+    )
+    nodes = (node for step in steps for node in ast.walk(step))
+    return not any(isinstance(node, ast.Attribute | ast.Subscript | ast.Call) for node in nodes)
 
 
 def _span(r: Reading, name: str, loop: Iterations) -> tuple[Range, IntType]:
@@ -190,7 +212,7 @@ def run_while(machine: Interpreter, node: ast.While) -> None:
         return
 
     def holds() -> Condition:
-        return machine.run_time_truth(machine.value(node.test))
+        return run_time_truth(r, machine.value(node.test))
 
     def iterate(_: Poly) -> None:
         with r.only_if(holds()):

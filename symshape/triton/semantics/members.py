@@ -92,8 +92,13 @@ def _of_tensor(r: Reading, tensor: Tensor, name: str) -> Value | None:
         return Items(tuple(map(Integer, tensor.shape)))
     if name == "numel":
         return Integer(numel(tensor.shape))
-    method = f"tl.{'cast' if name == 'to' else name}"
-    return Method(method, tensor) if method in ROWS and ROWS[method].is_method else None
+    method = method_row(name)
+    return None if method is None else Method(method, tensor)
+
+
+def method_row(name: str) -> str | None:
+    row = f"tl.{'cast' if name == 'to' else name}"
+    return row if row in ROWS and ROWS[row].is_method else None
 
 
 def _of_type(r: Reading, of: Type, name: str) -> Value | None:

@@ -37,6 +37,10 @@ class Memory:
         self._constant.add(storage)
         return True
 
+    def has_two_types(self, pointer: str) -> bool:
+        view = self.views[pointer]
+        return any(v.storage is view.storage and v.dtype != view.dtype for v in self.views.values())
+
     def write(self, pointers: Iterable[str]) -> None:
         self._written.update(self.views[pointer].storage for pointer in pointers)
 

@@ -16,6 +16,7 @@ from .data import (
     converted_term,
     elementwise,
     lost,
+    lost_at_run_time,
     shape_of,
     take_as,
     term_of,
@@ -38,6 +39,7 @@ from .values import (
     described,
     hazards_of,
     joined,
+    may_be_address,
 )
 
 _ON_INTEGERS_ONLY = ("//", "&", "|", "^", "<<", ">>")
@@ -65,8 +67,10 @@ def held(r: Reading, value: Value) -> Value:
             return Data(element, (), (), term_of(r, value), cause_of(r))
         case Items(items, fields):
             return Items(tuple(held(r, item) for item in items), fields)
-        case Unknown(cause):
-            return Unknown(cause)
+        case Unknown():
+            return replace(
+                value, is_static=False, has_expired=False, may_be_address=may_be_address(value)
+            )
     return value
 
 
@@ -217,7 +221,7 @@ def select(r: Reading, holds: Ints, a: Value, b: Value) -> Value:
         a, b = resolved(r, a), resolved(r, b)
     if isinstance(a, Integer | Ints) and isinstance(b, Integer | Ints):
         return integers.where(r, holds, a, b)
-    hazards = integers.hazards_of_choice(holds, hazards_of(a), hazards_of(b))
+    hazards = integers.hazards_of_choice(r, holds, hazards_of(a), hazards_of(b))
     if isinstance(a, Pointer) and isinstance(b, Pointer):
         which = choose(holds.truth, a.which, b.which)
         offset = integers.chosen(holds.truth, a.offset, b.offset)
@@ -260,7 +264,7 @@ def convert(r: Reading, value: Value, to: Type) -> Value:
     ):
         return source
     if to.is_pointer or not isinstance(source, Ints | Data):
-        return Unknown(lost(r, r.cause("this cast"), source).cause)
+        return lost_at_run_time(r, r.cause("this cast"), source)
     if not isinstance(element, IntType):
         term = converted_term(r, source, element)
         return Data(element, source.shape, source.hazards, term, cause_of(r, source))
@@ -269,6 +273,7 @@ def convert(r: Reading, value: Value, to: Type) -> Value:
     if element == BOOL:
         return test(r, source)
     if source.content is not None and element.bits >= 32 and element.narrow is TRUE:
+        take_as(r, "floats, int32 or int64", source)
         return integers.reinterpreted(r, source.content, element)
     number = any_value(r, source.cause, element, source.shape, is_data=True)
     return replace(number, hazards=source.hazards)

@@ -14,7 +14,7 @@ from ...ir.expr import Position
 from .cases import Case, Version
 from .memory import Memory
 from .records import PROPERTIES, Access, Effect, Omission, Property, Record, Use, Violation
-from .values import Function, Hazard, Shape, Term, Value
+from .values import Function, Hazard, Shape, Term, Value, leaves
 from .variables import Variables
 
 _MAX_ENUMERATED = 128
@@ -41,6 +41,9 @@ class Reading:
         self.loops: tuple[Poly, ...] = ()
         self.phase = ZERO
         self.loop_entered = 0  # the length of the path at the head of the innermost loop
+        self.static_loops = 0  # those that are read for any iteration, and not unrolled
+        self.losses = 0  # how often a value has become unknown
+        self._births: dict[int, tuple[Value, tuple[Condition, ...], tuple[Poly, ...]]] = {}
         self._used: set[object] = set()
         self._functions: dict[Hashable, int] = {}
 
@@ -113,6 +116,19 @@ class Reading:
         yield
         self.path = path
 
+    def note_births(self, values: Iterable[Value]) -> None:
+        """Call it before a branch or a loop, with the values that were made outside that."""
+        for value in leaves(*values):
+            self._births.setdefault(id(value), (value, self.path, self.loops))
+
+    @contextmanager
+    def where_made(self, value: Value) -> Iterator[None]:
+        """Go back to the path and the loops that a value was computed in."""
+        here = self.path, self.loops
+        _, self.path, self.loops = self._births.get(id(value), (value, *here))
+        yield
+        self.path, self.loops = here
+
     def settled(self, condition: Condition) -> Condition:
         """A value is used only on the path that computed it, so that path may settle its form."""
         return self.variables.settled_on(self.path, condition)
@@ -166,10 +182,11 @@ class Reading:
         shape: Shape,
         mask: Condition,
         stored: Term | None,
+        may_wrap: bool,
     ) -> None:
         if (when := all_of((*self.path, mask))) is not FALSE:
             place = self.position, self.loops, when
-            access = Access(*place, effect, pointer, offset, shape, self.phase, stored)
+            access = Access(*place, effect, pointer, offset, shape, self.phase, stored, may_wrap)
             self.record.accesses.append(access)
 
     def use(self, hazards: Iterable[Hazard], where: Condition = TRUE) -> None:
@@ -201,6 +218,7 @@ class Reading:
 
     def omit(self, cause: str, *checks: Property, reads: bool = False) -> None:
         """With no checks, none can be proved."""
+        self.losses += 1
         if not self.is_dead:
             self.record.omissions.append(Omission(cause, checks or PROPERTIES, reads))
 

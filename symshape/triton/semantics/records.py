@@ -37,6 +37,7 @@ class Access(Event):
     shape: Shape
     phase: Poly
     stored: Term | None
+    may_wrap: bool  # on the way to what is stored, so that its term may be wrong
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of
+from symshape_solver.conditions import FALSE, all_of
 
-from ...errors import InvalidError, LimitError, SymshapeError
+from ...errors import LimitError, SymshapeError
 from ...frontends.expressions import OPERATORS
 from . import operators
-from .constexprs import truth_of
-from .data import lost
+from .branches import results_in, run_conditional, run_if
+from .data import lost, lost_at_run_time
 from .dtypes import BOOL
 from .expressions import Expressions, Frame
 from .loops import run_for, run_while
-from .merging import is_same_constexpr, merged, merged_or_lost
+from .merging import is_same_constexpr, merged_or_lost
 from .operations import canonical
 from .operators import held, resolved
 from .reading import Reading, Unmodelled
@@ -34,35 +31,17 @@ from .values import (
     Tensor,
     Unknown,
     Value,
-    is_bound,
     is_static,
-    leaves,
 )
 
 MAX_CALL_DEPTH = 20
-
-Result = TypeVar("Result")
-
-
-class Fork(NamedTuple):
-    """A branch's test. Triton takes it while compiling where `is_static` holds."""
-
-    holds: Condition
-    is_static: Condition
-
-    @property
-    def at_run_time(self) -> bool:
-        return self.is_static is FALSE
-
-    @property
-    def test(self) -> Ints:
-        return Ints(self.holds, BOOL)
 
 
 class Interpreter(Expressions):
     def __init__(self, reading: Reading, module: Module) -> None:
         super().__init__(reading, module)
         self._depth = 0
+        self._compiled: dict[str | None, object] = {}  # Triton reuses a function by its name
         reading.run = lambda function, given: self.run(function, self.bound(function, given, {}))
 
     # Calls
@@ -71,6 +50,9 @@ class Interpreter(Expressions):
         if self._depth == MAX_CALL_DEPTH:
             raise LimitError(f"calls nest more than {MAX_CALL_DEPTH} deep")
         r, node, path = self.r, function.node, self.r.path
+        name, origin = function.origin or (None, None)
+        if function.is_jitted and self._compiled.setdefault(name, origin) is not origin:
+            raise r.unmodelled(f"a second function that Triton knows as `{function.name}`")
         names = {**(function.closure or {}), **arguments}
         self._depth += 1
         try:
@@ -97,7 +79,7 @@ class Interpreter(Expressions):
         if not frame.is_jitted:
             return values[0]
         if falls_off:
-            return Unknown(lost(r, r.cause("a function that may return nothing"), *values).cause)
+            return lost_at_run_time(r, r.cause("a function that may return nothing"), *values)
         values = self.of_one_type(values)
         live = [
             (when, v)
@@ -125,7 +107,7 @@ class Interpreter(Expressions):
             return self.of_one_type([resolved(self.r, value) for value in values])
         if self.frame.may_skip_code and not all(isinstance(value, Tensor) for value in values):
             cause = self.r.cause("a result that may be a constexpr")
-            return [Unknown(lost(self.r, cause, *values).cause)] * len(values)
+            return [lost_at_run_time(self.r, cause, *values)] * len(values)
         return [held(self.r, value) for value in values]
 
     # Statements
@@ -162,12 +144,14 @@ class Interpreter(Expressions):
                     raise self.unmodelled(node)  # it may change a list that has another name
                 self.at(node)
                 self.assign(target, operators.binary(r, OPERATORS[type(op)], *operands))
+            case ast.AnnAssign(_, annotation, None) if "constexpr" not in ast.unparse(annotation):
+                pass
             case ast.Expr(expression):
                 self.value(expression)
             case ast.Assert(test):
                 self.value(test)  # in a kernel, it is tested only in a debug build
             case ast.If():
-                self.branch(node)
+                run_if(self, node)
             case ast.For(orelse=[]):
                 run_for(self, node)
             case ast.While(orelse=[]):
@@ -190,7 +174,7 @@ class Interpreter(Expressions):
         stated = self.value(annotation) if self.frame.is_jitted else NONE
         self.at(target)
         if isinstance(stated, Unknown):
-            self.bind(target, Unknown(lost(self.r, "", stated, value).cause))
+            self.bind(target, lost_at_run_time(self.r, "", stated, value))
         elif isinstance(stated, Named) and canonical(stated.path) == "tl.constexpr":
             value = resolved(self.r, value)
             cause = self.r.cause("a constexpr of a tensor")
@@ -198,126 +182,9 @@ class Interpreter(Expressions):
         else:
             self.assign(target, value)
 
-    # Branches
-
-    def fork(self, node: ast.expr, *, needs_a_case: bool = False) -> Fork | bool:
-        """A bool if Triton compiles only one side, and we know which."""
-        r, value = self.r, self.value(node)
-        self.at(node)
-        if isinstance(value, Specialisable):
-            is_known = value.when in r.case.choices or ~value.when in r.case.choices
-            if not (needs_a_case or is_known):
-                return Fork(self.run_time_truth(value.tensor), value.when)
-            value = resolved(r, value)
-        if isinstance(value, Tensor):
-            return Fork(self.run_time_truth(value), FALSE)
-        if isinstance(value, Unknown) and self.frame.is_jitted:
-            return Fork(
-                operators.test(r, value).truth, TRUE if value.is_static else r.flag(value.cause)
-            )
-        holds = truth_of(r, value)
-        if r.can_decide(holds) or not self.frame.is_jitted:
-            return r.decide(holds)
-        holds = r.variables.settled(holds)
-        return holds is TRUE if holds in (TRUE, FALSE) else Fork(holds, TRUE)
-
-    def run_time_truth(self, value: Value) -> Condition:
-        test = operators.test(self.r, value)
-        if any(size.terms or size.constant > 1 for size in test.shape):
-            raise InvalidError("a branch needs a scalar, not a block; use a mask or `tl.where`")
-        self.r.use(test.hazards)
-        return self.r.variables.settled(test.truth)
-
-    @contextmanager
-    def side(self, fork: Fork, holds: Condition) -> Iterator[None]:
-        r, path, compiled = self.r, self.r.path, self.r.compiled
-        r.assume(holds)
-        r.compiled = all_of((compiled, any_of((~fork.is_static, holds))))
-        try:
-            yield
-        except InvalidError as error:
-            if r.can_decide(r.compiled):
-                raise
-            raise Unmodelled(
-                f"code that may not be compiled ({str(error).splitlines()[0]})"
-            ) from None
-        r.path, r.compiled = path, compiled
-
-    def both_sides(self, fork: Fork, work: Callable[[bool], Result]) -> list[Result]:
-        results = []
-        for taken, holds in ((True, fork.holds), (False, ~fork.holds)):
-            with self.side(fork, holds):
-                results.append(work(taken))
-        return results
-
-    def join(self, fork: Fork, a: Value, b: Value) -> Value:
-        r = self.r
-        if r.can_decide(fork.is_static) and fork.is_static is not TRUE and not fork.at_run_time:
-            value = merged(r, fork.test, a, b, at_run_time=False)
-            if value is not None:
-                return value
-            if not any(isinstance(leaf, Unknown) for leaf in leaves(a, b)):
-                fork = fork._replace(is_static=TRUE if r.decide(fork.is_static) else FALSE)
-        if fork.is_static is TRUE and fork.holds in (TRUE, FALSE):
-            return a if fork.holds is TRUE else b
-        return merged_or_lost(r, fork.test, a, b, at_run_time=fork.at_run_time)
-
     def conditional(self, node: ast.IfExp) -> Value:
-        fork = self.fork(node.test)
-        if isinstance(fork, bool):
-            return self.value(node.body if fork else node.orelse)
-        a, b = self.both_sides(fork, lambda taken: self.value(node.body if taken else node.orelse))
-        self.at(node)
-        r = self.r
-        if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
-            if not r.can_decide(fork.is_static):
-                return Unknown(
-                    lost(r, r.cause("a choice that may be static"), fork.test, a, b).cause
-                )
-            fork = fork._replace(is_static=TRUE if r.decide(fork.is_static) else FALSE)
-        if fork.at_run_time:
-            a, b = held(r, a), held(r, b)
-        return self.join(fork, a, b)
-
-    def branch(self, node: ast.If) -> None:
-        r, frame = self.r, self.frame
-        fork = self.fork(node.test, needs_a_case=bool(_results_in(node)))
-        if isinstance(fork, bool):
-            self.block(node.body if fork else node.orelse)
-            return
-        frame.may_skip_code |= not fork.at_run_time and bool(_results_in(node))
-        before, depth = frame.names, len(r.path)
-
-        def run_side(taken: bool) -> tuple[dict[str, Value], Condition]:
-            frame.names = dict(before)
-            self.block(node.body if taken else node.orelse)
-            return frame.names, all_of(r.path[depth:])
-
-        (then, after_then), (otherwise, after_otherwise) = self.both_sides(fork, run_side)
-        if (after_then, after_otherwise) != (fork.holds, ~fork.holds):
-            r.assume(any_of((after_then, after_otherwise)))
-        self.at(node)
-        if FALSE in (after_then, after_otherwise):
-            frame.names = then if after_otherwise is FALSE else otherwise
-            return
-        frame.names = then | otherwise
-        for name in frame.names:
-            sides = [side[name] for side in (then, otherwise) if is_bound(side, name)]
-            if len(sides) == 2:
-                frame.names[name] = self.join(fork, *sides)
-            elif sides and fork.is_static is TRUE and frame.module.lookup(name) is None:
-                frame.names[name] = sides[0]  # wherever it is used, that side was compiled
-            elif sides:
-                cause = r.cause(f"`{name}`, which only one side assigns,")
-                frame.names[name] = Unknown(cause, has_expired=True)
-
-
-@lru_cache(maxsize=1024)
-def _results_in(node: ast.AST) -> int:
-    return sum(
-        isinstance(inner, ast.Return) and inner.value is not None for inner in ast.walk(node)
-    )
+        return run_conditional(self, node)
 
 
 def _has_several_results(function: Function | None) -> bool:
-    return function is not None and _results_in(function.node) > 1
+    return function is not None and results_in(function.node) > 1

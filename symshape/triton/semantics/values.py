@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import Literal, NamedTuple, NoReturn, Protocol
 
 from symshape_solver.arithmetic import indicator
-from symshape_solver.conditions import FALSE, Condition, all_of, nonzero, truth
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, nonzero, truth
 from symshape_solver.poly import Poly, constant
 
 from ...frontends.source import Source
@@ -119,6 +119,7 @@ class Items(_Closed):
 
     items: tuple[Value, ...]
     fields: tuple[str, ...] = ()
+    is_tuple: bool = False  # for certain
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +169,11 @@ class Module(Protocol):
     def lookup(self, name: str) -> Value | ast.expr | None:
         """Its value, or the expression that gives it, or None if there is no such name."""
 
-    def may_change(self, name: str) -> bool:
-        """Whether a list or the like under this name may be changed after it is made."""
+    def may_change(self, name: str, *, is_nested: bool) -> bool:
+        """Whether a list or the like under this name may be changed after it is made.
+
+        One that `is_nested` has items that can be changed too.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +185,7 @@ class Function(_Closed):
     is_jitted: bool
     defaults: Mapping[str, Value | ast.expr]
     closure: Mapping[str, Value] | None = None
+    origin: tuple[str, object] | None = None  # a live one's full name, and the function itself
 
     @property
     def name(self) -> str:
@@ -288,6 +293,7 @@ class Unknown(_Closed):
     cause: str
     is_static: bool = False
     has_expired: bool = False
+    may_be_address: bool = True
 
 
 Tensor = Ints | Data | Pointer
@@ -331,6 +337,17 @@ def is_static(*values: Value) -> bool:
         isinstance(leaf, Static) or (isinstance(leaf, Unknown) and leaf.is_static)
         for leaf in leaves(*values)
     )
+
+
+def may_be_address(*values: Value) -> bool:
+    """Only 64 bits can hold one, and nothing that is known while compiling does."""
+    for leaf in leaves(*values):
+        match leaf:
+            case Pointer() | Unknown(is_static=False, may_be_address=True):
+                return True
+            case Ints(element=element) if element.bits > 32 or element.narrow is not TRUE:
+                return True
+    return False
 
 
 def is_bound(names: Mapping[str, Value], name: str) -> bool:

@@ -128,8 +128,16 @@ class Variables:
         return self._flags[cause]
 
     def speaks_of_data(self, *parts: Poly | Condition) -> bool:
-        meanings = (self.meanings[name] for name in self.behind(parts))
-        return any(isinstance(m, Read) or (isinstance(m, Opaque) and m.is_data) for m in meanings)
+        """A loop's variable does if it starts from data, but not if it only stops there."""
+        for name in {name for part in parts for name in part.symbols}:
+            match self.meanings.get(name):
+                case Read() | Opaque(is_data=True):
+                    return True
+                case Range(start=start, step=step):
+                    operands = self.divisions.get(name, (start, step))[:2]
+                    if self.speaks_of_data(*operands):
+                        return True
+        return False
 
     def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
         """`x//d` and `x % d` in symbols, if they vary, and `x >= 0` and `d >= 1` on every path."""

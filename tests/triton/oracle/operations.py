@@ -314,7 +314,7 @@ def _rounded(function, kind):
     return _lanewise(lambda *numbers: float(precision(function(*numbers))))
 
 
-@_builds("tt.extern_elementwise", "tt.elementwise_inline_asm", "tt.histogram")
+@_builds("tt.extern_elementwise", "tt.elementwise_inline_asm", "tt.histogram", "tt.dot_scaled")
 def _foreign(operation):
     """Any function of the operands will do, since no test takes an address from one of these."""
     kind = operation.types[-1]

@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from ..data import any_data, elementwise, lost, maybe_behind, shape_of
-from ..dtypes import INT32, SOME_FLOAT
-from ..integers import tensor_of
+from ..data import any_data, elementwise, lost, lost_at_run_time, maybe_behind, shape_of
+from ..dtypes import INT32, SOME_FLOAT, UINT32
+from ..integers import any_value, tensor_of
 from ..operators import binary, held, resolved, select, test, unary
 from ..reading import Reading
 from ..values import (
     NONE,
     YES,
     Data,
+    Hazards,
     Integer,
     Ints,
     Items,
+    Pointer,
     Specialisable,
     Tensor,
     Text,
-    Unknown,
     Value,
     hazards_of,
     is_static,
 )
+from .memory import any_like
 from .table import Unexpected, block_of, bool_of, row
 
 _ONE = Integer.of(1)
@@ -34,10 +37,9 @@ _IN_LIBDEVICE = (
     " erfinv exp exp10 exp2 expm1 fast_dividef fast_expf fast_logf floor fma fmod hypot"
     " lgamma log log10 log1p log2 nearbyint pow rint round rsqrt sin sinh sqrt tan tanh trunc"
 ).split()
-_OTHERS_IN_LIBDEVICE = "abs clz ffs finitef float2int_rn isinf isnan llrint popc signbit".split()
 
 
-def _on_tensors(r: Reading, op: str, x: Value, y: Value) -> Value:
+def on_tensors(r: Reading, op: str, x: Value, y: Value) -> Value:
     """Unlike the operator, it makes tensors of two constexprs."""
     if all(is_static(side) or isinstance(side, Specialisable) for side in (x, y)):
         constexprs = (side for side in (x, y) if isinstance(side, Integer))
@@ -50,7 +52,7 @@ def _on_tensors(r: Reading, op: str, x: Value, y: Value) -> Value:
 
 def _operator(op: str) -> Callable[..., Value]:
     def operation(r: Reading, x: Value, y: Value, sanitize_overflow: Value = YES) -> Value:
-        return _on_tensors(r, op, x, y)
+        return on_tensors(r, op, x, y)
 
     return operation
 
@@ -62,12 +64,12 @@ row("tl.mul", on_unknown="total")(_operator("*"))
 
 @row("tl.minimum", on_unknown="total")
 def minimum(r: Reading, x: Value, y: Value, propagate_nan: Value = NONE) -> Value:
-    return _on_tensors(r, "min", x, y)
+    return on_tensors(r, "min", x, y)
 
 
 @row("tl.maximum", on_unknown="total")
 def maximum(r: Reading, x: Value, y: Value, propagate_nan: Value = NONE) -> Value:
-    return _on_tensors(r, "max", x, y)
+    return on_tensors(r, "max", x, y)
 
 
 @row("tl.clamp", on_unknown="total")
@@ -141,7 +143,35 @@ def random_floats(r: Reading, seed: Value, offset: Value, n_rounds: Value = NONE
 
 @row("tl.randint", on_unknown="total")
 def randint(r: Reading, seed: Value, offset: Value, n_rounds: Value = NONE) -> Value:
-    return Unknown(lost(r, r.cause("a random number"), seed, offset).cause)
+    shape, cause = shape_of(r, seed, offset), r.cause("a random number")
+    return replace(any_value(r, cause, UINT32, shape), hazards=_divisors(seed, offset))
+
+
+def _divisors(*values: Value) -> Hazards:
+    return tuple(hazard for hazard in hazards_of(*values) if hazard.kind == "divisor")
+
+
+@row("libdevice.isnan", "libdevice.isinf", on_unknown="total")
+def test_of_a_float(r: Reading, x: Value) -> Value:
+    block = block_of(r, x)
+    return (
+        test(r, block) if isinstance(block, Data) else lost_at_run_time(r, r.cause("this test"), x)
+    )
+
+
+@row("tl.logical_and", on_unknown="total", is_method=True)
+def logical_and(r: Reading, x: Value, other: Value) -> Value:
+    return binary(r, "&", test(r, x), test(r, block_of(r, other)))
+
+
+@row("tl.logical_or", on_unknown="total", is_method=True)
+def logical_or(r: Reading, x: Value, other: Value) -> Value:
+    return binary(r, "|", test(r, x), test(r, block_of(r, other)))
+
+
+@row("tl.condition", on_unknown="own")
+def condition(r: Reading, arg1: Value, disable_licm: Value = NONE) -> Value:
+    return arg1
 
 
 @row("tl.dot", on_unknown="total")
@@ -167,14 +197,33 @@ def dot(
 
 def _pure(name: str, r: Reading, *operands: Value, **options: Value) -> Value:
     """It touches no memory and takes any values, but we do not follow its result."""
-    return Unknown(lost(r, r.cause(f"`{name}`"), *operands, *options.values()).cause)
+    return lost_at_run_time(r, r.cause(f"`{name}`"), *operands, *options.values())
 
 
-_PURE = "cat flip histogram interleave join rand4x randint4x randn4x sort split topk umulhi xor_sum"
+def _shuffled(name: str, r: Reading, x: Value, *axes: Value, **options: Value) -> Value:
+    """It gives a block of the same type, whose lanes we do not follow."""
+    block, cause = block_of(r, x), r.cause(f"`{name}`")
+    if isinstance(block, Pointer):
+        return lost(r, cause, block)
+    return any_like(r, cause, block)
+
+
+_PURE = (
+    "bitonic_merge cat cumprod dot_scaled histogram interleave item join philox rand4x randint4x"
+    " randn4x reduce_or split squeeze topk uint_to_uniform_float umulhi unsqueeze view xor_sum"
+)
 for _name in _PURE.split():
     row(f"tl.{_name}", on_unknown="total", is_method=True)(partial(_pure, f"tl.{_name}"))
-for _name in _OTHERS_IN_LIBDEVICE:
-    row(f"libdevice.{_name}", on_unknown="total")(partial(_pure, f"libdevice.{_name}"))
+for _name in ("tl.flip", "tl.sort"):
+    row(_name, on_unknown="total", is_method=True)(partial(_shuffled, _name))
+row("libdevice.*", on_unknown="total")(partial(_pure, "libdevice"))
+
+
+@row("tl.gather", is_method=True)
+def gather(r: Reading, src: Value, index: Value, axis: Value) -> Value:
+    unknown = lost_at_run_time(r, r.cause("`tl.gather`"), src, index)
+    r.omit(unknown.cause, "well_formed")  # an index may be outside the block
+    return unknown
 
 
 @row("tl.inline_asm_elementwise", on_unknown="own")

@@ -41,7 +41,11 @@ def static_assert(r: Reading, cond: Value, msg: Value = _EMPTY) -> Value:
         r.take_as_given(r.cause("the `static_assert`") + " holds")
         return NONE
     holds = constexpr_of(r, cond, "what `static_assert` tests").truth
+    if r.variables.settled(holds) is TRUE:
+        return NONE
     if not r.can_decide(all_of((r.compiled, ~holds))):
+        if r.static_loops:
+            raise r.unmodelled("a `static_assert` in a loop")
         r.take_as_given(r.cause("the `static_assert`") + " holds")
         return NONE
     if not r.decide(all_of((r.compiled, ~holds))):
@@ -80,7 +84,11 @@ def _hint(name: str, fault: Fault) -> None:
         if r.variables.speaks_of_data(_number(block)):
             r.take_as_given(r.cause(f"the `tl.{name}`") + " holds")
         else:
-            _check(r, name, fault, exact(r, block) if isinstance(block, Ints) else block, numbers)
+            # Triton marks the operation that made the value, so a branch does not limit the hint.
+            with r.where_made(block):
+                _check(
+                    r, name, fault, exact(r, block) if isinstance(block, Ints) else block, numbers
+                )
         return input
 
 
@@ -101,7 +109,7 @@ def _check(r: Reading, name: str, fault: Fault, block: Ints | Pointer, numbers: 
         before = moved(r, block, block.shape, [at - (n == axis) for n, at in enumerate(lanes)])
         wrong = fault(lane, base + _number(block), base + _number(before), number)
         r.violate(all_of((wrong, sure)), f"finds that `tl.{name}` is false")
-    r.use_as_data(block.hazards)
+    r.rest_on(block.hazards, TRUE)
 
 
 def _alignment(

@@ -29,6 +29,7 @@ from ..values import (
     Value,
     is_static,
 )
+from .arithmetic import on_tensors
 from .table import Unexpected, constexpr_of, int_of, row
 
 _MAX_ITEMS = 10_000
@@ -63,6 +64,8 @@ def _extreme(op: str, r: Reading, *operands: Value) -> Value:
     values = _items(r, operands[0]) if len(operands) == 1 else operands
     if not values:
         raise Unexpected
+    if len(values) > 2 and not is_static(*(values := tuple(resolved(r, v) for v in values))):
+        return reduce(partial(on_tensors, r, op), values)
     return reduce(partial(binary, r, op), values)
 
 
@@ -73,6 +76,11 @@ row("max", on_unknown="own")(partial(_extreme, "max"))
 @row("abs", on_unknown="own")
 def absolute(r: Reading, x: Value, /) -> Value:
     return unary(r, "abs", x)
+
+
+@row("isinstance", "hasattr", on_unknown="own")
+def test_of_a_class(r: Reading, x: Value, kind: Value, /) -> Value:
+    return Integer(r.flag(r.cause("a test of a value's class")))
 
 
 @row("len", on_unknown="total")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from symshape_solver.arithmetic import indicator
 from symshape_solver.conditions import TRUE, all_of, compare
+from symshape_solver.poly import constant
 
 from ....errors import InvalidError
 from .. import integers
-from ..data import Numeric, any_data, lost, shape_of, term_of
+from ..data import Numeric, any_data, lost, lost_at_run_time, maybe_behind, shape_of, term_of
 from ..dtypes import BOOL, INT64, IntType, Unstated
 from ..integers import any_value
 from ..operators import convert, pointee, test
@@ -60,9 +63,11 @@ def _access(
     r.use(pointer.hazards, live.truth)
     r.use_as_data(hazards_of(*data), live.truth)
     stored = term_of(r, data[0]) if effect == "store" and isinstance(data[0], Numeric) else None
+    may_wrap = any(hazard.kind != "divisor" for hazard in hazards_of(*data))
     for target in targets or ():
-        here = all_of((live.truth, compare(pointer.which, "==", target)))
-        r.access(effect, memory.pointers[target], pointer.offset, shape, here, stored)
+        name, here = memory.pointers[target], compare(pointer.which, "==", target)
+        term = r.term(name, stored) if stored and memory.has_two_types(name) else stored
+        r.access(effect, name, pointer.offset, shape, all_of((live.truth, here)), term, may_wrap)
     return Ints(live.value, BOOL, shape)
 
 
@@ -94,12 +99,14 @@ def load(
     assert isinstance(pointer, Pointer)
     element = pointee(r, pointer)
     if element is None or not isinstance(other, Numeric | Nothing):
-        return Unknown(lost(r, r.cause("this load"), other).cause)
+        return lost_at_run_time(r, r.cause("this load"), other)
     name = r.memory.pointers[min(pointer.targets)]
     if len(pointer.targets) > 1:
         unsteady = r.cause("a load through a pointer that is not one argument")
     elif is_volatile:
         unsteady = r.cause("a volatile load")
+    elif r.memory.has_two_types(name):
+        unsteady = r.cause(f"a load from `{name}`, whose memory also has another type,")
     elif not r.memory.is_constant(name):
         unsteady = r.cause(f"a load from `{name}`, which the kernel also writes,")
     else:
@@ -112,8 +119,10 @@ def load(
         return _masked(r, live, loaded, other)
 
     term = r.fresh_term(pointer.which, pointer.offset) if unsteady else r.term(name, pointer.offset)
-    if live.truth is not TRUE and not isinstance(other, Nothing):
-        term = r.term("where", live.number, term, term_of(r, other))
+    if live.truth is not TRUE:
+        garbage = r.fresh_term(*r.variables.lanes(live.shape))
+        filler = garbage if isinstance(other, Nothing) else term_of(r, other)
+        term = r.term("where", live.number, term, filler)
     content = None
     if isinstance(element, Unstated) and not unsteady:
         content = _masked(r, live, _read(r, pointer, live, INT64), other)
@@ -129,7 +138,13 @@ def _read(r: Reading, pointer: Pointer, live: Ints, element: IntType) -> Ints:
     if view.has_promises:
         r.record.trusted.add(name)
     when = all_of((*r.path, live.truth)) if view.has_promises else TRUE
-    meaning = Read(target, pointer.offset, when, view.low, view.high, integers.span_of(element))
+    low, high = view.low, view.high
+    if (
+        view.unique and element.narrow is TRUE
+    ):  # its type's range then holds only where it is loaded
+        least, most = map(constant, element.span)
+        low, high = least if low is None else low, most if high is None else high
+    meaning = Read(target, pointer.offset, when, low, high, integers.span_of(element))
     number = r.variables.named(meaning)
     return Ints(compare(number, "!=", 0) if element == BOOL else number, element, live.shape)
 
@@ -142,6 +157,8 @@ def _masked(r: Reading, live: Ints, loaded: Ints, other: Value) -> Ints:
     if isinstance(other, Nothing):
         filler: Value = any_value(r, r.cause("a masked-off lane"), loaded.element, loaded.shape)
     else:
+        if loaded.element == BOOL:  # Triton loads bools as bytes
+            other = convert(r, other, Type(IntType(8)))
         filler = convert(r, other, Type(loaded.element))
     assert isinstance(filler, Ints)
     return integers.where(r, live, loaded, filler)
@@ -173,10 +190,19 @@ def _atomic(r: Reading, pointer: Value, mask: Value, scope: Value, *data: Value)
     return any_tensor(r, cause, Type(element), live.shape, is_data=True)
 
 
-def any_tensor(r: Reading, cause: str, of: Type, shape: Shape, *, is_data: bool = False) -> Value:
+def any_tensor(
+    r: Reading, cause: str, of: Type, shape: Shape, *, is_data: bool = False
+) -> Ints | Data:
     if isinstance(of.element, IntType):
         return any_value(r, cause, of.element, shape, is_data)
     return any_data(r, cause, of.element, shape)
+
+
+def any_like(r: Reading, cause: str, block: Ints | Data) -> Value:
+    """Any block of its type, which may have been computed from any of its lanes."""
+    is_data = isinstance(block, Data) or r.variables.speaks_of_data(block.value)
+    result = any_tensor(r, cause, Type(block.element), block.shape, is_data=is_data)
+    return replace(result, hazards=maybe_behind(r, cause, block.hazards))
 
 
 @row(*(f"tl.atomic_{name}" for name in _ATOMICS), on_unknown="own", is_method=True)

@@ -11,7 +11,7 @@ from symshape_solver.poly import ONE, ZERO, Atom, Poly, constant, total
 
 from .. import integers
 from ..blocks import axis_of, moved
-from ..data import any_data, lost, maybe_behind
+from ..data import any_data, lost_at_run_time, maybe_behind
 from ..dtypes import BOOL, INT32, SOME_FLOAT, UINT32, FloatType, Unstated
 from ..operators import convert
 from ..reading import Reading
@@ -28,11 +28,10 @@ from ..values import (
     Nothing,
     Pointer,
     Type,
-    Unknown,
     Value,
 )
 from ..variables import Range
-from .memory import any_tensor
+from .memory import any_like, any_tensor
 from .table import Unexpected, block_of, bool_of, int_of, listed, row, type_of
 
 _MAX_EXACT_LANES = 8
@@ -196,7 +195,7 @@ def _combining(r: Reading, name: str, input: Value, combine_fn: Value) -> Value:
         result = r.run(combine_fn, [any_tensor(r, cause, of, ()) for of in 2 * types])
     if len(r.record.accesses) > accesses or r.phase != phase:
         raise Unexpected
-    return Unknown(lost(r, cause, *blocks, result).cause)
+    return lost_at_run_time(r, cause, *blocks, result)
 
 
 @row("tl.reduce", on_unknown="own", is_method=True)
@@ -210,4 +209,7 @@ def reduce(
 def associative_scan(
     r: Reading, input: Value, axis: Value, combine_fn: Value, reverse: Value = NO
 ) -> Value:
-    return _combining(r, "associative_scan", input, combine_fn)
+    unknown = _combining(r, "associative_scan", input, combine_fn)
+    return (
+        any_like(r, r.cause("`tl.associative_scan`"), input) if isinstance(input, Data) else unknown
+    )

@@ -11,26 +11,20 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from symshape_solver.conditions import TRUE
-
 from ....errors import InvalidError
-from ..data import lost, take_as
+from ..data import lost_at_run_time, take_as
 from ..operators import held, resolved
 from ..reading import Reading
 from ..values import (
-    Data,
     Integer,
-    Ints,
     Items,
-    Nothing,
-    Real,
     Shape,
     Tensor,
-    Text,
     Type,
     Unknown,
     Value,
     leaves,
+    may_be_address,
 )
 
 Operation = TypeVar("Operation", bound=Callable[..., Value])
@@ -82,6 +76,8 @@ def row(
 
 def call(r: Reading, name: str, given: Sequence[Value], named: Mapping[str, Value]) -> Value | None:
     """None if the call is not understood."""
+    if name.startswith("libdevice.") and name not in ROWS:
+        name = "libdevice.*"
     if name not in ROWS:
         return None
     operation, signature, on_unknown, _ = ROWS[name]
@@ -93,10 +89,10 @@ def call(r: Reading, name: str, given: Sequence[Value], named: Mapping[str, Valu
         return None
     arguments = (*given, *named.values())
     if on_unknown != "own" and any(isinstance(leaf, Unknown) for leaf in leaves(*arguments)):
-        cause = lost(r, "", *arguments).cause
+        unknown = lost_at_run_time(r, "", *arguments)
         if on_unknown == "partial":
-            r.omit(cause, "well_formed")
-        return Unknown(cause)
+            r.omit(unknown.cause, "well_formed")
+        return unknown
     try:
         return operation(r, *given, **named)
     except Unexpected:
@@ -106,21 +102,15 @@ def call(r: Reading, name: str, given: Sequence[Value], named: Mapping[str, Valu
 def unknown_call(r: Reading, cause: str, arguments: Sequence[Value] | None) -> Unknown:
     """It may touch any memory, unless it is the user's and its `arguments` hold no address."""
     r.record.unknown_calls.append(cause)
-    if arguments is not None and not any(map(_may_hold_address, leaves(*arguments))):
+    if arguments is not None and not may_be_address(*arguments):
         take_as(r, "floats", *leaves(*arguments))
         r.take_as_given(f"{cause} makes no address of its own")
         r.omit(cause, "well_formed")
-        return Unknown(cause)
+        return Unknown(cause, may_be_address=False)
     r.omit(cause)
     if not r.is_dead:
         r.memory.write(r.memory.pointers)
     return Unknown(cause)
-
-
-def _may_hold_address(value: Value) -> bool:
-    if isinstance(value, Ints):
-        return value.element.bits > 32 or value.element.narrow is not TRUE
-    return not isinstance(value, Data | Integer | Real | Text | Nothing | Type)
 
 
 # What rows expect of their arguments
