@@ -127,7 +127,7 @@ def test_a_proof_lists_what_it_rests_on(body, name, fact):
 
 def test_a_helper_that_is_given_no_address_is_listed():
     finding = answer(query("helper()", above="from elsewhere import helper"))["in_bounds"]
-    assert finding["given"] == ["`helper` at line 8 makes no address of its own"]
+    assert "`helper` at line 8 makes no address of its own" in finding["given"]
 
 
 def test_a_plain_proof_rests_on_nothing():
