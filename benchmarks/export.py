@@ -94,7 +94,7 @@ def main() -> None:
     torch.set_num_threads(1)
     logging.disable(logging.ERROR)
 
-    from tests.torch_export.cases import CASES
+    from tests.torch.cases import CASES
 
     builders = CASES
     if not options.small:

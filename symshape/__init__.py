@@ -75,14 +75,14 @@ __all__ = [
 _LAZY = {
     "SymTensor": ".tensor",
     "answer": ".queries.answer",
-    "check_kernel": ".analysis.safety",
-    "parse_kernel": ".frontends.kernels",
-    "parse_kernels": ".frontends.kernels",
+    "check_kernel": ".analysis.safety.checks",
+    "parse_kernel": ".loops.kernels",
+    "parse_kernels": ".loops.kernels",
 }
 
 if TYPE_CHECKING:
-    from .analysis.safety import check_kernel
-    from .frontends.kernels import parse_kernel, parse_kernels
+    from .analysis.safety.checks import check_kernel
+    from .loops.kernels import parse_kernel, parse_kernels
     from .queries.answer import answer
     from .tensor import SymTensor
 else:

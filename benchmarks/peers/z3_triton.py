@@ -10,7 +10,7 @@ from time import process_time
 
 import z3
 
-from symshape.analysis.views import Addresses
+from symshape.analysis.safety.views import Addresses
 from symshape.queries.context import Context
 from symshape.queries.triton import decider_of
 from symshape_solver.budget import MAX_TIMEOUT_MS, Budget

@@ -5,12 +5,19 @@ into one question for the prover. `safety.py`, `dependences.py` and `checker.py`
 and `obligations.py` is the only place where their answers become `proved`.
 """
 
-from .bounds import Bound, Overlap, bound_overlap, region_overlap, subtract_bound, subtract_region
-from .checker import Access, MemDependencyChecker
-from .dependences import Dependence
-from .findings import Counterexample, Finding, Report
-from .safety import check_kernel
-from .sites import AccessType
+from .dependence.bounds import (
+    Bound,
+    Overlap,
+    bound_overlap,
+    region_overlap,
+    subtract_bound,
+    subtract_region,
+)
+from .dependence.checker import Access, MemDependencyChecker
+from .dependence.dependences import Dependence
+from .safety.checks import check_kernel
+from .safety.findings import Counterexample, Finding, Report
+from .trace.sites import AccessType
 
 __all__ = [
     "Access",

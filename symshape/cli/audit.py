@@ -51,7 +51,7 @@ def _audited(file: Path, timeout_ms: float) -> Any:
         if not is_zipfile(stream):
             raise InvalidError(f"{file} is not a whole archive from torch.export.save")
         try:
-            from ..torch.auditing import audit_file
+            from ..torch.auditing.audit import audit_file
         except ModuleNotFoundError as error:
             raise SymshapeError(str(error)) from None
         stream.seek(0)

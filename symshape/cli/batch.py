@@ -6,8 +6,8 @@ from contextlib import closing
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
-from ..queries.batch import cores, replies_to
-from ..queries.lines import read_lines
+from ..workers.batch import cores, replies_to
+from ..workers.lines import read_lines
 from .files import open_text
 
 

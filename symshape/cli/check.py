@@ -58,7 +58,7 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
 ) -> None:
     """Prove kernels in bounds and race-free at every size. The file is never executed."""
-    from ..frontends.source import MAX_SOURCE_LENGTH
+    from ..ir.source import MAX_SOURCE_LENGTH
 
     name, source = "<stdin>" if file == "-" else file, ""
     try:
@@ -102,7 +102,7 @@ def _check_loops(query: Answer) -> Answer:
 
 def _check_launches(query: Answer, launches: list[str]) -> Answer:
     """The answer has the shape of the `check` query's."""
-    from ..analysis.findings import worst
+    from ..analysis.safety.findings import worst
     from ..queries.answer import answer
     from .launch import launch_query
 
@@ -123,8 +123,8 @@ def _parts(result: Answer) -> list[tuple[str, Answer]]:
 
 
 def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
-    from ..frontends.source import excerpt
     from ..ir.expr import Position
+    from ..ir.source import excerpt
 
     shown: set[tuple[Position, str]] = set()
     for finding in kernel["findings"]:

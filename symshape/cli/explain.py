@@ -48,7 +48,7 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
 ) -> None:
     """Whether the claims in a PyTorch or JAX error hold, and what to write."""
-    from ..frontends.pasted.cleaning import MAX_CHARACTERS
+    from ..explain.cleaning import MAX_CHARACTERS
     from ..queries.answer import answer as ask
 
     try:

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from ..errors import InvalidError
-from ..frontends.source import Source
+from ..ir.source import Source
 from ..triton.launch.files import kernel_named
 from ..triton.semantics.dtypes import IN_TRITON
 from ..triton.semantics.files import FileModule

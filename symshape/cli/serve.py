@@ -43,7 +43,7 @@ def serve(
     ] = Settings.memory_mb,
 ) -> None:
     """Answer queries over HTTP, with a playground at /."""
-    from ..queries.batch import cores
+    from ..workers.batch import cores
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
     settings = Settings(

@@ -1,4 +1,4 @@
-"""The IR as the Python source that `frontends/kernels.py` reads back."""
+"""The IR as the Python source that `loops/kernels.py` reads back."""
 
 from collections.abc import Iterator
 from math import isfinite

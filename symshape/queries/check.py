@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..analysis.conflicts import Oracle
-from ..analysis.findings import Finding, Report, element_of, heading_of, worst
-from ..analysis.safety import SafetyCheck
+from ..analysis.questions.oracle import Oracle
+from ..analysis.safety.checks import SafetyCheck
+from ..analysis.safety.findings import Finding, Report, element_of, heading_of, worst
 from ..errors import InvalidError
-from ..frontends.kernels import parse_kernels
+from ..loops.kernels import parse_kernels
 from . import schema
 from .context import Context
 from .deps import dependences_answer, finding_answer

@@ -1,13 +1,13 @@
 """The `deps` operation, and the JSON forms of findings and dependences."""
 
-from ..analysis.conflicts import Oracle
-from ..analysis.findings import Finding, Report, summary
-from ..analysis.safety import SafetyCheck
+from ..analysis.questions.oracle import Oracle
+from ..analysis.safety.checks import SafetyCheck
+from ..analysis.safety.findings import Finding, Report, summary
 from ..errors import InvalidError
-from ..frontends.kernels import kernel_of_statements
 from ..ir.buffer import Buf
 from ..ir.dtypes import INT64
 from ..ir.expr import Node
+from ..loops.kernels import kernel_of_statements
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import sym_int
 from . import schema

@@ -13,8 +13,8 @@ from symshape_solver.poly import Point, symbol
 from symshape_solver.prover import admissible_point, entails, prove, satisfy
 
 from ..errors import ContradictionError, SymshapeError
-from ..frontends.pasted.claims import Claim, Symbol, claims
-from ..frontends.pasted.messages import Kind
+from ..explain.claims import Claim, Symbol, claims
+from ..explain.messages import Kind
 from ..guards.repair import Progression, lowest, narrowed, plainer, show_range
 from ..symbolic.results import show_point
 from ..syntax import normalise

@@ -9,7 +9,7 @@ from typing import Any
 from symshape_solver.poly import Poly
 
 from ..errors import InvalidError, ParseError, SymshapeError, placed
-from ..frontends.source import Source
+from ..ir.source import Source
 from ..symbolic.env import ShapeEnv
 from ..triton.checks.deciding import Decider
 from ..triton.checks.reporting import report

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from graphviz import Digraph, escape
 
-from ..analysis.checker import MemDependencyChecker
-from ..analysis.dependences import Dependence
+from ..analysis.dependence.checker import MemDependencyChecker
+from ..analysis.dependence.dependences import Dependence
 from ..ir.expr import Load, Node
 
 _EDGE_STYLES = {"flow": "solid", "anti": "dashed", "output": "dotted"}

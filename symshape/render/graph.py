@@ -8,8 +8,8 @@ label is ever crossed, and there is nothing to optimise.
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
-from ..analysis.dependences import Dependence
-from ..analysis.findings import element_of
+from ..analysis.dependence.dependences import Dependence
+from ..analysis.safety.findings import element_of
 from ..ir.expr import Load, Node
 from ..ir.stmt import Store, Write
 from . import svg

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from ..analysis.findings import Counterexample
+from ..analysis.safety.findings import Counterexample
 from ..errors import InvalidError
 from ..guards.guard_set import GuardSet
 from ..ir import scopes

@@ -9,9 +9,9 @@ from dataclasses import replace
 from symshape_solver.conditions import Condition, relations
 from symshape_solver.poly import ONE, Poly
 
-from ..analysis.conflicts import Conflict, Oracle
-from ..analysis.flow import quotients_in, unnested
-from ..analysis.sites import Site, on_sizes_alone
+from ..analysis.dependence.flow import quotients_in, unnested
+from ..analysis.questions.oracle import Conflict, Oracle
+from ..analysis.trace.sites import Site, on_sizes_alone
 
 _Pair = tuple[Poly, Poly]
 

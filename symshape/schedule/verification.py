@@ -10,11 +10,17 @@ from typing import NoReturn
 from symshape_solver.budget import Budget
 from symshape_solver.poly import Point
 
-from ..analysis.findings import Counterexample, Finding, Outcome, given_by, summary, worst
-from ..analysis.replay import leaves_buffer, races_in, reads_unwritten, replay, replay_failure
-from ..analysis.safety import SafetyCheck
-from ..analysis.sites import IS_NEGATIVE, IS_UNASSIGNED, IS_ZERO
-from ..analysis.witnesses import Suspicion, Witnesses
+from ..analysis.safety.checks import SafetyCheck
+from ..analysis.safety.findings import Counterexample, Finding, Outcome, given_by, summary, worst
+from ..analysis.safety.replay import (
+    leaves_buffer,
+    races_in,
+    reads_unwritten,
+    replay,
+    replay_failure,
+)
+from ..analysis.safety.witnesses import Suspicion, Witnesses
+from ..analysis.trace.sites import IS_NEGATIVE, IS_UNASSIGNED, IS_ZERO
 from ..ir.buffer import Buf
 from ..ir.kernel import Kernel
 from ..ir.stmt import THREAD_AXES, For

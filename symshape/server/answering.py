@@ -12,8 +12,8 @@ from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from ..queries.lines import Line, Reply, read_lines
-from ..queries.pool import Pool
+from ..workers.lines import Line, Reply, read_lines
+from ..workers.pool import Pool
 from .metrics import Metrics
 from .refusal import Refusal, busy
 from .settings import Settings

@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from ..queries.pool import Pool
+from ..workers.pool import Pool
 from . import openapi
 from .answering import Answering, BatchResponse
 from .gate import Gate

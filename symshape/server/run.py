@@ -8,8 +8,8 @@ from ipaddress import ip_address
 import uvicorn
 
 from ..errors import InvalidError, SymshapeError
-from ..queries.pool import Pool
-from ..queries.worker import Setup
+from ..workers.pool import Pool
+from ..workers.worker import Setup
 from .answering import LANES
 from .app import create_app
 from .settings import TOKEN_VARIABLE, Settings

@@ -21,10 +21,10 @@ if find_spec("torch") is None:
         "symshape.torch needs PyTorch: install symshape with its `[torch]` extra", name="torch"
     )
 
-from .auditing import audit
+from .auditing.audit import audit
 from .conversions import convert
 from .error import ExportError
-from .exporting import export
+from .exporting.export import export
 from .lending import prover
 
 __all__ = ["ExportError", "audit", "convert", "export", "prover"]

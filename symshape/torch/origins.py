@@ -126,7 +126,7 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
             passed.add(function)
             continue
         asker = asker or frame
-        if module == "symshape.torch.tracing":  # the model is all PyTorch's
+        if module == "symshape.torch.exporting.tracing":  # the model is all PyTorch's
             break
         if is_users(frame) or (source is None and _is_layer(frame)):
             source = Source(frame.f_code.co_filename, lines[frame] if lines else frame.f_lineno)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from ..analysis.findings import Judgement, Outcome, worst
+from ..analysis.safety.findings import Judgement, Outcome, worst
 from ..errors import InvalidError
 from ..guards.guard_set import GuardSet
 from ..ir.expr import Position

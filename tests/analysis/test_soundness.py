@@ -4,7 +4,7 @@ import pytest
 
 from symshape import InvalidError, ShapeEnv, UnsupportedError, check_kernel, parse_kernel
 from symshape.analysis import MemDependencyChecker
-from symshape.analysis.trace import trace
+from symshape.analysis.trace.tracer import trace
 from symshape.ir import Allocate, Buf, For, Free, Kernel, Let, Store, Var, scopes
 from symshape.queries.answer import answer
 

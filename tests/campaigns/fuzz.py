@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import atheris
 
-_READERS = ["symshape.frontends", "symshape.guards", "symshape.ir", "symshape.syntax"]
+_READERS = ["symshape.loops", "symshape.guards", "symshape.ir", "symshape.syntax"]
 
 with atheris.instrument_imports(include=_READERS):
     import symshape.queries.check

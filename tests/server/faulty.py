@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from symshape.queries.lines import reply_to_some
-from symshape.queries.worker import Setup
+from symshape.workers.lines import reply_to_some
+from symshape.workers.worker import Setup
 
 MEMORY_MB = 300
 _kept = []

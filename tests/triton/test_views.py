@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from symshape import answer
-from symshape.analysis.views import is_outside
+from symshape.analysis.safety.views import is_outside
 
 from .kernels import query
 

@@ -6,7 +6,7 @@ from functools import partial
 from symshape_solver.conditions import Condition, all_of, compare
 from symshape_solver.poly import ONE, Point, Poly
 
-from ...analysis.views import Addresses, is_outside
+from ...analysis.safety.views import Addresses, is_outside
 from ..lowering.sites import Placed
 from ..semantics.views import TensorView
 from .claims import Claim

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from symshape_solver.conditions import FALSE, Condition, map_relations
 from symshape_solver.poly import Point, symbol
 
-from ...analysis.conflicts import PRIME
-from ...analysis.obligations import Obligation
-from ...analysis.sites import Site
+from ...analysis.questions.obligations import Obligation
+from ...analysis.questions.oracle import PRIME
+from ...analysis.trace.sites import Site
 from ...ir.expr import Position
 from ..lowering.sites import LaunchOracle, Placed
 

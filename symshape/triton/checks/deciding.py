@@ -10,7 +10,7 @@ from symshape_solver.conditions import Condition, all_of, any_of
 from symshape_solver.facts import Facts
 from symshape_solver.smtlib import questions_script
 
-from ...analysis.obligations import Decision, Gap, conjunction, decide, decide_each
+from ...analysis.questions.obligations import Decision, Gap, conjunction, decide, decide_each
 from ...errors import ContradictionError, LimitError
 from ..launch.launches import Kernel, Launch
 from ..semantics.records import PROPERTIES, Access, Property

@@ -12,7 +12,7 @@ from symshape_solver.linear import is_linear
 from symshape_solver.poly import Point, constant
 from symshape_solver.prover import smallest_point
 
-from ...analysis.conflicts import Oracle
+from ...analysis.questions.oracle import Oracle
 
 _LARGEST = 2**31 - 1
 

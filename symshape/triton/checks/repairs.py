@@ -16,10 +16,10 @@ from symshape_solver.poly import ONE, ZERO, Poly, product, symbol
 from symshape_solver.prover import entails
 from symshape_solver.simplification import simplify_condition
 
-from ...analysis.extents import extreme
-from ...analysis.repair import candidates, divisibilities
-from ...analysis.sites import on_sizes_alone
-from ...analysis.witnesses import Suspicion
+from ...analysis.questions.extents import extreme
+from ...analysis.safety.repair import candidates, divisibilities
+from ...analysis.safety.witnesses import Suspicion
+from ...analysis.trace.sites import on_sizes_alone
 from ...errors import ContradictionError
 from ...ir.expr import Position
 from ...layout.overlap import last_address

@@ -6,7 +6,7 @@ from functools import partial
 
 from symshape_solver.budget import Budget
 
-from ...analysis.obligations import Decision
+from ...analysis.questions.obligations import Decision
 from ...guards.guard import Guard, Source
 from ...guards.guard_set import GuardSet
 from ...symbolic.given import unstated

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from symshape_solver.conditions import all_of, within
 from symshape_solver.poly import Poly
 
-from ...analysis.witnesses import Suspicion, Witnesses
+from ...analysis.safety.witnesses import Suspicion, Witnesses
 from ...syntax.printer import show
 from ..findings import Counterexample
 from ..lowering.sites import Placed

@@ -12,8 +12,8 @@ from symshape_solver.facts import Facts
 from symshape_solver.intervals import EVERYTHING, Interval
 from symshape_solver.poly import ONE, ZERO, Poly, symbol
 
-from ...analysis.conflicts import Oracle
-from ...analysis.sites import (
+from ...analysis.questions.oracle import Oracle
+from ...analysis.trace.sites import (
     LOCAL_PREFIX,
     AccessType,
     Loaded,

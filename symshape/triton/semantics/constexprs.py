@@ -10,7 +10,7 @@ from symshape_solver import arithmetic
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, truth
 from symshape_solver.poly import ZERO, Poly, constant
 
-from ...analysis.values import exact_result
+from ...analysis.trace.values import exact_result
 from ...errors import InvalidError, LimitError
 from ...syntax.tree import COMPARISONS
 from .dtypes import Element, FloatType, IntType, Unstated, element_named

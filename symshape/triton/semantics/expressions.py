@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from symshape_solver.conditions import TRUE, Condition, all_of, any_of
 
 from ...errors import InvalidError, LimitError, SymshapeError
-from ...frontends.expressions import OPERATORS
+from ...ir.source import OPERATORS
 from . import constexprs, integers, members, operations, operators
 from .data import lost
 from .operations.host import items_in

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ...frontends.source import Source
+from ...ir.source import Source
 from .host_uses import HostUses
 from .operations import canonical
 from .values import Function, Named, Unknown, Value, defaults_of

@@ -22,7 +22,7 @@ from symshape_solver.conditions import (
 from symshape_solver.intervals import Interval
 from symshape_solver.poly import ZERO, Poly, constant
 
-from ...analysis.values import exact_result
+from ...analysis.trace.values import exact_result
 from ...errors import InvalidError
 from ...syntax.tree import COMPARISONS
 from .constexprs import on_bools

@@ -9,7 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ...errors import InvalidError, UnsupportedError
-from ...frontends.source import source_of
+from ...ir.source import source_of
 from .dtypes import element_named
 from .values import (
     NONE,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from symshape_solver.conditions import FALSE, all_of
 
 from ...errors import LimitError, SymshapeError
-from ...frontends.expressions import OPERATORS
+from ...ir.source import OPERATORS
 from . import operators
 from .branches import results_in, run_conditional, run_if
 from .data import lost, lost_at_run_time

@@ -21,8 +21,8 @@ from symshape_solver.arithmetic import indicator
 from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, nonzero, truth
 from symshape_solver.poly import Poly, constant
 
-from ...frontends.source import Source
 from ...ir.expr import Position
+from ...ir.source import Source
 from .dtypes import Element, FloatType, IntType, Unstated
 from .views import TensorView
 

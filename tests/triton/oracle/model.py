@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from symshape.analysis.sites import counter_name
+from symshape.analysis.trace.sites import counter_name
 from symshape.triton.checks.models import Models
 from symshape.triton.launch.live import Launcher, LiveKernel
 from symshape.triton.semantics.values import Integer

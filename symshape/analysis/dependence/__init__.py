@@ -1,0 +1,1 @@
+"""Dependences and data flow between accesses. Read `dependences.py` first."""

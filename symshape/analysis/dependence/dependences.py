@@ -1,0 +1,139 @@
+"""Flow, anti and output dependences, each with its carrying loop and its distance."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from symshape_solver.conditions import FALSE, all_of, compare
+from symshape_solver.poly import Poly
+
+from ...errors import LimitError
+from ...ir.buffer import Buf
+from ...ir.expr import Node, Var
+from ..questions.oracle import Conflict, Oracle
+from ..trace.sites import AccessType, Loop, Site
+
+MAX_PAIRS = 250_000
+
+Kind = Literal["flow", "anti", "output"]
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """At some sizes `source` touches an element, and `sink` touches it later.
+
+    `loop` is the outermost loop in which their iterations differ, or None. `distance` is how many
+    iterations apart they are there, if that is always the same. One that the prover could not rule
+    out is listed, but is not `certain`.
+    """
+
+    kind: Kind
+    buffer: Buf
+    source: Node
+    sink: Node
+    loop: str | None
+    distance: int | None
+    certain: bool
+
+
+def by_target(sites: Iterable[Site]) -> dict[Buf | Var, list[Site]]:
+    groups: dict[Buf | Var, list[Site]] = defaultdict(list)
+    for site in sites:
+        groups[site.target].append(site)
+    return groups
+
+
+def conflicts(oracle: Oracle) -> Iterator[Conflict]:
+    """Each ordered pair of a buffer's accesses with a write, once for each way to be ordered."""
+    groups = [
+        (sites, [site for site in sites if site.type is not AccessType.LOAD])
+        for sites in by_target(s for s in oracle.program.sites if s.indices is not None).values()
+    ]
+    if (pairs := sum(len(sites) * len(writes) for sites, writes in groups)) > MAX_PAIRS:
+        raise LimitError(
+            f"the kernel has {pairs:,} pairs of a write and an access to the same buffer;"
+            f" the limit is {MAX_PAIRS:,}"
+        )
+    for sites, writes in groups:
+        for first in sites:
+            for second in writes if first.type is AccessType.LOAD else sites:
+                if first.allocation == second.allocation:
+                    yield from orderings(oracle, first, second)
+
+
+def orderings(
+    oracle: Oracle, first: Site, second: Site, *, in_order: bool = True
+) -> Iterator[Conflict]:
+    """Unless `in_order`, a loop's iterations may run either way round."""
+    common = first.common_depth(second)
+    for shared in range(max(first.private_depth, second.private_depth), common):
+        for order in (">", *["<"] * (not in_order), *["!="] * first.loops[shared].in_step):
+            if conflict := oracle.conflict(first, second, shared, order):
+                yield conflict
+    if first.order < second.order and (conflict := oracle.conflict(first, second, common, None)):
+        yield conflict
+
+
+def scalar_conflicts(oracle: Oracle) -> Iterator[Conflict]:
+    """An assignment, and a read in a later iteration that has not yet assigned the scalar."""
+    for sites in by_target(oracle.program.scalar_sites).values():
+        lets = [site for site in sites if site.type is AccessType.STORE]
+        for use in (site for site in sites if site.type is AccessType.LOAD):
+            for let in lets:
+                for shared in range(let.common_depth(use)):
+                    stale = oracle.second_if(~use.assigned[shared], shared)
+                    if stale is not FALSE and (found := oracle.conflict(let, use, shared, ">")):
+                        yield found._replace(question=all_of((found.question, stale)))
+
+
+def carrier(conflict: Conflict) -> Loop | None:
+    return None if conflict.gap is None else conflict.first.loops[conflict.shared]
+
+
+def _only_distance(oracle: Oracle, conflict: Conflict, gap: Poly, seen: int) -> int | None:
+    if (point := oracle.example(conflict, seen + 1)) and gap.evaluate(point) != seen:
+        return None
+    other = all_of((conflict.question, compare(gap, "!=", seen)))
+    return seen if oracle.ask(other, conflict.shared, cheaply=True).status == "unsat" else None
+
+
+def _examine(oracle: Oracle, conflict: Conflict) -> tuple[str, int | None]:
+    """Whether it can happen, and its distance."""
+    status, point, gap = "sat", oracle.example(conflict, 1), conflict.gap
+    if point is None:
+        status, _, point = oracle.ask(conflict.question, conflict.shared)
+    if gap is not None and not gap.terms:
+        return status, gap.constant
+    if gap is None or point is None:
+        return status, None
+    return status, _only_distance(oracle, conflict, gap, gap.evaluate(point))
+
+
+def dependences(oracle: Oracle, possible: Iterable[Conflict]) -> list[Dependence]:
+    found = []
+    examined: dict[object, tuple[str, int | None]] = {}
+    for conflict in possible:
+        first, second, shared, question, gap, _ = conflict
+        if (key := (question, shared, gap)) not in examined:
+            examined[key] = _examine(oracle, conflict)
+        status, distance = examined[key]
+        if status == "unsat":
+            continue
+        kinds: dict[Kind, bool] = {
+            "flow": first.type.is_write and second.type.is_read,
+            "anti": first.type.is_read and second.type.is_write,
+            "output": first.type.is_write and second.type.is_write,
+        }
+        loop, buf = carrier(conflict), first.target
+        name = loop.key if loop else None
+        assert isinstance(buf, Buf) and first.node is not None and second.node is not None
+        certain = status == "sat" and not oracle.unknowns_in(question, shared)
+        found += [
+            Dependence(kind, buf, first.node, second.node, name, distance, certain)
+            for kind, applies in kinds.items()
+            if applies
+        ]
+    return found

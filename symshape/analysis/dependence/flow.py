@@ -1,0 +1,267 @@
+"""Which writes can supply the value that a read sees.
+
+A write *may* supply it if the two can touch one element in that order. It does not if another write
+*must* touch the element between them. Only writes that we can prove to happen hide an earlier one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import TypeGuard
+
+from symshape_solver.arithmetic import (
+    floor_divide,
+    merge_nested_quotient,
+    substitute,
+    substitute_in,
+)
+from symshape_solver.atoms import Quotient
+from symshape_solver.conditions import FALSE, Condition, Relation, all_of, compare, conjuncts, zero
+from symshape_solver.poly import ONE, ZERO, Atom, Poly, Symbol, from_atom, symbol, total
+from symshape_solver.prover import Effort, search
+
+from ...ir.buffer import Buf
+from ..questions.oracle import Conflict, Oracle
+from ..trace.sites import LOCAL_PREFIX, Site, counter_name, on_sizes_alone
+from .dependences import orderings
+
+_MAX_HIDERS = 32
+
+_Equation = tuple[Poly, Poly]
+
+
+def suppliers(
+    oracle: Oracle, read: Site, writes: Sequence[Site], *, in_order: bool
+) -> Iterator[Site]:
+    """Of the writes to the read's buffer, in program order."""
+    before = [write for write in writes if write.order < read.order]
+    for write in _not_surely_hidden(oracle, read, writes, before):
+        after = [other for other in writes if other.order > write.order][:_MAX_HIDERS]
+        for conflict in orderings(oracle, write, read, in_order=False):
+            if conflict.order == "<" and in_order and not write.loops[conflict.shared].stmt.axis:
+                continue
+            hidden = _hidden(oracle, conflict, before[-_MAX_HIDERS:], after)
+            question = all_of((conflict.question, *(~condition for condition in hidden)))
+            if oracle.ask(question, conflict.shared).status != "unsat":
+                yield write
+                break
+
+
+def unwritten(oracle: Oracle, read: Site, writes: Sequence[Site]) -> Condition:
+    """Holds at least wherever none of these stores has touched the read's element before it."""
+    if isinstance(read.target, Buf) and _written_at_any_index(oracle, read, writes):
+        return FALSE
+    path, gaps = oracle.path(read), []
+    for cover in _earlier_covers(oracle, read, writes):
+        # Each part is far easier to prove than all of them at once.
+        gaps.append(~all_of(part for part in conjuncts(cover) if not oracle.implies(path, part)))
+        if gaps[-1] is FALSE:
+            return FALSE
+    return all_of((*path, *gaps))
+
+
+def _earlier_covers(oracle: Oracle, read: Site, writes: Sequence[Site]) -> Iterator[Condition]:
+    for write in sorted(writes, key=lambda write: write.order > read.order)[:_MAX_HIDERS]:
+        common = write.common_depth(read)
+        if write.order < read.order:
+            yield _covers(oracle, write, common, read.element)
+        for loop in write.loops[read.private_depth : common]:
+            if loop.in_step or not loop.stmt.axis:
+                yield _covers(oracle, write, loop.depth - 1, read.element, ahead_of=read)
+
+
+def _written_at_any_index(oracle: Oracle, read: Site, writes: Sequence[Site]) -> bool:
+    """A stronger claim with fewer divisions: an index that divides becomes any one in bounds."""
+    assert isinstance(read.target, Buf)
+    path, element = oracle.path(read), list(read.element or ())
+    free, limits = {}, []
+    for at, (index, dim) in enumerate(zip(element, read.target.dims, strict=False)):
+        inside = compare(index, ">=", 0), compare(index, "<", dim._poly)
+        if quotients_in(index) and all(oracle.implies(path, end) for end in inside):
+            free[name := f"{LOCAL_PREFIX}index {at}"] = 0, inf
+            element[at] = symbol(name)
+            limits.append(compare(element[at], "<", dim._poly))
+
+    def holds(claim: Condition) -> bool:
+        facts, question = oracle.posed(all_of((*limits, *path, ~claim)), 0)
+        found = search(facts.declaring(free), question, oracle.budget, Effort.CHEAP, small=False)
+        return found.status == "unsat"
+
+    covers = _earlier_covers(oracle, replace(read, element=tuple(element)), writes)
+    return bool(free) and any(all(map(holds, conjuncts(cover))) for cover in covers)
+
+
+def quotients_in(index: Poly) -> list[Atom]:
+    """Those that differ from instance to instance."""
+    quotients = (atom for atom in index.atoms() if isinstance(atom, Quotient))
+    return [atom for atom in quotients if not on_sizes_alone(from_atom(atom))]
+
+
+def unnested(oracle: Oracle, element: tuple[Poly, ...]) -> tuple[Poly, ...]:
+    """With `x//(a*b)` for `x//a//b`, where b >= 0, so that one digit has one spelling."""
+
+    def merged(atom: Atom) -> Poly | None:
+        if not isinstance(atom, Quotient) or oracle.facts.box.interval(atom.divisor)[0] < 0:
+            return None
+        return merge_nested_quotient(atom.numerator.replace(merged), atom.divisor)
+
+    return tuple([index.replace(merged) for index in element])
+
+
+def _not_surely_hidden(
+    oracle: Oracle, read: Site, writes: Sequence[Site], before: Sequence[Site]
+) -> Iterator[Site]:
+    """Spares a long run of statements from comparing each read with every earlier write."""
+    in_step = any(loop.in_step for loop in read.loops)
+    for latest in () if in_step else reversed(before[-_MAX_HIDERS:]):
+        depth = latest.common_depth(read)
+        if oracle.implies(oracle.path(read), _covers(oracle, latest, depth, read.element)):
+            # What remains: writes from that one on, and those that share a deeper loop with either.
+            return (
+                write
+                for write in writes
+                if latest.order <= write.order < read.order
+                or max(write.common_depth(read), write.common_depth(latest)) > depth
+            )
+    return iter(writes)
+
+
+def _hidden(
+    oracle: Oracle, conflict: Conflict, before: Sequence[Site], after: Sequence[Site]
+) -> Iterator[Condition]:
+    """For the writes that fall between the two, where each surely touches their element."""
+    write, read, shared = conflict.first, conflict.second, conflict.shared
+    carried = conflict.gap is not None
+    if carried and write.loops[shared].in_step:  # one thread's steps interleave with the other's
+        return
+    for other in after:  # in the rest of the write's own iteration
+        depth = other.common_depth(write)
+        if depth > shared:
+            yield _covers(oracle, other, depth, write.element or _as_first(read, shared, oracle))
+    for other in before:  # earlier in the read's own iteration
+        depth = other.common_depth(read)
+        between = not carried and other.order > write.order and other.common_depth(write) == shared
+        if depth > shared or between:
+            yield oracle.second_if(_covers(oracle, other, depth, read.element), shared)
+
+
+def _as_first(read: Site, shared: int, oracle: Oracle) -> tuple[Poly, ...] | None:
+    return None if read.element is None else tuple(oracle.second(p, shared) for p in read.element)
+
+
+def _covers(
+    oracle: Oracle,
+    write: Site,
+    depth: int,
+    element: tuple[Poly, ...] | None,
+    ahead_of: Site | None = None,
+) -> Condition:
+    """Where, in the current iteration of its first `depth` loops, the write touches the element.
+
+    We name an instance that should, and give the condition that it does. A poor choice only makes
+    the condition false, so it is safe to guess: the counters are the element's digits.
+
+    `ahead_of` is a site that shares the next loop too. The write must then come in an earlier
+    iteration of that loop, or, if its iterations are threads, in an earlier phase.
+    """
+    path = list(oracle.path(write))
+    names = {name for part in (*path, *(write.element or ())) for name in part.symbols}
+    if any(oracle.depths[name] > depth for name in names & oracle.program.unknowns.keys()):
+        return FALSE
+    if element is None and write.element is not None:
+        return FALSE
+    chosen = {Symbol(counter_name(loop.depth)): ZERO for loop in write.loops[depth:]}
+    in_step = ahead_of is not None and write.loops[depth].in_step
+    if ahead_of and in_step:  # where the element leaves it open, in the same round of a loop
+        common = write.loops[depth : write.common_depth(ahead_of)]
+        chosen |= {Symbol(counter_name(at.depth)): at.counter for at in common if not at.in_step}
+    wanted = list(zip(*(unnested(oracle, e or ()) for e in (write.element, element)), strict=False))
+    equations = wanted + [(part.poly, ZERO) for part in path if _is_equation(part)]
+    _solve_digits(chosen, equations, partial(oracle.implies, path))
+    needs = [compare(value, ">=", 0) for value in chosen.values()]
+    needs += [substitute_in(part, chosen) for part in path]
+    needs += [zero(substitute(index, chosen) - value) for index, value in wanted]
+    if ahead_of:
+        mine, theirs = (s.phase if in_step else s.loops[depth].counter for s in (write, ahead_of))
+        needs.append(compare(substitute(mine, chosen), "<", theirs))
+    return all_of(needs)
+
+
+def _is_equation(condition: Condition) -> TypeGuard[Relation]:
+    return condition.op == "=="
+
+
+def _solve_digits(
+    chosen: dict[Symbol, Poly], equations: list[_Equation], holds: Callable[[Condition], bool]
+) -> None:
+    """Choose counters so that each left side equals its right. `holds` proves on the write's path.
+
+    A quotient of counters is a digit like a counter, and its remainder waits until it is known:
+    from `v//d == a` and `v - d*(v//d) == b` comes `v = a*d + b`.
+    """
+    unsolved = set(chosen)
+    quotients: dict[Atom, Poly] = {}
+
+    def is_open(atom: Atom) -> bool:
+        is_digit = isinstance(atom, Symbol | Quotient) and atom not in quotients
+        return is_digit and not unsolved.isdisjoint(atom.symbols)
+
+    def awaited(index: Poly) -> list[Atom]:
+        """The quotients that it subtracts from something else that is unknown."""
+        digits = _digits(index, is_open)
+        subtracted = (d.lone_atom for d, s in digits.items() if s.all_terms()[-1][1] < 0)
+        return [atom for atom in subtracted if isinstance(atom, Quotient) and len(digits) > 1]
+
+    rounded_down: list[_Equation] = []  # for the counters of a quotient that has no remainder
+    while unsolved and (pending := equations or rounded_down):
+        equation = min(pending, key=lambda equation: bool(awaited(equation[0])))
+        pending.remove(equation)
+        index, wanted = equation
+        quotients.update(dict.fromkeys(awaited(index), ZERO))
+        digits = {d: s for d, s in _digits(index, is_open).items() if s.symbols.isdisjoint(chosen)}
+        others = index - total(digit * stride for digit, stride in digits.items())
+        wanted -= substitute(others, {**chosen, **quotients})
+        for digit in _by_significance(digits, holds):
+            value = floor_divide(wanted, digits[digit])
+            wanted -= value * digits[digit]
+            if isinstance(atom := digit.lone_atom, Symbol):
+                chosen[atom] = value
+                unsolved.remove(atom)
+            elif isinstance(atom, Quotient):
+                quotients[atom] = value
+                rounded_down.append((atom.numerator, value * atom.divisor))
+            else:
+                equations.append((digit, value))
+
+
+def _digits(index: Poly, is_open: Callable[[Atom], bool]) -> dict[Poly, Poly]:
+    """The unknown parts of an index, with their strides. In `4*(v % d) + v//d` there are two."""
+    digits = {}
+    for atom in index.atoms():
+        if isinstance(atom, Quotient) and is_open(atom):
+            units = (a for a in atom.numerator.atoms() if atom.numerator.split(a)[0] == ONE)
+            stride = next((index.split(a)[0] for a in units if is_open(a)), ZERO)
+            remainder = atom.numerator - atom.divisor * from_atom(atom)
+            if stride != ZERO and atom in (rest := index - stride * remainder).atoms():
+                digits[remainder], index = stride, rest
+    return digits | {from_atom(a): index.split(a)[0] for a in index.atoms() if is_open(a)}
+
+
+def _by_significance(digits: dict[Poly, Poly], holds: Callable[[Condition], bool]) -> list[Poly]:
+    """By their strides. Where those leave it open, a digit goes before all that stay below it."""
+
+    def magnitude(digit: Poly) -> tuple[int, ...]:
+        return digits[digit].degree, digits[digit].step, abs(digits[digit].constant)
+
+    def outranked(digit: Poly) -> int:
+        return sum(
+            holds(compare(d * s, "<", digits[digit])) for d, s in digits.items() if d != digit
+        )
+
+    ranked = sorted(digits, key=magnitude, reverse=True)
+    strides = set(digits.values())
+    is_open = len(strides) < len(digits) or (
+        len(strides - {ONE}) > 1 and any(stride.terms for stride in strides)
+    )
+    return sorted(ranked, key=outranked, reverse=True) if is_open else ranked

@@ -1,0 +1,33 @@
+"""The least and the greatest value of an index over some of its loops, in terms of the rest."""
+
+from collections.abc import Sequence
+
+from symshape_solver.arithmetic import substitute
+from symshape_solver.conditions import compare
+from symshape_solver.poly import Poly
+
+from ..trace.sites import Loop, counter_name
+from .oracle import Oracle
+
+
+def extreme(
+    oracle: Oracle, value: Poly, loops: Sequence[Loop], way: int, outer: int = 0
+) -> Poly | None:
+    """The greatest (`way` 1) or least (-1) over all but the `outer` loops, from the inside out.
+
+    It is None unless the value is proved monotone in each counter. Branches are ignored.
+    """
+    for depth in range(len(loops), outer, -1):
+        loop, name = loops[depth - 1], counter_name(depth)
+        if name not in value.symbols:
+            continue
+        following = {name: loop.counter + 1}
+        rise = (substitute(value, following) - value) * way
+        running = [enclosing.running for enclosing in loops[:depth]]
+        if oracle.implies(running, compare(rise, ">=", 0)):
+            value = substitute(value, {name: loop.first + loop.trips - 1})
+        elif oracle.implies(running, compare(rise, "<=", 0)):
+            value = substitute(value, {name: loop.first})
+        else:
+            return None
+    return value

@@ -1,0 +1,142 @@
+"""The facts that a proof about a loop nest rests on, beyond those that the user stated.
+
+A fact is listed wherever the proof may have used it. Listing one too many is harmless.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from symshape_solver.conditions import Condition, compare, conjuncts
+from symshape_solver.definedness import defined
+from symshape_solver.rewriting import proves_by_interval
+
+from ...ir.buffer import Buf
+from ...ir.stmt import Axis
+from ...symbolic.given import unstated
+from ...syntax.printer import show
+from ..trace.sites import Loop, Requirement, Site
+from .oracle import Oracle
+
+NO_OVERFLOW = "int64 arithmetic does not overflow"
+
+
+class Premises:
+    """`stated` has the user's assumptions, where the kernel's environment does not tell them apart.
+
+    The checks fill in what they could not prove: the `strays` among the accesses, the `unmet`
+    requirements, and the loops that have an axis and may be `racy`.
+    """
+
+    def __init__(self, oracle: Oracle, stated: Sequence[Condition] = ()) -> None:
+        self.oracle, self.stated = oracle, stated
+        self.parameters = set(oracle.kernel.buffers)
+        self.strays: list[Site] = []
+        self.unmet: list[Requirement] = []
+        self.racy: list[Loop] = []
+
+    def of_instances(self, sites: Sequence[Site]) -> tuple[str, ...]:
+        """For a claim about each instance of these sites by itself."""
+        return tuple(dict.fromkeys(self._facts(sites, (), None)))
+
+    def of_pairs(self, sites: Sequence[Site], loop: Loop | None = None) -> tuple[str, ...]:
+        """For a claim about which of these sites meet, in the loop or in the whole kernel."""
+        return tuple(dict.fromkeys(self._facts(sites, sites, loop)))
+
+    def _facts(
+        self, sites: Sequence[Site], paired: Sequence[Site], loop: Loop | None
+    ) -> Iterator[str]:
+        oracle, program = self.oracle, self.oracle.program
+        symbols, loaded = self._inputs(sites)
+        if self._unstated:
+            related = set(oracle.given.connected(symbols & oracle.given.ranges.keys())[0])
+            yield from (show(fact) for fact in self._unstated if fact.symbols & related)
+        own, meeting = set(sites), set(paired)
+        if self.unmet:
+            path = {part for site in sites for part in site.path}
+            yield from (r.text for r in self.unmet if r.holds in path and r.site not in own)
+        # Loads of one element are equal only if no write reaches it under another name.
+        touched = {site.target: None for site in paired if isinstance(site.target, Buf)}
+        yield from self._apart(_written(paired), touched)
+        yield from self._apart(self._ever_written, loaded) if loaded else ()
+        for stray in self.strays:
+            harmful = stray.target in loaded or (bool(loaded) and stray.type.is_write)
+            if stray in meeting or (harmful and stray not in own):
+                yield f"the accesses of {stray.target.name} are in bounds"
+        for racy in self.racy if loaded or program.scalar_sites else ():
+            if racy is not loop:
+                yield f"the iterations of {racy.key} do not race"
+        if loop is not None and self._needs_joining(loop, _written(paired), touched):
+            yield f"the iterations of {loop.key} start and finish together"
+        if program.may_overflow:
+            yield NO_OVERFLOW
+
+    def _needs_joining(self, loop: Loop, written: list[Buf], touched: Collection[Buf]) -> bool:
+        """Whether the loop's ends must order accesses. They do in the IR, but not on a GPU."""
+        if loop.stmt.axis in (None, Axis.PARALLEL):
+            return False
+        for site in self.oracle.program.sites:
+            if site.indices is None or site.target not in touched:
+                continue
+            if loop in site.loops:
+                around = site.loops[site.private_depth : loop.depth - 1]
+                apart = any(outer.stmt.axis is None for outer in around)
+            else:
+                apart = True
+            if apart and (site.type.is_write or site.target in written):
+                return True
+        return False
+
+    def _inputs(self, sites: Iterable[Site]) -> tuple[set[str], dict[Buf, None]]:
+        """The symbols that the sites depend on, and the buffers whose contents they do."""
+        oracle, symbols = self.oracle, set[str]()
+        for site in sites:
+            dims = site.target.dims if isinstance(site.target, Buf) else ()
+            parts = (*site.path, *(site.indices or ()), *(site.element or ()))
+            symbols.update(*(part.symbols for part in parts), *(d._poly.symbols for d in dims))
+            symbols.update(*(holds.symbols for holds in self._required.get(site, ())))
+        loaded: dict[Buf, None] = {}
+        pending = sorted(symbols & oracle.program.unknowns.keys())
+        for name in pending:
+            if load := oracle.loaded(name, 0):
+                loaded[load.buf] = None
+                new = {inner for index in load.element for inner in index.symbols} - symbols
+                symbols |= new
+                pending += sorted(new & oracle.program.unknowns.keys())
+        return symbols, loaded
+
+    def _apart(self, written: Iterable[Buf], others: Collection[Buf]) -> Iterator[str]:
+        """An allocation is new storage, so only parameters can overlap."""
+        done: set[Buf] = set()
+        for buf in (buf for buf in written if buf in self.parameters):
+            done.add(buf)
+            if names := [b.name for b in others if b in self.parameters and b not in done]:
+                yield f"{buf.name} does not overlap {' or '.join(names)}"
+
+    @cached_property
+    def _ever_written(self) -> list[Buf]:
+        return _written(self.oracle.program.sites)
+
+    @cached_property
+    def _required(self) -> dict[Site, tuple[Condition]]:
+        return {r.site: (r.holds,) for r in self.oracle.program.requirements}
+
+    @cached_property
+    def _unstated(self) -> list[Condition]:
+        """The recorded guards, and that the parameters' shapes exist."""
+        kernel, given = self.oracle.kernel, self.oracle.given
+        taken = [guard._passes for guard in kernel.env.guards]
+        for buf in kernel.buffers:
+            taken += (defined(size._poly) for size in (*buf.dims, *(buf.strides or ())))
+            taken += (compare(size._poly, ">=", 0) for size in buf.dims)
+        parts = dict.fromkeys(part for fact in taken for part in conjuncts(fact))
+        candidates = [part for part in parts if not proves_by_interval(given.box, part)]
+        if not candidates:
+            return []
+        stated = [*self.stated, *(fact._passes for fact in kernel.env.guards.assumptions)]
+        known = given.without_conditions().assuming((*stated, *kernel.env._scoped()))
+        return unstated(known, candidates, self.oracle.budget)
+
+
+def _written(sites: Iterable[Site]) -> list[Buf]:
+    stores = (site for site in sites if site.type.is_write and site.indices is not None)
+    return list({site.target: None for site in stores if isinstance(site.target, Buf)})

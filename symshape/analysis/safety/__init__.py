@@ -1,0 +1,1 @@
+"""Races, bounds and initialisation, with counterexamples and repairs. Read `checks.py` first."""

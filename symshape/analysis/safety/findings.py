@@ -1,0 +1,168 @@
+"""What checking a kernel gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn
+
+from ...guards.guard_set import GuardSet
+from ...ir.expr import Node
+from ...ir.stmt import Write
+from ...symbolic.given import qualified
+from ...symbolic.notebook import table_html, verdict_html
+from ...symbolic.results import show_point
+from ..dependence.dependences import Dependence
+from ..questions.obligations import Decision, conjunction
+from ..questions.obligations import Outcome as Outcome
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """One instance at fault, or two that collide, the earlier first.
+
+    `iterations` has each instance's loop variables. `buffer` may be a scalar's name. `contents` has
+    the buffers, in row-major order, that must not start as zeros.
+    """
+
+    at: dict[str, int]
+    iterations: tuple[dict[str, int], ...]
+    buffer: str
+    index: tuple[int, ...]
+    nodes: tuple[Node, ...]
+    contents: dict[str, list[Any]] = field(default_factory=dict)
+    _fault: str = field(default="is out of bounds", repr=False)  # of a single instance
+
+    @property
+    def element(self) -> str:
+        return f"{self.buffer}{list(self.index)}" if self.index else self.buffer
+
+    def __str__(self) -> str:
+        sizes = f"at {show_point(self.at)}, " if self.at else ""
+        first, *second = (show_point(values) for values in self.iterations)
+        given = "".join(f", given {name} = {values}" for name, values in self.contents.items())
+        if second:
+            return f"{sizes}iterations {first} and {second[0]} both touch {self.element}{given}"
+        during = f" in iteration {first}" if first else ""
+        return f"{sizes}{self.element} {self._fault}{during}{given}"
+
+
+class Judgement:
+    """What the findings about loop nests and about Triton launches have in common."""
+
+    verdict: Outcome
+    counterexample: object
+    reason: str | None
+    given: tuple[str, ...] = ()
+    _repair: Callable[[], GuardSet | None]
+
+    @cached_property
+    def repair(self) -> GuardSet | None:
+        """A guard on the sizes under which it is proved, and still runs. Found on first use."""
+        return self._repair()
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Finding is not a bool; compare its `.verdict`")
+
+    def __str__(self) -> str:
+        detail = self.counterexample or self.reason
+        verdict = qualified(self.verdict, self.given)
+        return f"{verdict}: {detail}" if detail else verdict
+
+    def _repr_html_(self) -> str:
+        return verdict_html(self)
+
+
+@dataclass(frozen=True)
+class Finding(Judgement):
+    """Whether one loop, access or operation has its property at every admissible size.
+
+    `given` has the facts that a proof rests on, which the user did not state and no check proved.
+    """
+
+    node: Node
+    verdict: Outcome
+    counterexample: Counterexample | None = None
+    reason: str | None = None
+    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
+    given: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    """`parallel` has every loop, by its variable's name: `i`, then `i#2`.
+
+    `accesses` has whether each access is in bounds, in order. `initialised` has whether each read
+    of an allocated buffer follows a write, and each read of a scalar an assignment. `well_formed`
+    has whether each integer division, shift, power, loop step and allocation has a meaning. Neither
+    lists a scalar or an operation where the text makes that plain.
+    """
+
+    parallel: dict[str, Finding]
+    accesses: list[Finding]
+    initialised: list[Finding]
+    well_formed: list[Finding]
+    _required: tuple[str, ...] = field(repr=False)
+    _dependences: Callable[[], list[Dependence]] = field(repr=False, compare=False)
+    _dependences_given: Callable[[], tuple[str, ...]] = field(repr=False, compare=False)
+
+    @cached_property
+    def dependences(self) -> list[Dependence]:
+        return self._dependences()
+
+    @cached_property
+    def dependences_given(self) -> tuple[str, ...]:
+        """The facts under which no dependence is missing from the list."""
+        return self._dependences_given()
+
+    @cached_property
+    def in_bounds(self) -> Outcome:
+        return worst(finding.verdict for finding in self.accesses)
+
+    @property
+    def verdict(self) -> Outcome:
+        """`proved` if it is well formed, its accesses are safe and its `prange` loops parallel."""
+        return worst(finding.verdict for finding in self._counted)
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """What the proofs among the findings that count in the verdict rest on."""
+        return given_by(self._counted)
+
+    @property
+    def _counted(self) -> list[Finding]:
+        loops = [self.parallel[key] for key in self._required]
+        return [*self.accesses, *self.initialised, *self.well_formed, *loops]
+
+    def _repr_html_(self) -> str:
+        rows = [(f"loop {key} is parallel", finding) for key, finding in self.parallel.items()]
+        for claim, findings in (("in bounds", self.accesses), ("initialised", self.initialised)):
+            rows += [(f"{element_of(f.node)} is {claim}", f) for f in findings]
+        rows += [(f"{heading_of(f.node)} is well formed", f) for f in self.well_formed]
+        return table_html(rows)
+
+
+def element_of(access: Node) -> Node:
+    return access.buf[access.indices] if isinstance(access, Write) else access
+
+
+def heading_of(node: Node) -> str:
+    """An expression's text, or a statement's first line."""
+    return str(node).partition("\n")[0].removesuffix(":")
+
+
+def given_by(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fact for finding in findings for fact in finding.given))
+
+
+def summary(findings: Sequence[Finding], whole: Node) -> Finding:
+    """The first of the worst findings, or one proof about the whole that stands for them all."""
+    verdict = worst(finding.verdict for finding in findings)
+    if verdict == "proved":
+        return Finding(whole, verdict, given=given_by(findings))
+    return next(finding for finding in findings if finding.verdict == verdict)
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return conjunction(Decision(outcome) for outcome in outcomes).verdict

@@ -1,0 +1,140 @@
+"""Whether an address is that of an element of a strided view. No stride is negative.
+
+It is if some indices, each within its size, give it. So a proof names those indices, as digits of
+the address. Any way to find them is sound, and a way that fails shows nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import permutations
+from typing import NamedTuple
+
+from symshape_solver.arithmetic import floor_divide, substitute
+from symshape_solver.bounds import Bounds
+from symshape_solver.budget import Attempt
+from symshape_solver.conditions import FALSE, Condition, all_of, compare
+from symshape_solver.factors import divide, exact_quotient
+from symshape_solver.learning import learn
+from symshape_solver.poly import ONE, ZERO, Poly, from_atom, product
+from symshape_solver.rewriting import proves, rewrite
+
+from ...layout.overlap import last_address
+from ..questions.delinearise import Path
+from ..questions.oracle import Oracle
+from ..trace.sites import on_sizes_alone
+
+_MAX_TRIED_INDICES = 100_000
+
+
+class Axis(NamedTuple):
+    size: Poly
+    stride: Poly
+
+
+class Addresses:
+    """Those of one view, from its first element. All but `sizes` is for where it has elements."""
+
+    def __init__(self, oracle: Oracle, sizes: Sequence[Poly], strides: Sequence[Poly]) -> None:
+        self.oracle, self.sizes = oracle, sizes
+        self.axes = [axis for axis in map(Axis, sizes, strides) if axis.stride != ZERO]
+        self._bounds: Bounds | None = None
+        with Attempt(oracle.budget):
+            bounds = learn(oracle.facts.bounds, [compare(size, ">=", 1) for size in sizes])
+            if not bounds.contradictory:
+                self._bounds = bounds
+                self.axes = _merged(bounds, [Axis(*map(self._plain, axis)) for axis in self.axes])
+        self.axes.sort(key=_outermost, reverse=True)
+        self.last = last_address([a.size for a in self.axes], [a.stride for a in self.axes])
+
+    def _plain(self, poly: Poly) -> Poly:
+        """With the sizes spelled as in `axes`, so that one divides the other."""
+        if (bounds := self._bounds) is not None:
+            with Attempt(self.oracle.budget):
+                atoms = {atom: from_atom(atom) for atom in poly.atoms()}
+                new = {a: rewrite(bounds, old) for a, old in atoms.items() if on_sizes_alone(old)}
+                return substitute(poly, {a: value for a, value in new.items() if value != atoms[a]})
+        return poly
+
+    def by_division(self, address: Poly, path: Path) -> list[Condition]:
+        """What is left to prove, if each digit is what the address multiplies its stride by."""
+        return self._unproved(self._plain(address), self.axes, path)
+
+    def _unproved(self, address: Poly, axes: Sequence[Axis], path: Path) -> list[Condition]:
+        implies = partial(self.oracle.implies, path)
+        if not axes:
+            return [claim for claim in (compare(address, "==", 0),) if not implies(claim)]
+        (size, stride), *inner = axes
+        high, low = divide(address, stride)
+        attempts = []
+        for carry in (0, -1, 1) if inner else (0,):
+            digit, limit = self.oracle.digits.leading_digit(high + carry, path, size)
+            ends = compare(digit, ">=", 0), compare(digit, "<", limit)
+            left = [end for end in ends if not implies(end)]
+            if not (left and carry):
+                attempts.append(left + self._unproved(low - stride * carry, inner, path))
+                if not attempts[-1]:
+                    return []
+        return attempts[0]
+
+    def by_remainders(self, address: Poly) -> list[Condition]:
+        """What is to prove, if each digit is the most that fits in what the outer ones leave."""
+        claims: list[Condition] = []
+        rest = self._plain(address)
+        for size, stride in self.axes:
+            digit = floor_divide(rest, stride)
+            claims += compare(digit, ">=", 0), compare(digit, "<", size)
+            rest -= digit * stride
+        return [*claims, compare(rest, "==", 0)]
+
+    def is_nested(self, slack: int = 0) -> Condition:
+        """Each stride clears the inner axes by more than `slack`. Then an element has one index."""
+        clear, span = [], ZERO
+        for size, stride in reversed(self.axes):
+            clear.append(compare(stride, ">", span + slack * (stride != ONE)))
+            span += product(size - 1, stride)
+        return all_of(clear)
+
+    def may_be_empty(self, path: Path) -> Iterator[Condition]:
+        for size in dict.fromkeys(self.sizes):
+            empty = compare(size, "<=", 0)
+            if empty is not FALSE and not self.oracle.implies(path, ~empty):
+                yield empty
+
+
+def _merged(bounds: Bounds, axes: list[Axis]) -> list[Axis]:
+    """The same addresses in fewer axes: rows that touch or overlap make one long row."""
+    axes = [axis for axis in axes if axis.size != ONE and axis.stride != ZERO]
+    for (at, outer), (other, inner) in permutations(enumerate(axes), 2):
+        pitch = exact_quotient(outer.stride, inner.stride)
+        if pitch is None:
+            continue
+        gapless = compare(pitch, ">=", 0), compare(pitch, "<=", inner.size)
+        if pitch == inner.size or all(proves(bounds, claim) for claim in gapless):
+            row = Axis(product(outer.size - 1, pitch) + inner.size, inner.stride)
+            rest = [axis for n, axis in enumerate(axes) if n not in (at, other)]
+            return _merged(bounds, [*rest[:at], row, *rest[at:]])
+    return axes
+
+
+def _outermost(axis: Axis) -> tuple[int, int]:
+    return axis.stride.degree, sum(abs(c) for _, c in axis.stride.all_terms())
+
+
+def is_outside(address: int, sizes: Sequence[int], strides: Sequence[int]) -> bool:
+    """True is certain. False is too, unless the view overlaps itself in very many ways."""
+    if 0 in sizes:
+        return True
+    axes = sorted(((stride, size) for size, stride in zip(sizes, strides, strict=True) if stride))
+    remainders, span = {address}, sum(stride * (size - 1) for stride, size in axes)
+    for stride, size in reversed(axes):
+        span -= stride * (size - 1)
+        choices = [
+            (rest, max(0, -((span - rest) // stride)), min(size - 1, rest // stride))
+            for rest in remainders
+        ]
+        if sum(max(0, high - low + 1) for _, low, high in choices) > _MAX_TRIED_INDICES:
+            return False
+        remainders = {
+            rest - i * stride for rest, low, high in choices for i in range(low, high + 1)
+        }
+    return 0 not in remainders

@@ -1,0 +1,450 @@
+"""Execute a kernel symbolically, once, to find its sites."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from copy import copy
+from functools import lru_cache
+from itertools import count
+from math import inf
+from typing import NamedTuple
+
+from symshape_solver import arithmetic
+from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, nonzero
+from symshape_solver.definedness import defined
+from symshape_solver.facts import Facts
+from symshape_solver.intervals import Interval
+from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver.rewriting import proves_by_interval
+
+from ...errors import SymshapeError, UnsupportedError, placed
+from ...ir.buffer import Buf
+from ...ir.dtypes import INT64, Dtype
+from ...ir.expr import Binary, Expr, IfThenElse, Load, Node, Var
+from ...ir.intrinsics import Intrinsic
+from ...ir.kernel import Kernel
+from ...ir.stmt import (
+    THREAD_AXES,
+    Allocate,
+    AtomicAdd,
+    Barrier,
+    Block,
+    For,
+    Free,
+    If,
+    Let,
+    Reduce,
+    Stmt,
+    Write,
+)
+from ...ir.traversal import walk
+from .sites import (
+    IS_NEGATIVE,
+    IS_ZERO,
+    LOCAL_PREFIX,
+    AccessType,
+    Loaded,
+    Loop,
+    Program,
+    Requirement,
+    Site,
+    Unknown,
+    counter_name,
+    element_of,
+)
+from .values import PARTIAL, Evaluator
+
+
+def trace(kernel: Kernel) -> Program:
+    tracer = _Tracer(kernel)
+    for buf in kernel.buffers:
+        tracer.initialise(buf)
+    tracer.execute(kernel.body)
+    tracer.link_assignments()
+    tracer.program.divides_floats = tracer.divides_floats
+    tracer.program.may_overflow = tracer.may_overflow
+    return tracer.program
+
+
+class _Scalar(NamedTuple):
+    value: Poly | None  # None if it is not known, or is no integer, or nothing depends on it
+    lets: tuple[Let, ...]  # the assignments that may have made it
+    assigned: tuple[Condition, ...]  # where each loop's current iteration has assigned it
+
+    def assigned_to(self, depth: int) -> tuple[Condition, ...]:
+        return (*self.assigned, *[FALSE] * depth)[:depth]
+
+
+_UNASSIGNED = _Scalar(None, (), ())
+
+
+class _Tracer(Evaluator):
+    def __init__(self, kernel: Kernel) -> None:
+        self.program = Program()
+        self.box, self.ranges = kernel.env._facts.box, kernel.env._facts.ranges
+        self.followed = _followed_scalars(kernel._nodes)
+        self.writes: dict[Stmt, list[Write | Allocate | Let]] = defaultdict(list)  # in each loop
+        for node in kernel._nodes:
+            if isinstance(node, Write | Allocate | Let):
+                for loop in node.enclosing_loops:
+                    self.writes[loop].append(node)
+        self.loops_with_barrier = kernel._loops_with_barrier
+        # Another thread may have changed any of these at a barrier.
+        self.ever_written = dict.fromkeys(n.buf for n in kernel._nodes if isinstance(n, Write))
+
+        self.phase = ZERO
+        self.loops: tuple[Loop, ...] = ()
+        self.stmt: Stmt | None = None
+        self.scalars: dict[Var, _Scalar] = {}
+        self.counters: dict[Var, Poly] = {}
+        self.versions: dict[Buf, tuple[int, int]] = {}  # with the depth at which it is stable
+        self.allocations: dict[Buf, tuple[int, int]] = {}  # the latest one's depth and number
+        self.loaded: dict[Loaded, Poly] = {}
+        self.read: list[Site] = []  # by the statements that enclose this point, and by this one
+        self.control = 0  # how many of those are the enclosing statements'
+        self.ends: dict[Var, Poly | None] = {}  # the scalars at the end of the last loop's body
+        self.uses: list[tuple[Site, tuple[Let, ...]]] = []
+        self.names: Counter[str] = Counter()
+        self.ticks = count(1)
+        for var in kernel.scalars:
+            value = self.unknown(var.dtype) if var.dtype.is_index else None
+            self.scalars[var] = _Scalar(value, (), ())
+            self.program.free.update({var: str(value.lone_atom)} if value else {})
+
+    # Expressions
+
+    def unknown(self, dtype: Dtype, loaded: Loaded | None = None) -> Poly:
+        name = f"{LOCAL_PREFIX}unknown {next(self.ticks):06}"
+        span = (-inf, inf) if dtype == INT64 else dtype.range
+        self.program.unknowns[name] = Unknown(len(self.loops), span, loaded)
+        return symbol(name)
+
+    def interval(self, value: Poly) -> Interval:
+        if not value.terms:
+            return value.constant, value.constant
+        unknowns = self.program.unknowns
+        spans = {  # what is neither an unknown nor a size is a counter
+            name: unknowns[name].span if name in unknowns else self.ranges.get(name, (0, inf))
+            for name in value.symbols
+        }
+        return Facts(spans).box.interval(value)
+
+    def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
+        if holds is TRUE:
+            return
+        order, target = next(self.ticks), Var(role)
+        site = Site(order, AccessType.LOAD, target, node, self.stmt, self.loops, self.path)
+        self.program.requirements.append(Requirement(site, holds, fault, operand))
+        # Each later question carries the path, so it takes only what is news.
+        if not (holds is FALSE or holds in self.path or proves_by_interval(self.box, holds)):
+            self.path = (*self.path, holds)
+
+    def variable(self, var: Var) -> Poly | None:
+        if var in self.counters:
+            return self.counters[var]
+        scalar = self.scalars.get(var, _UNASSIGNED)
+        site = self.site(AccessType.LOAD, var, self.stmt)
+        site.assigned = scalar.assigned_to(len(self.loops))
+        self.uses.append((site, scalar.lets))
+        self.read.append(site)
+        if scalar.value is None and var in self.followed:  # name it, so that two reads agree
+            scalar = self.scalars[var] = scalar._replace(value=self.unknown(var.dtype))
+        return scalar.value
+
+    def load(self, load: Load, wanted: bool) -> Poly | None:
+        before = len(self.read)
+        site = self.access(AccessType.LOAD, load)
+        site.feeds = self.read[: self.control] + self.read[before:]
+        self.read.append(site)
+        if not wanted:
+            return None
+        assert site.element is not None and site.indices is not None
+        version, stable_depth = self.versions.get(load.buf, (0, 0))
+        loaded = Loaded(load.buf, version, site.element, site.indices, stable_depth)
+        if loaded not in self.loaded:
+            self.loaded[loaded] = self.unknown(load.dtype, loaded)
+        return self.loaded[loaded]
+
+    def access(self, kind: AccessType, node: Load | Write) -> Site:
+        indices = tuple([self.integer(index) for index in node.indices])
+        site = self.site(kind, node.buf, node)
+        site.indices, site.element = indices, element_of(node.buf, indices)
+        return site
+
+    def site(self, kind: AccessType, target: Buf | Var, node: Node | None) -> Site:
+        site = Site(next(self.ticks), kind, target, node, self.stmt, self.loops, self.path)
+        if isinstance(target, Buf):
+            site.phase = self.phase
+            site.private_depth, site.allocation = self.allocations.get(target, (0, 0))
+            self.program.sites.append(site)
+        else:
+            site.element = ()
+            self.program.scalar_sites.append(site)
+        return site
+
+    # Statements
+
+    def execute(self, stmt: Stmt) -> None:
+        if isinstance(stmt, Block):
+            for inner in stmt.stmts:
+                self.execute(inner)
+            return
+        self.stmt = stmt
+        self.control = outside = len(self.read)
+        try:
+            self.statement(stmt)
+        except SymshapeError as error:
+            innermost = stmt.position and not isinstance(stmt, For | If)
+            raise placed(error, str(stmt.position)) if innermost else error from None
+        del self.read[outside:]
+
+    def statement(self, stmt: Stmt) -> None:
+        match stmt:
+            case Write():
+                self.scan(stmt.expanded if isinstance(stmt, Reduce) else stmt.value)
+                kind = AccessType.ATOMIC_ADD if isinstance(stmt, AtomicAdd) else AccessType.STORE
+                self.written(self.access(kind, stmt), stmt.buf)
+            case Let():
+                self.assign(stmt)
+            case For():
+                self.loop(stmt)
+            case If():
+                self.branch(stmt)
+            case Allocate():
+                self.allocate(stmt)
+            case Free():
+                self.written(self.site(AccessType.FREE, stmt.buf, stmt), stmt.buf)
+            case Barrier() if self.among_threads:
+                self.phase += 1
+                self.forget(self.ever_written, len(self.loops))
+
+    def allocate(self, stmt: Allocate) -> None:
+        """Its sizes must exist where it runs. That says nothing of the sizes on other paths."""
+        buf = stmt.buf
+        self.initialise(buf)
+        for size in (*buf.dims, *(buf.strides or ())):
+            self.require(stmt, defined(size._poly), "a divisor", IS_ZERO, f"each divisor in {size}")
+        for size in buf.dims:
+            role = f"a size of {buf.name}"
+            self.require(stmt, compare(size._poly, ">=", 0), role, IS_NEGATIVE, size)
+        self.allocations[buf] = len(self.loops), next(self.ticks)
+        self.written(self.site(AccessType.ALLOC, buf, stmt), buf)
+
+    def initialise(self, buf: Buf) -> None:
+        if buf.initializer is not None:
+            self.scan(buf.initializer)
+
+    def written(self, site: Site, buf: Buf) -> None:
+        site.feeds = self.read[:]
+        self.forget((buf,), len(self.loops))
+
+    def forget(self, buffers: Iterable[Buf], stable_depth: int) -> None:
+        self.versions.update({buf: (next(self.ticks), stable_depth) for buf in buffers})
+
+    def assign(self, stmt: Let) -> None:
+        var, value = stmt.var, None
+        if var in self.followed and stmt.value.dtype.is_index:
+            value = self.converted(self.integer(stmt.value), stmt.value.dtype, var.dtype)
+        else:
+            self.scan(stmt.value)
+        self.site(AccessType.STORE, var, stmt).feeds = self.read[:]
+        self.scalars[var] = _Scalar(value, (stmt,), (TRUE,) * len(self.loops))
+
+    def branch(self, stmt: If) -> None:
+        test = self.truth(stmt.condition)
+        before, phase, outcomes, phases = self.scalars, self.phase, [], []
+        for holds, block in ((test, stmt.then), (~test, stmt.otherwise)):
+            self.scalars, self.phase = dict(before), phase
+            with self.only_if(holds):
+                self.execute(block)
+            outcomes.append(self.scalars)
+            phases.append(self.phase)
+        if phases != [phase, phase]:
+            self.require_uniform(stmt, test)
+            self.phase = arithmetic.choose(test, *phases)
+        then, otherwise = outcomes
+        for var in then | otherwise:
+            a, b = then.get(var, _UNASSIGNED), otherwise.get(var, _UNASSIGNED)
+            self.scalars[var] = a if a is b else _merged(test, a, b, len(self.loops))
+
+    def loop(self, stmt: For) -> None:
+        loop = self.header(stmt)
+        lets: dict[Var, list[Let]] = defaultdict(list)
+        for write in self.writes[stmt]:
+            if isinstance(write, Let):
+                lets[write.var].append(write)
+        buffers = dict.fromkeys(w.buf for w in self.writes[stmt] if not isinstance(w, Let))
+        if stmt in self.loops_with_barrier:
+            buffers |= self.ever_written
+        before = {var: self.scalars.get(var, _UNASSIGNED) for var in lets}
+        gains = {} if loop.in_step else self.gains(loop, before, buffers)
+
+        def reached(var: Var, iterations: Poly) -> Poly | None:
+            first = before[var].value
+            return first + gains[var] * iterations if first and var in gains else None
+
+        self.program.loops.append(loop)
+        for var, scalar in before.items():
+            sources = tuple(dict.fromkeys((*scalar.lets, *lets[var])))
+            assigned = scalar.assigned_to(len(self.loops))
+            self.scalars[var] = _Scalar(reached(var, loop.counter - loop.first), sources, assigned)
+        entered = {var: self.scalars[var] for var in lets}
+        phase, earlier = self.phase, len(self.program.sites)
+        self.iterate(loop, buffers)
+        if self.phase != phase:
+            self.count_barriers(loop, phase, self.program.sites[earlier:])
+
+        runs = compare(loop.trips, ">", 0)
+        for var, scalar in entered.items():
+            each_time = self.scalars[var].assigned_to(loop.depth)[-1] is TRUE
+            assigned = tuple(any_of((a, runs)) if each_time else a for a in scalar.assigned)
+            value = reached(var, arithmetic.maximum((loop.trips, ZERO)))
+            self.scalars[var] = _Scalar(value, scalar.lets, assigned)
+
+    @property
+    def among_threads(self) -> bool:
+        """Elsewhere a barrier does nothing, and the phase is 0."""
+        return any(loop.in_step for loop in self.loops)
+
+    def count_barriers(self, loop: Loop, before: Poly, inside: list[Site]) -> None:
+        """The phases so far are those of the first iteration. Add the earlier iterations' share."""
+        self.require_uniform(loop.stmt, loop.running)
+        each = self.phase - before
+        if loop.in_step:
+            runs = compare(loop.trips, ">", 0) if self.among_threads else FALSE
+            self.phase = arithmetic.choose(runs, self.phase, before)
+            return
+        if loop.stmt.axis or counter_name(loop.depth) in each.symbols:
+            what = "a parallel loop" if loop.stmt.axis else "a loop whose iterations differ in them"
+            raise _at(loop.stmt, f"barriers in {what} are not supported")
+        for site in inside:
+            site.phase += each * (loop.counter - loop.first)
+        self.phase = before + each * arithmetic.maximum((loop.trips, ZERO))
+
+    def require_uniform(self, stmt: Stmt, condition: Condition) -> None:
+        threads = [loop.depth for loop in self.loops if loop.in_step]
+        unknowns = self.program.unknowns
+        for name in condition.symbols if threads else ():
+            private = name in unknowns and unknowns[name].depth >= threads[0]
+            if private or name in map(counter_name, threads):
+                raise _at(stmt, "this holds a barrier, but may differ from thread to thread")
+
+    def header(self, stmt: For) -> Loop:
+        start, stop, step = (self.integer(limit) for limit in (stmt.start, stmt.stop, stmt.step))
+        self.require(stmt, nonzero(step), "a loop's step", IS_ZERO, stmt.step)
+        depth = len(self.loops) + 1
+        awkward = any(atom.depth for atom in start.atoms())
+        first = start if awkward and step == ONE and self.box.interval(start)[0] >= 0 else ZERO
+        value, trips, running = _iterations(depth, first, start, stop, step)
+        self.names[stmt.var.name] += 1
+        uses = self.names[stmt.var.name]
+        key = stmt.var.name if uses == 1 else f"{stmt.var.name}#{uses}"
+        in_step = stmt.axis in THREAD_AXES and stmt in self.loops_with_barrier
+        dtype = stmt.var.dtype
+        fits = all(self.wrapped(limit, dtype) == limit for limit in (start, stop))
+        variable = value if fits else self.wrapped(value, dtype)
+        return Loop(stmt, key, depth, variable, first, trips, running, in_step)
+
+    def iterate(self, loop: Loop, written: dict[Buf, None]) -> None:
+        outer, known = self.loops, {var for var, s in self.scalars.items() if s.value is not None}
+        self.loops = (*outer, loop)
+        self.counters[loop.stmt.var] = loop.value
+        self.forget(written, loop.depth)
+        with self.only_if(loop.running):
+            self.execute(loop.stmt.body)
+        self.forget(written, len(outer))
+        self.loops = outer
+        self.ends = {var: scalar.value for var, scalar in self.scalars.items()}
+        for var in self.scalars.keys() - known:  # an unknown named inside belongs to that iteration
+            self.scalars[var] = self.scalars[var]._replace(value=None)
+
+    def gains(
+        self, loop: Loop, before: dict[Var, _Scalar], written: dict[Buf, None]
+    ) -> dict[Var, Poly]:
+        """What each iteration adds to a scalar, where that is always the same, as in `p += ld`."""
+        candidates = [var for var, scalar in before.items() if scalar.value is not None]
+        if not any(_reads_itself(w, candidates) for w in self.writes[loop.stmt]):
+            return {}
+        probe = copy(self)
+        probe.program = Program(unknowns=dict(self.program.unknowns))
+        probe.scalars, probe.versions = dict(self.scalars), dict(self.versions)
+        probe.loaded, probe.read, probe.uses, probe.names = dict(self.loaded), [], [], Counter()
+        starts = {var: probe.unknown(INT64) for var in before}
+        for var, start in starts.items():
+            probe.scalars[var] = _Scalar(start if var in self.followed else None, (), ())
+        probe.iterate(loop, written)
+        # A load that an earlier loop has named is not new, but still differs between iterations.
+        varying = {n for n, u in probe.program.unknowns.items() if u.depth >= loop.depth}
+        varying |= probe.program.unknowns.keys() - self.program.unknowns.keys()
+        varying.add(counter_name(loop.depth))
+        steps = {var: end - starts[var] for var in candidates if (end := probe.ends[var])}
+        return {var: step for var, step in steps.items() if varying.isdisjoint(step.symbols)}
+
+    def link_assignments(self) -> None:
+        """A read may come before an assignment that reaches it, so this waits for the end."""
+        sites = {s.node: s for s in self.program.scalar_sites if s.type is AccessType.STORE}
+        for use, lets in self.uses:
+            use.feeds = [sites[let] for let in lets]
+
+
+@lru_cache(maxsize=1024)
+def _iterations(
+    depth: int, first: Poly, start: Poly, stop: Poly, step: Poly
+) -> tuple[Poly, Poly, Condition]:
+    """A loop's value, its trips, and where it is running."""
+    counter = symbol(counter_name(depth))
+    value = start + step * (counter - first)
+    upward = all_of((compare(step, ">", 0), compare(value, "<", stop)))
+    downward = all_of((compare(step, "<", 0), compare(value, ">", stop)))
+    running = any_of((upward, downward))
+    if first != ZERO:
+        running = all_of((compare(counter, ">=", first), running))
+    return value, -arithmetic.floor_divide(start - stop, step), running
+
+
+def _at(stmt: Stmt, cause: str) -> SymshapeError:
+    return UnsupportedError(f"{stmt.position}: {cause}" if stmt.position else cause)
+
+
+def _merged(test: Condition, a: _Scalar, b: _Scalar, depth: int) -> _Scalar:
+    assigned = tuple(
+        x if x == y else any_of((all_of((test, x)), all_of((~test, y))))
+        for x, y in zip(a.assigned_to(depth), b.assigned_to(depth), strict=True)
+    )
+    value = arithmetic.choose(test, a.value, b.value) if a.value and b.value else None
+    return _Scalar(value, tuple(dict.fromkeys((*a.lets, *b.lets))), assigned)
+
+
+def _reads_itself(stmt: Stmt, candidates: list[Var]) -> bool:
+    if not isinstance(stmt, Let) or stmt.var not in candidates:
+        return False
+    return any(node is stmt.var for node in walk(stmt.value))
+
+
+def _followed_scalars(nodes: list[Node]) -> set[Var]:
+    """The integer scalars on which an index, a condition, a limit or a requirement depends."""
+    sources: dict[Var, list[Expr]] = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, Let):
+            sources[node.var].append(node.value)
+    pending: list[Expr] = []
+    for node in nodes if sources else ():
+        match node:
+            case Load() | Write():
+                pending += node.indices
+            case For():
+                pending += node.start, node.stop, node.step
+            case If() | IfThenElse():
+                pending.append(node.condition)
+            case Binary("and" | "or"):
+                pending.append(node)
+            case Binary(op, _, right) | Intrinsic(op, (_, right)) if op in PARTIAL:
+                pending += [] if node.dtype.is_float else [right]
+    followed: set[Var] = set()
+    while pending:
+        for var in walk(pending.pop()):
+            if isinstance(var, Var) and var not in followed and var.dtype.is_index:
+                followed.add(var)
+                pending += sources.get(var, ())
+    return followed

@@ -1,0 +1,87 @@
+"""A log without its colour codes and line prefixes. Lines keep their numbers."""
+
+import os
+import re
+from bisect import bisect_right
+from collections import Counter
+from itertools import accumulate
+
+from ..errors import LimitError
+
+MAX_CHARACTERS = 8_000_000
+_MIN_WIDTH = 30
+
+# Colours, as a terminal gets them and as a file viewer or JSON shows them; links; byte order marks.
+_COLOUR = re.compile(
+    r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|\u241b)\[[0-9;?]*[A-Za-z]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)|\ufeff"
+)
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_LEVEL = r"(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)"
+_PREFIX = re.compile(
+    rf"""(?:[ \t]*(?:
+        [VDIWEFC]\d{{4}}\ {_TIME}\ +\d+\ \S+:\d+\]  # glog, as PyTorch writes it
+      | (?:\d{{4}}-)?\d\d-\d\d[T\ ]{_TIME}(?:Z|[-+]\d\d:?\d\d)?(?:\ -\ [\w.]+\ -|\ [-|](?=\ ))?
+      | {_LEVEL}(?::[\w.]+:|:|\ +[-|](?=\ )|(?=\ ))
+      | \[(?:[a-z]+\d+|\d+/\d+(?:_\d+)?|{_LEVEL}|\d{{4}}-[^\]]*|{_TIME}|__\w+|\S+\.py:\d+)\]:?
+      | \([\w.\ -]+\ pid=\d+[^)]*\)  # Ray and vLLM
+      | \#\d+\ \d+\.\d+  # docker build
+      | [a-z][\w.-]*\ +\|(?=\ )  # docker compose
+      | E(?=\ {{3}})  # pytest
+      | [│┃]
+    ))*[ \t]*""",
+    re.VERBOSE,
+)
+_BREAK = re.compile(r"\r\n?|\n")
+
+
+class Log:
+    def __init__(self, pasted: str, markers: re.Pattern[str]) -> None:
+        """`markers` finds the messages, which are not to be taken for a prefix."""
+        if len(pasted) > MAX_CHARACTERS:
+            raise LimitError(f"the text has more than {MAX_CHARACTERS:,} characters")
+        raw = _BREAK.split(_COLOUR.sub("", pasted).replace("\xa0", " "))
+        lines = [line[_prefix_length(line) :].rstrip(" \t│┃") for line in raw]
+        shared = _shared_prefix(lines, markers)
+        lines = [_unescaped(line[shared:].strip()) for line in lines]
+        self.text = "\n".join(lines)
+        self._starts = [0, *accumulate(len(line) + 1 for line in lines)]
+        self._widths = [len(line.rstrip()) for line in raw]
+        self._wrapped_at = _wrap_width(self._widths)
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
+
+    def is_full(self, line: int) -> bool:
+        """Whether a terminal may have cut this line in the middle of a word."""
+        return self._widths[line - 1] == self._wrapped_at
+
+
+def _prefix_length(line: str) -> int:
+    match = _PREFIX.match(line)
+    return match.end() if match else 0
+
+
+def _shared_prefix(lines: list[str], markers: re.Pattern[str]) -> int:
+    """Of an unknown logger or a quotation: the same on every line, but for its digits."""
+    shapes = [re.sub(r"\d", "0", line[:200]) + " " for line in lines if line]
+    if len(shapes) < 2:
+        return 0
+    common = os.path.commonprefix(shapes)  # noqa: RUF071 - these are not paths
+    marker = markers.search(shapes[0])
+    match = re.match(r"(?:.*[\]:|]|[> ]*>) ", common[: marker.start() if marker else None])
+    return match.end() if match and not re.search(r"\.size|\.shape|L\[|VR|\(", match.group()) else 0
+
+
+def _unescaped(line: str) -> str:
+    """A message inside a JSON log or a `repr`. Its own line breaks end an expression."""
+    return line.replace("\\n", " ; ").replace("\\'", "'").replace('\\"', '"')
+
+
+def _wrap_width(widths: list[int]) -> int | None:
+    """The longest line, if others are as long or if terminals come in that width."""
+    widest = max(widths)
+    return (
+        widest
+        if widest >= _MIN_WIDTH and (Counter(widths)[widest] > 1 or widest % 10 == 0)
+        else None
+    )

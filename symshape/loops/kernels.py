@@ -1,0 +1,154 @@
+"""Kernels from Python functions whose parameters are annotated with shapes."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ..errors import InvalidError, SymshapeError
+from ..guards.guard import Source as Line
+from ..ir.buffer import Buf
+from ..ir.dtypes import Dtype
+from ..ir.expr import Expr, Position, Size, Var
+from ..ir.kernel import Kernel
+from ..ir.source import Source, source_of
+from ..symbolic.env import ShapeEnv
+from .buffer_types import BufferType, unquoted
+from .expressions import Expressions, dtype_named
+from .statements import translate
+
+# A kernel is read with Python's own meaning for these.
+_BUILTINS = frozenset(("abs", "bool", "float", "int", "len", "max", "min", "range"))
+
+
+def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") -> Kernel:
+    """From a function, which is never called, or from source that defines exactly one."""
+    if isinstance(kernel, str):
+        found = _kernels(Source(kernel, file))
+    else:
+        found = _kernels(source_of(getattr(kernel, "py_func", kernel)))  # Numba keeps it there
+    if len(found) > 1:
+        raise InvalidError(f"{file} defines {len(found)} kernels; use parse_kernels")
+    return found[0]
+
+
+def parse_kernels(text: str, *, file: str = "<kernel>") -> list[Kernel]:
+    """Each top-level function that has a parameter annotated with a shape."""
+    return _kernels(Source(text, file))
+
+
+def kernel_of_statements(text: str, env: ShapeEnv, buffers: Mapping[str, Buf]) -> Kernel:
+    source = Source(text, "source")
+    parameters = {name: Size(name, env) for name in env._facts.ranges}
+    body = translate(source, source.statements(), env, {**parameters, **buffers})
+    return Kernel(body, env=env, buffers=buffers.values())
+
+
+def _kernels(source: Source) -> list[Kernel]:
+    statements = source.statements()
+    functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
+    kernels = [f for f in functions if any(map(_is_shape, _parameters(f)))]
+    if not kernels and len(functions) != 1:
+        raise InvalidError(
+            f'{source.file} has no kernel: a function with parameters like `A: "float32[N, M]"`'
+        )
+    rebound = _BUILTINS.intersection(name for node in statements for name in _bound_by(node))
+    for node in (node for function in kernels or functions for node in ast.walk(function)):
+        match node:
+            case ast.Call(ast.Name(name)) if name in rebound:
+                raise source.unsupported(node, f"`{name}`, which this file redefines,")
+    return [_kernel(source, function) for function in kernels or functions]
+
+
+def _bound_by(node: ast.AST) -> Iterator[str]:
+    """The names that a statement of the module binds."""
+    match node:
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            yield name
+        case ast.alias(name, alias):
+            yield alias or name
+        case ast.Name(name, ast.Store()):
+            yield name
+        case _ if not isinstance(node, ast.expr) or isinstance(node, ast.Tuple | ast.List):
+            for child in ast.iter_child_nodes(node):
+                yield from _bound_by(child)
+
+
+def _parameters(function: ast.FunctionDef) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+def _is_shape(parameter: ast.arg) -> bool:
+    """Whether it is meant as one. A mistake in it is reported later, not taken as a no."""
+    match parameter.annotation:
+        case ast.Subscript(ast.Name(name)) | ast.Call(ast.Subscript(ast.Name(name))):
+            return dtype_named(name) is not None
+        case ast.Constant(str(text)):
+            return dtype_named(text.strip()) is None
+    return isinstance(parameter.annotation, ast.List | ast.Tuple)
+
+
+def _scalar_dtype(annotation: ast.expr) -> Dtype | None:
+    node = unquoted(annotation)
+    return dtype_named(node.id) if isinstance(node, ast.Name) else None
+
+
+def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
+    if function.args.vararg or function.args.kwarg:
+        raise source.unsupported(function, "`*args` or `**kwargs`")
+    env = ShapeEnv()
+    names: dict[str, Expr | Buf] = {}
+    types: dict[ast.arg, BufferType] = {}
+
+    def declare(name: str, least: int | None) -> None:
+        env.size(name, min=least)
+        names[name] = Size(name, env)
+
+    for parameter in _parameters(function):
+        with source.blaming(parameter):
+            name, annotation = parameter.arg, parameter.annotation
+            if name in names or any(name == other.arg for other in types):
+                raise InvalidError(f"two parameters are called `{name}`")
+            if annotation is None:
+                raise InvalidError(
+                    f'annotate `{name}`: int, float, or a shape like "float32[N, M]"'
+                )
+            if ast.unparse(unquoted(annotation)) == "int":
+                declare(name, None)
+            elif dtype := _scalar_dtype(annotation):
+                names[name] = Var(name, dtype)
+            elif isinstance(annotation, ast.Name | ast.Attribute):
+                raise InvalidError(f'`{name}` needs a shape, like "float32[N, M]"')
+            else:
+                types[parameter] = BufferType(annotation)
+    buffer_names = {parameter.arg for parameter in types}
+    for parameter, kind in types.items():
+        with source.blaming(parameter):
+            for name in kind.names():
+                if name not in names and name not in buffer_names:
+                    declare(name, 0)
+
+    body = list(function.body[ast.get_docstring(function) is not None :])
+    while body and isinstance(fact := body[0], ast.Assert):
+        with source.blaming(fact):
+            _assume(env, ast.unparse(fact.test), source.position(body.pop(0)))
+    for parameter, kind in types.items():
+        with source.blaming(parameter):
+            names[parameter.arg] = kind.build(parameter.arg, env, Expressions(source, names))
+    returns = {"return", *(f"return {name}" for name in buffer_names)}
+    if body and isinstance(body[-1], ast.Return) and ast.unparse(body[-1]) in returns:
+        body.pop()
+    return Kernel(
+        translate(source, body, env, names),
+        name=function.name,
+        env=env,
+        buffers=[buf for buf in names.values() if isinstance(buf, Buf)],
+        scalars=[var for var in names.values() if isinstance(var, Var)],
+    )
+
+
+def _assume(env: ShapeEnv, text: str, position: Position) -> None:
+    try:
+        env._assume(text, Line(position.file, position.line))
+    except SymshapeError as error:  # its column is of the text as rewritten here
+        raise type(error)(re.sub(r"^column \d+: ", "", str(error).splitlines()[0])) from None

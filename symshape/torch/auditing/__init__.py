@@ -1,0 +1,1 @@
+"""`audit()`. Read `audit.py` first."""

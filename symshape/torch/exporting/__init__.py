@@ -1,0 +1,1 @@
+"""`export()`. Read `export.py` first."""

@@ -1,0 +1,80 @@
+"""Faster operators on PyTorch's symbolic integers.
+
+Once the prover answers the questions, most of an export's time goes to SymPy building them: it
+tries to evaluate each comparison and quotient, and shape rules repeat the same few endlessly.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.fx.experimental.sym_node import SymNode
+
+from ...syntax.tree import COMPARISONS
+
+_RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+
+class Arithmetic:
+    """For one environment. `settle` gives a condition's value if the ranges alone prove it."""
+
+    def __init__(self, settle: Callable[[Any], Any]) -> None:
+        self._settle = settle
+        self._results: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+    def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
+        if type(b) is not SymNode or get_proxy_mode():  # then it is to become a node of the graph
+            return stock(a, b)
+        key = (method, a._expr, b._expr, a.pytype, b.pytype, a._hint, b._hint)
+        if (state := self._results.get(key)) is None:
+            result = self._shortcut(method, a, b) or stock(a, b)
+            self._results[key] = dict(vars(result))
+            return result
+        result = object.__new__(SymNode)  # a new one, since the tracer tells them apart by identity
+        vars(result).update(state)
+        return result
+
+    def _shortcut(self, method: str, a: Any, b: Any) -> SymNode | None:
+        if method in ("bitwise_and", "bitwise_or") and a.expr.is_Integer != b.expr.is_Integer:
+            value, mask = (b, a) if a.expr.is_Integer else (a, b)
+            both = _masked(value, int(mask.expr))
+            return both if method == "bitwise_and" else a.add(b).sub(both)
+        # Not for sizes from data, whose comparisons must stay in the graph as assertions.
+        if type(a._hint) is not int or type(b._hint) is not int:
+            return None
+        left, right = a.expr, b.expr
+        if left.is_Integer and right.is_Integer:
+            return None
+        if op := _RELATIONS.get(method):
+            relation = sympy.Rel(left, right, op, evaluate=False)
+            value = self._settle(relation)
+            hint = COMPARISONS[op](a._hint, b._hint)
+            return SymNode(relation if value is None else value, a.shape_env, bool, hint)
+        if method == "int_floordiv" and b._hint and (exact := _cancelled(left, right)) is not None:
+            return SymNode(exact, a.shape_env, int, a._hint // b._hint)
+        return None
+
+
+def _masked(x: SymNode, mask: int) -> SymNode:
+    """`x & mask` by remainders, since a size with `&` in it can be saved but not loaded.
+
+    A run of ones from bit i up to bit j keeps `x % 2**j - x % 2**i`.
+    """
+    result = x if mask < 0 else x.wrap_int(0)
+    for bit in range(1, mask.bit_length() + 1):
+        if sign := (mask >> bit - 1 & 1) - (mask >> bit & 1):
+            result = result.add(x.mod(x.wrap_int(2**bit)).mul(x.wrap_int(sign)))
+    return result
+
+
+def _cancelled(product: Any, divisor: Any) -> Any:
+    """(k*x*y)//(j*x) == (k//j)*y, where j divides k."""
+    (k, rest), (j, factors) = product.as_coeff_Mul(), divisor.as_coeff_Mul()
+    left = list(sympy.Mul.make_args(rest))
+    for factor in sympy.Mul.make_args(factors):
+        if factor in left:
+            left.remove(factor)
+        elif factor != 1:
+            return None
+    return sympy.Mul(k // j, *left) if k.is_Integer and j.is_Integer and k % j == 0 else None

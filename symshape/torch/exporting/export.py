@@ -1,0 +1,155 @@
+"""`export()`: trace over the true ranges, prove every guard, and else explain."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
+from warnings import warn
+
+import sympy
+import torch
+from torch.export import Dim, ExportedProgram
+from torch.fx.experimental.symbolic_shapes import (
+    ConstraintViolationError,
+    GuardOnDataDependentSymNode,
+)
+from torch.utils._sympy.value_ranges import ValueRanges
+
+from symshape_solver.conditions import all_of
+from symshape_solver.intervals import Interval
+
+from .. import seam
+from ..error import ExportError, first_line
+from ..knowledge import ASSUMED_MINIMUM
+from .coverage import cover
+from .diagnosis import data_dependent_refusal, refusal
+from .obligations import Obligations, obligations
+from .rounding import replace_rounding
+from .tracing import Job, Trace
+
+
+def export(
+    mod: torch.nn.Module,
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    **options: Any,
+) -> ExportedProgram:
+    """`torch.export.export`, for a program that is right at every size in the declared ranges.
+
+    Raises `ExportError` if there is none. Errors that are not about sizes are PyTorch's own.
+    """
+    run = partial(torch.export.export, mod, args, kwargs, dynamic_shapes=dynamic_shapes, **options)
+    job = Job(run, _bounded_hints(mod, args, kwargs, dynamic_shapes))
+    if options.get("strict"):  # Dynamo reads a shape unseen, so any squeeze of data may matter
+        job = replace(job, decides_squeeze=True)
+    outcome = _best_outcome(job)
+    if isinstance(outcome, Exception):
+        raise outcome
+    for caveat in outcome.caveats:
+        warn(f"the program refuses {caveat}", stacklevel=2)
+    return outcome.program
+
+
+class _Success(NamedTuple):
+    program: ExportedProgram
+    caveats: Sequence[str] = ()  # the sizes that it refuses below a lower end that nobody set
+
+
+def _best_outcome(job: Job) -> _Success | Exception:
+    """Try the general path of each operator first, and then what else may work."""
+    trace = job.trace()
+    outcome = _attempt(job, trace)
+    if isinstance(outcome, Exception) and trace.enlarged:  # explain it at the user's own example
+        job = replace(job, enlarged=False)
+        outcome = _attempt(job, job.trace())
+    is_users = isinstance(outcome, ExportError) and outcome.origin == "user"
+    if not is_users and (trace.misled or isinstance(outcome, Exception)):
+        # Following the example gives the true strides, and a few operators have no other path.
+        job = replace(job, oblivious=False)
+        second = _attempt(job, job.trace())
+        if isinstance(second, _Success) or not isinstance(outcome, ExportError):
+            outcome = second
+    may_be_empty = trace.sizes.open_below & trace.sizes.declared
+    if may_be_empty and not isinstance(outcome, _Success | ExportError):
+        # `torch.cond` cannot be traced with the strides of a tensor that may be empty.
+        job = replace(job, oblivious=not trace.misled, without_zero=True)
+        if isinstance(last := _attempt(job, job.trace()), _Success):
+            names = " or ".join(f"{name}=0" for name in sorted(may_be_empty))
+            caveat = f"{names}, where tracing fails: {first_line(outcome)}"
+            return _Success(last.program, [caveat, *last.caveats])
+    return outcome
+
+
+def _bounded_hints(mod: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Interval]:
+    dims = {}
+    if isinstance(dynamic_shapes, dict | list | tuple):
+        with suppress(Exception):  # PyTorch is about to say what is wrong with the arguments
+            dims = seam.dims_by_source(mod, args, kwargs, dynamic_shapes)
+    return {
+        source: (dim.min or 0, inf if dim.max is None else dim.max)
+        for source, dim in dims.items()
+        if getattr(dim, "type", None) == Dim.DYNAMIC.type and (dim.min, dim.max) != (None, None)
+    }
+
+
+def _attempt(job: Job, trace: Trace) -> _Success | Exception:
+    if trace.error is not None:
+        return _explained(job, trace, trace.error)
+    assert trace.program is not None
+    if trace.env is None:
+        return _Success(trace.program)
+    found = obligations(trace)
+    if found.failures:
+        return refusal(found, found.failures, all_of((*found.required, found.region)))
+    covered = cover(job, found)
+    if covered.failures:
+        return refusal(found, covered.failures, covered.proved, covered.cause)
+    return _Success(_finished(covered.best, covered.checks), covered.caveats)
+
+
+def _explained(job: Job, trace: Trace, error: Exception) -> Exception:
+    """The error in our words, if it is about sizes."""
+    explained: Exception = error
+    if own := _among_causes(error, ExportError):
+        return own
+    if trace.env is None:
+        return error
+    if cause := _among_causes(error, GuardOnDataDependentSymNode):
+        explained = data_dependent_refusal(job, trace, cause)
+    elif _among_causes(error, ConstraintViolationError) or "Dim.DYNAMIC(min=" in str(error):
+        found = obligations(trace)
+        found = found if found.failures else obligations(trace, strictly=True)
+        if found.failures:
+            explained = refusal(found, found.failures, all_of((*found.required, found.region)))
+        else:
+            explained = ExportError(str(error))
+    return explained
+
+
+def _among_causes(error: BaseException | None, kind: type[Exception]) -> Exception | None:
+    while error is not None and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def _finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
+    """Make the program refuse the sizes that it is not proved for."""
+    program, env, sizes = found.trace.program, found.trace.env, found.trace.sizes
+    assert program is not None
+    for size, form in sizes.forms.items():
+        low = form.scale * sizes.ranges[form.root][0] + form.shift
+        if form.root in sizes.declared and 0 < low <= ASSUMED_MINIMUM:  # PyTorch checks above 2
+            checks.append(sympy.Ge(size, low, evaluate=False))
+        # Later passes trace again without us, and would add a guard against size 1.
+        span = env.var_to_range[size]
+        if 0 <= span.lower < ASSUMED_MINIMUM <= env.backed_var_to_val[size]:
+            env.var_to_range[size] = ValueRanges(ASSUMED_MINIMUM, span.upper)
+    replace_rounding(program)
+    for check in dict.fromkeys(checks):
+        seam.add_guard(env, check)
+    seam.rewrite_checks(program)
+    return program

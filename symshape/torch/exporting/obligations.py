@@ -1,0 +1,180 @@
+"""Which of a trace's decisions must hold on the whole declared range, and which of them fail."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from symshape_solver.budget import Budget
+from symshape_solver.conditions import Condition, Relation, all_of, compare
+from symshape_solver.facts import Facts
+from symshape_solver.poly import Point, symbol
+from symshape_solver.prover import entails, satisfy
+
+from ...guards.repair import lowest
+from ..expressions import holds_at
+from ..knowledge import interval
+from ..origins import Kind
+from .tracing import Decision, Trace
+
+_MAX_ENUMERATED = 200_000
+_MAX_ENUMERATED_BY_PYTORCH = 5_000
+
+
+class Failure(NamedTuple):
+    decision: Decision
+    condition: Condition
+    at: dict[str, int] | None  # None if it was neither proved nor refuted
+
+    @property
+    def is_users(self) -> bool:
+        return self.decision.origin.is_users
+
+
+@dataclass
+class Obligations:
+    """`facts` are the ranges, and what the program may ask of its inputs besides."""
+
+    trace: Trace
+    facts: Facts
+    required: list[Condition] = field(default_factory=list)
+    tentative: list[tuple[Decision, Condition]] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    checks: list[Decision] = field(default_factory=list)  # in the facts, but not in the program
+
+    @property
+    def region(self) -> Condition:
+        """Where the tentative answers were right."""
+        return all_of(condition for _, condition in self.tentative)
+
+
+def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
+    """Each decision is judged by what came before it, since a branch may lead past a later check.
+
+    `strictly` is for a trace that PyTorch refused: no equation may then be taken for a fact.
+    """
+    sizes = trace.sizes
+    conditions = [sizes.translator.passes(decision.expr) for decision in trace.decisions]
+    found = Obligations(trace, facts_of(trace, conditions))
+    path, bound = found.facts, set(sizes.declared)
+    for decision, condition in zip(trace.decisions, conditions, strict=True):
+        names = names_in(trace, decision)
+        if decision.tentative and not _only_refuses_empty(found, decision, condition):
+            found.tentative.append((decision, condition))
+        elif decision.tentative or _may_be_asked(trace, decision, condition, bound, strictly):
+            found.checks += [decision] * decision.tentative
+            found.facts, path = found.facts.assuming((condition,)), path.assuming((condition,))
+            if condition.op == "==" and len(names - bound) == 1 < len(names):
+                bound |= names & sizes.ranges.keys()
+        elif failure := _failure(trace, path, decision, condition):
+            found.failures.append(failure)
+            found.required.append(_sufficient(trace, path, decision, condition))
+            path = path.assuming((condition,))
+    return found
+
+
+def facts_of(trace: Trace, conditions: list[Condition]) -> Facts:
+    """The ranges of the sizes, and of the other symbols of these conditions."""
+    known = {
+        size.name: interval(span) for size, span in trace.env.var_to_range.items() if span.is_int
+    }
+    names = frozenset().union(*[condition.symbols for condition in conditions])
+    return Facts(trace.sizes.ranges_with(names, known), trace.sizes.hints)
+
+
+def names_in(trace: Trace, decision: Decision) -> set[str]:
+    forms = trace.sizes.forms
+    return {forms[s].root if s in forms else s.name for s in decision.expr.free_symbols}
+
+
+def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condition) -> bool:
+    """A check that only 0 breaks, where the user may have set no lower end."""
+    if decision.origin.kind not in (Kind.CHECK, Kind.REQUIREMENT):
+        return False
+    open_below = found.trace.sizes.open_below & condition.symbols
+    positive = found.facts.assuming(compare(symbol(each), ">", 0) for each in sorted(open_below))
+    return bool(open_below) and entails(positive, condition, Budget())
+
+
+def _may_be_asked(
+    trace: Trace, decision: Decision, condition: Condition, bound: set[str], strictly: bool
+) -> bool:
+    """Whether the program may check this at run time, without breaking a declared range."""
+    names = names_in(trace, decision)
+    if not names <= trace.sizes.ranges.keys():  # it is about the data
+        return True
+    if strictly and (names <= bound or (condition.op == "==" and len(names) == 1)):
+        return False
+    # No `Dim` can say how two sizes are related, so the user's own check does.
+    relates = decision.origin.kind is Kind.CHECK and len(names) > 1
+    return relates or not names <= bound or _ties_unnamed(trace, condition)
+
+
+def _ties_unnamed(trace: Trace, condition: Condition) -> bool:
+    """A `Dim.DYNAMIC` has no name with which to say that it equals another size."""
+    names = condition.symbols
+    is_linear = isinstance(condition, Relation) and all(
+        len(monomial) == 1 and not monomial[0].depth for monomial, _ in condition.poly.terms
+    )
+    return is_linear and condition.op == "==" and len(names) > 1 and not names <= trace.sizes.named
+
+
+def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition) -> Failure | None:
+    status, _, point = satisfy(path, ~condition, Budget())
+    if status == "unsat":
+        return None
+    point = point and lowest(path, ~condition, point, Budget())
+    if point is not None and breaks(trace, decision, point):
+        return Failure(decision, condition, sizes_at(trace, point))
+    opaque = not condition.symbols.isdisjoint(trace.sizes.translator.opaque)
+    limit = _MAX_ENUMERATED_BY_PYTORCH if opaque else _MAX_ENUMERATED
+    names = sorted(names_in(trace, decision))
+    for point in _points(path, names, limit):
+        if (opaque or not condition.evaluate(point)) and breaks(trace, decision, point):
+            return Failure(decision, condition, sizes_at(trace, point))
+    every_point_was_tried = prod(_count(path, name) for name in names) <= limit
+    return None if every_point_was_tried else Failure(decision, condition, None)
+
+
+def _sufficient(trace: Trace, path: Facts, decision: Decision, condition: Condition) -> Condition:
+    """For an opaque condition, the run of sizes around the example's at which it was evaluated."""
+    if condition.symbols.isdisjoint(trace.sizes.translator.opaque):
+        return condition
+    example = trace.sizes.hints
+    first, *others = sorted(names_in(trace, decision))
+    parts = [compare(symbol(name), "==", example[name]) for name in others]
+    for step, op, end in zip((-1, 1), (">=", "<="), path.ranges[first], strict=True):
+        reached = example[first]
+        while reached != end and abs(reached - example[first]) < _MAX_ENUMERATED_BY_PYTORCH:
+            if breaks(trace, decision, Point({**example, first: reached + step})):
+                break
+            reached += step
+        parts.append(compare(symbol(first), op, reached))
+    return all_of(parts)
+
+
+def _count(facts: Facts, name: str) -> float:
+    return facts.ranges[name][1] - facts.ranges[name][0] + 1
+
+
+def _points(facts: Facts, names: list[str], limit: int) -> Iterator[Point]:
+    """All the values of these symbols if they are few enough, or else the lowest."""
+    few = prod(_count(facts, name) for name in names) <= limit
+    side = limit if few else round(limit ** (1 / len(names)))
+    lows = [int(max(facts.ranges[name][0], -side)) for name in names]
+    counts = [int(min(_count(facts, name), side)) for name in names]
+    for values in product(*[range(low, low + n) for low, n in zip(lows, counts, strict=True)]):
+        yield Point({**facts.values_at(facts.guess), **dict(zip(names, values, strict=True))})
+
+
+def sizes_at(trace: Trace, point: Point) -> dict[str, int]:
+    return {name: point[name] for name in trace.sizes.ranges}
+
+
+def breaks(trace: Trace, decision: Decision, point: Point) -> bool:
+    """By PyTorch's own evaluation, which knows the functions that are opaque to us."""
+    values = {
+        size: form.scale * point[form.root] + form.shift for size, form in trace.sizes.forms.items()
+    }
+    return holds_at(decision.expr, values) is not True

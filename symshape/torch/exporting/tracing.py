@@ -1,0 +1,277 @@
+"""One run of `torch.export` over the true ranges, with a record of every decision on a size.
+
+PyTorch traces each size as if it were at least 2. Here a size has its declared range, so that no
+branch on 0 or 1 goes unseen. Operators take their general path, which needs fewer guards.
+
+Some guards are probably harmless: those that only 0 or 1 can break, and an operator's choice
+between layouts. We answer these *tentatively*, by the example, without PyTorch learning of it.
+`coverage.py` then traces the other side of each, to see if the graph is the same there.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from math import inf
+from types import FrameType
+from typing import Any, NamedTuple
+
+import sympy
+from torch.export import ExportedProgram
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.utils._sympy.functions import Mod, PythonMod
+from torch.utils._sympy.numbers import int_oo
+from torch.utils._sympy.value_ranges import ValueRanges
+
+from symshape_solver.intervals import Interval
+
+from ...guards.repair import show_range
+from .. import origins, seam
+from ..error import ExportError
+from ..expressions import holds_at, is_condition
+from ..knowledge import ASSUMED_MINIMUM, interval
+from ..lending import Lender, declared_range
+from ..origins import Kind, Origin
+from ..sizes import Linear, Sizes, spelled
+from . import layouts
+from .arithmetic import Arithmetic
+from .squeezing import Squeezes
+
+_GUARDING = ("_evaluate_expr", "guard_or_defer_runtime_assert")
+_CHECKS = (Kind.CHECK, Kind.REQUIREMENT)
+_DIVISIONS = ("int_floordiv", "int_truediv", "mod")
+_JUDGING = "produce_guards_verbose"  # it asks if each guard holds, which `obligations.py` decides
+
+
+class Decision(NamedTuple):
+    """A condition that the trace relies on."""
+
+    expr: Any
+    origin: Origin
+    tentative: bool = False
+    spellings: Mapping[str, str] = {}  # code for its data-dependent symbols, at that line
+
+
+@dataclass
+class Trace:
+    sizes: Sizes = field(default_factory=Sizes)
+    decisions: list[Decision] = field(default_factory=list)
+    lemmas: list[Any] = field(default_factory=list)
+    env: Any = None
+    program: ExportedProgram | None = None
+    error: Exception | None = None
+    enlarged: bool = False
+    misled: bool = False  # the model read strides that are only those of the general path
+
+
+@dataclass(frozen=True)
+class Job:
+    """An export, and the ways to trace it."""
+
+    run: Callable[[], ExportedProgram]
+    bounded_hints: Mapping[str, Interval]  # each `Dim.DYNAMIC` with a range, by its source
+    oblivious: bool = True
+    enlarged: bool = True  # an example's 0 or 1 counts as 2, or later passes would specialise on it
+    without_zero: bool = False
+    decides_squeeze: bool = False  # of a size from data too
+
+    def trace(
+        self,
+        at: Mapping[str, int] | None = None,
+        branches: Collection[Any] = (),
+        *,
+        real_values: bool = False,
+    ) -> Trace:
+        """`at` stands in for the sizes of the example. `branches` are known to be branched on."""
+        tracer = _Tracer(self, at or {}, branches, real_values)
+        squeezes = Squeezes(self.decides_squeeze)
+        with (
+            seam.listening(tracer),
+            seam.size_oblivious(self.oblivious),
+            seam.following_real_values(real_values),
+            layouts.watching(tracer.layout_read_by),
+            seam.without_graph_dumps(),
+            squeezes.watching(),
+        ):
+            try:
+                tracer.trace.program = self.run()
+            except Exception as error:
+                tracer.trace.error = error
+            else:
+                layouts.drop_aliases(tracer.trace.program)
+        if squeezes.shape_was_read:
+            return replace(self, decides_squeeze=True).trace(at, branches, real_values=real_values)
+        return tracer.trace
+
+
+class _Tracer(Lender):
+    def __init__(
+        self, job: Job, at: Mapping[str, int], branches: Collection[Any], real_values: bool
+    ) -> None:
+        super().__init__()
+        self._job, self._at, self._real_values = job, at, real_values
+        self._branches = branches
+        self._unrecorded = False  # PyTorch has cached a tentative answer, and would not ask again
+        self._took_general_path = False
+        self.trace = Trace()
+        self._arithmetic = Arithmetic(self._by_ranges)
+
+    def hint(self, env: Any, size: Any, hint: Any) -> Any:
+        moved = self._at or self.trace.enlarged
+        if moved and type(hint) is int and isinstance(size, sympy.Expr):
+            value = size.xreplace(env.backed_var_to_val)
+            return int(value) if value.is_Integer else hint
+        return hint
+
+    def layout_read_by(self, caller: FrameType) -> None:
+        if self._took_general_path and origins.reads_for_user(caller):
+            self.trace.misled = True
+
+    def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
+        if a.shape_env is not self.trace.env or a.fx_node or a.shape_env is None:
+            return stock(a, b)
+        divides = method in _DIVISIONS and b.hint and not b.expr.is_Integer
+        if divides and origins.user_is_calculating():  # PyTorch takes a divisor to be nonzero
+            a.shape_env.evaluate_expr(sympy.Ne(b.expr, 0))
+        result = self._arithmetic.operate(method, a, b, stock)
+        if self._unrecorded and result.pytype is bool and get_proxy_mode():
+            self._unrecorded = False
+            seam.forget_answers(a.shape_env)
+        if result._hint is False and result.expr in self._branches and get_proxy_mode():
+            # `n > 1 and flag` is `n > 1` itself where that is false, and operators want a bool.
+            return result.wrap_bool(result.guard_bool("", 0))
+        return result
+
+    def _by_ranges(self, condition: Any) -> Any:
+        return super().evaluate(self.trace.env, condition, {"axioms": ()}, lambda: None)
+
+    def create_symbol(self, env: Any, arguments: dict[str, Any], stock: Any) -> Any:
+        trace, value, source = self.trace, arguments["val"], arguments["source"].name
+        trace.env = trace.env or env
+        if env is not trace.env or type(value) is not int:
+            return super().create_symbol(env, arguments, stock)
+        named = declared_range(arguments)
+        span = named or self._job.bounded_hints.get(source)
+        is_size = ".size()[" in source
+        if span is None and (value < ASSUMED_MINIMUM or not is_size):  # as PyTorch would have it
+            size = super().create_symbol(env, arguments, _with(stock, is_size))
+            if size.is_Symbol:
+                span = interval(env.var_to_range[size])
+                trace.sizes.add(size, Linear(spelled(source)), span, value, spelled(source))
+            return size
+
+        label = env.source_name_to_debug_name.get(source, source)
+        form = Linear.of(label) if named and "[" not in label else Linear(spelled(source))
+        low, high = span or (0, inf)
+        if low == high:
+            return stock()
+        if named and not low <= value <= high:
+            allowed = show_range(label, low, high)
+            raise ExportError(f"the example has {spelled(source)} == {value}, outside {allowed}")
+        if low <= value <= high:
+            value = self._moved(form, value, high)
+        if self._job.without_zero and low == 0:
+            low = 1
+        # SymPy would fold `n == 0` to False for a positive symbol.
+        size = stock(val=value, positive=low > 0 or None, do_not_specialize_zero_one=True)
+        if not size.is_Symbol or size in trace.sizes.forms or not low <= value <= high:
+            return size
+        low = max(low, 0)
+        env.var_to_range[size] = _value_range(low, high)
+        self.knowledge(env).floors[size] = int(low)
+        if is_size and (value - form.shift) % form.scale == 0:
+            self._relate(env, size, form, value)
+        trace.sizes.add(size, form, (low, high), value, spelled(source))
+        trace.sizes.named.update([form.root] * bool(named))
+        trace.sizes.declared.update([form.root] * bool(span))
+        if trace.sizes.ranges[form.root][0] == 0:  # `Dim("n")` is the same as `Dim("n", min=0)`
+            trace.sizes.open_below.add(form.root)
+        return size
+
+    def _moved(self, form: Linear, value: int, high: float) -> int:
+        root = int(form.root_at(value))
+        if form.root in self._at:
+            return value + form.scale * (self._at[form.root] - root)
+        if self._job.enlarged and root < ASSUMED_MINIMUM <= form.root_at(high):
+            self.trace.enlarged = True
+            return value + form.scale * (ASSUMED_MINIMUM - root)
+        return value
+
+    def _relate(self, env: Any, size: Any, form: Linear, value: int) -> None:
+        """State now what the `Dim`s say, which PyTorch states only after it has traced."""
+        sizes = self.trace.sizes
+        for other, (root, scale, shift) in sizes.forms.items():
+            if root == form.root:
+                if sizes.hints[root] == form.root_at(value):  # else PyTorch refuses the example
+                    tie = sympy.Eq(scale * (size - form.shift), form.scale * (other - shift))
+                    seam.add_guard(env, tie, solve=1 in (scale, form.scale) or scale == form.scale)
+                return
+        if form.scale > 1:
+            modulo = Mod if size.is_nonnegative else PythonMod
+            seam.add_guard(env, sympy.Eq(modulo(size, form.scale), form.shift % form.scale))
+
+    def evaluate(self, env: Any, expr: Any, options: dict[str, Any], stock: Any) -> Any:
+        if "axioms" in options and env is self.trace.env and origins.asking()[0] == _JUDGING:
+            return sympy.true
+        if options.get("size_oblivious") and expr.free_symbols <= env.backed_var_to_val.keys():
+            options, stock = {}, partial(stock, size_oblivious=False)  # it would overlook 0 and 1
+        value = super().evaluate(env, expr, options, stock)
+        if value is not None or not is_condition(expr):
+            return value
+        if "axioms" in options or options.get("unbacked_only") or options.get("compute_hint"):
+            return None
+        caller, asker, lenient = origins.asking()
+        if caller in _GUARDING:
+            return self._tentative_answer(env, expr) if env is self.trace.env else None
+        if lenient and expr.free_symbols <= env.backed_var_to_val.keys():
+            if origins.in_squeeze(asker) or origins.speaks_for_user(asker):
+                return env.evaluate_expr(expr)
+            self._took_general_path |= self._job.oblivious
+        return None
+
+    def _tentative_answer(self, env: Any, expr: Any) -> Any:
+        sizes = self.trace.sizes
+        if not expr.free_symbols <= sizes.forms.keys() or env._suppress_guards_tls():
+            return None
+        hint = holds_at(expr, {size: env.backed_var_to_val[size] for size in expr.free_symbols})
+        origin = origins.origin(origins.stack())
+        if hint is None or (not hint and origin.kind in _CHECKS):
+            return None
+        roots = {sizes.forms[size].root for size in expr.free_symbols}
+        # Away from the example, a branch only narrows the sizes that this trace stands for.
+        narrows = self._at and origin.kind is Kind.BRANCH and roots <= sizes.named
+        chooses = origin.kind is Kind.CHOICE and roots <= sizes.declared and origin.in_model
+        repeats = any(each.tentative and each.expr == expr for each in self.trace.decisions)
+        if not (narrows or chooses or repeats or self._needs_0_or_1(env, expr)):
+            return None
+        self._unrecorded = True
+        self.trace.decisions.append(Decision(expr if hint else sympy.Not(expr), origin, True))
+        return sympy.true if hint else sympy.false
+
+    def _needs_0_or_1(self, env: Any, expr: Any) -> bool:
+        """Whether the condition is settled for sizes of 2 or more."""
+        known = self.knowledge(env)
+        ranges = dict(env.var_to_range)
+        for size in expr.free_symbols & known.floors.keys():
+            low, high = interval(ranges[size])
+            ranges[size] = _value_range(min(max(low, ASSUMED_MINIMUM), high), high)
+        return known.value_within(env, expr, ranges) is not None
+
+    def counted(self, env: Any, count: Any, whole: Any) -> None:
+        super().counted(env, count, whole)
+        if env is self.trace.env:
+            self.trace.lemmas = self.knowledge(env).lemmas
+
+    def guard_added(self, env: Any, guard: Any) -> None:
+        if env is self.trace.env:
+            frames = list(origins.stack())
+            spellings = origins.spellings(frames) if self._real_values else {}
+            self.trace.decisions.append(Decision(guard, origins.origin(frames), False, spellings))
+
+
+def _with(stock: Any, is_size: bool) -> Any:
+    """Size-oblivious tracing would keep a `Dim.AUTO` of size 1 dynamic, which PyTorch does not."""
+    return (lambda: stock(do_not_specialize_zero_one=False)) if is_size else stock
+
+
+def _value_range(low: float, high: float) -> Any:
+    return ValueRanges(int(low), int_oo if high == inf else int(high))

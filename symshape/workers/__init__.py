@@ -1,0 +1,1 @@
+"""Queries answered on worker processes, with hard deadlines. Read `batch.py` first."""
