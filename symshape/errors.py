@@ -1,6 +1,6 @@
 """What symshape raises. Each class's `kind` is its name in a JSON answer."""
 
-from symshape_solver.errors import ContradictionError, LimitError, SymshapeError
+from symshape_solver import ContradictionError, LimitError, SymshapeError
 
 __all__ = [
     "ContradictionError",

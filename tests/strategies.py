@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from symshape.syntax import normalise
 from symshape.syntax.parser import parse
-from symshape_solver.conditions import all_of
-from symshape_solver.facts import Facts
+from symshape_solver import Facts, all_of
 
 NAMES = ("a", "b", "c")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")

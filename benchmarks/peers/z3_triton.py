@@ -13,10 +13,15 @@ import z3
 from symshape.analysis.safety.views import Addresses
 from symshape.queries.context import Context
 from symshape.queries.triton import decider_of
-from symshape_solver.budget import MAX_TIMEOUT_MS, Budget
-from symshape_solver.conditions import all_of, compare, within
-from symshape_solver.factors import divide
-from symshape_solver.smtlib import questions_script
+from symshape_solver import (
+    MAX_TIMEOUT_MS,
+    Budget,
+    all_of,
+    compare,
+    divide,
+    questions_script,
+    within,
+)
 
 CAP_SECONDS = 20.0
 FIRST_TURN_SECONDS = 0.25

@@ -1,11 +1,84 @@
-"""Integer reasoning, with no notion of tensors. It is internal: programs use `symshape`.
+"""Integer reasoning, with no notion of tensors. Its clients import from this module alone.
 
-Read `poly.py` first, for the representation, and then `prover.py`, which orders the stages:
+A client builds terms (`Poly`, `Condition`), states what it knows (`Facts`), and asks within a
+`Budget`: `prove`, `entails`, `satisfy` or `simplify`. A `Reasoner` answers many small questions
+more cheaply, and gives no witness. None of this is public: programs use `symshape`.
 
-1. normal form: `poly`, `conditions`, `atoms`, `arithmetic`
-2. one admissible point: `facts`
-3. bounds: `bounds`, `elimination`, `rewriting`, `learning`, `cases`, `digits`, `linear`
-4. witness search: `witness`
-5. z3 on a linear abstraction: `lemmas`, `smtlib`, `z3_backend`
-6. z3 on the problem itself
+Read `terms/poly.py` for the representation, `stages.py` for the ways to decide a question, and
+`prover.py` for the loop that tries them. The stages draw on `bounds/`, `search/` and `smt/`.
 """
+
+from .bounds.intervals import EVERYTHING, End, Interval, hull, nearest_zero, within
+from .budget import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, Attempt, Budget, checkpoint
+from .errors import ContradictionError, LimitError, SymshapeError
+from .explanation import needed
+from .facts import Facts
+from .prover import (
+    MAYBE_VACUOUS,
+    Outcome,
+    admissible_point,
+    entails,
+    lowest,
+    prove,
+    satisfy,
+    smallest_point,
+)
+from .reasoner import Reasoner
+from .search.elimination import is_linear
+from .search.minimising import minimise
+from .simplification import complexity, simplify, simplify_condition, value_range
+from .smt.smtlib import Script, questions_script
+from .stages import Effort, StageName, import_z3
+from .terms.arithmetic import (
+    absolute,
+    choose,
+    floor_divide,
+    indicator,
+    maximum,
+    merge_nested_quotient,
+    minimum,
+    remainder,
+    substitute,
+    substitute_in,
+)
+from .terms.atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
+from .terms.conditions import (
+    FALSE,
+    TRUE,
+    Condition,
+    Connective,
+    Relation,
+    all_of,
+    any_of,
+    compare,
+    conjuncts,
+    implies,
+    join,
+    map_relations,
+    nonnegative,
+    nonzero,
+    relations,
+    truth,
+    zero,
+)
+from .terms.definedness import branches, defined, short_circuit
+from .terms.digits import possible_digits, split_digits
+from .terms.factors import divide, exact_quotient, primitive, strides
+from .terms.poly import (
+    COMPOUND,
+    INTERNAL,
+    MAX_BITS,
+    ONE,
+    ZERO,
+    Atom,
+    Monomial,
+    Point,
+    Poly,
+    Symbol,
+    Terms,
+    constant,
+    from_atom,
+    product,
+    symbol,
+    total,
+)

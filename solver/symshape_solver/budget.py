@@ -83,4 +83,4 @@ class Attempt:
         _attempt.reset(self._token)
         if self._outer:
             self._outer.taken += self.taken
-        return isinstance(error, (_OutOfTime, RecursionError, *TOO_LARGE))
+        return isinstance(error, (_OutOfTime, *TOO_LARGE))

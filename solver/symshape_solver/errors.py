@@ -21,4 +21,4 @@ class ContradictionError(SymshapeError, ValueError):
 
 # A stage that meets one of these in its own arithmetic proves nothing and lets the next one try.
 # (An integer beyond 1e308 overflows when it meets an interval's infinite end.)
-TOO_LARGE = (LimitError, OverflowError)
+TOO_LARGE = (LimitError, OverflowError, RecursionError)

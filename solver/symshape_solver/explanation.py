@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from .budget import Budget
-from .conditions import Condition
 from .facts import Facts
 from .prover import entails
+from .terms.conditions import Condition
 
 
 def needed(

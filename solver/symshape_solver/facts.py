@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from .bounds import Bounds
+from .bounds.intervals import Interval, nearest_zero
+from .bounds.learning import learn
+from .bounds.rewriting import proves_by_interval
+from .bounds.table import Bounds
 from .budget import Attempt, Budget
-from .conditions import TRUE, Condition, conjuncts
-from .intervals import Interval, nearest_zero
-from .learning import learn
-from .poly import Point
-from .rewriting import proves_by_interval
+from .reasoner import Reasoner
+from .terms.conditions import TRUE, Condition, conjuncts
+from .terms.poly import Point, Poly
 
 _MAX_SHARED_PREFIX = 16
 
@@ -22,10 +23,10 @@ _Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
 
 
 class Facts:
-    """Immutable, and with no empty range. What it caches is the same whoever asked first.
+    """Facts never change, and have no empty range. What they cache is the same whoever asks first.
 
     `guess` has a value in range for every symbol, and `guess_fits` tells whether it also satisfies
-    the conditions. If so, stage 2 has nothing to search for.
+    the conditions. If so, no admissible point needs to be searched for.
     """
 
     def __init__(self, ranges: Mapping[str, Interval], hints: Mapping[str, int] | None = None):
@@ -57,7 +58,7 @@ class Facts:
     def declaring(
         self, ranges: Mapping[str, Interval], hints: Mapping[str, int] | None = None
     ) -> Facts:
-        """With further symbols."""
+        """Return these facts with further symbols."""
         new, facts = Facts(ranges, hints), self._copy()
         facts.ranges = {**self.ranges, **ranges}
         facts._positions = self._positions | {
@@ -78,7 +79,7 @@ class Facts:
         return Facts(self.ranges, self.values_at(self.guess))
 
     def restricted(self, symbols: Iterable[str]) -> Facts:
-        """Only what can influence these symbols."""
+        """Keep only what can influence these symbols."""
         names, conditions = self.connected(symbols)
         ranges = {name: self.ranges[name] for name in names}
         return Facts(ranges, {name: self.guess[name] for name in names}).assuming(conditions)
@@ -107,8 +108,27 @@ class Facts:
         self._learned = (bounds, len(self.conditions))
         return bounds
 
+    def trim(self) -> None:
+        """Keep long-lived facts from growing with every atom that they are asked about."""
+        self.guess.trim(len(self.ranges))
+        self.box.trim()
+        self._learned[0].trim()
+
+    def interval(self, poly: Poly) -> Interval:
+        """Bound a value by the ranges alone."""
+        return self.box.interval(poly)
+
+    def is_evident(self, condition: Condition) -> bool:
+        """True is a proof of one relation, by the intervals of the ranges alone."""
+        return proves_by_interval(self.box, condition)
+
+    def reasoner(self, budget: Budget) -> Reasoner:
+        with Attempt(budget):
+            return Reasoner(self.bounds, budget)
+        return Reasoner(self.box, budget)
+
     def prepared(self, budget: Budget) -> Facts:
-        """Itself, analysed now, so that its extensions share that work."""
+        """Analyse the facts now, so that their extensions share that work, and return them."""
         with Attempt(budget):
             _ = self.bounds, self._uses
         return self
@@ -132,14 +152,14 @@ class Facts:
         names = sorted(reached, key=self._positions.__getitem__)
         return names, sorted(found, key=found.__getitem__)
 
-    def components(self) -> list[tuple[list[str], list[Condition]]]:
-        """The groups of symbols that share no condition, each with its conditions."""
+    def components(self) -> list[list[str]]:
+        """Group the symbols so that no condition is about two groups."""
         groups = []
         seen: set[str] = set()
         for name in self.ranges:
             if name not in seen:
-                groups.append(self.connected((name,)))
-                seen.update(groups[-1][0])
+                groups.append(self.connected((name,))[0])
+                seen.update(groups[-1])
         return groups
 
     @property

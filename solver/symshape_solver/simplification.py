@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 from math import inf, lcm
 
-from .absorption import absorb
-from .atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
+from .bounds.rewriting import cancel_factors, proves, rebuild, rewrite
 from .budget import Attempt, Budget, checkpoint
-from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
-from .definedness import defined
-from .factors import exact_quotient
 from .facts import Facts
-from .poly import ZERO, Atom, Point, Poly, constant, from_atom
 from .prover import admissible_point, entails, satisfy, smallest_point
-from .rewriting import cancel_factors, proves, rebuild, rewrite
+from .stages import Effort
+from .terms.absorption import absorb
+from .terms.atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
+from .terms.conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
+from .terms.definedness import defined
+from .terms.factors import exact_quotient
+from .terms.poly import ZERO, Atom, Point, Poly, constant, from_atom
 
 _FAR = 2**70  # no bound is looked for beyond this
 _MAX_TIGHTENINGS = 20
 
 
 def simplify(facts: Facts, poly: Poly, budget: Budget, *, cheaply: bool = False) -> Poly:
-    """Equal to `poly` wherever the facts hold, and defined there if `poly` is."""
+    """The result equals `poly` wherever the facts hold, and is defined there if `poly` is."""
     with Attempt(budget):
         simpler = _Simplifier(facts, budget, cheaply).poly(poly)
         if _stays_defined(facts, poly, simpler, budget):
@@ -46,7 +47,7 @@ def _stays_defined(
 
 
 def complexity(value: Poly | Condition) -> tuple[int, int]:
-    """Its compound atoms, then its factors."""
+    """Count its compound atoms, and then its factors."""
     if isinstance(value, Poly):
         return len(compounds((value,))), sum(len(monomial) for monomial, _ in value.terms)
     if isinstance(value, Relation):
@@ -150,7 +151,8 @@ def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) 
         bounds = facts.bounds
         low = max(bounds.lower(poly), bounds.lower(rewrite(bounds, poly)))
         high = inf if point is None else poly.evaluate(point)
-        cheaply = low > -inf  # z3 is worth asking for a bound, but not for a better one
+        # z3 is worth asking for a bound, but not for a better one.
+        effort = Effort.CHEAP if low > -inf else Effort.FULL
         for attempt in range(_MAX_TIGHTENINGS):
             if not low < high < inf or budget.spent:
                 break
@@ -163,7 +165,7 @@ def _lower_bound(facts: Facts, poly: Poly, point: Point | None, budget: Budget) 
                 trial = int(low) + 1
             else:
                 trial = max(int(high) - 4 ** (attempt - 2) + 1, int(low + high + 1) // 2)
-            below = satisfy(facts, compare(poly, "<", trial), budget, cheaply=cheaply, small=False)
+            below = satisfy(facts, compare(poly, "<", trial), budget, effort, small=False)
             if below.status == "unsat":
                 low = trial
             elif attempt and low == -inf:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS
+from symshape_solver import DEFAULT_TIMEOUT_MS
 
 from ..errors import SymshapeError
 from ..queries.envelope import Answer, error_answer

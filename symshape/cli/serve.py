@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from symshape_solver.budget import MAX_TIMEOUT_MS
+from symshape_solver import MAX_TIMEOUT_MS
 
 from ..errors import SymshapeError
 from ..server.settings import TOKEN_VARIABLE, Settings

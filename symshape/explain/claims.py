@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver.intervals import EVERYTHING, Interval
+from symshape_solver import EVERYTHING, Interval
 
 from ..errors import InvalidError, ParseError, SymshapeError, UnsupportedError
 from ..guards.naming import unused

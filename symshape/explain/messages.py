@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
 
-from symshape_solver.intervals import Interval
+from symshape_solver import Interval
 
 from .cleaning import Log
 from .scanning import PATH, expression_at

@@ -7,10 +7,16 @@ value cannot be computed, it clears `ok` and gives 0, and the guard fails.
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from symshape_solver.bounds import Bounds
-from symshape_solver.conditions import TRUE, Condition, Relation, map_relations
-from symshape_solver.definedness import defined
-from symshape_solver.rewriting import reduce
+from symshape_solver import (
+    TRUE,
+    Budget,
+    Condition,
+    Facts,
+    Reasoner,
+    Relation,
+    defined,
+    map_relations,
+)
 
 from ..syntax.arrange import arrange
 from ..syntax.tree import Node
@@ -93,7 +99,7 @@ _RESERVED = re.compile(
 
 def c_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
     names = parameter_names(symbols, _is_identifier)
-    machine = Bounds(dict.fromkeys(symbols, _INT64))
+    machine = Facts(dict.fromkeys(symbols, _INT64)).reasoner(Budget())
     tests = [_expression(arrange(_fitted(machine, g._condition)), names) for g in guards]
     body = [
         f"if (!({test}){' || !ok' * ('&ok' in test)}) return {_string(str(guard))};"
@@ -119,12 +125,12 @@ def _is_identifier(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not _RESERVED.fullmatch(name)
 
 
-def _fitted(machine: Bounds, condition: Condition) -> Condition:
+def _fitted(machine: Reasoner, condition: Condition) -> Condition:
     """Settle the likes of `n <= 2**70`, which cannot be computed but holds for every argument."""
 
     def fitted(relation: Relation) -> Condition:
         too_wide = abs(relation.poly.constant) >= _INT64[1]
-        return reduce(machine, relation) if too_wide and defined(relation) is TRUE else relation
+        return machine.reduced(relation) if too_wide and defined(relation) is TRUE else relation
 
     return map_relations(condition, fitted)
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import NamedTuple
 
-from symshape_solver.conditions import Condition, all_of
-from symshape_solver.definedness import defined
+from symshape_solver import Condition, all_of, defined
 
 from ..syntax.printer import show
 

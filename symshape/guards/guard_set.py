@@ -6,12 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
-from symshape_solver.conditions import TRUE, within
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import Interval
-from symshape_solver.poly import symbol
-from symshape_solver.smtlib import Script
+from symshape_solver import (
+    DEFAULT_TIMEOUT_MS,
+    TRUE,
+    Budget,
+    Facts,
+    Interval,
+    Script,
+    symbol,
+    within,
+)
 
 from ..syntax.declarations import point_of
 from .c_source import c_source

@@ -8,23 +8,30 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import lcm
 
-from symshape_solver.arithmetic import remainder
-from symshape_solver.atoms import Quotient
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import (
+from symshape_solver import (
     FALSE,
+    Budget,
     Condition,
+    Facts,
+    Poly,
+    Quotient,
     Relation,
+    Terms,
+    admissible_point,
     compare,
+    complexity,
     conjuncts,
+    constant,
+    entails,
+    needed,
     relations,
+    remainder,
+    satisfy,
+    simplify_condition,
+    symbol,
+    value_range,
     zero,
 )
-from symshape_solver.explanation import needed
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Poly, Terms, constant, symbol
-from symshape_solver.prover import admissible_point, entails, satisfy
-from symshape_solver.simplification import complexity, simplify_condition, value_range
 
 from .guard import Guard, Source
 

@@ -9,14 +9,23 @@ from itertools import permutations
 from math import inf, lcm
 from typing import NamedTuple
 
-from symshape_solver.arithmetic import substitute_in
-from symshape_solver.atoms import Maximum, Quotient, compounds_in
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, compare, conjuncts, implies, within
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Point, symbol
-from symshape_solver.prover import entails, satisfy
-from symshape_solver.simplification import simplify_condition
+from symshape_solver import (
+    Budget,
+    Condition,
+    Facts,
+    Maximum,
+    Point,
+    Quotient,
+    all_of,
+    compare,
+    compounds_in,
+    conjuncts,
+    entails,
+    implies,
+    simplify_condition,
+    substitute_in,
+    symbol,
+)
 
 _MAX_STEPS = 8
 _FAR = 2**40  # where the search for the end of an open range gives up
@@ -88,19 +97,6 @@ def narrowed(
                 widest = _widest(whole, anchor[name] // step, holds)
                 box[name] = max(box[name], widest, key=lambda values: values.size)
     return {n: values for n, values in box.items() if values != Progression(*facts.ranges[n])}
-
-
-def lowest(facts: Facts, goal: Condition, point: Point, budget: Budget) -> Point:
-    """Another point of the goal, with each symbol in turn as low as a quick search can get it."""
-    for name in [name for name in facts.ranges if name in goal.symbols]:
-        low = max(facts.ranges[name][0], 0)
-        while low < point[name] and not budget.spent:
-            middle = int(low + point[name] - 1) // 2
-            below = all_of((goal, *within(symbol(name), (int(low), middle))))
-            found = satisfy(facts, below, Budget(min(_PROOF_MS, budget.left_ms))).point
-            point, low = (point, middle + 1) if found is None else (found, low)
-        facts = facts.assuming((compare(symbol(name), "==", point[name]),))
-    return point
 
 
 def plainer(facts: Facts, condition: Condition, budget: Budget) -> Condition:

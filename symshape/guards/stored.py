@@ -6,9 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from symshape_solver.conditions import all_of, conjuncts
-from symshape_solver.definedness import defined
-from symshape_solver.intervals import Interval
+from symshape_solver import Interval, all_of, conjuncts, defined
 
 from ..errors import InvalidError, SymshapeError, UnsupportedError, placed
 from ..syntax import normalise

@@ -12,7 +12,7 @@ from functools import reduce
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
-from symshape_solver.poly import symbol
+from symshape_solver import symbol
 
 from ..errors import InvalidError
 from ..symbolic.values import SymBool, SymInt, sym_int

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from symshape_solver.budget import checkpoint
+from symshape_solver import checkpoint
 
 from ..errors import InvalidError, LimitError
 from ..symbolic.results import show_point

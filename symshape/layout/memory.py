@@ -6,7 +6,7 @@ import os
 from math import gcd
 from typing import Any, NamedTuple
 
-from symshape_solver.poly import ONE, Poly, constant
+from symshape_solver import ONE, Poly, constant
 
 Strided = tuple[tuple[Poly, ...], tuple[Poly, ...], Poly]  # the sizes, the strides and the offset
 

@@ -7,9 +7,16 @@ from functools import partial, wraps
 from threading import RLock
 from typing import Any, TypeVar
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, nonnegative
-from symshape_solver.poly import ONE, Poly
-from symshape_solver.simplification import simplify_condition
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    Condition,
+    Poly,
+    all_of,
+    nonnegative,
+    simplify_condition,
+)
 
 from ..errors import InvalidError, LimitError
 from ..symbolic.partial import restricted

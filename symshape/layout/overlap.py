@@ -9,12 +9,27 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, any_of, compare, nonzero, zero
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import ONE, Point, Poly, product, symbol, total
-from symshape_solver.prover import MAYBE_VACUOUS, admissible_point, satisfy
+from symshape_solver import (
+    EVERYTHING,
+    MAYBE_VACUOUS,
+    ONE,
+    Budget,
+    Condition,
+    Facts,
+    Interval,
+    Point,
+    Poly,
+    admissible_point,
+    all_of,
+    any_of,
+    compare,
+    nonzero,
+    product,
+    satisfy,
+    symbol,
+    total,
+    zero,
+)
 
 from ..errors import InvalidError
 from ..guards.naming import unused

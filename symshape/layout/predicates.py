@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, zero
-from symshape_solver.poly import ONE, Poly
+from symshape_solver import FALSE, ONE, TRUE, Condition, Poly, all_of, any_of, compare, zero
 
 from .formats import channels_last_order, contiguous_order
 

@@ -4,8 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from symshape_solver.conditions import conjuncts
-from symshape_solver.definedness import defined
+from symshape_solver import conjuncts, defined
 
 from ..errors import InvalidError, SymshapeError
 from ..ir.buffer import Buf

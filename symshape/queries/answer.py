@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
+from symshape_solver import DEFAULT_TIMEOUT_MS, Budget
 
 from ..errors import LimitError, SymshapeError
 from .context import Context

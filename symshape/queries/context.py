@@ -4,14 +4,22 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from symshape_solver.arithmetic import substitute, substitute_in
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare
-from symshape_solver.explanation import needed
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import Poly
-from symshape_solver.prover import admissible_point
+from symshape_solver import (
+    EVERYTHING,
+    FALSE,
+    TRUE,
+    Budget,
+    Condition,
+    Facts,
+    Interval,
+    Poly,
+    admissible_point,
+    all_of,
+    compare,
+    needed,
+    substitute,
+    substitute_in,
+)
 
 from ..errors import ContradictionError, SymshapeError, placed
 from ..symbolic.given import unstated

@@ -6,16 +6,27 @@ from itertools import islice
 from math import inf, prod
 from typing import Any, NamedTuple
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import TRUE, Condition, all_of, compare
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Point, symbol
-from symshape_solver.prover import admissible_point, entails, prove, satisfy
+from symshape_solver import (
+    TRUE,
+    Budget,
+    Condition,
+    Effort,
+    Facts,
+    Point,
+    admissible_point,
+    all_of,
+    compare,
+    entails,
+    lowest,
+    prove,
+    satisfy,
+    symbol,
+)
 
 from ..errors import ContradictionError, SymshapeError
 from ..explain.claims import Claim, Symbol, claims
 from ..explain.messages import Kind
-from ..guards.repair import Progression, lowest, narrowed, plainer, show_range
+from ..guards.repair import Progression, narrowed, plainer, show_range
 from ..symbolic.results import show_point
 from ..syntax import normalise
 from ..syntax.arrange import arrange
@@ -219,7 +230,7 @@ def _widest(
     tops = {name: span[1] for name, span in facts.ranges.items() if span[1] != inf}
     for share in (1, 2):
         high = [compare(symbol(n), ">=", int(top - top // 4 * share)) for n, top in tops.items()]
-        if point := satisfy(facts, all_of((goal, *high)), budget, cheaply=True).point:
+        if point := satisfy(facts, all_of((goal, *high)), budget, Effort.CHEAP).point:
             anchors = [*anchors, facts.values_at(point)]
     if goal.evaluate(facts.guess) and facts.guess != facts.corner:
         anchors = [facts.values_at(facts.guess), *anchors]

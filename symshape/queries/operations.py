@@ -4,11 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from symshape_solver.conditions import TRUE, Condition, all_of, compare
-from symshape_solver.poly import Poly
-from symshape_solver.prover import prove
-from symshape_solver.simplification import simplify, simplify_condition, value_range
-from symshape_solver.smtlib import questions_script
+from symshape_solver import (
+    TRUE,
+    Condition,
+    Poly,
+    all_of,
+    compare,
+    prove,
+    questions_script,
+    simplify,
+    simplify_condition,
+    value_range,
+)
 
 from ..errors import ContradictionError, SymshapeError, placed
 from ..guards.guard import Guard

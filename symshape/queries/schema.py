@@ -17,7 +17,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
-from symshape_solver.budget import MAX_TIMEOUT_MS
+from symshape_solver import MAX_TIMEOUT_MS
 
 from ..errors import InvalidError, LimitError, SymshapeError
 from ..layout.meta import MAX_RANK

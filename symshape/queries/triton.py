@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-from symshape_solver.poly import Poly
+from symshape_solver import Poly
 
 from ..errors import InvalidError, ParseError, SymshapeError, placed
 from ..ir.source import Source

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import all_of, compare
-from symshape_solver.prover import satisfy
+from symshape_solver import Budget, all_of, compare, satisfy
 
 from ..errors import InvalidError, UndecidedError
 from ..layout.meta import SymbolicShapeMeta

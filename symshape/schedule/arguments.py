@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
-from symshape_solver.conditions import Condition, all_of, compare
-from symshape_solver.poly import Point, Poly, symbol
-from symshape_solver.prover import entails, satisfy
+from symshape_solver import Condition, Point, Poly, all_of, compare, entails, satisfy, symbol
 
 from ..errors import InvalidError
 from ..ir.buffer import Buf

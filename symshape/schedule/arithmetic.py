@@ -10,12 +10,19 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver.conditions import TRUE, Condition, all_of, compare
-from symshape_solver.definedness import defined
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Poly, symbol
-from symshape_solver.prover import entails
-from symshape_solver.simplification import simplify
+from symshape_solver import (
+    INTERNAL,
+    TRUE,
+    Condition,
+    Facts,
+    Poly,
+    all_of,
+    compare,
+    defined,
+    entails,
+    simplify,
+    symbol,
+)
 
 from ..ir.expr import CompareSelect, Expr, Node, Size, Var, as_expr
 from ..ir.traversal import rewrite
@@ -25,15 +32,13 @@ from .parallel import LAUNCH_TYPES, ParallelType
 
 Premises = tuple[Condition, ...]
 
-_PREFIX = "\t"  # not printable, so no symbol of the user's has it
-
 
 def loop_variable(position: int) -> Poly:
-    return symbol(f"{_PREFIX}i{position}")
+    return symbol(f"{INTERNAL}i{position}")
 
 
 def launch_variable(kind: ParallelType) -> Poly:
-    return symbol(_PREFIX + kind.name.lower().replace("id", ""))  # bx for BIDx
+    return symbol(INTERNAL + kind.name.lower().replace("id", ""))  # bx for BIDx
 
 
 class Predicate(NamedTuple):
@@ -64,7 +69,7 @@ class Arithmetic:
         self.env, self.simplifying = env, simplifying
         variables = [*map(launch_variable, LAUNCH_TYPES), *map(loop_variable, range(depth))]
         names = [str(variable.lone_atom) for variable in variables]
-        self._vars = {name: Var(name.removeprefix(_PREFIX)) for name in names}
+        self._vars = {name: Var(name.removeprefix(INTERNAL)) for name in names}
         # The permanent facts, since the kernel outlives any `env.assuming`.
         self._facts: dict[Premises, Facts] = {
             (): env._facts.declaring(dict.fromkeys(names, (0, inf)))

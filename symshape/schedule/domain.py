@@ -15,8 +15,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from symshape_solver.arithmetic import floor_divide
-from symshape_solver.poly import ONE
+from symshape_solver import ONE, floor_divide
 
 from ..symbolic.values import SymInt, as_sym_int, common_env, sym_int
 from .parallel import ParallelType

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from symshape_solver.conditions import compare
-from symshape_solver.poly import ZERO, Poly
+from symshape_solver import ZERO, Poly, compare
 
 from ..ir import scopes
 from ..ir.buffer import Buf, Memory

@@ -1,6 +1,6 @@
 """Reductions and broadcasts across the threads of a block, through a shared work buffer."""
 
-from symshape_solver.poly import ZERO, Poly, constant
+from symshape_solver import ZERO, Poly, constant
 
 from ..ir import scopes
 from ..ir.buffer import Buf, Memory

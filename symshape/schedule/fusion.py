@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from symshape_solver.conditions import compare
-from symshape_solver.poly import ONE
+from symshape_solver import ONE, compare
 
 from ..errors import InvalidError, placed
 from ..ir.buffer import Memory

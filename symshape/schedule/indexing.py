@@ -10,9 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
-from symshape_solver.arithmetic import floor_divide, remainder
-from symshape_solver.conditions import compare
-from symshape_solver.poly import ONE, ZERO, Poly
+from symshape_solver import ONE, ZERO, Poly, compare, floor_divide, remainder
 
 from ..ir.buffer import Memory
 from ..ir.expr import Expr

@@ -16,8 +16,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING
 
-from symshape_solver.conditions import compare
-from symshape_solver.poly import Poly
+from symshape_solver import Poly, compare
 
 from ..errors import InvalidError
 from ..ir import scopes

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import groupby, takewhile
 
-from symshape_solver.conditions import TRUE
+from symshape_solver import TRUE
 
 from ..ir import scopes
 from ..ir.expr import Expr

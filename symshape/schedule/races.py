@@ -6,8 +6,7 @@ so on `v`. A question without its quotients is weaker, so only its impossibility
 
 from dataclasses import replace
 
-from symshape_solver.conditions import Condition, relations
-from symshape_solver.poly import ONE, Poly
+from symshape_solver import ONE, Condition, Poly, relations
 
 from ..analysis.dependence.flow import quotients_in, unnested
 from ..analysis.questions.oracle import Conflict, Oracle

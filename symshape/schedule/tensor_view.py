@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
-from symshape_solver.conditions import compare
+from symshape_solver import compare
 
 from ..errors import InvalidError, LimitError
 from ..ir.buffer import Memory

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from symshape_solver.arithmetic import maximum
-from symshape_solver.poly import ONE, Poly
+from symshape_solver import ONE, Poly, maximum
 
 from ..ir.buffer import Memory
 from .domain import IterType

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NoReturn
 
-from symshape_solver.budget import Budget
-from symshape_solver.poly import Point
+from symshape_solver import Budget, Point
 
 from ..analysis.safety.checks import SafetyCheck
 from ..analysis.safety.findings import Counterexample, Finding, Outcome, given_by, summary, worst

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from threading import local
 from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeVar
 
-from symshape_solver.facts import Facts
+from symshape_solver import Facts
 
 from ..guards.guard import Guard
 

@@ -10,15 +10,30 @@ from operator import index
 from threading import RLock
 from typing import Any, overload
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, implies
-from symshape_solver.definedness import defined
-from symshape_solver.explanation import needed
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Point, Poly, symbol
-from symshape_solver.prover import admissible_point, entails, prove, satisfy
-from symshape_solver.simplification import simplify, simplify_condition, value_range
-from symshape_solver.smtlib import questions_script
+from symshape_solver import (
+    DEFAULT_TIMEOUT_MS,
+    FALSE,
+    TRUE,
+    Budget,
+    Condition,
+    Facts,
+    Point,
+    Poly,
+    admissible_point,
+    all_of,
+    compare,
+    defined,
+    entails,
+    implies,
+    needed,
+    prove,
+    questions_script,
+    satisfy,
+    simplify,
+    simplify_condition,
+    symbol,
+    value_range,
+)
 
 from ..errors import ContradictionError, InvalidError, UndecidedError
 from ..guards.guard import Guard, Source, caller

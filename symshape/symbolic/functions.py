@@ -5,9 +5,7 @@ Each takes plain ints and bools too, and gives a plain one back when all its arg
 
 from typing import overload
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import TRUE, all_of, any_of
-from symshape_solver.poly import Poly
+from symshape_solver import TRUE, Poly, all_of, any_of, choose, maximum, minimum
 
 from .partial import domain_of, restricted
 from .values import (
@@ -28,7 +26,7 @@ def sym_min(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 @overload
 def sym_min(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_min(first: IntLike, *others: IntLike) -> SymInt | int:
-    return _like((first, *others), arithmetic.minimum(map(poly_of, (first, *others))))
+    return _like((first, *others), minimum(map(poly_of, (first, *others))))
 
 
 @overload
@@ -36,7 +34,7 @@ def sym_max(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 @overload
 def sym_max(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:
-    return _like((first, *others), arithmetic.maximum(map(poly_of, (first, *others))))
+    return _like((first, *others), maximum(map(poly_of, (first, *others))))
 
 
 def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
@@ -48,7 +46,7 @@ def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
     if isinstance(then, SymBool | bool) and isinstance(otherwise, SymBool | bool):
         cases = (all_of((test, condition_of(then))), all_of((~test, condition_of(otherwise))))
         return restricted(sym_bool(any_of(cases), env), domain)
-    chosen = arithmetic.choose(test, poly_of(then), poly_of(otherwise))
+    chosen = choose(test, poly_of(then), poly_of(otherwise))
     return restricted(sym_int(chosen, env), domain)
 
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import TRUE, Condition, conjuncts
-from symshape_solver.explanation import needed
-from symshape_solver.facts import Facts
-from symshape_solver.prover import entails
+from symshape_solver import TRUE, Budget, Condition, Facts, conjuncts, entails, needed
 
 from ..guards.guard import Guard
 from ..syntax.printer import show

@@ -1,8 +1,6 @@
 """The example values that branches follow."""
 
-from symshape_solver.conditions import TRUE, Condition, Relation
-from symshape_solver.definedness import defined
-from symshape_solver.poly import Point, Poly
+from symshape_solver import TRUE, Condition, Point, Poly, Relation, defined
 
 
 class Hints:

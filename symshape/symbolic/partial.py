@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from symshape_solver.conditions import Condition
+from symshape_solver import Condition
 
 from .values import SymBool, SymInt
 

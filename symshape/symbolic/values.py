@@ -9,19 +9,25 @@ from __future__ import annotations
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import (
+from symshape_solver import (
     FALSE,
     TRUE,
+    ZERO,
     Condition,
+    Poly,
+    absolute,
     all_of,
     any_of,
     compare,
+    constant,
+    defined,
+    floor_divide,
+    indicator,
     nonzero,
+    product,
+    remainder,
     truth,
 )
-from symshape_solver.definedness import defined
-from symshape_solver.poly import ZERO, Poly, constant, product
 
 from ..errors import InvalidError, LimitError, UnsupportedError
 from ..syntax import normalise
@@ -152,13 +158,13 @@ class SymInt(_Symbolic):
         divisor, env = self._divisor(other)
         if divisor is None:
             return NotImplemented
-        return sym_int(arithmetic.floor_divide(self._poly, divisor), env)
+        return sym_int(floor_divide(self._poly, divisor), env)
 
     def __mod__(self, other: IntLike) -> SymInt:
         divisor, env = self._divisor(other)
         if divisor is None:
             return NotImplemented
-        return sym_int(arithmetic.remainder(self._poly, divisor), env)
+        return sym_int(remainder(self._poly, divisor), env)
 
     def __divmod__(self, other: IntLike) -> tuple[SymInt, SymInt]:
         return self // other, self % other
@@ -222,7 +228,7 @@ class SymInt(_Symbolic):
         return -self - 1
 
     def __abs__(self) -> SymInt:
-        return sym_int(arithmetic.absolute(self._poly), self._env)
+        return sym_int(absolute(self._poly), self._env)
 
     def __pos__(self) -> Self:
         return self
@@ -375,7 +381,7 @@ def poly_of(value: object) -> Poly:
     if isinstance(value, SymInt):
         return value._poly
     if isinstance(value, SymBool):
-        return arithmetic.indicator(value._condition)
+        return indicator(value._condition)
     if isinstance(value, Integral):
         return constant(int(value))
     raise TypeError(f"expected a SymInt or an int, not {type(value).__name__}")

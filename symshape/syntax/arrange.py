@@ -11,10 +11,22 @@ from itertools import groupby
 from math import gcd
 from typing import Self
 
-from symshape_solver.atoms import Choice, Compound, Maximum, Quotient
-from symshape_solver.conditions import Condition, Relation
-from symshape_solver.factors import divide, exact_quotient
-from symshape_solver.poly import ONE, ZERO, Atom, Monomial, Poly, from_atom
+from symshape_solver import (
+    ONE,
+    ZERO,
+    Atom,
+    Choice,
+    Compound,
+    Condition,
+    Maximum,
+    Monomial,
+    Poly,
+    Quotient,
+    Relation,
+    divide,
+    exact_quotient,
+    from_atom,
+)
 
 from .tree import Node, boolean, chain, name, negated, number
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from symshape_solver.conditions import Condition, Relation, conjuncts
+from symshape_solver import Condition, Relation, conjuncts
 
 from .arrange import arrange
 from .printer import to_python

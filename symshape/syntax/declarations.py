@@ -4,9 +4,7 @@ from collections.abc import Collection, Mapping
 from math import inf
 from operator import index
 
-from symshape_solver.budget import MAX_TIMEOUT_MS
-from symshape_solver.intervals import Interval
-from symshape_solver.poly import MAX_BITS, Point
+from symshape_solver import COMPOUND, INTERNAL, MAX_BITS, MAX_TIMEOUT_MS, Interval, Point
 
 from ..errors import ContradictionError, InvalidError, LimitError
 
@@ -26,6 +24,8 @@ def check_symbol(
         raise LimitError(f"a symbol's name has more than {MAX_NAME_LENGTH:,} characters")
     if not name or not name.isprintable():
         raise InvalidError(f"a symbol's name must be printable text, not {name!r}")
+    if name.startswith((INTERNAL, COMPOUND)):
+        raise InvalidError(f"the name `{name}` is reserved for symshape's own symbols")
     if name in declared:
         raise InvalidError(f"`{name}` is declared twice")
     if len(declared) >= MAX_SYMBOLS:

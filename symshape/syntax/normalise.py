@@ -5,20 +5,31 @@ collected here because the normal form forgets divisions (`x//x` is 1), and it f
 short circuits: `y == 0 or x % y == 0` is defined everywhere.
 """
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import (
+from symshape_solver import (
     TRUE,
     Condition,
     Connective,
+    Poly,
+    absolute,
     all_of,
     any_of,
+    branches,
+    choose,
     compare,
+    constant,
+    floor_divide,
+    indicator,
     join,
+    maximum,
+    minimum,
     nonzero,
+    product,
+    remainder,
+    short_circuit,
+    symbol,
+    total,
     truth,
 )
-from symshape_solver.definedness import branches, short_circuit
-from symshape_solver.poly import Poly, constant, product, symbol, total
 
 from ..errors import InvalidError, UnsupportedError
 from .printer import excerpt
@@ -57,17 +68,17 @@ def _integer(node: Node) -> tuple[Poly, Condition]:
         return symbol(node.value), TRUE
     if op not in _ARITHMETIC and node.is_condition:
         holds, defined = condition(node)
-        return arithmetic.indicator(holds), defined
+        return indicator(holds), defined
     if op == "if":
         test, defined = condition(node.args[0])
         (then, then_needs), (otherwise, otherwise_needs) = map(integer, node.args[1:])
         taken = branches(test, then_needs, otherwise_needs)
-        return arithmetic.choose(test, then, otherwise), all_of((defined, taken))
+        return choose(test, then, otherwise), all_of((defined, taken))
     if op in ("and", "or"):  # Python gives the operand that settles it
         value = integer(node.args[-1])[0]
         for arg in reversed(node.args[:-1]):
             settles = condition(arg)[0] if op == "or" else ~condition(arg)[0]
-            value = arithmetic.choose(settles, integer(arg)[0], value)
+            value = choose(settles, integer(arg)[0], value)
         return value, condition(node)[1]
 
     operands, defined = _operands(node)
@@ -98,15 +109,15 @@ def _arithmetic(node: Node, operands: list[Poly]) -> Poly:
         case "neg":
             return -first
         case "//":
-            return arithmetic.floor_divide(first, operands[1])
+            return floor_divide(first, operands[1])
         case "%":
-            return arithmetic.remainder(first, operands[1])
+            return remainder(first, operands[1])
         case "max":
-            return arithmetic.maximum(operands)
+            return maximum(operands)
         case "min":
-            return arithmetic.minimum(operands)
+            return minimum(operands)
         case "abs":
-            return arithmetic.absolute(first)
+            return absolute(first)
     exponent = operands[1]
     if exponent.terms or exponent.constant < 0:
         raise UnsupportedError(f"the exponent in `{excerpt(node)}` must be a constant, at least 0")

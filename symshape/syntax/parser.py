@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 
-from symshape_solver.poly import MAX_BITS
+from symshape_solver import MAX_BITS
 
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
 from . import rationals

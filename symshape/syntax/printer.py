@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from symshape_solver.conditions import Condition
-from symshape_solver.poly import Poly
+from symshape_solver import Condition, Poly
 
 from .arrange import arrange
 from .tree import COMPARISONS, Node, negated

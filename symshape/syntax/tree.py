@@ -17,8 +17,7 @@ from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
-from symshape_solver.conditions import Condition
-from symshape_solver.poly import Poly
+from symshape_solver import Condition, Poly
 
 from ..errors import LimitError
 

@@ -8,9 +8,20 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare
-from symshape_solver.poly import ONE, ZERO, Point, Poly, product
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Condition,
+    Point,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    floor_divide,
+    product,
+)
 
 from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UndecidedError
@@ -247,7 +258,7 @@ def _apart(call: Call, a: Geometry, b: Geometry) -> Iterator[Condition]:
 
 
 def _divides(divisor: Poly, multiple: Poly) -> bool:
-    return product(arithmetic.floor_divide(multiple, divisor), divisor) == multiple
+    return product(floor_divide(multiple, divisor), divisor) == multiple
 
 
 def _row_end(geometry: Geometry, dims: list[int]) -> Poly:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from symshape_solver.conditions import any_of, compare
-from symshape_solver.poly import ONE, ZERO, Poly
+from symshape_solver import ONE, ZERO, Poly, any_of, compare
 
 from .call import Call
 from .cases import Case

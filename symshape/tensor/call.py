@@ -6,9 +6,20 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, compare, conjuncts, nonnegative
-from symshape_solver.poly import ZERO, Point, Poly, constant
-from symshape_solver.prover import admissible_point, smallest_point
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Condition,
+    Point,
+    Poly,
+    admissible_point,
+    compare,
+    conjuncts,
+    constant,
+    nonnegative,
+    smallest_point,
+)
 
 from ..dispatch import DispatchKeySet
 from ..errors import InvalidError, LimitError, UndecidedError

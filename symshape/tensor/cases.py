@@ -10,9 +10,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from symshape_solver.atoms import Choice
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, truth
-from symshape_solver.poly import Atom, Poly
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    Atom,
+    Choice,
+    Condition,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    truth,
+)
 
 from .geometry import Dims, Geometry
 from .knowledge import Knowledge

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from symshape_solver.conditions import FALSE, TRUE, Condition
-from symshape_solver.poly import ZERO
+from symshape_solver import FALSE, TRUE, ZERO, Condition
 
 from .call import Call
 from .cases import Case, merge_strides

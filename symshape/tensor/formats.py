@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from symshape_solver.conditions import FALSE, Condition, all_of, any_of, compare
+from symshape_solver import FALSE, Condition, all_of, any_of, compare
 
 from ..errors import InvalidError
 from ..layout import predicates

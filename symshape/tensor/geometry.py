@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from symshape_solver.conditions import Condition, any_of, zero
-from symshape_solver.poly import ONE, ZERO, Poly, product
+from symshape_solver import ONE, ZERO, Condition, Poly, any_of, product, zero
 
 from ..layout.formats import contiguous_order
 from ..layout.overlap import last_address

@@ -6,14 +6,26 @@ from functools import cached_property
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from symshape_solver import arithmetic
-from symshape_solver.atoms import Choice
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, join
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Atom, Point, Poly
-from symshape_solver.prover import entails, satisfy
-from symshape_solver.simplification import simplify_condition
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    Atom,
+    Budget,
+    Choice,
+    Condition,
+    Effort,
+    Facts,
+    Point,
+    Poly,
+    Relation,
+    choose,
+    compare,
+    entails,
+    join,
+    maximum,
+    satisfy,
+    simplify_condition,
+)
 
 from ..symbolic.env import ShapeEnv
 from .shortening import shortened
@@ -60,7 +72,7 @@ class Knowledge:
         facts = self.facts.assuming((condition,))
         if not facts.guess_fits:
             budget = Budget(self._timeout_ms)
-            status, _, point = satisfy(self.facts, condition, budget, cheaply=True, small=False)
+            status, _, point = satisfy(self.facts, condition, budget, Effort.CHEAP, small=False)
             if status == "unsat":
                 return None
             if point is None:  # every later question would repeat the search, so forgo the fact
@@ -98,7 +110,7 @@ class Knowledge:
     def max(self, a: Poly, b: Poly) -> Poly:
         if self.proves(compare(a, ">=", b)):
             return a
-        return b if self.proves(compare(b, ">=", a)) else arithmetic.maximum((a, b))
+        return b if self.proves(compare(b, ">=", a)) else maximum((a, b))
 
     def min(self, a: Poly, b: Poly) -> Poly:
         return -self.max(-a, -b)
@@ -120,7 +132,7 @@ class Knowledge:
             there = self.given(elsewhere)
             if there is None or there.proves(agree):
                 return value
-        return arithmetic.choose(test, then, otherwise)
+        return choose(test, then, otherwise)
 
     @cached_property
     def typical(self) -> Point:

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import combinations
 
-from symshape_solver.conditions import Condition, all_of, any_of, compare
-from symshape_solver.poly import ZERO, product
+from symshape_solver import ZERO, Condition, all_of, any_of, compare, product
 
 from ..layout import predicates
 from ..layout.formats import channels_last_order, contiguous_order

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations
 from typing import NamedTuple
 
-from symshape_solver.conditions import TRUE, Condition, all_of, any_of, compare
-from symshape_solver.poly import ONE, Poly, product
+from symshape_solver import ONE, TRUE, Condition, Poly, all_of, any_of, compare, product
 
 from .call import Call
 from .cases import Case

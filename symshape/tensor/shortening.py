@@ -5,9 +5,19 @@ from __future__ import annotations
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, compare, implies, join
-from symshape_solver.poly import Point, symbol
-from symshape_solver.simplification import complexity
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    Budget,
+    Condition,
+    Point,
+    Relation,
+    compare,
+    complexity,
+    implies,
+    join,
+    symbol,
+)
 
 if TYPE_CHECKING:
     from .knowledge import Knowledge
@@ -42,7 +52,8 @@ def _as_threshold(known: Knowledge, relation: Relation) -> Condition:
     if len(relation.symbols) != 1 or complexity(relation) <= (0, 1):
         return relation
     (name,) = relation.symbols
-    start, end = known.facts.bounds.lower(symbol(name)), known.facts.ranges[name][1]
+    start = known.facts.reasoner(Budget()).lower_bound(symbol(name))
+    end = known.facts.ranges[name][1]
     if not isfinite(start):
         return relation
     low, high = int(start), int(min(end, start + _FAR))

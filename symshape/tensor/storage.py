@@ -5,9 +5,17 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any
 
-from symshape_solver.arithmetic import floor_divide
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of
-from symshape_solver.poly import ZERO, Poly, constant
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Condition,
+    Poly,
+    all_of,
+    any_of,
+    constant,
+    floor_divide,
+)
 
 from ..layout.memory import Distance, Memory
 from .geometry import Geometry, is_empty

@@ -11,11 +11,17 @@ import sympy
 import torch
 from torch.fx.experimental import symbolic_shapes
 
-from symshape_solver.conditions import Condition, all_of, within
-from symshape_solver.definedness import defined
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import Point, symbol
+from symshape_solver import (
+    EVERYTHING,
+    Condition,
+    Facts,
+    Interval,
+    Point,
+    all_of,
+    defined,
+    symbol,
+    within,
+)
 
 from ..errors import ContradictionError, UnsupportedError
 from ..layout.memory import Memory

@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy
 
-from symshape_solver.conditions import Condition, all_of, any_of, zero
+from symshape_solver import Condition, all_of, any_of, zero
 
 from ..errors import UnsupportedError
 from ..layout import predicates

@@ -8,12 +8,18 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, compare
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import Point
-from symshape_solver.prover import admissible_point, satisfy
+from symshape_solver import (
+    EVERYTHING,
+    Budget,
+    Condition,
+    Facts,
+    Interval,
+    Point,
+    admissible_point,
+    all_of,
+    compare,
+    satisfy,
+)
 
 from ..syntax import normalise
 from ..syntax.tree import Node, name

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple
 
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import symbol
+from symshape_solver import EVERYTHING, Interval, symbol
 
 from ..syntax import normalise
 from ..syntax.arrange import arrange

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from symshape_solver.budget import Budget
+from symshape_solver import Budget
 
 from ..syntax.declarations import check_timeout
 from .checks.deciding import Decider

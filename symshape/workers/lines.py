@@ -7,7 +7,7 @@ from math import isinf
 from time import monotonic
 from typing import Any, NamedTuple, NoReturn, TextIO
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS
+from symshape_solver import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS
 
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
 from ..queries.envelope import Answer, error_answer, unknown_verdict, with_id

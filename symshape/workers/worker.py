@@ -21,6 +21,8 @@ from typing import Any, NamedTuple
 
 from pebble import ProcessPool
 
+from symshape_solver import import_z3
+
 from .lines import Line, Reply, reply_to_some
 
 _START_SECONDS = 60.0
@@ -123,10 +125,10 @@ def _prepare(setup: Setup) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a Python handler would wait for z3 to return
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads count against the memory cap
     from .. import queries
-from ..queries.answer import answer
+    from ..queries.answer import answer
 
     if setup.preload:
-        import_module("symshape_solver.z3_backend")
+        import_z3()
         for module in iter_modules(queries.__path__):
             import_module(f".{module.name}", queries.__name__)
     answer({"op": "prove", "claim": "True"})

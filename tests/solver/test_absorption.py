@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given
 
-from symshape_solver.absorption import absorb
-from symshape_solver.poly import Point
+from symshape_solver.terms.absorption import absorb
+from symshape_solver.terms.poly import Point
 from tests.oracles import points
 from tests.strategies import COMPARISONS, condition, seeded
 

@@ -3,10 +3,10 @@ from hypothesis import assume, given
 
 from symshape.syntax import normalise
 from symshape.syntax.parser import parse
-from symshape_solver.atoms import compounds
-from symshape_solver.definedness import defined
-from symshape_solver.factors import content, divide, exact_quotient, primitive
-from symshape_solver.poly import ZERO, Point, constant, from_atom
+from symshape_solver.terms.atoms import compounds
+from symshape_solver.terms.definedness import defined
+from symshape_solver.terms.factors import content, divide, exact_quotient, primitive
+from symshape_solver.terms.poly import ZERO, Point, constant, from_atom
 from tests.oracles import points, value
 from tests.strategies import NAMES, a_point, conditions, integers, poly
 

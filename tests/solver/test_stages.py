@@ -6,18 +6,19 @@ from math import inf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symshape_solver import intervals, linear
+from symshape_solver.bounds import intervals
+from symshape_solver.bounds.cases import refuted_by_cases
+from symshape_solver.bounds.learning import learn
+from symshape_solver.bounds.rewriting import proves, reduce, rewrite
+from symshape_solver.bounds.signs import is_nonnegative
 from symshape_solver.budget import Budget
-from symshape_solver.cases import refuted_by_cases
-from symshape_solver.conditions import all_of, compare
-from symshape_solver.digits import Problem
-from symshape_solver.elimination import is_nonnegative
-from symshape_solver.learning import learn
-from symshape_solver.lemmas import lemmas
-from symshape_solver.poly import Point
-from symshape_solver.rewriting import proves, reduce, rewrite
-from symshape_solver.witness import find_point
-from symshape_solver.z3_backend import Session
+from symshape_solver.search import elimination
+from symshape_solver.search.problem import Problem
+from symshape_solver.search.witness import find_point
+from symshape_solver.smt.lemmas import lemmas
+from symshape_solver.smt.z3_backend import Session
+from symshape_solver.terms.conditions import all_of, compare
+from symshape_solver.terms.poly import Point
 from tests.oracles import admissible_points
 from tests.shares import deciding
 from tests.strategies import (
@@ -134,7 +135,7 @@ def test_every_lemma_is_true(setting, first, second):
     found = lemmas(facts(setting).box, [condition(first), condition(second)])
     for point in inside(setting)[::17]:
         assert all(lemma.evaluate(point) for lemma in found)
-    if not linear.is_linear([condition(first), condition(second)]):
+    if not elimination.is_linear([condition(first), condition(second)]):
         yield found
 
 
@@ -183,14 +184,14 @@ def test_elimination_refutes_only_what_is_impossible_and_is_exact_when_linear(se
     given = facts(setting)
     parts = [condition(text), *given.conditions]
     try:
-        values = linear.solve(given.box, parts)
-    except linear.GaveUp:
+        values = elimination.solve(given.box, parts)
+    except elimination.GaveUp:
         yield False
         return
     yield True
     if values is None:
         assert not any(parts[0].evaluate(point) for point in inside(setting))
-    elif linear.is_linear(parts):
+    elif elimination.is_linear(parts):
         point = Point({name: values.get((name,), given.corner[name]) for name in NAMES})
         assert all(part.evaluate(point) for part in parts)
 
@@ -206,8 +207,8 @@ def test_elimination_agrees_with_enumeration_on_dense_systems(rows):
     setting = {"symbols": {name: {"min": -4, "max": 4} for name in NAMES}, "assume": texts}
     given = facts(setting)
     try:
-        values = linear.solve(given.box, given.conditions)
-    except linear.GaveUp:
+        values = elimination.solve(given.box, given.conditions)
+    except elimination.GaveUp:
         yield False
     else:
         assert (values is not None) == bool(inside(setting))

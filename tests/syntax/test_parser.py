@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from symshape import InvalidError, LimitError, ParseError, SymshapeError, UnsupportedError
 from symshape.syntax.parser import parse
 from symshape.syntax.printer import show, to_python
-from symshape_solver.poly import Point
+from symshape_solver import Point
 from tests.oracles import points, value
 from tests.strategies import COMPARISONS, NAMES, a_point, conditions, integers, poly, seeded
 

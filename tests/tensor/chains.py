@@ -8,7 +8,7 @@ import pytest
 from symshape import ShapeEnv, SymshapeError, SymTensor, UndecidedError
 from symshape.tensor import OverlapError
 from symshape.tensor.cases import Case
-from symshape_solver.poly import Point
+from symshape_solver import Point
 
 from .programs import SYMBOLS, Writer
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from symshape import ShapeEnv, SymBool
 from symshape.tensor.knowledge import knowledge_of
-from symshape_solver.poly import Point
+from symshape_solver import Point
 
 TERMS = "n|m|n*m|n//3|(n + 1)//2|n % 4|min(n, 5)|max(m - 2, 0)|n*n - 6*n|n - m|7//(m + 1)"
 relations = st.builds(

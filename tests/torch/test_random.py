@@ -16,7 +16,7 @@ from symshape.syntax.tree import name
 from symshape.torch import ExportError, export, prover
 from symshape.torch.exporting.arithmetic import Arithmetic
 from symshape.torch.expressions import Translator
-from symshape_solver.poly import Point
+from symshape_solver import Point
 
 from .checking import Function, assert_agrees, matrices, size_in
 

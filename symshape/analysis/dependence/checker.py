@@ -7,10 +7,18 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from math import inf
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
-from symshape_solver.conditions import all_of, compare, conjuncts
-from symshape_solver.poly import Poly, constant, symbol
-from symshape_solver.simplification import simplify, value_range
+from symshape_solver import (
+    DEFAULT_TIMEOUT_MS,
+    Budget,
+    Poly,
+    all_of,
+    compare,
+    conjuncts,
+    constant,
+    simplify,
+    symbol,
+    value_range,
+)
 
 from ...errors import InvalidError
 from ...ir.buffer import Buf

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from symshape_solver.conditions import FALSE, all_of, compare
-from symshape_solver.poly import Poly
+from symshape_solver import FALSE, Poly, all_of, compare
 
 from ...errors import LimitError
 from ...ir.buffer import Buf

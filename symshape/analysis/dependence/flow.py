@@ -10,16 +10,30 @@ from functools import partial
 from math import inf
 from typing import TypeGuard
 
-from symshape_solver.arithmetic import (
+from symshape_solver import (
+    FALSE,
+    ONE,
+    ZERO,
+    Atom,
+    Condition,
+    Effort,
+    Poly,
+    Quotient,
+    Relation,
+    Symbol,
+    all_of,
+    compare,
+    conjuncts,
     floor_divide,
+    from_atom,
     merge_nested_quotient,
+    satisfy,
     substitute,
     substitute_in,
+    symbol,
+    total,
+    zero,
 )
-from symshape_solver.atoms import Quotient
-from symshape_solver.conditions import FALSE, Condition, Relation, all_of, compare, conjuncts, zero
-from symshape_solver.poly import ONE, ZERO, Atom, Poly, Symbol, from_atom, symbol, total
-from symshape_solver.prover import Effort, search
 
 from ...ir.buffer import Buf
 from ..questions.oracle import Conflict, Oracle
@@ -85,7 +99,7 @@ def _written_at_any_index(oracle: Oracle, read: Site, writes: Sequence[Site]) ->
 
     def holds(claim: Condition) -> bool:
         facts, question = oracle.posed(all_of((*limits, *path, ~claim)), 0)
-        found = search(facts.declaring(free), question, oracle.budget, Effort.CHEAP, small=False)
+        found = satisfy(facts.declaring(free), question, oracle.budget, Effort.SEARCH, small=False)
         return found.status == "unsat"
 
     covers = _earlier_covers(oracle, replace(read, element=tuple(element)), writes)
@@ -102,7 +116,7 @@ def unnested(oracle: Oracle, element: tuple[Poly, ...]) -> tuple[Poly, ...]:
     """With `x//(a*b)` for `x//a//b`, where b >= 0, so that one digit has one spelling."""
 
     def merged(atom: Atom) -> Poly | None:
-        if not isinstance(atom, Quotient) or oracle.facts.box.interval(atom.divisor)[0] < 0:
+        if not isinstance(atom, Quotient) or oracle.facts.interval(atom.divisor)[0] < 0:
             return None
         return merge_nested_quotient(atom.numerator.replace(merged), atom.divisor)
 

@@ -8,9 +8,18 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from functools import lru_cache
 from itertools import product
 
-from symshape_solver.conditions import Condition, compare
-from symshape_solver.factors import divide, exact_quotient, primitive, strides
-from symshape_solver.poly import Atom, Poly, constant, from_atom
+from symshape_solver import (
+    Atom,
+    Condition,
+    Poly,
+    constant,
+    exact_quotient,
+    from_atom,
+    nonnegative,
+    primitive,
+    split_digits,
+    strides,
+)
 
 from ..trace.sites import on_sizes_alone
 
@@ -95,14 +104,9 @@ class Delineariser:
     def _split(self, index: Poly, path: Path, radix: Poly) -> tuple[Poly, Poly] | None:
         key = path, index, radix
         if key not in self._splits:
-            high, low = divide(index, radix)
-            self._splits[key] = None
-            for carry in (0, -1, 1):
-                rest = low - radix * carry
-                ends = compare(rest, ">=", 0), compare(rest, "<", radix)
-                if all(self._implies(path, end) for end in ends):
-                    self._splits[key] = high + carry, rest
-                    break
+            self._splits[key] = split_digits(
+                index, radix, lambda value: self._implies(path, nonnegative(value))
+            )
         return self._splits[key]
 
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from symshape_solver.arithmetic import substitute
-from symshape_solver.conditions import compare
-from symshape_solver.poly import Poly
+from symshape_solver import Poly, compare, substitute
 
 from ..trace.sites import Loop, counter_name
 from .oracle import Oracle

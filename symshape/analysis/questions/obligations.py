@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from symshape_solver.conditions import Condition
-from symshape_solver.poly import Point
+from symshape_solver import Condition, Point
 
 from .oracle import Oracle
 

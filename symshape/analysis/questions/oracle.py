@@ -11,25 +11,34 @@ from itertools import chain, combinations, product
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver.arithmetic import substitute, substitute_in
-from symshape_solver.budget import Attempt, Budget
-from symshape_solver.conditions import (
+from symshape_solver import (
     FALSE,
     TRUE,
+    ZERO,
+    Budget,
     Condition,
+    Effort,
+    Facts,
+    Outcome,
+    Point,
+    Poly,
+    Reasoner,
     Relation,
+    StageName,
+    admissible_point,
     all_of,
     compare,
+    complexity,
     conjuncts,
     implies,
+    is_linear,
+    satisfy,
+    smallest_point,
+    substitute,
+    substitute_in,
+    symbol,
     zero,
 )
-from symshape_solver.facts import Facts
-from symshape_solver.linear import is_linear
-from symshape_solver.poly import ZERO, Point, Poly, symbol
-from symshape_solver.prover import Effort, Outcome, Stage, admissible_point, search, smallest_point
-from symshape_solver.rewriting import proves, proves_by_interval, reduce
-from symshape_solver.simplification import complexity
 
 from ...errors import ContradictionError
 from ...ir.buffer import Buf
@@ -43,8 +52,8 @@ PRIME = "'"
 _POINTS_KEPT = 6
 _ROOM = 24
 _FACTS_PRUNED = 16
-_IMPOSSIBLE = Outcome("unsat", Stage.NORMAL_FORM)
-_UNASKED = Outcome("unknown", Stage.NORMAL_FORM)
+_IMPOSSIBLE = Outcome("unsat", StageName.NORMAL_FORM)
+_UNASKED = Outcome("unknown", StageName.NORMAL_FORM)
 
 
 class Conflict(NamedTuple):
@@ -89,7 +98,7 @@ class Oracle:
         sizes_box, conditions = _as_ranges(self.given)
         self.facts = Facts({**ranges, **sizes_box})
         for condition in sorted(conditions, key=complexity):  # most buffers' sizes say nothing new
-            if not proves_by_interval(self.facts.box, condition) and not self._follows(condition):
+            if not self.facts.is_evident(condition) and not self._follows(condition):
                 self.facts = self.facts.assuming((condition,))
         self._answers: dict[Condition, Outcome] = {}
         self._points: list[Point] = []
@@ -103,11 +112,8 @@ class Oracle:
         self._sure_digits = Delineariser(self._implies_at_any_cost)
 
     def _follows(self, condition: Condition) -> bool:
-        with Attempt(self.budget):
-            return len(self.facts.conditions) < _FACTS_PRUNED and proves(
-                self.facts.bounds, condition
-            )
-        return False
+        is_few = len(self.facts.conditions) < _FACTS_PRUNED
+        return is_few and self.facts.reasoner(self.budget).proves(condition)
 
     def primes(self, symbols: Iterable[str], shared: int) -> dict[str, Poly]:
         return {name: symbol(name + PRIME) for name in symbols if self.depths.get(name, 0) > shared}
@@ -135,12 +141,11 @@ class Oracle:
             path: list[Condition] = []
             for condition in site.path:
                 if condition.op == "or":
-                    with Attempt(self.budget):
-                        condition = reduce(self.posed(condition, 0)[0].box, condition)
+                    ranges = self.posed(condition, 0)[0].ranges
+                    condition = Reasoner.over(ranges, self.budget).reduced(condition)
                 path += conjuncts(condition)
-            box = self.facts.box
             self._paths[site] = tuple(
-                [c for c in path if c.op != "!=" or not proves_by_interval(box, c)]
+                [c for c in path if c.op != "!=" or not self.facts.is_evident(c)]
             )
         return self._paths[site]
 
@@ -223,13 +228,13 @@ class Oracle:
         outcome = self._answers.get(question)
         if outcome is None and facts is self.facts:
             point = next((point for point in self._points if question.evaluate(point)), None)
-            outcome = None if point is None else Outcome("sat", Stage.WITNESS, point)
+            outcome = None if point is None else Outcome("sat", StageName.WITNESS, point)
         if self.budget.spent:
             return outcome or _UNASKED
-        tried = outcome is not None and outcome[:2] == ("unknown", Stage.WITNESS)
+        tried = outcome is not None and outcome.status == "unknown" and not outcome.by.uses_z3
         if outcome is None or (tried and not cheaply):
-            effort = Effort.CHEAP if cheaply else Effort.Z3_ONLY if tried else Effort.FULL
-            outcome = self._answers[question] = search(
+            effort = Effort.SEARCH if cheaply else Effort.Z3 if tried else Effort.SEARCH | Effort.Z3
+            outcome = self._answers[question] = satisfy(
                 facts, question, self.budget, effort, small=False
             )
             if outcome.point is not None and facts is self.facts:
@@ -238,12 +243,12 @@ class Oracle:
 
     def evidently(self, premises: Sequence[Condition], claim: Condition) -> bool:
         """By intervals, or because one premise says as much, as `i < n` does of `i - 1 < n`."""
-        if claim is TRUE or claim in premises or proves_by_interval(self.facts.box, claim):
+        if claim is TRUE or claim in premises or self.facts.is_evident(claim):
             return True
         return isinstance(claim, Relation) and any(
             isinstance(premise, Relation)
             and premise.op == claim.op == ">="
-            and self.facts.box.interval(claim.poly - premise.poly)[0] >= 0
+            and self.facts.interval(claim.poly - premise.poly)[0] >= 0
             for premise in reversed(premises)
         )
 
@@ -261,9 +266,8 @@ class Oracle:
             return False
         if path not in self._on_path:
             self._on_path[path] = self.facts.assuming(path)
-        with Attempt(self.budget):
-            if proves(self._on_path[path].bounds, claim):
-                return True
+        if self._on_path[path].reasoner(self.budget).proves(claim):
+            return True
         return self.ask(question, cheaply=True).status == "unsat"
 
     def _implies_at_any_cost(self, premises: Sequence[Condition], claim: Condition) -> bool:
@@ -322,7 +326,7 @@ class Oracle:
         """Admissible sizes, large where they may be, and counters well inside their loops."""
         ranges = self.facts.ranges
         wishes = [compare(symbol(n), ">=", _ROOM) for n in self.symbols if ranges[n][1] >= _ROOM]
-        point = search(self.facts, all_of(wishes), self.budget, Effort.CHEAP).point
+        point = satisfy(self.facts, all_of(wishes), self.budget, Effort.SEARCH).point
         if point is None or not self._counters:
             return None
         inside = {

@@ -6,9 +6,7 @@ A fact is listed wherever the proof may have used it. Listing one too many is ha
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from symshape_solver.conditions import Condition, compare, conjuncts
-from symshape_solver.definedness import defined
-from symshape_solver.rewriting import proves_by_interval
+from symshape_solver import Condition, compare, conjuncts, defined
 
 from ...ir.buffer import Buf
 from ...ir.stmt import Axis
@@ -129,7 +127,7 @@ class Premises:
             taken += (defined(size._poly) for size in (*buf.dims, *(buf.strides or ())))
             taken += (compare(size._poly, ">=", 0) for size in buf.dims)
         parts = dict.fromkeys(part for fact in taken for part in conjuncts(fact))
-        candidates = [part for part in parts if not proves_by_interval(given.box, part)]
+        candidates = [part for part in parts if not given.is_evident(part)]
         if not candidates:
             return []
         stated = [*self.stated, *(fact._passes for fact in kernel.env.guards.assumptions)]

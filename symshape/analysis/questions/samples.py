@@ -8,10 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from random import Random
 
-from symshape_solver.conditions import Relation, all_of
-from symshape_solver.facts import Facts
-from symshape_solver.linear import is_linear
-from symshape_solver.poly import Point, Poly
+from symshape_solver import Facts, Point, Poly, Relation, all_of, is_linear
 
 from .delinearise import Path
 

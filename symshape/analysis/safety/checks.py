@@ -8,10 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from symshape_solver.budget import DEFAULT_TIMEOUT_MS, Budget
-from symshape_solver.conditions import TRUE, Condition, all_of, compare
-from symshape_solver.poly import Point
-from symshape_solver.smtlib import questions_script
+from symshape_solver import (
+    DEFAULT_TIMEOUT_MS,
+    TRUE,
+    Budget,
+    Condition,
+    Point,
+    all_of,
+    compare,
+    questions_script,
+)
 
 from ...errors import InvalidError
 from ...guards.guard import Guard, Source

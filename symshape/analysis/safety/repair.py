@@ -7,12 +7,22 @@ it rules out every fault, and that the loop still has two iterations, or the acc
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, permutations
 
-from symshape_solver.arithmetic import remainder
-from symshape_solver.atoms import Quotient, compounds, compounds_in
-from symshape_solver.conditions import Condition, all_of, any_of, compare
-from symshape_solver.definedness import defined
-from symshape_solver.poly import Point, Poly, Symbol, symbol
-from symshape_solver.simplification import simplify_condition
+from symshape_solver import (
+    Condition,
+    Point,
+    Poly,
+    Quotient,
+    Symbol,
+    all_of,
+    any_of,
+    compare,
+    compounds,
+    compounds_in,
+    defined,
+    remainder,
+    simplify_condition,
+    symbol,
+)
 
 from ...ir.buffer import Buf
 from ..questions.extents import extreme

@@ -6,17 +6,26 @@ the address. Any way to find them is sound, and a way that fails shows nothing.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import permutations
+from itertools import islice, permutations
 from typing import NamedTuple
 
-from symshape_solver.arithmetic import floor_divide, substitute
-from symshape_solver.bounds import Bounds
-from symshape_solver.budget import Attempt
-from symshape_solver.conditions import FALSE, Condition, all_of, compare
-from symshape_solver.factors import divide, exact_quotient
-from symshape_solver.learning import learn
-from symshape_solver.poly import ONE, ZERO, Poly, from_atom, product
-from symshape_solver.rewriting import proves, rewrite
+from symshape_solver import (
+    FALSE,
+    ONE,
+    ZERO,
+    Attempt,
+    Condition,
+    Poly,
+    Reasoner,
+    all_of,
+    compare,
+    exact_quotient,
+    floor_divide,
+    from_atom,
+    possible_digits,
+    product,
+    substitute,
+)
 
 from ...layout.overlap import last_address
 from ..questions.delinearise import Path
@@ -37,21 +46,19 @@ class Addresses:
     def __init__(self, oracle: Oracle, sizes: Sequence[Poly], strides: Sequence[Poly]) -> None:
         self.oracle, self.sizes = oracle, sizes
         self.axes = [axis for axis in map(Axis, sizes, strides) if axis.stride != ZERO]
-        self._bounds: Bounds | None = None
-        with Attempt(oracle.budget):
-            bounds = learn(oracle.facts.bounds, [compare(size, ">=", 1) for size in sizes])
-            if not bounds.contradictory:
-                self._bounds = bounds
-                self.axes = _merged(bounds, [Axis(*map(self._plain, axis)) for axis in self.axes])
+        not_empty = [compare(size, ">=", 1) for size in sizes]
+        self._known = oracle.facts.reasoner(oracle.budget).assuming(not_empty)
+        if not self._known.is_contradictory:
+            self.axes = _merged(self._known, [Axis(*map(self._plain, axis)) for axis in self.axes])
         self.axes.sort(key=_outermost, reverse=True)
         self.last = last_address([a.size for a in self.axes], [a.stride for a in self.axes])
 
     def _plain(self, poly: Poly) -> Poly:
         """With the sizes spelled as in `axes`, so that one divides the other."""
-        if (bounds := self._bounds) is not None:
+        if not (known := self._known).is_contradictory:
             with Attempt(self.oracle.budget):
                 atoms = {atom: from_atom(atom) for atom in poly.atoms()}
-                new = {a: rewrite(bounds, old) for a, old in atoms.items() if on_sizes_alone(old)}
+                new = {a: known.rewritten(old) for a, old in atoms.items() if on_sizes_alone(old)}
                 return substitute(poly, {a: value for a, value in new.items() if value != atoms[a]})
         return poly
 
@@ -64,14 +71,13 @@ class Addresses:
         if not axes:
             return [claim for claim in (compare(address, "==", 0),) if not implies(claim)]
         (size, stride), *inner = axes
-        high, low = divide(address, stride)
-        attempts = []
-        for carry in (0, -1, 1) if inner else (0,):
-            digit, limit = self.oracle.digits.leading_digit(high + carry, path, size)
+        attempts: list[list[Condition]] = []
+        for high, low in islice(possible_digits(address, stride), None if inner else 1):
+            digit, limit = self.oracle.digits.leading_digit(high, path, size)
             ends = compare(digit, ">=", 0), compare(digit, "<", limit)
             left = [end for end in ends if not implies(end)]
-            if not (left and carry):
-                attempts.append(left + self._unproved(low - stride * carry, inner, path))
+            if not (left and attempts):
+                attempts.append(left + self._unproved(low, inner, path))
                 if not attempts[-1]:
                     return []
         return attempts[0]
@@ -101,7 +107,7 @@ class Addresses:
                 yield empty
 
 
-def _merged(bounds: Bounds, axes: list[Axis]) -> list[Axis]:
+def _merged(known: Reasoner, axes: list[Axis]) -> list[Axis]:
     """The same addresses in fewer axes: rows that touch or overlap make one long row."""
     axes = [axis for axis in axes if axis.size != ONE and axis.stride != ZERO]
     for (at, outer), (other, inner) in permutations(enumerate(axes), 2):
@@ -109,10 +115,10 @@ def _merged(bounds: Bounds, axes: list[Axis]) -> list[Axis]:
         if pitch is None:
             continue
         gapless = compare(pitch, ">=", 0), compare(pitch, "<=", inner.size)
-        if pitch == inner.size or all(proves(bounds, claim) for claim in gapless):
+        if pitch == inner.size or all(map(known.proves, gapless)):
             row = Axis(product(outer.size - 1, pitch) + inner.size, inner.stride)
             rest = [axis for n, axis in enumerate(axes) if n not in (at, other)]
-            return _merged(bounds, [*rest[:at], row, *rest[at:]])
+            return _merged(known, [*rest[:at], row, *rest[at:]])
     return axes
 
 

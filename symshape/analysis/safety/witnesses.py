@@ -4,11 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from symshape_solver.arithmetic import absolute
-from symshape_solver.budget import Attempt
-from symshape_solver.conditions import FALSE, Condition, all_of, compare
-from symshape_solver.intervals import nearest_zero
-from symshape_solver.poly import Point, Poly, symbol, total
+from symshape_solver import (
+    FALSE,
+    Attempt,
+    Condition,
+    Point,
+    Poly,
+    absolute,
+    all_of,
+    compare,
+    nearest_zero,
+    symbol,
+    total,
+)
 
 from ..questions.oracle import Oracle
 from ..trace.sites import Site, on_sizes_alone

@@ -20,15 +20,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
-from symshape_solver.conditions import Condition
-from symshape_solver.intervals import Interval
-from symshape_solver.poly import ZERO, Poly, symbol, total
+from symshape_solver import INTERNAL, ZERO, Condition, Interval, Poly, symbol, total
 
 from ...ir.buffer import Buf
 from ...ir.expr import Node, Var
 from ...ir.stmt import For, Stmt
 
-LOCAL_PREFIX = "\t"  # not printable, so no name of the user's has it
+LOCAL_PREFIX = f"{INTERNAL}local "
 
 IS_ZERO, IS_NEGATIVE = "is 0", "is negative"
 IS_UNASSIGNED = "is read before it is assigned"

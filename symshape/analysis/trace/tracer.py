@@ -10,13 +10,25 @@ from itertools import count
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, nonzero
-from symshape_solver.definedness import defined
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import Interval
-from symshape_solver.poly import ONE, ZERO, Poly, symbol
-from symshape_solver.rewriting import proves_by_interval
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Condition,
+    Facts,
+    Interval,
+    Poly,
+    all_of,
+    any_of,
+    choose,
+    compare,
+    defined,
+    floor_divide,
+    maximum,
+    nonzero,
+    symbol,
+)
 
 from ...errors import SymshapeError, UnsupportedError, placed
 from ...ir.buffer import Buf
@@ -82,7 +94,7 @@ _UNASSIGNED = _Scalar(None, (), ())
 class _Tracer(Evaluator):
     def __init__(self, kernel: Kernel) -> None:
         self.program = Program()
-        self.box, self.ranges = kernel.env._facts.box, kernel.env._facts.ranges
+        self.facts = kernel.env._facts
         self.followed = _followed_scalars(kernel._nodes)
         self.writes: dict[Stmt, list[Write | Allocate | Let]] = defaultdict(list)  # in each loop
         for node in kernel._nodes:
@@ -125,10 +137,10 @@ class _Tracer(Evaluator):
             return value.constant, value.constant
         unknowns = self.program.unknowns
         spans = {  # what is neither an unknown nor a size is a counter
-            name: unknowns[name].span if name in unknowns else self.ranges.get(name, (0, inf))
+            name: unknowns[name].span if name in unknowns else self.facts.ranges.get(name, (0, inf))
             for name in value.symbols
         }
-        return Facts(spans).box.interval(value)
+        return Facts(spans).interval(value)
 
     def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
         if holds is TRUE:
@@ -137,7 +149,7 @@ class _Tracer(Evaluator):
         site = Site(order, AccessType.LOAD, target, node, self.stmt, self.loops, self.path)
         self.program.requirements.append(Requirement(site, holds, fault, operand))
         # Each later question carries the path, so it takes only what is news.
-        if not (holds is FALSE or holds in self.path or proves_by_interval(self.box, holds)):
+        if not (holds is FALSE or holds in self.path or self.facts.is_evident(holds)):
             self.path = (*self.path, holds)
 
     def variable(self, var: Var) -> Poly | None:
@@ -262,7 +274,7 @@ class _Tracer(Evaluator):
             phases.append(self.phase)
         if phases != [phase, phase]:
             self.require_uniform(stmt, test)
-            self.phase = arithmetic.choose(test, *phases)
+            self.phase = choose(test, *phases)
         then, otherwise = outcomes
         for var in then | otherwise:
             a, b = then.get(var, _UNASSIGNED), otherwise.get(var, _UNASSIGNED)
@@ -299,7 +311,7 @@ class _Tracer(Evaluator):
         for var, scalar in entered.items():
             each_time = self.scalars[var].assigned_to(loop.depth)[-1] is TRUE
             assigned = tuple(any_of((a, runs)) if each_time else a for a in scalar.assigned)
-            value = reached(var, arithmetic.maximum((loop.trips, ZERO)))
+            value = reached(var, maximum((loop.trips, ZERO)))
             self.scalars[var] = _Scalar(value, scalar.lets, assigned)
 
     @property
@@ -313,14 +325,14 @@ class _Tracer(Evaluator):
         each = self.phase - before
         if loop.in_step:
             runs = compare(loop.trips, ">", 0) if self.among_threads else FALSE
-            self.phase = arithmetic.choose(runs, self.phase, before)
+            self.phase = choose(runs, self.phase, before)
             return
         if loop.stmt.axis or counter_name(loop.depth) in each.symbols:
             what = "a parallel loop" if loop.stmt.axis else "a loop whose iterations differ in them"
             raise _at(loop.stmt, f"barriers in {what} are not supported")
         for site in inside:
             site.phase += each * (loop.counter - loop.first)
-        self.phase = before + each * arithmetic.maximum((loop.trips, ZERO))
+        self.phase = before + each * maximum((loop.trips, ZERO))
 
     def require_uniform(self, stmt: Stmt, condition: Condition) -> None:
         threads = [loop.depth for loop in self.loops if loop.in_step]
@@ -335,7 +347,7 @@ class _Tracer(Evaluator):
         self.require(stmt, nonzero(step), "a loop's step", IS_ZERO, stmt.step)
         depth = len(self.loops) + 1
         awkward = any(atom.depth for atom in start.atoms())
-        first = start if awkward and step == ONE and self.box.interval(start)[0] >= 0 else ZERO
+        first = start if awkward and step == ONE and self.facts.interval(start)[0] >= 0 else ZERO
         value, trips, running = _iterations(depth, first, start, stop, step)
         self.names[stmt.var.name] += 1
         uses = self.names[stmt.var.name]
@@ -400,7 +412,7 @@ def _iterations(
     running = any_of((upward, downward))
     if first != ZERO:
         running = all_of((compare(counter, ">=", first), running))
-    return value, -arithmetic.floor_divide(start - stop, step), running
+    return value, -floor_divide(start - stop, step), running
 
 
 def _at(stmt: Stmt, cause: str) -> SymshapeError:
@@ -412,7 +424,7 @@ def _merged(test: Condition, a: _Scalar, b: _Scalar, depth: int) -> _Scalar:
         x if x == y else any_of((all_of((test, x)), all_of((~test, y))))
         for x, y in zip(a.assigned_to(depth), b.assigned_to(depth), strict=True)
     )
-    value = arithmetic.choose(test, a.value, b.value) if a.value and b.value else None
+    value = choose(test, a.value, b.value) if a.value and b.value else None
     return _Scalar(value, tuple(dict.fromkeys((*a.lets, *b.lets))), assigned)
 
 

@@ -9,10 +9,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import TRUE, Condition, compare, join, nonzero
-from symshape_solver.intervals import Interval
-from symshape_solver.poly import Poly, constant, product, symbol
+from symshape_solver import (
+    TRUE,
+    Condition,
+    Interval,
+    Poly,
+    choose,
+    compare,
+    constant,
+    floor_divide,
+    indicator,
+    join,
+    maximum,
+    minimum,
+    nonzero,
+    product,
+    remainder,
+    symbol,
+)
 
 from ...ir.dtypes import BOOL, INT64, Dtype
 from ...ir.expr import (
@@ -117,8 +131,8 @@ class Evaluator(ABC):
         if low <= least and most <= high:
             return value
         if dtype == BOOL:
-            return arithmetic.indicator(nonzero(value))
-        return arithmetic.remainder(value - low, constant(high - low + 1)) + low
+            return indicator(nonzero(value))
+        return remainder(value - low, constant(high - low + 1)) + low
 
     def computed(self, value: Poly, dtype: Dtype) -> Poly:
         """The result of an operator that can leave its operands' range."""
@@ -157,19 +171,19 @@ class Evaluator(ABC):
                 with self.only_if(test):
                     then = self.integer(expr.then)
                 with self.only_if(~test):
-                    return arithmetic.choose(test, then, self.integer(expr.otherwise))
+                    return choose(test, then, self.integer(expr.otherwise))
             case CompareSelect(arms=(then_arm, otherwise_arm)):
                 test = self.comparison(expr)
-                return arithmetic.choose(test, self.integer(then_arm), self.integer(otherwise_arm))
+                return choose(test, self.integer(then_arm), self.integer(otherwise_arm))
             case Binary() | Unary() | CompareSelect():
-                return arithmetic.indicator(self.truth(expr))
+                return indicator(self.truth(expr))
             case Cast(operand) if operand.dtype.is_index:
                 return self.converted(self.integer(operand), operand.dtype, expr.dtype)
             case Intrinsic("abs" | "relu", (operand,)):
                 value = self.integer(operand)
                 if expr.name == "relu":
-                    return arithmetic.maximum((value, constant(0)))
-                return self.computed(arithmetic.maximum((value, -value)), expr.dtype)
+                    return maximum((value, constant(0)))
+                return self.computed(maximum((value, -value)), expr.dtype)
         self.scan(expr)
         return self.unknown(expr.dtype)
 
@@ -208,13 +222,13 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
         case "*":
             return product(left, right)
         case "//":
-            return arithmetic.floor_divide(left, right)
+            return floor_divide(left, right)
         case "%":
-            return arithmetic.remainder(left, right)
+            return remainder(left, right)
         case "min":
-            return arithmetic.minimum((left, right))
+            return minimum((left, right))
         case "max":
-            return arithmetic.maximum((left, right))
+            return maximum((left, right))
         case "&" | "|" | "^":
             return _bitwise(op, left, right) or _bitwise(op, right, left)
     if right.terms or not 0 <= right.constant <= _MAX_EXPONENT:
@@ -222,7 +236,7 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
     if op == "**":
         return left**right.constant
     scale = constant(2**right.constant)
-    return left * scale if op == "<<" else arithmetic.floor_divide(left, scale)
+    return left * scale if op == "<<" else floor_divide(left, scale)
 
 
 def _bitwise(op: str, value: Poly, mask: Poly) -> Poly | None:
@@ -233,7 +247,7 @@ def _bitwise(op: str, value: Poly, mask: Poly) -> Poly | None:
     both = constant(0)
     for at in range(bits.bit_length() + 1):
         change = (bits << 1 >> at & 1) - (bits >> at & 1)  # 1 where a run of ones ends
-        both += arithmetic.remainder(value, constant(2**at)) * change
+        both += remainder(value, constant(2**at)) * change
     if mask.constant < 0:
         both = value - both
     return both if op == "&" else value + mask - both * (1 if op == "|" else 2)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from symshape_solver.arithmetic import remainder
-from symshape_solver.conditions import FALSE, Condition, all_of, any_of, compare, zero
+from symshape_solver import FALSE, Condition, all_of, any_of, compare, remainder, zero
 
 from ..broadcasting import broadcast, require_broadcasts_to
 from ..call import Call

@@ -6,9 +6,22 @@ from itertools import cycle
 from operator import add
 from typing import Any
 
-from symshape_solver.arithmetic import floor_divide, remainder
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, zero
-from symshape_solver.poly import ONE, ZERO, Poly, constant, product
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Condition,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    constant,
+    floor_divide,
+    product,
+    remainder,
+    zero,
+)
 
 from ..call import Call
 from ..formats import packed_as, suggests_channels_last

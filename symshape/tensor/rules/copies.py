@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.conditions import TRUE
-from symshape_solver.poly import ONE, product
+from symshape_solver import ONE, TRUE, product
 
 from ...symbolic.values import sym_int
 from ..call import Call, unpacked

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.conditions import compare, nonnegative
+from symshape_solver import compare, nonnegative
 
 from ...symbolic.env import ShapeEnv
 from ..call import Call

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.conditions import compare
+from symshape_solver import compare
 
 from .. import dtypes
 from ..broadcasting import require_broadcasts_to

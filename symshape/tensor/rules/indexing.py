@@ -5,9 +5,21 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from symshape_solver.arithmetic import floor_divide
-from symshape_solver.conditions import FALSE, TRUE, all_of, any_of, compare, nonnegative, zero
-from symshape_solver.poly import ONE, ZERO, Poly, product, total
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    floor_divide,
+    nonnegative,
+    product,
+    total,
+    zero,
+)
 
 from ...errors import LimitError, UnsupportedError
 from ...symbolic.values import SymInt, sym_int

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, zero
-from symshape_solver.poly import ZERO, Poly, total
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare, total, zero
 
 from ...symbolic.values import sym_int
 from .. import dtypes

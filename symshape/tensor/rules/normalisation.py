@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.arithmetic import remainder
-from symshape_solver.conditions import TRUE, all_of, any_of, compare, zero
+from symshape_solver import TRUE, all_of, any_of, compare, remainder, zero
 
 from ..call import Call
 from ..dtypes import promote

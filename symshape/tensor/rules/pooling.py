@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.arithmetic import floor_divide
-from symshape_solver.conditions import compare
-from symshape_solver.poly import ONE, Poly, product
+from symshape_solver import ONE, Poly, compare, floor_divide, product
 
 from ...errors import UnsupportedError
 from ..call import Call, unpacked

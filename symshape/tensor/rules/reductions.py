@@ -7,8 +7,7 @@ from itertools import count
 from math import inf
 from typing import Any, NamedTuple
 
-from symshape_solver.conditions import any_of, compare
-from symshape_solver.poly import ONE, ZERO, Poly, constant
+from symshape_solver import ONE, ZERO, Poly, any_of, compare, constant
 
 from ...guards.guard import caller
 from ...symbolic.env import ShapeEnv

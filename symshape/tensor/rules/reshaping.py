@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.arithmetic import floor_divide
-from symshape_solver.conditions import compare
-from symshape_solver.poly import product
+from symshape_solver import compare, floor_divide, product
 
 from ...symbolic.values import sym_int
 from ..call import Call

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from symshape_solver.arithmetic import floor_divide
-from symshape_solver.conditions import any_of, compare
-from symshape_solver.poly import ONE, ZERO, constant, product
+from symshape_solver import ONE, ZERO, any_of, compare, constant, floor_divide, product
 
 from ..broadcasting import expanded
 from ..call import Call

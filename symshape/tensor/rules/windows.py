@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symshape_solver.poly import Poly, product
+from symshape_solver import Poly, product
 
 from ..call import Call, unpacked
 from ..geometry import Dims

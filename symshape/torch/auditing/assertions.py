@@ -14,7 +14,7 @@ import torch
 from torch.fx import GraphModule
 from torch.fx import Node as Step
 
-from symshape_solver.intervals import EVERYTHING, Interval
+from symshape_solver import EVERYTHING, Interval
 
 from ...guards.guard import Source
 from ...syntax.tree import Node, boolean, chain, name, negated, number

@@ -8,19 +8,27 @@ from typing import BinaryIO, Literal, NamedTuple
 import torch
 from torch.export import ExportedProgram
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import TRUE, Condition, all_of, any_of, compare
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import EVERYTHING
-from symshape_solver.poly import symbol
-from symshape_solver.prover import satisfy
-from symshape_solver.simplification import complexity
+from symshape_solver import (
+    EVERYTHING,
+    TRUE,
+    Budget,
+    Condition,
+    Effort,
+    Facts,
+    all_of,
+    any_of,
+    compare,
+    complexity,
+    lowest,
+    satisfy,
+    symbol,
+)
 
 from ...errors import InvalidError, SymshapeError
 from ...guards.guard import Guard, Source
 from ...guards.guard_set import GuardSet
 from ...guards.minimize import minimize
-from ...guards.repair import lowest, show_range
+from ...guards.repair import show_range
 from ...symbolic.results import show_point
 from ...syntax import normalise
 from ...syntax.declarations import check_timeout
@@ -172,7 +180,7 @@ def _judge(facts: Facts, tests: list[_Test], opaque: frozenset[str], budget: Bud
             given = facts if alone else facts.assuming((_passes(others),))
             fails = ~_passes([test])
             share = Budget(max(0, budget.left_ms / 4))
-            status, _, point = satisfy(given, fails, share, cheaply=alone)
+            status, _, point = satisfy(given, fails, share, Effort.CHEAP if alone else Effort.FULL)
             if status == "unsat":
                 test.check = test.check._replace(verdict="redundant")
                 del kept[test]

@@ -11,9 +11,7 @@ from torch.export.graph_signature import InputKind
 from torch.fx import Node as Step
 from torch.utils._pytree import keystr, tree_leaves_with_path, tree_unflatten
 
-from symshape_solver.conditions import Condition, compare
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import Poly, symbol
+from symshape_solver import EVERYTHING, Condition, Interval, Poly, compare, symbol
 
 from ...errors import SymshapeError
 from ...explain.scanning import PATH

@@ -10,14 +10,20 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, any_of, compare
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Point
-from symshape_solver.prover import entails, satisfy
+from symshape_solver import (
+    Budget,
+    Condition,
+    Facts,
+    Point,
+    all_of,
+    any_of,
+    compare,
+    entails,
+    lowest,
+    satisfy,
+)
 
 from ...errors import SymshapeError
-from ...guards.repair import lowest
 from ...symbolic.results import show_point
 from ...syntax import normalise
 from ..error import first_line

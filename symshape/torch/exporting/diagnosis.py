@@ -8,10 +8,7 @@ from typing import Any
 
 import sympy
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of
-from symshape_solver.facts import Facts
-from symshape_solver.prover import prove
+from symshape_solver import Budget, Condition, Facts, all_of, prove
 
 from ...guards.repair import plainer, show_range
 from ...symbolic.results import show_point

@@ -17,8 +17,7 @@ from torch.fx.experimental.symbolic_shapes import (
 )
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from symshape_solver.conditions import all_of
-from symshape_solver.intervals import Interval
+from symshape_solver import Interval, all_of
 
 from .. import seam
 from ..error import ExportError, first_line

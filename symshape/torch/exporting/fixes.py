@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 from torch.export import Dim
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, Relation, all_of, conjuncts
-from symshape_solver.facts import Facts
-from symshape_solver.prover import entails
+from symshape_solver import Budget, Condition, Facts, Relation, all_of, conjuncts, entails
 
 from ...guards.guard import Guard
 from ...guards.minimize import minimize

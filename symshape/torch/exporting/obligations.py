@@ -6,13 +6,20 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, Relation, all_of, compare
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Point, symbol
-from symshape_solver.prover import entails, satisfy
+from symshape_solver import (
+    Budget,
+    Condition,
+    Facts,
+    Point,
+    Relation,
+    all_of,
+    compare,
+    entails,
+    lowest,
+    satisfy,
+    symbol,
+)
 
-from ...guards.repair import lowest
 from ..expressions import holds_at
 from ..knowledge import interval
 from ..origins import Kind

@@ -22,7 +22,7 @@ from torch.utils._sympy.functions import Mod, PythonMod
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from symshape_solver.intervals import Interval
+from symshape_solver import Interval
 
 from ...guards.repair import show_range
 from .. import origins, seam

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from symshape_solver.conditions import Condition, all_of, compare
-from symshape_solver.poly import ONE, Point, Poly
+from symshape_solver import ONE, Condition, Point, Poly, all_of, compare
 
 from ...analysis.safety.views import Addresses, is_outside
 from ..lowering.sites import Placed

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from symshape_solver.conditions import FALSE, Condition, map_relations
-from symshape_solver.poly import Point, symbol
+from symshape_solver import FALSE, Condition, Point, map_relations, symbol
 
 from ...analysis.questions.obligations import Obligation
 from ...analysis.questions.oracle import PRIME

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, any_of
-from symshape_solver.facts import Facts
-from symshape_solver.smtlib import questions_script
+from symshape_solver import Budget, Condition, Facts, all_of, any_of, questions_script
 
 from ...analysis.questions.obligations import Decision, Gap, conjunction, decide, decide_each
 from ...errors import ContradictionError, LimitError

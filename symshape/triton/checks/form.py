@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from symshape_solver.conditions import Condition, all_of, compare, within
+from symshape_solver import Condition, all_of, compare, within
 
 from ...layout.overlap import last_address
 from ..semantics.dtypes import INT32, INT64
@@ -54,11 +54,11 @@ def _uses(model: Model, check: Property) -> Iterator[Claim]:
 
 def _possible_in_memory(model: Model) -> Iterator[Condition]:
     """An int64 is judged only at sizes that a machine could hold."""
-    limit, box = 2**_MAX_EXTENT_BITS, model.oracle.facts.box
+    limit, facts = 2**_MAX_EXTENT_BITS, model.oracle.facts
     for view in model.views.values():
         extent = view.offset + last_address(view.sizes, view.strides)
         for number in (*view.sizes, *view.strides, extent):
-            if box.interval(number)[1] >= limit:
+            if facts.interval(number)[1] >= limit:
                 yield compare(number, "<", limit)
     for parameter in model.kernel.parameters:
         for leaf in (

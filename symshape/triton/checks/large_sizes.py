@@ -6,11 +6,7 @@ Once the sizes are numbers, most questions are linear. Finding nothing proves no
 from bisect import bisect_left
 from functools import cached_property
 
-from symshape_solver.arithmetic import substitute_in
-from symshape_solver.conditions import Condition
-from symshape_solver.linear import is_linear
-from symshape_solver.poly import Point, constant
-from symshape_solver.prover import smallest_point
+from symshape_solver import Condition, Point, constant, is_linear, smallest_point, substitute_in
 
 from ...analysis.questions.oracle import Oracle
 

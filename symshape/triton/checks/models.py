@@ -6,11 +6,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, reduce
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, any_of, compare
-from symshape_solver.facts import Facts
-from symshape_solver.poly import ONE, Point, Poly, product
-from symshape_solver.prover import admissible_point
+from symshape_solver import (
+    ONE,
+    Budget,
+    Condition,
+    Facts,
+    Point,
+    Poly,
+    admissible_point,
+    all_of,
+    any_of,
+    compare,
+    product,
+)
 
 from ...errors import SymshapeError
 from ..launch.binding import read, views_of

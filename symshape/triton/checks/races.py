@@ -7,9 +7,18 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations_with_replacement, product, zip_longest
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare
-from symshape_solver.linear import is_linear
-from symshape_solver.poly import ONE, ZERO, Poly
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Condition,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    is_linear,
+)
 
 from ..lowering.sites import LaunchOracle, Placed
 from ..semantics.records import Access

@@ -8,13 +8,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import Condition, all_of, compare, conjuncts
-from symshape_solver.definedness import defined
-from symshape_solver.factors import divide
-from symshape_solver.poly import ONE, ZERO, Poly, product, symbol
-from symshape_solver.prover import entails
-from symshape_solver.simplification import simplify_condition
+from symshape_solver import (
+    ONE,
+    ZERO,
+    Budget,
+    Condition,
+    Poly,
+    all_of,
+    compare,
+    conjuncts,
+    defined,
+    divide,
+    entails,
+    product,
+    simplify_condition,
+    symbol,
+)
 
 from ...analysis.questions.extents import extreme
 from ...analysis.safety.repair import candidates, divisibilities

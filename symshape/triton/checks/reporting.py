@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from symshape_solver.budget import Budget
+from symshape_solver import Budget
 
 from ...analysis.questions.obligations import Decision
 from ...guards.guard import Guard, Source

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from symshape_solver.conditions import all_of, within
-from symshape_solver.poly import Poly
+from symshape_solver import Poly, all_of, within
 
 from ...analysis.safety.witnesses import Suspicion, Witnesses
 from ...syntax.printer import show

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from symshape_solver.conditions import FALSE
-from symshape_solver.poly import Poly
+from symshape_solver import FALSE, Poly
 
 from ...errors import InvalidError, UndecidedError, UnsupportedError
 from ...symbolic.env import ShapeEnv

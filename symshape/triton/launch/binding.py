@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import permutations
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, compare
-from symshape_solver.poly import ONE, ZERO, constant
+from symshape_solver import FALSE, ONE, TRUE, ZERO, Budget, compare, constant
 
 from ...errors import InvalidError, LimitError, UnsupportedError
 from ..semantics.cases import Case

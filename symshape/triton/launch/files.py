@@ -11,9 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from symshape_solver.budget import Budget
-from symshape_solver.facts import Facts
-from symshape_solver.poly import Poly
+from symshape_solver import Budget, Facts, Poly
 
 from ...errors import InvalidError, UnsupportedError
 from ..semantics.cases import Case, in_each_case

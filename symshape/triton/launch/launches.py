@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
-from symshape_solver.conditions import TRUE, Condition
-from symshape_solver.poly import Poly
+from symshape_solver import TRUE, Condition, Poly
 
 from ...errors import InvalidError, LimitError
 from ..semantics.cases import VERSIONS, Case, Version

@@ -13,8 +13,7 @@ from threading import RLock
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import conjuncts
+from symshape_solver import Budget, conjuncts
 
 from ...errors import InvalidError, SymshapeError, UnsupportedError
 from ...symbolic.values import SymInt, common_env, poly_of, sym_int

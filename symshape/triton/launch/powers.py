@@ -7,21 +7,32 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
-from symshape_solver.arithmetic import substitute, substitute_in
-from symshape_solver.atoms import Choice, Compound, Maximum, compounds
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import all_of
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import Interval, hull
-from symshape_solver.poly import Point, Poly, from_atom, symbol
-from symshape_solver.prover import satisfy
-from symshape_solver.rewriting import proves_by_interval
+from symshape_solver import (
+    INTERNAL,
+    Budget,
+    Choice,
+    Compound,
+    Effort,
+    Facts,
+    Interval,
+    Maximum,
+    Point,
+    Poly,
+    all_of,
+    compounds,
+    from_atom,
+    hull,
+    satisfy,
+    substitute,
+    substitute_in,
+    symbol,
+)
 
 from ..semantics.shapes import is_power_or_zero
 from ..semantics.values import Integer, Items, Value, leaves
 from .launches import Kernel, Launch
 
-_PREFIX = "$"  # no identifier has it
+_PREFIX = f"{INTERNAL}symbolic "
 
 
 def each_value(kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
@@ -32,7 +43,7 @@ def each_value(kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> 
     sides = [(choice.condition, choice.then), (~choice.condition, choice.otherwise)]
     for holds, side in sorted(sides, key=lambda pair: bool(pair[1].terms)):  # small ones first
         case = all_of((launch.case, holds))
-        if satisfy(facts, case, budget, cheaply=True, small=False).status != "unsat":
+        if satisfy(facts, case, budget, Effort.CHEAP, small=False).status != "unsat":
             narrowed = replace(_with(launch, {choice: side}), case=case)
             yield from each_value(kernel, narrowed, facts, budget)
 
@@ -55,14 +66,14 @@ def generalised(
     if not ranges:
         return None
     # A block of `min(1024, power)` lanes is a better radix as one symbol.
-    box = facts.declaring(ranges).box
+    widened = facts.declaring(ranges)
     for number, sign in product(_constexprs(kernel, launch), (1, -1)):
         atom = number.lone_atom
         is_limited = isinstance(atom, Maximum) and number == from_atom(atom) * sign
         if isinstance(atom, Maximum) and is_limited and atom.symbols <= ranges.keys():
             name = f"{_PREFIX}constexpr {len(ranges)}"
             powers |= {name} if is_power_or_zero(number, powers) else set()
-            ranges[name] = box.interval(number)
+            ranges[name] = widened.interval(number)
             launch = _with(launch, {atom: symbol(name) * sign})
     return launch, facts.declaring(ranges), powers
 
@@ -78,14 +89,14 @@ def value_at(kernel: Kernel, launch: Launch, sizes: Point) -> Launch:
 
 
 def _span(facts: Facts, choice: Choice) -> Interval:
-    box, spans = facts.box, []
+    spans = []
     for holds, side in ((choice.condition, choice.then), (~choice.condition, choice.otherwise)):
-        if not proves_by_interval(box, ~holds):
+        if not facts.is_evident(~holds):
             inner = side.lone_atom
             if isinstance(inner, Choice) and side == from_atom(inner):
                 spans.append(_span(facts, inner))
             else:
-                spans.append(box.interval(side))
+                spans.append(facts.interval(side))
     return hull(spans[0], spans[-1])
 
 

@@ -3,8 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from symshape_solver.conditions import Condition, Relation, conjuncts
-from symshape_solver.poly import Poly
+from symshape_solver import Condition, Poly, Relation, conjuncts
 
 ONLY_DROPS = "the pruning only drops configurations"
 _MAKES_OR_EDITS = ("Config", "copy", "deepcopy", "replace", "type", "setattr", "update", "pop")

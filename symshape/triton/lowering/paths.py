@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 
-from symshape_solver.atoms import Choice, compounds, compounds_in
-from symshape_solver.budget import Attempt
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, conjuncts, implies
-from symshape_solver.learning import learn
-from symshape_solver.poly import Poly, symbol
-from symshape_solver.rewriting import reduce, rewrite
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    Choice,
+    Condition,
+    Poly,
+    all_of,
+    compounds,
+    compounds_in,
+    conjuncts,
+    implies,
+    symbol,
+)
 
 from ..semantics.variables import Range, Read, Variables
 
@@ -27,21 +34,18 @@ def resolved(
             promises.append((premise, all_of(variables.promises(name))))
     plain = [part for part in parts if not _has_choice(compounds_in((part,)))]
     if len(plain) < len(parts) or _has_choice(compounds((index,))):
-        with Attempt(variables.budget):
-            ranges = ((symbol(name), variables.meanings[name]) for name in names)
-            running = (
-                end for at, span in ranges if isinstance(span, Range) for end in span.holds(at)
-            )
-            sure = (promise for premise, promise in promises if premise is TRUE)
-            bounds, settled = learn(variables.bounds, (*running, *plain, *sure)), list(plain)
-            for part in (part for part in parts if part not in plain):
-                settled.append(reduce(bounds, part))
-                bounds = learn(bounds, settled[-1:])
-            # The bounds know each promise's range, so they would take the promise itself for idle.
-            promises = [(reduce(bounds, premise), promise) for premise, promise in promises]
-            if _has_choice(compounds((index,))):
-                index = rewrite(bounds, index)
-            parts = [FALSE] if bounds.contradictory else settled
+        ranges = ((symbol(name), variables.meanings[name]) for name in names)
+        running = (end for at, span in ranges if isinstance(span, Range) for end in span.holds(at))
+        sure = (promise for premise, promise in promises if premise is TRUE)
+        known, settled = variables.known.assuming((*running, *plain, *sure)), list(plain)
+        for part in (part for part in parts if part not in plain):
+            settled.append(known.reduced(part))
+            known = known.assuming(settled[-1:])
+        # The bounds know each promise's range, so they would take the promise itself for idle.
+        promises = [(known.reduced(premise), promise) for premise, promise in promises]
+        if _has_choice(compounds((index,))):
+            index = known.rewritten(index)
+        parts = [FALSE] if known.is_contradictory else settled
     return index, all_of((*variables.equations(names), *parts, *(implies(*p) for p in promises)))
 
 

@@ -5,12 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from symshape_solver.arithmetic import floor_divide, maximum, substitute, substitute_in
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import ONE, ZERO, Poly, symbol
+from symshape_solver import (
+    EVERYTHING,
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Budget,
+    Condition,
+    Facts,
+    Interval,
+    Poly,
+    all_of,
+    compare,
+    conjuncts,
+    floor_divide,
+    maximum,
+    substitute,
+    substitute_in,
+    symbol,
+)
 
 from ...analysis.questions.oracle import Oracle
 from ...analysis.trace.sites import (

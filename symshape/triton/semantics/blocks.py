@@ -5,9 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from symshape_solver.arithmetic import floor_divide, remainder, substitute, substitute_in
-from symshape_solver.conditions import Condition, compare
-from symshape_solver.poly import ONE, ZERO, Poly
+from symshape_solver import (
+    ONE,
+    ZERO,
+    Condition,
+    Poly,
+    compare,
+    floor_divide,
+    remainder,
+    substitute,
+    substitute_in,
+)
 
 from ...errors import InvalidError
 from .data import renamed

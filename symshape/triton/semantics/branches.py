@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of
+from symshape_solver import FALSE, TRUE, Condition, all_of, any_of
 
 from ...errors import InvalidError
 from . import operators

@@ -12,10 +12,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from symshape_solver.arithmetic import choose, floor_divide, maximum, minimum
-from symshape_solver.conditions import FALSE, TRUE, Condition, Relation, all_of, compare, conjuncts
-from symshape_solver.factors import divide
-from symshape_solver.poly import ZERO, Poly
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Condition,
+    Poly,
+    Relation,
+    all_of,
+    choose,
+    compare,
+    conjuncts,
+    divide,
+    floor_divide,
+    maximum,
+    minimum,
+)
 
 from .branches import assigned_by
 from .data import any_data, common_element, maybe_behind

@@ -10,10 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from symshape_solver.budget import Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of
-from symshape_solver.facts import Facts
-from symshape_solver.prover import satisfy
+from symshape_solver import FALSE, TRUE, Budget, Condition, Effort, Facts, all_of, satisfy
 
 from ...errors import LimitError
 
@@ -65,7 +62,7 @@ class Case:
         return self._settled[condition]
 
     def _rules_out(self, condition: Condition, budget: Budget) -> bool:
-        return satisfy(self.facts, condition, budget, cheaply=True, small=False).status == "unsat"
+        return satisfy(self.facts, condition, budget, Effort.CHEAP, small=False).status == "unsat"
 
     def is_at_least(self, version: Version) -> bool:
         newer = tuple(known for known in self.versions if known >= version)

@@ -6,9 +6,21 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, truth
-from symshape_solver.poly import ZERO, Poly, constant
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Condition,
+    Poly,
+    absolute,
+    all_of,
+    any_of,
+    choose,
+    compare,
+    constant,
+    floor_divide,
+    truth,
+)
 
 from ...analysis.trace.values import exact_result
 from ...errors import InvalidError, LimitError
@@ -119,7 +131,7 @@ def _exponential(r: Reading, op: str, x: Poly, y: Poly) -> Value:
     if op == "**":
         return _limited(r, op, x**exponent)
     scale = constant(2**exponent)
-    return _limited(r, op, x * scale if op == "<<" else arithmetic.floor_divide(x, scale))
+    return _limited(r, op, x * scale if op == "<<" else floor_divide(x, scale))
 
 
 def _limited(r: Reading, op: str, result: Poly | None) -> Value:
@@ -157,7 +169,7 @@ def unary(r: Reading, op: str, value: Value) -> Value:
         case _, Integer():
             number = value.number
             results = {"+": number, "-": -number, "~": -number - 1}
-            return Integer(arithmetic.absolute(number) if op == "abs" else results[op])
+            return Integer(absolute(number) if op == "abs" else results[op])
         case "+" | "-" | "abs", Real(real):
             return value if real is None else Real({"+": real, "-": -real, "abs": abs(real)}[op])
     raise InvalidError(f"`{op}` cannot take {described(value)}")
@@ -258,5 +270,5 @@ def next_power_of_2(size: Poly) -> Poly:
         return constant(1 << (size.constant - 1).bit_length() if size.constant > 0 else 0)
     result = constant(2 ** (_MAX_POWER + 1))
     for power in reversed(range(_MAX_POWER + 1)):
-        result = arithmetic.choose(compare(size, "<=", 2**power), constant(2**power), result)
-    return arithmetic.choose(compare(size, "<=", 0), ZERO, result)
+        result = choose(compare(size, "<=", 2**power), constant(2**power), result)
+    return choose(compare(size, "<=", 0), ZERO, result)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symshape_solver.arithmetic import substitute, substitute_in
-from symshape_solver.poly import ZERO, Poly, constant
+from symshape_solver import ZERO, Poly, constant, substitute, substitute_in
 
 from .dtypes import SOME_FLOAT, FloatType, Unstated
 from .reading import Reading

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from symshape_solver.conditions import TRUE, Condition
+from symshape_solver import TRUE, Condition
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from symshape_solver.conditions import TRUE, Condition, all_of, any_of
+from symshape_solver import TRUE, Condition, all_of, any_of
 
 from ...errors import InvalidError, LimitError, SymshapeError
 from ...ir.source import OPERATORS

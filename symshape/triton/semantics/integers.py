@@ -8,19 +8,24 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import (
+from symshape_solver import (
     FALSE,
     TRUE,
+    ZERO,
     Condition,
+    Interval,
+    Poly,
+    absolute,
     all_of,
     any_of,
+    choose,
     compare,
     conjuncts,
+    constant,
+    floor_divide,
+    remainder,
     within,
 )
-from symshape_solver.intervals import Interval
-from symshape_solver.poly import ZERO, Poly, constant
 
 from ...analysis.trace.values import exact_result
 from ...errors import InvalidError
@@ -132,7 +137,7 @@ def result(r: Reading, value: Poly, element: IntType, shape: Shape, hazards: Haz
 
 def _wrapped(value: Poly, element: IntType) -> Poly:
     low = element.span[0]
-    return arithmetic.remainder(value - low, constant(2**element.bits)) + low
+    return remainder(value - low, constant(2**element.bits)) + low
 
 
 def exact(r: Reading, value: Ints) -> Ints:
@@ -223,7 +228,7 @@ def _divided(r: Reading, op: str, dividend: Ints, divisor: Ints) -> Ints:
         value, hazards = checked.number if op == "//" else value, checked.hazards
     if (defined := r.settled(compare(y, "!=", 0))) is not TRUE:
         garbage = r.opaque(r.cause("a division by zero"), shape, span_of(element))
-        value = arithmetic.choose(defined, value, garbage)
+        value = choose(defined, value, garbage)
         hazards = (*hazards, Hazard("divisor", TRUE, y, r.position))
     return Ints(compare(value, "!=", 0) if element == BOOL else value, element, shape, hazards)
 
@@ -232,12 +237,12 @@ def _quotient(r: Reading, x: Poly, y: Poly) -> Poly:
     """Toward zero. It is of no use where y is 0."""
     if y == ZERO:
         return ZERO
-    down = arithmetic.floor_divide(x, y)
+    down = floor_divide(x, y)
     natural, positive = (r.settled(compare(operand, ">=", 0)) for operand in (x, y))
     agree = ~on_bools("^", natural, positive)
     if agree is TRUE:
         return down
-    return arithmetic.choose(agree, down, -arithmetic.floor_divide(-x, y))
+    return choose(agree, down, -floor_divide(-x, y))
 
 
 def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> Ints:
@@ -254,11 +259,11 @@ def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> 
 
     def by(bits: int) -> Poly:
         scale = constant(2**bits)
-        return x * scale if op == "<<" else arithmetic.floor_divide(x, scale)
+        return x * scale if op == "<<" else floor_divide(x, scale)
 
     shifted = by(int(most))
     for bits in reversed(range(int(least), int(most))):
-        shifted = arithmetic.choose(compare(count, "<=", bits), by(bits), shifted)
+        shifted = choose(compare(count, "<=", bits), by(bits), shifted)
     if op == "<<" or element == BOOL:
         return result(r, shifted, element, value.shape, value.hazards)
     return replace(value, value=shifted)
@@ -274,11 +279,7 @@ def _bitwise(r: Reading, op: str, a: Ints, b: Ints, shape: Shape) -> Poly:
                 here = exact_result(op, other.number, constant(known))
                 assert here is not None
                 is_first = known == low
-                value = (
-                    here
-                    if is_first
-                    else arithmetic.choose(compare(few.number, ">=", known), here, value)
-                )
+                value = here if is_first else choose(compare(few.number, ">=", known), here, value)
             return value
     natural, span = [high for low, high in spans if low >= 0], span_of(a.element)
     if op == "&" and natural:
@@ -294,7 +295,7 @@ def unary(r: Reading, op: str, value: Ints) -> Ints:
         return replace(test, value=~test.truth)
     if op == "abs":
         value = exact(r, value)
-        number = arithmetic.absolute(value.number)
+        number = absolute(value.number)
     else:
         number = {"+": value.number, "-": -value.number, "~": -value.number - 1}[op]
     return result(r, number, value.element, value.shape, value.hazards)
@@ -303,7 +304,7 @@ def unary(r: Reading, op: str, value: Ints) -> Ints:
 def chosen(holds: Condition, a: Poly, b: Poly) -> Poly:
     """What the two share stays outside the choice, where a loop can see it grow."""
     shared = Poly(tuple(term for term in a.terms if term in b.terms), 0)
-    return shared + arithmetic.choose(holds, a - shared, b - shared)
+    return shared + choose(holds, a - shared, b - shared)
 
 
 def hazards_of_choice(r: Reading, test: Ints, a: Hazards, b: Hazards) -> Hazards:

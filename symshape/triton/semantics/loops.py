@@ -6,9 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from symshape_solver.arithmetic import maximum
-from symshape_solver.conditions import TRUE, Condition, all_of, compare
-from symshape_solver.poly import ONE, ZERO, Poly, constant
+from symshape_solver import ONE, TRUE, ZERO, Condition, Poly, all_of, compare, constant, maximum
 
 from ...errors import InvalidError
 from . import integers

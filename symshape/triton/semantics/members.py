@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symshape_solver.conditions import TRUE
+from symshape_solver import TRUE
 
 from ...errors import InvalidError
 from . import blocks

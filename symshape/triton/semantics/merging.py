@@ -6,7 +6,7 @@ run time, and after one that it takes while compiling, the difference lives on.
 
 from __future__ import annotations
 
-from symshape_solver.conditions import FALSE, TRUE, all_of, any_of
+from symshape_solver import FALSE, TRUE, all_of, any_of
 
 from . import integers
 from .constexprs import same_element

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symshape_solver.arithmetic import choose
-from symshape_solver.conditions import TRUE, all_of, compare
+from symshape_solver import TRUE, all_of, choose, compare
 
 from ...errors import InvalidError
 from ...syntax.tree import COMPARISONS

@@ -5,9 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare
-from symshape_solver.intervals import EVERYTHING, Interval
-from symshape_solver.poly import ZERO, Poly
+from symshape_solver import (
+    EVERYTHING,
+    FALSE,
+    TRUE,
+    ZERO,
+    Condition,
+    Interval,
+    Poly,
+    all_of,
+    compare,
+)
 
 from ...errors import InvalidError
 from ...ir.expr import Position

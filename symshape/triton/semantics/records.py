@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from symshape_solver.conditions import Condition
-from symshape_solver.poly import Poly
+from symshape_solver import Condition, Poly
 
 from ...errors import InvalidError
 from ...ir.expr import Position

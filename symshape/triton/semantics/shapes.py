@@ -7,9 +7,7 @@ from functools import reduce
 from itertools import zip_longest
 from operator import mul
 
-from symshape_solver.atoms import Choice, Maximum, Quotient
-from symshape_solver.conditions import Condition, any_of, compare
-from symshape_solver.poly import ONE, Atom, Poly
+from symshape_solver import ONE, Atom, Choice, Condition, Maximum, Poly, Quotient, any_of, compare
 
 from ...errors import InvalidError
 from ...syntax.printer import show

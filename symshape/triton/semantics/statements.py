@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from symshape_solver.conditions import FALSE, all_of
+from symshape_solver import FALSE, all_of
 
 from ...errors import LimitError, SymshapeError
 from ...ir.source import OPERATORS

@@ -17,9 +17,17 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal, NamedTuple, NoReturn, Protocol
 
-from symshape_solver.arithmetic import indicator
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, nonzero, truth
-from symshape_solver.poly import Poly, constant
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    Condition,
+    Poly,
+    all_of,
+    constant,
+    indicator,
+    nonzero,
+    truth,
+)
 
 from ...ir.expr import Position
 from ...ir.source import Source

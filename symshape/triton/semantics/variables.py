@@ -6,20 +6,35 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from symshape_solver import arithmetic, intervals
-from symshape_solver.atoms import Quotient
-from symshape_solver.bounds import Bounds
-from symshape_solver.budget import Attempt, Budget
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, compare, conjuncts
-from symshape_solver.factors import divide, exact_quotient
-from symshape_solver.facts import Facts
-from symshape_solver.intervals import Interval
-from symshape_solver.learning import learn
-from symshape_solver.poly import ONE, ZERO, Poly, from_atom, symbol
-from symshape_solver.prover import search
-from symshape_solver.rewriting import proves, proves_by_interval
+from symshape_solver import (
+    FALSE,
+    INTERNAL,
+    ONE,
+    TRUE,
+    ZERO,
+    Budget,
+    Condition,
+    Effort,
+    Facts,
+    Interval,
+    Poly,
+    Quotient,
+    Reasoner,
+    all_of,
+    compare,
+    divide,
+    exact_quotient,
+    floor_divide,
+    from_atom,
+    hull,
+    remainder,
+    satisfy,
+    substitute,
+    substitute_in,
+    symbol,
+)
 
-_PREFIX = "#"  # no identifier has it
+_PREFIX = f"{INTERNAL}kernel "
 _SIGN_SHARE = 0.1  # of the budget
 
 
@@ -92,12 +107,11 @@ class Variables:
         self._ranges = dict(facts.ranges)
         self._sources = count()
         self._facts = facts
-        self.bounds = Bounds(self._ranges)
+        self.known = Reasoner.over(self._ranges, budget)
         self.grid = list(grid)
         self.programs = [self.new(Range(f"pid{n}", ZERO, size)) for n, size in enumerate(self.grid)]
         launched = (compare(*pair) for pair in zip(self.programs, "<<<", self.grid, strict=False))
-        with Attempt(budget):
-            self.bounds = learn(self.bounds, (*facts.conditions, *launched))
+        self.known = self.known.assuming((*facts.conditions, *launched))
 
     def new(self, meaning: Meaning) -> Poly:
         name = f"{_PREFIX}{len(self.meanings):06}"
@@ -177,13 +191,13 @@ class Variables:
         return whole + high, low
 
     def _divided(self, x: Poly, d: Poly) -> tuple[Poly, Poly]:
-        return self.digits(x, d) or (arithmetic.floor_divide(x, d), arithmetic.remainder(x, d))
+        return self.digits(x, d) or (floor_divide(x, d), remainder(x, d))
 
     def is_range(self, name: str) -> bool:
         return isinstance(self.meanings[name], Range)
 
     def _span(self, meaning: Meaning) -> Interval:
-        interval = self.bounds.interval
+        interval = self.known.interval
         match meaning:
             case Range(_, start, stop):
                 low, high = (stop + 1, start) if meaning.is_downward else (start, stop - 1)
@@ -195,7 +209,7 @@ class Variables:
                 )
             case Opaque(span=span):
                 pass
-        return intervals.hull(span, (span[0], span[0])) if span[0] > span[1] else span
+        return hull(span, (span[0], span[0])) if span[0] > span[1] else span
 
     def promises(self, name: str) -> list[Condition]:
         """What the user has promised of a value, where it is loaded."""
@@ -227,15 +241,15 @@ class Variables:
         for name in self.behind(parts):
             meaning = moved = self.meanings[name]
             if division := self.divisions.get(name):
-                x, d = (arithmetic.substitute(operand, values) for operand in division[:2])
+                x, d = (substitute(operand, values) for operand in division[:2])
                 if (x, d) != division[:2]:
                     values[name] = self._divided(x, d)[symbol(name) == division.remainder]
             elif isinstance(meaning, Read):
-                offset = arithmetic.substitute(meaning.offset, values)
-                when = arithmetic.substitute_in(meaning.when, values)
+                offset = substitute(meaning.offset, values)
+                when = substitute_in(meaning.when, values)
                 moved = meaning._replace(offset=offset, when=when)
             elif isinstance(meaning, Opaque):
-                indices = tuple(arithmetic.substitute(at, values) for at in meaning.indices)
+                indices = tuple(substitute(at, values) for at in meaning.indices)
                 moved = meaning._replace(indices=indices)
             if moved != meaning:
                 values[name] = self.named(moved)
@@ -243,7 +257,7 @@ class Variables:
 
     def interval(self, value: Poly) -> Interval:
         """The normal form spells `x % 4` as `x - 4*(x//4)`, which plain intervals do not see."""
-        low, high = self.bounds.interval(value)
+        low, high = self.known.interval(value)
         for (atom, *others), factor in reversed(value.terms):
             if isinstance(atom, Quotient) and not others and not atom.divisor.terms:
                 divisor = atom.divisor.constant
@@ -257,15 +271,11 @@ class Variables:
 
     def evident(self, condition: Condition) -> bool:
         """By intervals alone."""
-        return all(proves_by_interval(self.bounds, part) for part in conjuncts(condition))
+        return self.known.is_evident(condition)
 
     def rules_out(self, *conditions: Condition) -> bool:
         """Whether it is proved that they never hold together."""
-        if self.evident(~conditions[-1]):
-            return True
-        with Attempt(self.budget):
-            return learn(self.bounds, conditions).contradictory
-        return False
+        return self.evident(~conditions[-1]) or self.known.assuming(conditions).is_contradictory
 
     def settled(self, condition: Condition) -> Condition:
         """TRUE or FALSE if it is proved so in every program, and otherwise itself."""
@@ -273,12 +283,9 @@ class Variables:
             return TRUE
         if self.evident(~condition):
             return FALSE
-        with Attempt(self.budget):
-            if proves(self.bounds, condition):
-                return TRUE
-            if proves(self.bounds, ~condition):
-                return FALSE
-        return condition
+        if self.known.proves(condition):
+            return TRUE
+        return FALSE if self.known.proves(~condition) else condition
 
     def settled_on(self, path: Sequence[Condition], condition: Condition) -> Condition:
         """As `settled`, but for the programs and iterations on this path, and with more effort."""
@@ -290,7 +297,7 @@ class Variables:
         facts = self._facts.declaring({name: self._ranges[name] for name in names})
         fails = all_of((*running, *self.equations(names), *path, ~condition))
         share = self.budget if self.budget.spent else Budget(self.budget.timeout_ms * _SIGN_SHARE)
-        outcome = search(facts, fails, share, small=False)
+        outcome = satisfy(facts, fails, share, Effort.SEARCH | Effort.Z3, small=False)
         return TRUE if outcome.status == "unsat" else condition
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from symshape_solver.poly import ZERO, Poly
+from symshape_solver import ZERO, Poly
 
 from ...errors import InvalidError
 from .dtypes import FloatType, IntType

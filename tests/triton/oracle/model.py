@@ -7,8 +7,7 @@ from symshape.triton.checks.models import Models
 from symshape.triton.launch.live import Launcher, LiveKernel
 from symshape.triton.semantics.values import Integer
 from symshape.triton.semantics.variables import Read
-from symshape_solver.budget import Budget
-from symshape_solver.poly import Point
+from symshape_solver import Budget, Point
 
 _MAX_STEPS = 20_000
 _last = {}

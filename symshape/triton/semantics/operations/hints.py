@@ -5,9 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import gcd
 
-from symshape_solver.arithmetic import remainder
-from symshape_solver.conditions import FALSE, TRUE, Condition, all_of, any_of, compare, conjuncts
-from symshape_solver.poly import ZERO, Poly, constant
+from symshape_solver import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Condition,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    conjuncts,
+    constant,
+    remainder,
+)
 
 from ....errors import InvalidError
 from ..blocks import moved

@@ -6,8 +6,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from symshape_solver.conditions import all_of, any_of
-from symshape_solver.poly import Poly
+from symshape_solver import Poly, all_of, any_of
 
 from ....errors import InvalidError, LimitError
 from .. import constexprs

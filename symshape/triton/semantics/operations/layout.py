@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from symshape_solver.conditions import compare
-from symshape_solver.poly import ONE, ZERO
+from symshape_solver import ONE, ZERO, compare
 
 from ....errors import InvalidError
 from .. import blocks

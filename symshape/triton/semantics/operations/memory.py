@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symshape_solver.arithmetic import indicator
-from symshape_solver.conditions import TRUE, all_of, compare
-from symshape_solver.poly import constant
+from symshape_solver import TRUE, all_of, compare, constant, indicator
 
 from ....errors import InvalidError
 from .. import integers

@@ -5,9 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import product
 
-from symshape_solver import arithmetic
-from symshape_solver.conditions import nonzero
-from symshape_solver.poly import ONE, ZERO, Atom, Poly, constant, total
+from symshape_solver import (
+    ONE,
+    ZERO,
+    Atom,
+    Poly,
+    constant,
+    floor_divide,
+    maximum,
+    minimum,
+    nonzero,
+    total,
+)
 
 from .. import integers
 from ..blocks import axis_of, moved
@@ -120,7 +129,7 @@ def sum_of(
     if lanes := whole.all_lanes():
         number = total(lanes)
     elif corners := whole.corners():
-        number = arithmetic.floor_divide(total(corners) * whole.count, constant(2))
+        number = floor_divide(total(corners) * whole.count, constant(2))
     else:
         span = r.variables.interval(whole.count * block.number)
         is_data = r.variables.speaks_of_data(block.value)
@@ -165,8 +174,8 @@ def _extremum(name: str, pick: Callable[[Sequence[Poly]], Poly]) -> None:
         return index_of(_Reduction(r, f"arg{name}", input, axis, keep_dims))
 
 
-_extremum("max", arithmetic.maximum)
-_extremum("min", arithmetic.minimum)
+_extremum("max", maximum)
+_extremum("min", minimum)
 
 
 @row("tl.cumsum", on_unknown="total", is_method=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from symshape_solver.conditions import truth
+from symshape_solver import truth
 
 from .. import integers
 from ..constexprs import same_element

@@ -1,4 +1,4 @@
-"""A change of variables that gives back the digits that the normal form has expanded.
+"""A problem for the searches, and a change of variables that gives back its digits.
 
 With `x = m*q + r` for new symbols q and r, and `0 <= r < m`, the index `x//m*ld + x % m` is plainly
 `q*ld + r`. Where the digits already have symbols and that equation is given, x is just replaced.
@@ -10,17 +10,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
-from .arithmetic import substitute, substitute_in
-from .atoms import Quotient, compounds_in
-from .bounds import Bounds
-from .conditions import Condition, all_of, compare, conjuncts, nonzero, relations, within
-from .intervals import Interval
-from .learning import learn
-from .poly import Atom, Point, Poly, from_atom, symbol
-from .rewriting import proves, proves_by_interval, rebuild
+from ..bounds.intervals import Interval, within
+from ..bounds.learning import learn
+from ..bounds.rewriting import proves, proves_by_interval, rebuild
+from ..bounds.table import Bounds
+from ..terms.arithmetic import substitute, substitute_in
+from ..terms.atoms import Quotient, compounds_in
+from ..terms.conditions import Condition, all_of, compare, conjuncts, nonzero, relations
+from ..terms.poly import INTERNAL, Atom, Point, Poly, from_atom, symbol
+from .elimination import is_linear
 
 _MAX_CHANGES = 12
-_NEW = "\v"  # not printable, so it starts no name of the user's
 
 
 class Problem:
@@ -29,7 +29,14 @@ class Problem:
     def __init__(self, ranges: Mapping[str, Interval], conditions: Sequence[Condition]) -> None:
         self.ranges, self.conditions = ranges, conditions
         self._names = list(ranges)
+        self._is_linear: bool | None = None
         self._changed: dict[str, Poly] = {}
+
+    @property
+    def is_linear(self) -> bool:
+        if self._is_linear is None:
+            self._is_linear = is_linear(self.conditions)
+        return self._is_linear
 
     def original(self, point: Point) -> Point:
         if not self._changed:
@@ -37,7 +44,7 @@ class Problem:
         return Point({n: self._changed.get(n, symbol(n)).evaluate(point) for n in self._names})
 
     def in_digits(self) -> Problem:
-        """Itself, if there is nothing to change."""
+        """Return the problem in digits, or this same problem if nothing would change."""
         parts = conjuncts(all_of(self.conditions))
         tests = [nonzero(atom.divisor) for atom in _divisions(parts)]
         box = Bounds(self.ranges)
@@ -81,7 +88,7 @@ class Problem:
         if not (names := [name for name in _solvable(numerator) if name not in divisor.symbols]):
             return
         name, ranges = names[-1], dict(self.ranges)
-        q, r = (f"{_NEW}{role} {number}" for role in ("quotient", "remainder"))
+        q, r = (f"{INTERNAL}{role} {number}" for role in ("quotient", "remainder"))
         natural = compare(numerator, ">=", 0)
         least = 0 if proves(bounds, natural) else -inf
         implied = (nonzero(divisor), *[natural] * (least == 0))
@@ -102,7 +109,7 @@ class Problem:
 
 
 def _divisions(conditions: Iterable[Condition]) -> list[Quotient]:
-    """Those by a symbol, the innermost first."""
+    """List the quotients by a symbol, the innermost first."""
     return [a for a in compounds_in(conditions) if isinstance(a, Quotient) and a.divisor.terms]
 
 

@@ -1,12 +1,16 @@
-"""Refute facts by cases: split an `or`, a maximum, a conditional or a residue; learn each."""
+"""Refutes a goal by cases: it splits an `or`, a maximum, a conditional or a residue.
 
-from .arithmetic import remainder
-from .atoms import Choice, Maximum, Quotient, compounds, compounds_in
-from .bounds import Bounds
-from .conditions import Condition, Junction, all_of, compare, conjuncts, relations
+`max(a, b) + min(a, b) != a + b` splits into `a >= b` and `b >= a`. Once either is learned, the goal
+is `0 != 0`.
+"""
+
+from ..terms.arithmetic import remainder
+from ..terms.atoms import Choice, Maximum, Quotient, compounds, compounds_in
+from ..terms.conditions import Condition, Junction, all_of, compare, conjuncts, relations
+from ..terms.poly import from_atom
 from .learning import learn
-from .poly import from_atom
 from .rewriting import rebuild, reduce, rewrite
+from .table import Bounds
 
 _BRANCHES = 24
 _MAX_RESIDUES = 6

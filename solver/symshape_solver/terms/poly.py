@@ -18,7 +18,7 @@ from math import gcd
 from operator import itemgetter
 from typing import NamedTuple, Self
 
-from .errors import LimitError
+from ..errors import LimitError
 
 MAX_BITS = 1000
 MAX_DEGREE = 512
@@ -26,7 +26,9 @@ MAX_TERMS = 20_000
 MAX_PRODUCT_WORK = 400_000  # pairs of terms, times the degree
 MAX_MEMO = 300  # atoms that long-lived points and bounds remember between questions
 
-COMPOUND_PREFIX = "\x7f"  # not printable, so no symbol's name starts with it
+# No user's symbol may start with either of these.
+INTERNAL = "#internal "  # starts the name of a symbol that symshape makes for itself
+COMPOUND = "~atom "  # starts the other atoms, which then sort after the symbols
 
 
 class Atom(str):
@@ -68,11 +70,14 @@ class Point(dict[str, int]):
         value = self[atom] = atom.evaluate(self)
         return value
 
+    def of_symbols(self) -> dict[str, int]:
+        return {name: value for name, value in self.items() if not name.startswith(COMPOUND)}
+
     def trim(self, symbols: int) -> None:
         """Forget the other atoms if they have piled up. Any thread can compute one again."""
         if len(self) > symbols + MAX_MEMO:
             for atom in list(self):
-                if atom.startswith(COMPOUND_PREFIX):
+                if atom.startswith(COMPOUND):
                     self.pop(atom, None)
 
 
@@ -159,7 +164,7 @@ class Poly(NamedTuple):
         return Poly(tuple([(m, c * factor) for m, c in self.terms]), self.constant * factor)
 
     def checked(self) -> Poly:
-        """Itself, unless a coefficient is past the limit."""
+        """Return the polynomial, or raise `LimitError` if a coefficient is too wide."""
         widest = self.constant.bit_length()
         for _, c in self.terms:
             if c.bit_length() > widest:
@@ -224,7 +229,7 @@ class Poly(NamedTuple):
 
     @property
     def degree(self) -> int:
-        """Counted through the atoms, so that it limits the size of every value."""
+        """The degree counts through the atoms, so that it limits the size of every value."""
         highest = 0
         for monomial, _ in self.terms:
             degree = 0
@@ -279,5 +284,5 @@ def total(parts: Iterable[Poly]) -> Poly:
 
 @lru_cache(maxsize=2048)
 def product(left: Poly, right: Poly) -> Poly:
-    """Checked against the limits, and remembered: a model multiplies the same few sizes."""
+    """Multiply within the limits. Results are cached, since a model has the same few sizes."""
     return (left * right).checked()

@@ -1,4 +1,4 @@
-"""Stages 5 and 6: the only module that imports z3, and imported only when one of them runs.
+"""The only module that imports z3. It is itself imported only when a question needs z3.
 
 Each call has a context of its own. Contexts are not thread-safe, and a reused solver's answers
 depend on what it was asked before.
@@ -9,14 +9,15 @@ from typing import Literal
 
 import z3
 
-from .budget import Budget
-from .conditions import Condition, all_of, compare
-from .intervals import Interval, nearest_zero
-from .poly import Point, symbol
+from ..bounds.intervals import Interval, nearest_zero, within
+from ..budget import Budget
+from ..search.minimising import minimise
+from ..terms.conditions import Condition, all_of
+from ..terms.poly import Point, symbol
 from .smtlib import Script
 
 _SHRINKING_SHARE = 0.01
-_MAX_SHRINKING_ROUNDS = 8
+_MAX_SHRINKING_ROUNDS = 10
 
 
 class Session:
@@ -59,24 +60,19 @@ class Session:
         )
 
     def shrink(self, witness: Point, is_witness: Callable[[Point], bool]) -> Point:
-        """A witness in about the smallest box around the ranges' corner."""
+        """Return a witness in about the smallest box around the corner of the ranges."""
         corner = {name: nearest_zero(span) for name, span in self._ranges.items()}
-        empty = 0
-        for _ in range(_MAX_SHRINKING_ROUNDS):
-            radius = max((abs(witness[name] - corner[name]) for name in corner), default=0)
-            if radius <= empty + 1:
-                break
-            trial = min((empty + radius) // 2, 16 * empty + 4)
-            box = all_of(
-                compare(symbol(name) * way, "<=", centre * way + trial)
-                for name, centre in corner.items()
-                for way in (1, -1)
-            )
+
+        def radius(point: Point) -> int:
+            return max((abs(point[name] - corner[name]) for name in corner), default=0)
+
+        def inside(limit: int) -> Point | None:
+            spans = ((symbol(name), (at - limit, at + limit)) for name, at in corner.items())
+            box = all_of(end for span in spans for end in within(*span))
             self._solver.push()
             self._solver.from_string(f"(assert {self._script.condition(box)})")
-            if self.check(_SHRINKING_SHARE) == "sat" and is_witness(smaller := self.point()):
-                witness = smaller
-            else:
-                empty = trial
+            found = self.point() if self.check(_SHRINKING_SHARE) == "sat" else None
             self._solver.pop()
-        return witness
+            return found if found is not None and is_witness(found) else None
+
+        return minimise(witness, radius, inside, least=1, tries=_MAX_SHRINKING_ROUNDS)

@@ -1,19 +1,23 @@
-"""Rewrite polynomials and decide conditions with what the bounds know.
+"""Rewrites polynomials and decides conditions with what the bounds know.
+
+Given `0 <= j < ld`, `(i*ld + j)//ld` is `i`, and `max(j, ld)` is `ld`.
 
 Every result has its input's value at each point that satisfies the facts.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import gcd
 
-from .arithmetic import choose, floor_divide, maximum, merge_nested_quotient
-from .atoms import Choice, Compound, Maximum, Quotient
-from .bounds import Bounds
-from .budget import checkpoint
-from .conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
-from .elimination import is_nonnegative
-from .factors import content, divide, primitive
-from .poly import ONE, ZERO, Atom, Poly, constant, from_atom
+from ..budget import checkpoint
+from ..terms.arithmetic import choose, floor_divide, maximum, merge_nested_quotient
+from ..terms.atoms import Choice, Compound, Maximum, Quotient
+from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
+from ..terms.digits import split_digits
+from ..terms.factors import content, divide, primitive
+from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom
+from .signs import is_nonnegative
+from .table import Bounds
 
 _MAX_OPTIONS_COMPARED = 12
 
@@ -30,20 +34,20 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
         return quantifier(proves(bounds, part) for part in condition.parts)
     rewritten = rewrite_relation(bounds, condition)
     if isinstance(rewritten, Relation):
-        return proves_as_written(bounds, rewritten, patient=True)
+        return proves_as_written(bounds, rewritten, thorough=True)
     return rewritten is TRUE
 
 
-def proves_as_written(bounds: Bounds, relation: Relation, *, patient: bool = False) -> bool:
+def proves_as_written(bounds: Bounds, relation: Relation, *, thorough: bool = False) -> bool:
     checkpoint()
     op, poly = relation
     if op == ">=":
-        return is_nonnegative(bounds, poly, patient=patient)
+        return is_nonnegative(bounds, poly, thorough=thorough)
     if relation in bounds.known:
         return True
     if op == "==":
-        return all(is_nonnegative(bounds, side, patient=patient) for side in (poly, -poly))
-    return any(is_nonnegative(bounds, side - 1, patient=patient) for side in (poly, -poly))
+        return all(is_nonnegative(bounds, side, thorough=thorough) for side in (poly, -poly))
+    return any(is_nonnegative(bounds, side - 1, thorough=thorough) for side in (poly, -poly))
 
 
 def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:
@@ -150,28 +154,18 @@ def _quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
 
 
 def _reduced_quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
-    """For a positive divisor."""
+    """The divisor must be positive."""
     if numerator.terms or divisor.terms:
         for radix in _radices(numerator, divisor):
-            high = leading_digit(bounds, numerator, radix)
-            if high is not None:  # (g*x + r)//(g*d) == x//d, for 0 <= r < g
-                return _reduced_quotient(bounds, high, divide(divisor, radix)[0])
+            # (g*x + r)//(g*d) == x//d, for 0 <= r < g
+            if digits := split_digits(numerator, radix, partial(is_nonnegative, bounds)):
+                return _reduced_quotient(bounds, digits[0], divide(divisor, radix)[0])
     if divisor.terms:
         if merged := merge_nested_quotient(numerator, divisor):
             return merged
         if numerator.terms and numerator.terms[-1][1] < 0:  # x//d == -1 - (-1 - x)//d
             return -floor_divide(-numerator - 1, divisor) - 1
     return floor_divide(numerator, divisor)
-
-
-def leading_digit(bounds: Bounds, poly: Poly, radix: Poly) -> Poly | None:
-    """x, if `poly == radix*x + r` with `0 <= r < radix` provable."""
-    high, low = divide(poly, radix)
-    if not is_nonnegative(bounds, low):
-        high, low = high - 1, low + radix
-        if not is_nonnegative(bounds, low):
-            return None
-    return high if is_nonnegative(bounds, radix - 1 - low) else None
 
 
 def _radices(numerator: Poly, divisor: Poly) -> Iterator[Poly]:

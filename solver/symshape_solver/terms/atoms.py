@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Self
 
+from ..errors import LimitError
 from .conditions import (
     MAX_DEPTH,
     Condition,
@@ -22,8 +23,7 @@ from .conditions import (
     relations,
     zero,
 )
-from .errors import LimitError
-from .poly import COMPOUND_PREFIX, Atom, Point, Poly, from_atom
+from .poly import COMPOUND, Atom, Point, Poly, from_atom
 
 
 class Compound(Atom):
@@ -39,7 +39,7 @@ class Compound(Atom):
             raise LimitError(f"divisions, maxima and conditionals nest more than {MAX_DEPTH} deep")
         spelling = "\1".join([cls.__name__, shape, *map(_spelling, operands)])
         digest = blake2b(spelling.encode(), digest_size=16).hexdigest()
-        self = str.__new__(cls, f"{COMPOUND_PREFIX}{depth:03}{digest}")
+        self = str.__new__(cls, f"{COMPOUND}{depth:03}{digest}")
         self.operands = operands
         self.depth = depth
         self.degree = max(1, *[operand.degree for operand in operands])
@@ -156,6 +156,7 @@ def own_definition(atom: Compound) -> Condition:
 
 
 def _spelling(poly: Poly) -> str:
+    """Names are printable, so these separators keep different polynomials apart."""
     return "\2".join(["\3".join([hex(c), *monomial]) for monomial, c in poly.all_terms()])
 
 

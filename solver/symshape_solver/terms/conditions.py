@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from .errors import LimitError
-from .intervals import Interval
+from ..errors import LimitError
 from .poly import Point, Poly, Terms
 
 MAX_DEPTH = 100
@@ -119,11 +118,6 @@ def compare(left: Poly, op: str, right: Poly | int) -> Condition:
     else:
         difference = -left + right if isinstance(right, int) else right - left
     return nonnegative(difference if op[-1] == "=" else difference - 1)
-
-
-def within(poly: Poly, span: Interval) -> list[Condition]:
-    ends = zip((">=", "<="), span, strict=True)
-    return [compare(poly, op, end) for op, end in ends if isinstance(end, int)]
 
 
 def all_of(parts: Iterable[Condition]) -> Condition:

@@ -1,9 +1,11 @@
-"""Decide a small problem by Fourier-Motzkin elimination, with each monomial as one unknown.
+"""Decides a small problem by Fourier-Motzkin elimination, with each monomial as one unknown.
 
 A row `(a, b, ..., c)` stands for `a*x + b*y + ... + c`. Equations are solved away. Then each
 unknown is removed by adding its lower bounds to its upper ones, rounded as integers allow. If
 no contradiction is left, the unknowns get values in the reverse order, each as near 0 as it can
 be. Where those values miss an integer or break an `or`, the problem is split in cases.
+
+`2*x >= y + 1` and `y >= 2*x` add up to `0 >= 1` when x is removed, so they have no solution.
 
 Forgetting what a product means only adds solutions, so "none" is always a proof.
 """
@@ -12,12 +14,12 @@ from collections.abc import Iterator, Sequence
 from math import gcd, inf
 from operator import mul
 
-from .atoms import Quotient, compounds, compounds_in, own_definition
-from .bounds import Bounds
-from .budget import checkpoint
-from .conditions import Condition, Relation, conjuncts, relations
-from .intervals import nearest_zero
-from .poly import Monomial, Poly
+from ..bounds.intervals import nearest_zero
+from ..bounds.table import Bounds
+from ..budget import checkpoint
+from ..terms.atoms import Quotient, compounds, compounds_in, own_definition
+from ..terms.conditions import Condition, Relation, conjuncts, relations
+from ..terms.poly import Monomial, Poly
 
 Row = tuple[int, ...]
 Values = list[int]  # of the unknowns, and then 1
@@ -32,7 +34,7 @@ class GaveUp(Exception):
 
 
 def is_linear(conditions: Sequence[Condition]) -> bool:
-    """Whether `solve` forgets nothing of them."""
+    """Tell whether the conditions have no product, and no quotient by a symbol."""
     polys = [relation.poly for condition in conditions for relation in relations(condition)]
     for atom in compounds(polys):
         if isinstance(atom, Quotient) and atom.divisor.terms:

@@ -1,4 +1,7 @@
-"""Turn facts into bounds: tighten intervals, substitute equalities, index inequalities.
+"""Turns facts into bounds: it tightens intervals, substitutes equalities and indexes inequalities.
+
+A fact may have consequences, which are learned in turn. `n//4 >= 2` gives `n >= 8`, and a later
+`k > n` then gives `k >= 9`.
 
 Learning is a left fold, so extending the bounds of some facts by one more gives exactly the bounds
 of the longer list. Whatever is recorded follows from the facts; a fact may be recorded in part.
@@ -6,14 +9,13 @@ of the longer list. Whatever is recorded follows from the facts; a fact may be r
 
 from collections import deque
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from math import inf
 
-from . import intervals
-from .atoms import Compound, Maximum, Quotient
-from .bounds import Bounds, span_key
-from .budget import Attempt, checkpoint
-from .conditions import (
+from ..budget import Attempt, checkpoint
+from ..terms.atoms import Compound, Maximum, Quotient
+from ..terms.conditions import (
     FALSE,
     Condition,
     Junction,
@@ -22,14 +24,16 @@ from .conditions import (
     conjuncts,
     nonnegative,
     nonzero,
-    within,
     zero,
 )
-from .elimination import is_nonnegative
-from .factors import content, divide, primitive, strides
-from .intervals import EVERYTHING, Interval
-from .poly import Atom, Poly, Terms, from_atom
+from ..terms.digits import split_digits
+from ..terms.factors import content, primitive, strides
+from ..terms.poly import Atom, Poly, Terms, from_atom
+from . import intervals
+from .intervals import EVERYTHING, Interval, within
 from .rewriting import proves_as_written, reduce, rewrite_relation
+from .signs import is_nonnegative
+from .table import Bounds, span_key
 
 _CONSEQUENCES_A_FACT = 40
 _CONSEQUENCES_A_SYMBOL = 4
@@ -192,12 +196,8 @@ def _digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
         return []
     positive = (stride for stride in strides(poly) if bounds.interval(stride)[0] >= 1)
     for radix in islice(positive, _MAX_RADICES):
-        high, low = divide(poly, radix)
-        for carry in (0, 1, -1):
-            rest = low - radix * carry
-            below = is_nonnegative(bounds, radix - 1 - rest)
-            if below and is_nonnegative(bounds, radix - 1 + rest):
-                return [zero(high + carry), zero(rest)]
+        if digits := split_digits(poly, radix, partial(is_nonnegative, bounds), signed=True):
+            return [zero(digit) for digit in digits]
     return []
 
 

@@ -1,6 +1,7 @@
-"""Stage 1: `//`, `%`, `max`, `min` and conditionals, reduced by rules that need no facts.
+"""Builds `//`, `%`, `max`, `min` and conditionals in normal form, by rules that need no facts.
 
-Every rule keeps the value wherever the divisor is not zero.
+`x % y` is `x - y*(x//y)`, and a quotient gives up every whole multiple of its divisor. So
+`(8*k + n + 9)//8` is `k + 1 + (n + 1)//8`. Every rule keeps the value where the divisor is not 0.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,9 +1,12 @@
-"""Stage 4: look for a small point at which some conditions hold.
+"""Looks for a small point at which some conditions hold.
 
 Symbols get their values in order, each from zero outwards, and a condition is tested as soon as its
 last symbol has one. A failed test often shows how far that symbol must move. Partial points wait in
 a queue by the number of values passed over so far, so no symbol runs off before the others have
-been varied. Finding nothing proves nothing.
+been varied.
+
+For `3*n + k == 100` with both at least 1, it sets n to 1 and tries k at 1. The test misses by 96,
+and k's coefficient is 1, so k jumps to 97. Finding nothing proves nothing.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,18 +14,18 @@ from heapq import heappop, heappush
 from itertools import count
 from math import inf
 
-from . import intervals
-from .bounds import Bounds
-from .budget import checkpoint
-from .conditions import Condition, Relation, conjuncts
-from .intervals import Interval
-from .poly import COMPOUND_PREFIX, Point, Poly, symbol
-from .rewriting import rewrite
+from ..bounds import intervals
+from ..bounds.intervals import End, Interval
+from ..bounds.rewriting import rewrite
+from ..bounds.table import Bounds
+from ..budget import checkpoint
+from ..terms.conditions import Condition, Relation, conjuncts
+from ..terms.poly import Point, Poly, symbol
+from .minimising import reset_to_corner
 
-_MAX_POLISHED = 16
 _MAX_REVISITED = 200  # of the last symbols; each waiting one holds a copy of the point so far
 _FAR = 2**72
-_RUNAWAY = 2**32
+_DIVERGENCE = 2**32
 
 
 def find_point(
@@ -60,23 +63,12 @@ def find_point(
         for point in source:
             if point is not None:
                 if 1 - back == len(names):
-                    return polished(point, corner, conditions)
+                    return reset_to_corner(point, corner, conditions)
                 heappush(queue, (passed_over, back - 1, next(arrival), trials(1 - back, point)))
             if point is None or len(names) + back <= _MAX_REVISITED:
                 heappush(queue, (passed_over + 1, back, next(arrival), source))
             break
     return None
-
-
-def polished(point: Point, corner: Point, conditions: Sequence[Condition]) -> Point:
-    """Move each symbol back to the corner where it turns out not to matter."""
-    values = {name: value for name, value in point.items() if not name.startswith(COMPOUND_PREFIX)}
-    for name in [name for name in values if values[name] != corner[name]][:_MAX_POLISHED]:
-        trial = Point(values)
-        trial[name] = corner[name]
-        if all(condition.evaluate(trial) for condition in conditions):
-            values[name] = corner[name]
-    return Point(values)
 
 
 def _span(bounds: Bounds, name: str) -> Interval:
@@ -110,7 +102,7 @@ def _trials(
 class _Ray:
     """The points reached by moving one symbol in one direction."""
 
-    def __init__(self, partial: Point, name: str, start: int, way: int, end: float) -> None:
+    def __init__(self, partial: Point, name: str, start: int, way: int, end: End) -> None:
         self.partial, self.name, self.start, self.way, self.end = partial, name, start, way, end
 
     def at(self, distance: int) -> Point:
@@ -118,7 +110,7 @@ class _Ray:
         point[self.name] = self.start + self.way * distance
         return point
 
-    def distance(self, failed: Condition, here: Point) -> float:
+    def distance(self, failed: Condition, here: Point) -> End:
         """How far to move before a condition that fails here may hold."""
         if not isinstance(failed, Relation):
             jumps = [self.distance(part, here) for part in failed.parts if not part.evaluate(here)]
@@ -133,7 +125,7 @@ class _Ray:
             return 1 if slope else inf
         return -(value // slope) if slope * value < 0 else inf
 
-    def _sign_change(self, poly: Poly, value: int) -> float:
+    def _sign_change(self, poly: Poly, value: int) -> End:
         """Gallop, then bisect, to where the polynomial reaches 0. This guesses it is monotone."""
 
         def reached(distance: int) -> bool:
@@ -141,8 +133,8 @@ class _Ray:
 
         farthest = _FAR if abs(self.end) == inf else abs(int(self.end) - self.start)
         far_value = poly.evaluate(self.at(farthest))
-        if far_value * value > 0:  # if it only runs away from 0, this way is hopeless
-            return inf if abs(far_value) > abs(value) + _RUNAWAY else 1
+        if far_value * value > 0:  # if it only moves away from 0, this direction has no solution
+            return inf if abs(far_value) > abs(value) + _DIVERGENCE else 1
         before, after = 0, 1
         while after < farthest and not reached(after):
             before, after = after, after * 4

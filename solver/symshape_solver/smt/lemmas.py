@@ -1,4 +1,4 @@
-"""Stage 5's lemmas: true statements that let a linear solver relate products.
+"""Lemmas: true statements that let a linear solver relate products.
 
 With each monomial an opaque integer, `i*ld + j == k*ld + l` says nothing. Read in the radix `ld` it
 is `ld*(i - k) + (j - l) == 0`, and `ld*(i - k)` is at least `ld`, 0, or at most `-ld`, by the sign
@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 from math import gcd
 
-from .atoms import Quotient, compounds_in, own_definition
-from .bounds import Bounds
-from .budget import checkpoint
-from .conditions import Condition, any_of, compare, relations
-from .factors import divide, primitive
-from .poly import Poly, from_atom
+from ..bounds.table import Bounds
+from ..budget import checkpoint
+from ..terms.atoms import Quotient, compounds_in, own_definition
+from ..terms.conditions import Condition, any_of, compare, relations
+from ..terms.factors import divide, primitive
+from ..terms.poly import Poly, from_atom
 
 _MAX_PRODUCTS = 160
 _MAX_DIFFERENCES = 40
@@ -24,7 +24,7 @@ _DIGITS = (0, 1, -1, 2, -2)
 
 
 def lemmas(bounds: Bounds, conditions: Sequence[Condition]) -> list[Condition]:
-    """For conditions in order of importance."""
+    """The conditions must come in order of importance, since the number of lemmas is limited."""
     definitions = [
         own_definition(atom)
         for atom in compounds_in(conditions)

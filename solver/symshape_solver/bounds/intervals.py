@@ -1,8 +1,13 @@
-"""Arithmetic on closed intervals of integers. An open end is infinite; a finite end is an int."""
+"""Arithmetic on closed intervals of integers."""
 
 from math import inf
 
-Interval = tuple[float, float]
+from ..terms.conditions import Condition, compare
+from ..terms.poly import Poly
+
+# A finite end is an exact int of any width. The only floats are `inf` and `-inf`, for open ends.
+End = int | float
+Interval = tuple[End, End]
 
 EVERYTHING: Interval = (-inf, inf)
 
@@ -16,7 +21,7 @@ def hull(a: Interval, b: Interval) -> Interval:
 
 
 def scaled(a: Interval, factor: int) -> Interval:
-    """For a factor other than 0."""
+    """The factor must not be 0."""
     return (a[0] * factor, a[1] * factor) if factor > 0 else (a[1] * factor, a[0] * factor)
 
 
@@ -37,7 +42,7 @@ def power(a: Interval, exponent: int) -> Interval:
 def quotient(a: Interval, b: Interval) -> Interval:
     """The values of `x // y`, which is 0 where y is."""
     # With the divisor's sign fixed, the quotient is monotone in each operand.
-    values: list[float] = [0] if b[0] <= 0 <= b[1] else []
+    values: list[End] = [0] if b[0] <= 0 <= b[1] else []
     if b[1] >= 1:
         values += [_floor(x, y) for x in a for y in (max(b[0], 1), b[1])]
     if b[0] <= -1:
@@ -45,7 +50,7 @@ def quotient(a: Interval, b: Interval) -> Interval:
     return min(values, default=0), max(values, default=0)
 
 
-def _floor(x: float, y: float) -> float:
+def _floor(x: End, y: End) -> End:
     """`x // y` for y > 0, as a limit where either is infinite."""
     if abs(x) == inf:
         return x
@@ -56,3 +61,8 @@ def _floor(x: float, y: float) -> float:
 
 def nearest_zero(a: Interval) -> int:
     return int(a[0]) if a[0] > 0 else int(a[1]) if a[1] < 0 else 0
+
+
+def within(poly: Poly, span: Interval) -> list[Condition]:
+    ends = zip((">=", "<="), span, strict=True)
+    return [compare(poly, op, end) for op, end in ends if isinstance(end, int)]

@@ -1,7 +1,7 @@
-"""Stage 3 starts here: what is known of the atoms, and the intervals that follow from it.
+"""The table of what is known of the atoms, and the intervals that follow from it.
 
-`learning.py` fills a `Bounds` from facts, and it never changes after that. `elimination.py` and
-`rewriting.py` reason with it.
+For `n >= 8`, `i < n` and `k == 2*n`, it has the span `8..` for n, the inequality `n - i - 1` under
+both i and n, and the value `2*n` for k. `learning.py` fills it, and it never changes after that.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from math import inf
 
+from ..terms.atoms import Choice, Maximum, Quotient
+from ..terms.conditions import Condition
+from ..terms.poly import MAX_MEMO, Atom, Monomial, Point, Poly, Terms
 from . import intervals
-from .atoms import Choice, Maximum, Quotient
-from .conditions import Condition
-from .intervals import EVERYTHING, Interval
-from .poly import MAX_MEMO, Atom, Monomial, Point, Poly, Terms
+from .intervals import EVERYTHING, End, Interval
 
 _MAX_SHIFTED_DEGREE = 10  # a monomial of this degree shifts into 2**degree others
 
@@ -40,7 +40,7 @@ class Bounds:
     rewrite_memo: dict[Atom, Poly | None] = field(default_factory=dict)
 
     def copy(self) -> Bounds:
-        """A copy to learn more in."""
+        """Return a copy, in which more can be learned."""
         return Bounds(
             self.ranges,
             self.samples,
@@ -63,7 +63,7 @@ class Bounds:
                 sample.trim(len(self.ranges))
 
     def fails_at_a_sample(self, poly: Poly) -> bool:
-        """Whether it is negative at one."""
+        """Tell whether the polynomial is negative at some point that satisfies the facts."""
         for sample in self.samples:  # noqa: SIM110 - `any` is slower, and this is the hottest loop
             if poly.evaluate(sample) < 0:
                 return True
@@ -72,8 +72,8 @@ class Bounds:
     def interval(self, poly: Poly) -> Interval:
         """Plain interval arithmetic, narrowed by any fact on the very same terms."""
         memo = self.interval_memo
-        low: float = poly.constant
-        high: float = poly.constant
+        low: End = poly.constant
+        high: End = poly.constant
         for monomial, c in poly.terms:
             bottom, top = memo.get(monomial) or self.monomial_interval(monomial)
             if c > 0:
@@ -118,14 +118,14 @@ class Bounds:
                 return intervals.hull(self.interval(atom.then), self.interval(atom.otherwise))
         return self.ranges.get(atom, EVERYTHING)
 
-    def lower(self, poly: Poly) -> float:
+    def lower(self, poly: Poly) -> End:
         """The better of the interval's low end and the shifted bound."""
         low = self.interval(poly)[0]
         if low >= 0 or len(poly.terms) < 2:
             return low
         return max(low, self.shifted_lower(poly))
 
-    def shifted_lower(self, poly: Poly) -> float:
+    def shifted_lower(self, poly: Poly) -> End:
         """Measure each atom from an end of its interval, expand, and read off the signs.
 
         With n >= 2 and k >= 1, `n*k - 2*k` is `(n' + 2)*(k' + 1) - 2*(k' + 1) = n'*k' + n'`, which
@@ -133,10 +133,10 @@ class Bounds:
         """
         if not 1 < max(len(monomial) for monomial, _ in poly.terms) <= _MAX_SHIFTED_DEGREE:
             return -inf
-        shifted: dict[Monomial, float] = {(): poly.constant}
-        widths: dict[Atom, float] = {}
+        shifted: dict[Monomial, End] = {(): poly.constant}
+        widths: dict[Atom, End] = {}
         for monomial, c in poly.terms:
-            expansion: list[tuple[Monomial, float]] = [((), c)]
+            expansion: list[tuple[Monomial, End]] = [((), c)]
             for atom in monomial:
                 low, high = self.monomial_interval((atom,))
                 start, direction = (low, 1) if low > -inf else (high, -1)

@@ -1,4 +1,4 @@
-"""Prove that a polynomial is at least 0 by replacing its atoms with their symbolic bounds.
+"""Proves that a polynomial is at least 0 by replacing its atoms with their symbolic bounds.
 
 To show `n - 8*(n//8) >= 0`, take the quotient's own bound `n - 8*q >= 0` and cancel q: what is left
 is `0 >= 0`. Each step leaves a goal that implies the one before, as in Fourier-Motzkin elimination,
@@ -9,19 +9,19 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from math import inf
 
-from .atoms import Maximum, Quotient
-from .bounds import Bounds
-from .budget import checkpoint
-from .factors import exact_quotient
-from .poly import Atom, Poly, from_atom
+from ..budget import checkpoint
+from ..terms.atoms import Maximum, Quotient
+from ..terms.factors import exact_quotient
+from ..terms.poly import Atom, Poly, from_atom
+from .table import Bounds
 
 _STEPS = 32
 _MAX_FACTS_AN_ATOM = 12
 _MAX_ATOMS_A_GOAL = 32
 
 
-def is_nonnegative(bounds: Bounds, poly: Poly, *, patient: bool = False) -> bool:
-    """True is a proof. A `patient` search has steps enough to walk a chain of all the facts."""
+def is_nonnegative(bounds: Bounds, poly: Poly, *, thorough: bool = False) -> bool:
+    """True is a proof. A `thorough` search has steps enough to walk a chain of all the facts."""
     low, high = bounds.interval(poly)
     if low >= 0:
         return True
@@ -29,11 +29,11 @@ def is_nonnegative(bounds: Bounds, poly: Poly, *, patient: bool = False) -> bool
         return False
     if bounds.shifted_lower(poly) >= 0:
         return True
-    if _has_free_fall(bounds, poly):
+    if _is_unbounded_below(bounds, poly):
         return False
     queue = [(0, 0, poly)]
     easiest = {poly.terms: poly.constant}
-    steps = _STEPS + len(bounds.inequalities) * patient
+    steps = _STEPS + (len(bounds.inequalities) if thorough else 0)
     while queue and steps > 0:
         steps -= 1
         for goal in _stronger_goals(bounds, heappop(queue)[2]):
@@ -51,8 +51,8 @@ def is_nonnegative(bounds: Bounds, poly: Poly, *, patient: bool = False) -> bool
     return False
 
 
-def _has_free_fall(bounds: Bounds, goal: Poly) -> bool:
-    """Whether a symbol that no fact restrains can drag the goal down without end."""
+def _is_unbounded_below(bounds: Bounds, goal: Poly) -> bool:
+    """It is if it has a linear term in an unbounded symbol that no fact or other term has."""
     for monomial, c in goal.terms:
         atom = monomial[0]
         if len(monomial) > 1 or atom.depth or atom in bounds.mentions:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from .atoms import Choice, Compound, Maximum, Quotient
-from .conditions import Condition, Relation
-from .intervals import Interval
-from .poly import Atom, Monomial, Poly
+from ..bounds.intervals import Interval
+from ..terms.atoms import Choice, Compound, Maximum, Quotient
+from ..terms.conditions import Condition, Relation
+from ..terms.poly import INTERNAL, Atom, Monomial, Poly
 
 _RESERVED = frozenset(
     """_ abs and as assert bv2nat check const distinct div divisible echo exists exit false forall
@@ -122,7 +122,7 @@ def _safe_names(names: Iterable[str]) -> dict[str, str]:
     return {
         name: name
         if name.isascii() and name.isidentifier() and name not in _RESERVED
-        else f"s_{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')}!{at}"
+        else f"s_{re.sub(r'[^A-Za-z0-9]+', '_', name.removeprefix(INTERNAL)).strip('_')}!{at}"
         for at, name in enumerate(names)
     }
 

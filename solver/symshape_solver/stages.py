@@ -1,0 +1,235 @@
+"""The prover's stages, and their order: see `STAGES`, at the end.
+
+A stage is given a `Question`. It returns `PROVED` if the claim cannot fail, a point at which the
+claim may fail, or None if it cannot tell. The examples are for sizes that are at least 1.
+"""
+
+from collections.abc import Callable
+from enum import Enum, Flag, StrEnum, auto
+from functools import partial
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from .bounds.cases import refuted_by_cases
+from .bounds.intervals import nearest_zero
+from .bounds.rewriting import proves, rewrite_relation
+from .bounds.table import Bounds
+from .budget import Attempt
+from .facts import Facts
+from .question import Question
+from .search import elimination
+from .search.minimising import reset_to_corner
+from .search.problem import Problem
+from .search.witness import find_point
+from .smt.lemmas import lemmas
+from .terms.atoms import compounds_in
+from .terms.conditions import FALSE, TRUE, Condition, Relation, conjuncts
+from .terms.poly import Point, Symbol
+
+_FIRST_TRIALS = 16
+_CASE_STEPS = 600
+_LINEAR_SHARE = 0.25  # of the budget
+_NONLINEAR_SHARE = 0.5
+
+
+class _Proved(Enum):
+    PROVED = auto()
+
+
+PROVED: Literal[_Proved.PROVED] = _Proved.PROVED
+Result = Literal[_Proved.PROVED] | Point | None
+
+
+def by_normal_form(question: Question) -> Result:
+    """Both sides are the same polynomial, as in `n + (-n) % 8 == (n + 7)//8*8`."""
+    return PROVED if question.claim is TRUE else None
+
+
+def by_inspection(question: Question) -> Result:
+    """Interval arithmetic proves it, as it does `2*n + k >= 3`, or it is one of the assumptions."""
+    facts, claim = question.facts, question.claim
+    facts.trim()
+    return PROVED if facts.is_evident(claim) or claim in facts.conditions else None
+
+
+def by_ranges(question: Question) -> Result:
+    """The bounds prove it from the ranges alone, as they do most claims.
+
+    `n//8*8 <= n` holds because a quotient `q = n//8` has `n - 8*q >= 0`.
+    """
+    return PROVED if proves(question.facts.box, question.claim) else None
+
+
+def by_assumptions(question: Question) -> Result:
+    """The bounds prove it once they have learned the assumptions.
+
+    Given `n % 8 == 0`, they replace `n` by `8*(n//8)`, and `n % 4 == 0` is then `0 == 0`.
+    """
+    facts, claim = question.facts, question.claim
+    if not facts.conditions or (facts.corner_fits and not claim.evaluate(facts.corner)):
+        return None
+    return PROVED if proves(facts.bounds, claim) else None
+
+
+def by_nearest_points(question: Question) -> Result:
+    """Most claims that fail do so near the least sizes, as `n % 2 == 1` does at `n = 2`."""
+    problem = question.problem
+    if not question.small and problem.is_linear and not compounds_in(problem.conditions):
+        return None  # elimination is then as cheap, and it always answers
+    return find_point(question.facts.box, list(problem.ranges), problem.conditions, _FIRST_TRIALS)
+
+
+def by_elimination(question: Question) -> Result:
+    """Fourier-Motzkin elimination decides a linear question.
+
+    Given `i < j` and `j < n`, `i + 1 < n` fails only if `i + 1 <= j <= n - 1 <= i`, so never.
+    """
+    return _eliminated(question.problem) if question.problem.is_linear else None
+
+
+def by_contradiction(question: Question) -> Result:
+    """The bounds learn that the claim fails, and meet a contradiction.
+
+    If `i*ld + j == k*ld + l` with `0 <= j, l < ld`, they learn `i == k`, against `i != k`.
+    """
+    for _, goal, bounds in question.forms():
+        relations = (part for part in conjuncts(goal) if isinstance(part, Relation))
+        if bounds.contradictory or any(rewrite_relation(bounds, r) is FALSE for r in relations):
+            return PROVED
+    return None
+
+
+def by_search(question: Question, trials: int) -> Result:
+    """A longer search, in the narrower ranges that hold wherever the claim fails.
+
+    `n*k < 1000 or k > 1` fails only where `k == 1` and `n >= 1000`, so the search starts there.
+    """
+    for problem, _, bounds in question.forms():
+        point = find_point(bounds, list(problem.ranges), problem.conditions, trials)
+        if point is not None:
+            return problem.original(point)
+    return None
+
+
+def by_cases(question: Question) -> Result:
+    """The bounds meet a contradiction in each of a few cases.
+
+    `min(a, b)*max(a, b) == a*b` is plain both where `a >= b` and where `b >= a`.
+    """
+    for _, goal, bounds in question.forms():
+        with Attempt(steps=_CASE_STEPS):
+            if refuted_by_cases(bounds.copy(), goal):
+                return PROVED
+    return None
+
+
+def by_relaxation(question: Question) -> Result:
+    """Elimination takes each product for a new unknown. A point is then only a guess.
+
+    `a*b >= c*d + 2` and `c*d >= e*f` give `a*b > e*f`, whatever the products mean.
+    """
+    return None if question.problem.is_linear else _eliminated(question.in_digits)
+
+
+def by_linear_z3(question: Question) -> Result:
+    """z3 takes each product for a new unknown too, but it has lemmas that relate the products.
+
+    It also gets linear questions with many cases: `n % 2 + n % 3 + n % 5 < 7 or n % 30 == 29`.
+    """
+    problem, extra = question.in_digits, list[Condition]()
+    with Attempt():
+        extra = lemmas(Facts(problem.ranges).box, problem.conditions)
+    return _asked_of_z3(question, extra, _LINEAR_SHARE, linear=True)
+
+
+def by_nonlinear_z3(question: Question) -> Result:
+    """z3 gets the question as it is, such as `a*a + b*b + c*c >= a*b + b*c + a*c`."""
+    return _asked_of_z3(question, [], _NONLINEAR_SHARE, linear=False)
+
+
+def _eliminated(problem: Problem) -> Result:
+    try:
+        values = elimination.solve(Bounds(problem.ranges), problem.conditions)
+    except elimination.GaveUp:
+        return None
+    if values is None:
+        return PROVED
+    spans = problem.ranges.items()
+    point = Point({name: values.get((Symbol(name),), nearest_zero(span)) for name, span in spans})
+    return problem.original(point)
+
+
+def import_z3() -> None:
+    """A server calls this as it starts, so that no question has to wait for the import."""
+    import_module(".smt.z3_backend", __package__)
+
+
+def _asked_of_z3(question: Question, extra: list[Condition], share: float, linear: bool) -> Result:
+    if question.budget.spent:
+        return None
+    from .smt.z3_backend import Session  # importing z3 takes longer than most questions
+
+    problem = question.in_digits
+    session = Session(problem.ranges, [*problem.conditions, *extra], question.budget, linear=linear)
+    status = session.check(share)
+    if status != "sat":
+        return PROVED if status == "unsat" else None
+
+    def is_witness(model: Point) -> bool:
+        return question.is_witness(problem.original(model))
+
+    if not is_witness(model := session.point()):
+        return None
+    if question.small:
+        model = session.shrink(model, is_witness)
+    corner = question.facts.corner
+    return reset_to_corner(problem.original(model), corner, question.problem.conditions)
+
+
+class StageName(StrEnum):
+    """What an answer's `by` can be, from the cheapest to the dearest."""
+
+    NORMAL_FORM = "normal_form"
+    BOUNDS = "bounds"
+    WITNESS = "witness"
+    ELIMINATION = "elimination"
+    CASES = "cases"
+    Z3_LINEAR = "z3_linear"
+    Z3_NONLINEAR = "z3_nonlinear"
+
+    @property
+    def uses_z3(self) -> bool:
+        return self in (StageName.Z3_LINEAR, StageName.Z3_NONLINEAR)
+
+
+class Effort(Flag):
+    """Which stages may run."""
+
+    PROOF = auto()  # those that can only prove, which suit a claim that is likely to hold
+    SEARCH = auto()  # the others, but for z3
+    Z3 = auto()
+    CHEAP = PROOF | SEARCH
+    FULL = PROOF | SEARCH | Z3
+
+
+class Stage(NamedTuple):
+    name: StageName
+    effort: Effort
+    run: Callable[[Question], Result]
+
+
+STAGES = (
+    Stage(StageName.NORMAL_FORM, Effort.PROOF, by_normal_form),
+    Stage(StageName.BOUNDS, Effort.PROOF, by_inspection),
+    Stage(StageName.BOUNDS, Effort.PROOF, by_ranges),
+    Stage(StageName.BOUNDS, Effort.PROOF, by_assumptions),
+    Stage(StageName.WITNESS, Effort.SEARCH, by_nearest_points),
+    Stage(StageName.ELIMINATION, Effort.SEARCH, by_elimination),
+    Stage(StageName.BOUNDS, Effort.SEARCH, by_contradiction),
+    Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=48)),
+    Stage(StageName.CASES, Effort.SEARCH, by_cases),
+    Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=200)),
+    Stage(StageName.ELIMINATION, Effort.SEARCH, by_relaxation),
+    Stage(StageName.Z3_LINEAR, Effort.Z3, by_linear_z3),
+    Stage(StageName.Z3_NONLINEAR, Effort.Z3, by_nonlinear_z3),
+)
