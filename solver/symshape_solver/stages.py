@@ -27,7 +27,7 @@ from .terms.conditions import FALSE, TRUE, Condition, Relation, conjuncts
 from .terms.poly import Point, Symbol
 
 _FIRST_TRIALS = 16
-_CASE_STEPS = 600
+_CASE_STEPS = 900
 _LINEAR_SHARE = 0.25  # of the budget
 _NONLINEAR_SHARE = 0.5
 

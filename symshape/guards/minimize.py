@@ -46,7 +46,7 @@ def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[lis
     if start.point is not None:  # it satisfies every subset too, which spares many searches
         facts = facts.guessing(facts.values_at(start.point))
 
-    components = [names for names, _ in everything.components()]
+    components = everything.components()
     component_of = {name: at for at, names in enumerate(components) for name in names}
     groups: dict[int, list[Guard]] = defaultdict(list)
     for guard in pieces:
