@@ -1,17 +1,8 @@
-"""What symshape raises. Each class's `kind` is its name in a JSON answer."""
+"""The errors that symshape raises. Each class's `kind` is its name in a JSON answer."""
 
-from symshape_solver import ContradictionError, LimitError, SymshapeError
-
-__all__ = [
-    "ContradictionError",
-    "InvalidError",
-    "LimitError",
-    "ParseError",
-    "SymshapeError",
-    "UndecidedError",
-    "UnsupportedError",
-    "placed",
-]
+from symshape_solver import ContradictionError as ContradictionError
+from symshape_solver import LimitError as LimitError
+from symshape_solver import SymshapeError as SymshapeError
 
 
 class ParseError(SymshapeError, ValueError):
@@ -48,5 +39,5 @@ class UndecidedError(SymshapeError, RuntimeError):
 
 
 def placed(error: SymshapeError, place: str) -> SymshapeError:
-    """The same error, saying where it happened."""
+    """Return the same error, with the place where it happened."""
     return type(error)(f"{place}: {error}")

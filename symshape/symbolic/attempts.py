@@ -21,7 +21,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
-class Pending(NamedTuple):
+class PendingGuard(NamedTuple):
     """`facts` are `base`, which the threads share, and this attempt's guards up to this one."""
 
     env: ShapeEnv
@@ -32,7 +32,7 @@ class Pending(NamedTuple):
 
 
 class _State(local):
-    pending: list[Pending] | None = None  # None outside an attempt
+    pending: list[PendingGuard] | None = None  # None outside an attempt
 
 
 state = _State()
@@ -56,8 +56,8 @@ def attempt(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) 
     return result
 
 
-def facts_with(pending: list[Pending], env: ShapeEnv, base: Facts) -> Facts:
-    """The shared facts of the environment, and the pending ones."""
+def facts_with(pending: list[PendingGuard], env: ShapeEnv, base: Facts) -> Facts:
+    """Add the environment's pending guards to `base`, its shared facts."""
     for at in reversed(range(len(pending))):
         if (last := pending[at]).env is env:
             if last.base is not base:  # a symbol was declared, or another thread added a fact

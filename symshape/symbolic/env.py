@@ -36,7 +36,7 @@ from symshape_solver import (
 )
 
 from ..errors import ContradictionError, InvalidError, UndecidedError
-from ..guards.guard import Guard, Source, caller
+from ..guards.guard import Guard, SourceLine, caller
 from ..guards.guard_set import GuardSet
 from ..syntax import normalise
 from ..syntax.declarations import NameClashError, check_symbol, check_timeout
@@ -75,7 +75,7 @@ class ShapeEnv:
         self._timeout_ms = timeout_ms
         self._shared_budget: Budget | None = None
         self._lock = RLock()
-        self._hints = Hints()
+        self._hints = Hints({})
         self._assumptions: list[Guard] = []
         self._guards: list[Guard] = []
         # Permanent facts: ranges, assumptions and guards. Their guess agrees with the hints.
@@ -92,11 +92,11 @@ class ShapeEnv:
         return env
 
     def __copy__(self) -> ShapeEnv:
-        """An independent environment with the same permanent facts."""
+        """Return an independent environment with the same permanent facts."""
         twin = object.__new__(type(self))
         with self._lock:
             vars(twin).update(vars(self))
-            twin._lock, twin._hints = RLock(), self._hints.copy()
+            twin._lock, twin._hints = RLock(), Hints(self._hints.values)
             twin._assumptions, twin._guards = list(self._assumptions), list(self._guards)
             twin._sympy_symbols = dict(self._sympy_symbols)
         return twin
@@ -109,7 +109,7 @@ class ShapeEnv:
     def size(
         self, name: str, *, hint: int | None = None, min: int | None = 0, max: int | None = None
     ) -> SymInt:
-        """A new symbol in `min..max`, ends included. `min=None` admits every negative value."""
+        """Declare a symbol in `min..max`, ends included. `min=None` admits any negative value."""
         low, high, hint = (None if value is None else index(value) for value in (min, max, hint))
         if not isinstance(name, str):
             raise TypeError(f"a symbol's name is a str, not {type(name).__name__}")
@@ -127,7 +127,7 @@ class ShapeEnv:
         """Add a fact. One that contradicts the others, or that the hints break, is refused."""
         self._assume(condition, caller())
 
-    def _assume(self, condition: Any, source: Source) -> None:
+    def _assume(self, condition: Any, source: SourceLine) -> None:
         holds, needs = self._read(condition)
         fact = all_of((needs, holds))
         if not self._add(self._assumptions, fact, source):
@@ -147,7 +147,7 @@ class ShapeEnv:
 
     @property
     def guards(self) -> GuardSet:
-        """The guards recorded so far."""
+        """The set is a snapshot of the guards that have been recorded so far."""
         with self._lock:
             hints = dict(self._hints.values)
             assumptions, guards = self._all(self._assumptions), self._all(self._guards)
@@ -187,7 +187,7 @@ class ShapeEnv:
         return Verdict(verdict, by.value, true_at, false_at, reason, used, holds.symbols, given)
 
     def satisfiable(self, condition: Any = True) -> Satisfiability:
-        """Whether the condition holds at some admissible point. Having none is no error here."""
+        """Look for an admissible point where the condition holds. Having none is no error."""
         try:
             holds, needs = self._read(condition)
         except NameClashError as clash:
@@ -206,7 +206,7 @@ class ShapeEnv:
     @overload
     def simplify(self, value: SymInt | int) -> SymInt: ...
     def simplify(self, value: SymBool | SymInt | int) -> SymBool | SymInt:
-        """Equal to `value` wherever today's facts hold, scoped ones included."""
+        """The result equals `value` wherever the present facts hold, scoped ones included."""
         common_env(value, env=self)
         facts, budget = self._current(), self._budget()
         if isinstance(value, SymBool):
@@ -214,12 +214,12 @@ class ShapeEnv:
         return sym_int(simplify(facts, poly_of(value), budget), self)
 
     def bounds(self, value: SymInt | int) -> tuple[int | None, int | None]:
-        """Sound lower and upper bounds, with None for an end that is open or unknown."""
+        """Return sound lower and upper bounds, with None for an end that is open or unknown."""
         common_env(value, env=self)
         return value_range(self._current(), poly_of(value), self._budget())
 
     def to_smtlib(self, claim: Any) -> str:
-        """A script that is unsatisfiable exactly if the claim always holds."""
+        """Write a script that is unsatisfiable exactly if the claim always holds."""
         holds, needs = self._read(claim)
         facts = self._current().assuming((needs, _domain(claim)))
         question = (f"unsat: always {show(holds)}", ~holds)
@@ -231,7 +231,7 @@ class ShapeEnv:
         return entails(self._current(), condition, self._budget())
 
     def _always_holds(self, condition: Condition) -> bool:
-        """Quickly, and by the permanent facts alone, so that the answer may be kept."""
+        """Try a cheap proof from the permanent facts alone, so that the answer may be kept."""
         return entails(self._shared, condition, self._budget(), cheaply=True)
 
     @contextmanager
@@ -244,7 +244,7 @@ class ShapeEnv:
             _choosers.reset(token)
 
     def _decide(self, condition: Condition) -> bool | None:
-        """A proof, or else the hint with a guard, or else None."""
+        """Follow a proof, or else the hint with a guard, or else return None."""
         if choose := _choosers.get({}).get(self):
             return choose(condition)
         hint = self._hints.truth(condition)
@@ -273,7 +273,7 @@ class ShapeEnv:
         return hint
 
     def _require(self, condition: Condition) -> bool:
-        """A proof, or else a guard, hinted or not. False if it fails at the hints or everywhere."""
+        """Prove it or guard it. Return False if it fails at the hints or everywhere."""
         if choose := _choosers.get({}).get(self):
             return choose(condition)
         if self._holds(condition):
@@ -293,7 +293,7 @@ class ShapeEnv:
 
     @property
     def _facts(self) -> Facts:
-        """The permanent facts, with the guards of the call that this thread is attempting."""
+        """These are the permanent facts, and the guards of this thread's attempt."""
         pending = attempts.state.pending
         return attempts.facts_with(pending, self, self._shared) if pending else self._shared
 
@@ -322,7 +322,7 @@ class ShapeEnv:
         return self._shared_budget or Budget(self._timeout_ms)
 
     def _read(self, condition: Any) -> tuple[Condition, Condition]:
-        """Where the condition holds, and where it is defined."""
+        """Return where the condition holds, and where it is defined."""
         if isinstance(condition, SymInt):
             raise TypeError(f"`{condition}` is a number, not a condition; compare it")
         if isinstance(condition, SymBool):
@@ -338,7 +338,7 @@ class ShapeEnv:
         return all_of(self._scoped())
 
     def _current(self) -> Facts:
-        """The permanent facts and the scoped ones."""
+        """Return the permanent facts and the scoped ones."""
         facts, scope = self._facts, _scopes.get({}).get(self)
         if scope is None:
             return facts
@@ -347,7 +347,9 @@ class ShapeEnv:
             built = scope.built = (facts, facts.assuming(scope.conditions))
         return built[1]
 
-    def _add(self, kind: list[Guard], condition: Condition, source: Source | None = None) -> bool:
+    def _add(
+        self, kind: list[Guard], condition: Condition, source: SourceLine | None = None
+    ) -> bool:
         """Record a guard or an assumption, unless it leaves no point that agrees with the hints."""
         return self._record(kind, Guard(implies(self._premise(), condition), (source or caller(),)))
 
@@ -355,19 +357,20 @@ class ShapeEnv:
         with self._lock:
             facts = self._facts.assuming((guard._passes,))
             if not facts.guess_fits:
-                found = admissible_point(facts.assuming(self._at_hints()), self._budget())
+                hinted = [compare(symbol(n), "==", hint) for n, hint in self._hints.values.items()]
+                found = admissible_point(facts.assuming(hinted), self._budget())
                 if found.status == "unsat":
                     return False
                 if found.point is not None:
                     facts = facts.guessing(facts.values_at(found.point))
             if (pending := attempts.state.pending) is not None:
-                pending.append(attempts.Pending(self, kind, guard, self._shared, facts))
+                pending.append(attempts.PendingGuard(self, kind, guard, self._shared, facts))
             else:
                 self._shared = facts
                 kind.append(guard)
         return True
 
-    def _commit(self, pending: list[attempts.Pending]) -> None:
+    def _commit(self, pending: list[attempts.PendingGuard]) -> None:
         """Share the guards of a call that has succeeded with every thread."""
         with self._lock:
             if pending[-1].base is self._shared:
@@ -380,9 +383,6 @@ class ShapeEnv:
                     raise ContradictionError(
                         f"`{entry.guard.condition}` contradicts what another thread has added"
                     )
-
-    def _at_hints(self) -> list[Condition]:
-        return [compare(symbol(name), "==", hint) for name, hint in self._hints.values.items()]
 
     # Explaining
 

@@ -38,7 +38,7 @@ def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:
 
 
 def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
-    """`then if condition else otherwise`, without a branch. Two conditions give a condition."""
+    """Select `then` or `otherwise` without a branch. Two conditions give a condition."""
     test = condition_of(condition)
     if isinstance(condition, bool):
         return then if condition else otherwise
@@ -55,7 +55,7 @@ def sym_not(condition: BoolLike) -> BoolLike:
 
 
 def definitely_true(condition: BoolLike) -> bool:
-    """Whether the facts prove it. False means only "not proved". It never records a guard."""
+    """True is a proof, and False means only "not proved". No guard is recorded."""
     claim, env = condition_of(condition), common_env(condition)
     return claim is TRUE or (env is not None and env._holds(claim))
 
@@ -65,7 +65,7 @@ def definitely_false(condition: BoolLike) -> bool:
 
 
 def guard_or_false(condition: BoolLike) -> bool:
-    """Like `bool(condition)`, but False where that would raise for want of a hint."""
+    """Return `bool(condition)`, or False where that would raise for want of a hint."""
     claim, env = condition_of(condition), common_env(condition)
     return claim is TRUE or (env is not None and env._decide(claim) is True)
 

@@ -12,7 +12,7 @@ from ..syntax.printer import show
 
 
 def unstated(stated: Facts, conditions: Iterable[Condition], budget: Budget) -> list[Condition]:
-    """The parts of the conditions that do not follow from the stated facts or from earlier parts.
+    """List the conjuncts that follow neither from the stated facts nor from earlier conjuncts.
 
     It leaves out z3, since listing a fact that does follow is harmless.
     """
@@ -34,7 +34,7 @@ class Grounds(NamedTuple):
     timeout_ms: float
 
     def given(self, conditions: Iterable[Condition], proved: Condition = TRUE) -> tuple[str, ...]:
-        """The conditions that were taken to hold, and the guards that `proved` needs too."""
+        """List the conditions that were taken to hold, and the guards that `proved` needs."""
         stated, budget = self.facts, Budget(self.timeout_ms)
         guards = {guard._passes: guard.condition for guard in self.guards}
         if guards:
@@ -48,7 +48,7 @@ class Grounds(NamedTuple):
         return (*texts, *self.premises)
 
     def guards_on(self, symbols: Iterable[str]) -> list[Condition]:
-        """The guards that can influence these symbols."""
+        """Return the guards that can influence these symbols."""
         names = self.facts.connected(symbols)[0] if self.guards else ()
         return [guard._passes for guard in self.guards if guard._passes.symbols.intersection(names)]
 
@@ -72,7 +72,7 @@ class Given:
 
 
 def qualified(verdict: str, given: Sequence[str]) -> str:
-    """For example, `always, given d != 0`."""
+    """Add the facts to the verdict, as in `always, given d != 0`."""
     if len(given) > 1:
         given = [f"({fact})" if " or " in fact or " if " in fact else fact for fact in given]
     return f"{verdict}, given {' and '.join(given)}" if given else verdict

@@ -1,23 +1,20 @@
 """The example values that branches follow."""
 
+from collections.abc import Mapping
+
 from symshape_solver import TRUE, Condition, Point, Poly, Relation, defined
 
 
 class Hints:
-    def __init__(self) -> None:
-        self.values: dict[str, int] = {}
-        self._point = Point()
-
-    def copy(self) -> "Hints":
-        twin = Hints()
-        twin.values, twin._point = dict(self.values), Point(self.values)
-        return twin
+    def __init__(self, values: Mapping[str, int]) -> None:
+        self.values = dict(values)
+        self._point = Point(values)
 
     def add(self, name: str, value: int) -> None:
         self.values[name] = self._point[name] = value
 
     def value(self, poly: Poly) -> int | None:
-        """None if it depends on a symbol without a hint, or divides by zero at the hints."""
+        """Return None if a symbol has no hint, or if a divisor is zero at the hints."""
         self._point.trim(len(self.values))
         try:
             value = poly.evaluate(self._point)

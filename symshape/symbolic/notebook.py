@@ -11,14 +11,15 @@ _COLOURS = {
 
 
 def verdict_html(result: object) -> str:
-    """Of anything that prints as `verdict`, with any of `, given facts` and `: evidence`."""
+    """The result must print as `verdict, given facts: evidence`, or as a part of that."""
     verdict, _, evidence = str(result).partition(": ")
     verdict, _, given = verdict.partition(", ")
     evidence = ": ".join(filter(None, (given, evidence)))
     style = (
         f"background:{_COLOURS.get(verdict, _GREY)};color:#fff;padding:1px 7px;border-radius:9px"
     )
-    return f'<b style="{style}">{_escaped(verdict)}</b>' + f" {_code(evidence)}" * bool(evidence)
+    badge = f'<b style="{style}">{_escaped(verdict)}</b>'
+    return f"{badge} {_code(evidence)}" if evidence else badge
 
 
 def table_html(rows: Iterable[tuple[str, object]]) -> str:

@@ -6,6 +6,8 @@ whether a symbolic divisor may be zero. The SymPy expression and the hint are wo
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable, Mapping
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -36,11 +38,8 @@ from ..syntax.declarations import point_of
 from ..syntax.parser import parse
 from ..syntax.printer import show
 from ..syntax.tree import Node, boolean, number
-from .latex import to_latex
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from .env import ShapeEnv
 
 IntLike: TypeAlias = "SymInt | SymBool | int"
@@ -59,12 +58,12 @@ class _Symbolic:
 
     @property
     def env(self) -> ShapeEnv | None:
-        """None for a constant that was made without one."""
+        """A constant that was made without an environment has None."""
         return self._env
 
     @property
     def expr(self) -> Any:
-        """The SymPy expression."""
+        """The SymPy expression is built on first use."""
         if not hasattr(self, "_expr"):
             from ..syntax.sympy_bridge import to_sympy
 
@@ -73,10 +72,10 @@ class _Symbolic:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Hashable, and equal for two values that have the same normal form."""
+        """The key is hashable, and is equal for two values that have the same normal form."""
         return self._env if self._form.symbols else None, self._form
 
-    def _value_at(self, values: Mapping[str, int]) -> int:
+    def evaluate(self, values: Mapping[str, int]) -> int:
         point = point_of(values, self._form.symbols)
         if not defined(self._form).evaluate(point):
             raise ZeroDivisionError(f"`{self}` divides by zero at these values")
@@ -86,6 +85,8 @@ class _Symbolic:
         return show(self._form)
 
     def _repr_latex_(self) -> str | None:
+        from ..syntax.sympy_bridge import to_latex
+
         return to_latex(arrange(self._form))
 
     def __copy__(self) -> Self:
@@ -95,6 +96,10 @@ class _Symbolic:
         return self
 
 
+def _reflected(operation: Callable[[SymInt, SymInt], SymInt]) -> Callable[[SymInt, int], SymInt]:
+    return lambda self, other: operation(as_sym_int(other), self)
+
+
 class SymInt(_Symbolic):
     """An unbounded integer that may depend on symbols. `//` and `%` are Python's."""
 
@@ -102,7 +107,7 @@ class SymInt(_Symbolic):
     _poly: Poly
 
     def __init__(self, value: Any, env: ShapeEnv | None = None) -> None:
-        """From an int, an integer SymPy expression or text, on the symbols of `env`."""
+        """Read an int, an integer SymPy expression or text, on the symbols of `env`."""
         if isinstance(value, _Symbolic):
             self._poly, self._env = poly_of(value), common_env(value, env=env)
             return
@@ -116,14 +121,11 @@ class SymInt(_Symbolic):
 
     @property
     def hint(self) -> int | None:
-        """The value at the symbols' hints, if they have them."""
+        """The hint is the value at the symbols' hints, or None if one is missing."""
         return self._env._hints.value(self._poly) if self._env else self._poly.constant
 
-    def evaluate(self, values: Mapping[str, int]) -> int:
-        return self._value_at(values)
-
     def __int__(self) -> int:
-        """Specialises: the proved value, or else the hint, with a guard."""
+        """Specialise: return the proved value, or else the hint, with a guard."""
         return self._env._specialise(self._poly) if self._env else self._poly.constant
 
     __index__ = __int__
@@ -155,16 +157,10 @@ class SymInt(_Symbolic):
     __rmul__ = __mul__
 
     def __floordiv__(self, other: IntLike) -> SymInt:
-        divisor, env = self._divisor(other)
-        if divisor is None:
-            return NotImplemented
-        return sym_int(floor_divide(self._poly, divisor), env)
+        return self._divide(floor_divide, other)
 
     def __mod__(self, other: IntLike) -> SymInt:
-        divisor, env = self._divisor(other)
-        if divisor is None:
-            return NotImplemented
-        return sym_int(remainder(self._poly, divisor), env)
+        return self._divide(remainder, other)
 
     def __divmod__(self, other: IntLike) -> tuple[SymInt, SymInt]:
         return self // other, self % other
@@ -181,7 +177,7 @@ class SymInt(_Symbolic):
         return self // SymInt(2) ** _constant(count, "a shift count")
 
     def __and__(self, mask: int) -> SymInt:
-        """For the masks that are arithmetic: `n & 7` is `n % 8`, and `n & -8` is `n//8*8`."""
+        """Some masks are arithmetic: `n & 7` is `n % 8`, and `n & -8` is `n//8*8`."""
         mask = int(mask) if isinstance(mask, Integral) else 2  # any mask that is refused
         if (low_bits := max(mask, ~mask)) & (low_bits + 1):
             raise UnsupportedError("`&` takes only a constant mask such as 7 or ~7")
@@ -189,23 +185,14 @@ class SymInt(_Symbolic):
 
     __rand__ = __and__
 
-    def __rfloordiv__(self, other: int) -> SymInt:
-        return as_sym_int(other) // self
-
-    def __rmod__(self, other: int) -> SymInt:
-        return as_sym_int(other) % self
+    __rfloordiv__ = _reflected(operator.floordiv)
+    __rmod__ = _reflected(operator.mod)
+    __rpow__ = _reflected(operator.pow)
+    __rlshift__ = _reflected(operator.lshift)
+    __rrshift__ = _reflected(operator.rshift)
 
     def __rdivmod__(self, other: int) -> tuple[SymInt, SymInt]:
         return divmod(as_sym_int(other), self)
-
-    def __rpow__(self, other: int) -> SymInt:
-        return as_sym_int(other) ** self
-
-    def __rlshift__(self, other: int) -> SymInt:
-        return as_sym_int(other) << self
-
-    def __rrshift__(self, other: int) -> SymInt:
-        return as_sym_int(other) >> self
 
     def __truediv__(self, other: object) -> Any:
         if not isinstance(other, _Symbolic | Number):
@@ -216,7 +203,7 @@ class SymInt(_Symbolic):
         return _dividable(other) / _dividable(self) if isinstance(other, Number) else NotImplemented
 
     def __float__(self) -> float:
-        """Only of a constant, such as the head size in `math.sqrt(q.size(-1))`."""
+        """Only a constant converts, such as the head size in `math.sqrt(q.size(-1))`."""
         if self._poly.terms:  # `math.sqrt(n)` must not fall back on `__index__` and specialise
             raise TypeError("a SymInt does not become a float; `int(n)` specialises it")
         return float(self._poly.constant)
@@ -276,11 +263,13 @@ class SymInt(_Symbolic):
             return poly_of(other), common_env(self, other)
         return None, None
 
-    def _divisor(self, other: object) -> tuple[Poly | None, ShapeEnv | None]:
+    def _divide(self, division: Callable[[Poly, Poly], Poly], other: object) -> SymInt:
         divisor, env = self._operand(other)
-        if divisor is not None and (divisor.terms or divisor == ZERO):
+        if divisor is None:
+            return NotImplemented  # type: ignore[no-any-return]
+        if divisor.terms or divisor == ZERO:
             _require_divisors(env, nonzero(divisor))
-        return divisor, env
+        return sym_int(division(self._poly, divisor), env)
 
 
 class SymBool(_Symbolic):
@@ -290,7 +279,7 @@ class SymBool(_Symbolic):
     _condition: Condition
 
     def __init__(self, value: Any, env: ShapeEnv | None = None) -> None:
-        """From a bool, a Boolean SymPy expression or text, on the symbols of `env`."""
+        """Read a bool, a Boolean SymPy expression or text, on the symbols of `env`."""
         if isinstance(value, _Symbolic):
             self._condition, self._env = condition_of(value), common_env(value, env=env)
             return
@@ -304,14 +293,14 @@ class SymBool(_Symbolic):
 
     @property
     def hint(self) -> bool | None:
-        """The truth at the symbols' hints, if those settle it."""
+        """The hint is the truth at the symbols' hints, or None if those do not settle it."""
         return self._env._hints.truth(self._condition) if self._env else self._condition is TRUE
 
     def evaluate(self, values: Mapping[str, int]) -> bool:
-        return bool(self._value_at(values))
+        return bool(super().evaluate(values))
 
     def __bool__(self) -> bool:
-        """A proof, or else the hint with a guard, or else `UndecidedError`."""
+        """Follow a proof, or else the hint with a guard, or else raise `UndecidedError`."""
         if self._condition is TRUE or self._condition is FALSE or self._env is None:
             return self._condition is TRUE
         return self._env._branch(self._condition)

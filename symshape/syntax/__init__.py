@@ -2,5 +2,7 @@
 
 text  --parser-->        tree  --normalise-->  the solver's normal form
 text  <--printer--       tree  <--arrange----  the solver's normal form
-SymPy <--sympy_bridge--> tree
+SymPy <--sympy_bridge--> tree  --sympy_bridge-->  LaTeX
+
+`declarations.py` checks every symbol that a user declares.
 """

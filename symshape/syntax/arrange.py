@@ -1,4 +1,4 @@
-"""The solver's normal form to a tree that people can read and machines can evaluate cheaply.
+"""Turns the solver's normal form into a tree that is easy to read and cheap to evaluate.
 
 The normal form is expanded and has no `%`, `min` or `abs`. Here they come back, and a costly atom
 that stands in several terms is factored out: `q*r + q + r + 1` is `(q + 1)*(r + 1)`.
@@ -60,7 +60,7 @@ def arrange(value: Poly | Condition) -> Node:
 
 
 def _relation(relation: Relation) -> Node:
-    """Positive terms on the left, and the others and the constant on the right."""
+    """Put the positive terms on the left, and the others and the constant on the right."""
     poly = _respelled(relation.poly)
     terms = _terms(poly if relation.op == ">=" else _plain_congruence(poly))
     bound = -sum(c for c, factors in terms if not factors)
@@ -103,7 +103,7 @@ def _size(atom: Quotient) -> tuple[int, int, str]:
 
 
 def _readings(atom: Quotient, others: list[Quotient]) -> Iterator[tuple[Poly, Poly]]:
-    """Its numerator and divisor. `x//768` may also have been `x//64` divided by 12."""
+    """Yield each numerator and divisor that give it: `x//768` is also `x//64` divided by 12."""
     yield atom.numerator, atom.divisor
     for other in others:
         if other is not atom and other.numerator == atom.numerator:

@@ -1,4 +1,4 @@
-"""A condition as calls of `torch._check`, written so that evaluating it adds no guard."""
+"""Writes a condition as calls of `torch._check`, whose evaluation adds no guard."""
 
 from collections.abc import Mapping
 

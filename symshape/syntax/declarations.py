@@ -1,4 +1,4 @@
-"""What a symbol's declaration may be."""
+"""Checks what a user declares: symbols, their values and budgets."""
 
 from collections.abc import Collection, Mapping
 from math import inf
@@ -16,16 +16,20 @@ class NameClashError(InvalidError):
     """Two different SymPy symbols have the name of one declared symbol."""
 
 
-def check_symbol(
-    name: str, low: int | None, high: int | None, hint: int | None, declared: Collection[str]
-) -> Interval:
-    """The range of a symbol that is to join the declared ones."""
+def check_name(name: str) -> None:
     if len(name) > MAX_NAME_LENGTH:
         raise LimitError(f"a symbol's name has more than {MAX_NAME_LENGTH:,} characters")
     if not name or not name.isprintable():
         raise InvalidError(f"a symbol's name must be printable text, not {name!r}")
     if name.startswith((INTERNAL, COMPOUND)):
         raise InvalidError(f"the name `{name}` is reserved for symshape's own symbols")
+
+
+def check_symbol(
+    name: str, low: int | None, high: int | None, hint: int | None, declared: Collection[str]
+) -> Interval:
+    """Return the range of a symbol that is to join the declared ones."""
+    check_name(name)
     if name in declared:
         raise InvalidError(f"`{name}` is declared twice")
     if len(declared) >= MAX_SYMBOLS:
@@ -39,7 +43,7 @@ def check_symbol(
 
 
 def point_of(values: Mapping[str, int], names: Collection[str]) -> Point:
-    """A user's values of these symbols. Those of other symbols are left out."""
+    """Take the values of these symbols from a user's mapping, and ignore any others."""
     if missing := sorted(name for name in names if name not in values):
         raise InvalidError(f"no value is given for {', '.join(missing)}")
     return Point({name: index(values[name]) for name in names})

@@ -1,4 +1,4 @@
-"""Tree to the solver's normal form.
+"""Turns a tree into the solver's normal form.
 
 Each result comes with the condition under which Python would divide nothing by zero. It is
 collected here because the normal form forgets divisions (`x//x` is 1), and it follows Python's
@@ -40,21 +40,21 @@ _CONDITIONS = frozenset((*COMPARISONS, "and", "or"))
 
 
 def integer(node: Node) -> tuple[Poly, Condition]:
-    """The value, with a bool as 0 or 1, and where it is defined."""
+    """Return the value, with a bool as 0 or 1, and where it is defined."""
     if node.as_integer is None:
         node.as_integer = _integer(node)
     return node.as_integer
 
 
 def condition(node: Node) -> tuple[Condition, Condition]:
-    """Where the value is true by Python's rules, and where it is defined."""
+    """Return where the value is true by Python's rules, and where it is defined."""
     if node.as_condition is None:
         node.as_condition = _condition(node)
     return node.as_condition
 
 
 def claim(node: Node) -> tuple[Condition, Condition]:
-    """Like `condition`, but a bare number is more likely a slip than a test for zero."""
+    """Read a condition. A bare number is refused, as more likely a slip than a test for zero."""
     if node.op not in _CONDITIONS and not node.is_condition:
         raise InvalidError(f"`{excerpt(node)}` is a number, not a condition; compare it")
     return node.as_condition or condition(node)

@@ -92,8 +92,8 @@ def _parse(text: str) -> Parsed:
             return Parsed(as_integer(value), frozenset(parser.names), parser.given)
         except SymshapeError as error:
             culprit = re.search(r",|(?<!/)/(?!/)|TrueDiv|ToFloat|\.|\*\*|$", text)
-            raise _Fault(error, culprit.start() if culprit else 0) from None
-    except _Fault as fault:
+            raise _ErrorAt(error, culprit.start() if culprit else 0) from None
+    except _ErrorAt as fault:
         raise _located(fault.error, text, fault.offset) from None
     except RecursionError:
         raise LimitError("operations nest too deep") from None
@@ -139,7 +139,7 @@ def _leaf(token: str) -> Value | None:
     return name(token) if token not in KEYWORDS and token.split(".")[0].isidentifier() else None
 
 
-class _Fault(Exception):
+class _ErrorAt(Exception):
     """An error and its offset in the text of the group that is being parsed."""
 
     def __init__(self, error: SymshapeError, offset: int) -> None:
@@ -159,7 +159,7 @@ class _Parser:
         self.given = _NOTHING
 
     def whole(self, *, may_be_empty: bool) -> Value:
-        """The text's value: a `Group` if it has a comma, or nothing at all."""
+        """Parse all of the text. It is a `Group` if it has a comma or is empty."""
         if may_be_empty and not self.tokens[0]:
             return Group(())
         try:
@@ -174,7 +174,7 @@ class _Parser:
                 raise self.unexpected("an operator")
             return Group(tuple(items))
         except SymshapeError as error:  # from building a node, which ends at the last token read
-            raise _Fault(error, self.offset(self.at - 1)) from None
+            raise _ErrorAt(error, self.offset(self.at - 1)) from None
 
     def expression(self, floor: int) -> Value:
         left = self.operand(floor)
@@ -226,7 +226,7 @@ class _Parser:
         try:
             read = _group_cached if len(token) <= _MAX_CACHED_LENGTH else _group
             value, names, given = read(token)
-        except _Fault as fault:
+        except _ErrorAt as fault:
             fault.offset += self.offset(self.at) + 1
             raise
         self.at += 1
@@ -242,7 +242,7 @@ class _Parser:
         try:
             result = call(function, args)
         except SymshapeError as error:
-            raise _Fault(error, self.offset(start)) from None
+            raise _ErrorAt(error, self.offset(start)) from None
         if idealised := given_by(function, args):
             self.given |= idealised
         return result
@@ -290,15 +290,15 @@ class _Parser:
         self.at += 1
         return Node("if", *map(as_integer, (test, then, self.expression(_IF))))
 
-    def unexpected(self, wanted: str) -> _Fault:
+    def unexpected(self, wanted: str) -> _ErrorAt:
         token, offset = self.tokens[self.at], self.offset(self.at)
         if token == "(":
-            return _Fault(_bad_bracket(self.text[offset:]), offset)
+            return _ErrorAt(_bad_bracket(self.text[offset:]), offset)
         if not token:
-            return _Fault(ParseError(f"expected {wanted}, but nothing follows"), offset)
+            return _ErrorAt(ParseError(f"expected {wanted}, but nothing follows"), offset)
         shown = f"`{token[:20]}`" if token.isprintable() else ascii(token[:20])
         advice = f": {_ADVICE[token]}" if token in _ADVICE else ""
-        return _Fault(ParseError(f"expected {wanted}, not {shown}{advice}"), offset)
+        return _ErrorAt(ParseError(f"expected {wanted}, not {shown}{advice}"), offset)
 
     def offset(self, at: int) -> int:
         starts = [match.start() for match in _TOKEN.finditer(self.text)]
@@ -306,7 +306,7 @@ class _Parser:
 
 
 def _bad_bracket(text: str) -> SymshapeError:
-    """Why the bracket that starts the text begins no group."""
+    """Say why the bracket that starts the text begins no group."""
     depth = 0
     for character in text:
         depth += (character == "(") - (character == ")")

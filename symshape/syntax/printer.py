@@ -1,4 +1,4 @@
-"""Tree to Python source."""
+"""Prints a tree as Python source."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ def show(value: Poly | Condition) -> str:
 
 
 def excerpt(node: Node) -> str:
-    """Short enough for an error message."""
+    """Print no more than fits in an error message."""
     text = to_python(node)
     return text if len(text) <= 80 else text[:77] + "..."
 

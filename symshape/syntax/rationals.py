@@ -87,11 +87,11 @@ def power(base: Number, exponent: Node) -> Number:
 
 
 def extremum(op: str, options: Sequence[Number]) -> Number:
-    """`min` or `max`."""
+    """`op` is `min` or `max`."""
     whole = [option for option in options if isinstance(option, Node)]
     if len(whole) == len(options):
         return chain(op, whole)
-    numerators, denominator = _over_one_denominator([_positive_below(o) for o in options])
+    numerators, denominator = _over_one_denominator(list(map(_with_positive_denominator, options)))
     return Ratio(chain(op, numerators), denominator)
 
 
@@ -116,11 +116,11 @@ def truncate(value: Number) -> Node:
 
 
 def sign_of(value: Number) -> Node:
-    """An integer with the same sign."""
-    return _positive_below(value).numerator
+    """Return an integer that has the same sign."""
+    return _with_positive_denominator(value).numerator
 
 
-def _positive_below(value: Number) -> Ratio:
+def _with_positive_denominator(value: Number) -> Ratio:
     a, b = as_ratio(value)
     if b.op == "int" and b.value > 0:
         return Ratio(a, b)

@@ -37,7 +37,7 @@ def as_integer(value: Value) -> Node:
 
 
 def logical(op: str, values: Sequence[Value]) -> Node:
-    """SymPy's `&`, `|` and `~`."""
+    """Apply SymPy's `&`, `|` or `~`, which take only conditions."""
     nodes = [as_integer(value) for value in values]
     if not all(node.is_condition for node in nodes):
         raise UnsupportedError(
@@ -111,14 +111,13 @@ def call(name: str, args: Sequence[Value]) -> Number:
         raise UnsupportedError(f"the function `{name[:60]}` is not modelled{advice}")
     if not args or function.arity not in (None, len(args)):
         wanted = function.arity or "one or more"
-        raise InvalidError(
-            f"`{name}` takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}"
-        )
+        noun = "argument" if wanted == 1 else "arguments"
+        raise InvalidError(f"`{name}` takes {wanted} {noun}, not {len(args)}")
     return function.build(*map(function.accepts, args))
 
 
 def given_by(name: str, args: Sequence[Value]) -> set[str]:
-    """What a call takes for granted, where the tool that printed it may round or wrap.
+    """List what a call takes for granted, where the tool that printed it may round or wrap.
 
     A fraction becomes an integer only through a call, so the calls show every fraction.
     """

@@ -1,5 +1,6 @@
 """Trees to SymPy expressions and back. Importing this module imports SymPy, which is slow."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 from typing import Any
@@ -13,6 +14,9 @@ from .rationals import Ratio
 from .spellings import Group, Value, as_integer, as_number, call
 from .tree import COMPARISONS, Node, boolean, name, number
 
+_DIVISIONS = frozenset(("//", "%"))
+_MAX_TYPESET_NODES = 400
+_MAX_TYPESET_DEPTH = 40  # SymPy's printer takes many frames of the stack for each level
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "+": sympy.Add,
     "*": sympy.Mul,
@@ -30,7 +34,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 
 
 def to_sympy(node: Node) -> Any:
-    """For a tree from `arrange`."""
+    """The tree must come from `arrange`, which uses only these operators."""
     match node.op:
         case "int":
             return sympy.Integer(node.value)
@@ -44,6 +48,20 @@ def to_sympy(node: Node) -> Any:
     return _BUILDERS[node.op](*args)
 
 
+def to_latex(tree: Node) -> str | None:
+    """Return None for what is better left as text: a huge tree, or a name such as `x.size(0)`."""
+    if tree.size > _MAX_TYPESET_NODES or tree.depth > _MAX_TYPESET_DEPTH:
+        return None
+    expr, escaped = to_sympy(tree), {}
+    for symbol in expr.free_symbols:
+        if not re.fullmatch(r"\w+", symbol.name, re.ASCII):
+            return None
+        if not re.fullmatch("[A-Za-z][0-9]*", symbol.name):  # SymPy would read markup in it
+            escaped[symbol] = r"\mathit{" + symbol.name.replace("_", r"\_") + "}"
+    latex = sympy.latex(expr, symbol_names=escaped, mul_symbol="dot", itex=True)
+    return rf"$\displaystyle {latex}$"
+
+
 def from_sympy(expr: Any, declared: Collection[str], bound: dict[str, Any] | None = None) -> Node:
     """Symbols are matched by name. `bound` has the symbol that each name has stood for so far."""
     if not isinstance(expr, sympy.Basic):
@@ -52,7 +70,7 @@ def from_sympy(expr: Any, declared: Collection[str], bound: dict[str, Any] | Non
         if used not in declared:
             raise InvalidError(f"`{used}` is not a declared symbol")
     named = _by_name(expr.free_symbols)
-    tree = as_integer(_whole(expr))
+    tree = as_integer(_exactly(expr))
     for label, symbol in named.items():
         # What `to_sympy` makes is the environment's own symbol, whichever other stands for it too.
         if bound is not None and symbol != to_sympy(name(label)):
@@ -72,13 +90,28 @@ def _by_name(symbols: Iterable[Any]) -> dict[str, Any]:
     return named
 
 
-def _whole(expr: Any) -> Value:
-    """SymPy knows some fractions, such as half of an even symbol, to be integers."""
-    value = _value(expr)
+def _exactly(expr: Any) -> Value:
+    """Read a user's expression, in which fractions and floats are exact."""
+    if expr.is_Relational:
+        sides = [_exactly(side) for side in expr.args]
+        if any(isinstance(side, Ratio) for side in sides):  # SymPy may have divided both sides
+            sides = [rationals.sign_of(as_number(walk(expr.lhs - expr.rhs, _exactly))), number(0)]
+        return Node(expr.rel_op, *map(as_integer, sides))
+    if isinstance(expr, sympy.And | sympy.Or):
+        # SymPy forgets the order, so let the parts that cannot divide by zero go first.
+        parts = [as_integer(_exactly(part)) for part in expr.args]
+        return call(type(expr).__name__, sorted(parts, key=lambda part: part.count(_DIVISIONS)))
+    value = walk(expr, _exactly)
+    # SymPy knows some fractions, such as half of an even symbol, to be integers.
     return rationals.floor(value) if isinstance(value, Ratio) and expr.is_integer else value
 
 
-def _value(expr: Any) -> Value:
+def walk(expr: Any, policy: Callable[[Any], Value]) -> Value:
+    """Translate the outermost operation in exact arithmetic, and its operands by `policy`.
+
+    A policy decides what a float may mean, and calls this again for whatever it accepts.
+    `_exactly` is one, and `symshape.torch.expressions` has the other.
+    """
     if expr.is_Symbol:
         return name(expr.name)
     if expr.is_Integer:
@@ -87,20 +120,11 @@ def _value(expr: Any) -> Value:
         return Ratio(number(expr.p), number(expr.q))
     if expr.is_Float:
         return rationals.decimal(repr(float(expr)))
-    if expr in (sympy.true, sympy.false):
+    if expr is sympy.true or expr is sympy.false:
         return boolean(bool(expr))
     if not expr.args:
         raise UnsupportedError(f"`{expr}` is not an integer")
-    if expr.is_Relational:
-        sides = [_whole(side) for side in expr.args]
-        if any(isinstance(side, Ratio) for side in sides):  # SymPy may have divided both sides
-            difference = rationals.sign_of(as_number(_value(expr.lhs - expr.rhs)))
-            sides = [difference, number(0)]
-        return Node(expr.rel_op, *map(as_integer, sides))
-    return _applied(expr, [_whole(arg) for arg in expr.args])
-
-
-def _applied(expr: Any, args: list[Value]) -> Value:
+    args = [walk(arg, policy) if isinstance(arg, sympy.Tuple) else policy(arg) for arg in expr.args]
     match expr:
         case sympy.Add():
             return rationals.add([as_number(arg) for arg in args])
@@ -110,9 +134,6 @@ def _applied(expr: Any, args: list[Value]) -> Value:
             return rationals.power(as_number(args[0]), as_integer(args[1]))
         case sympy.Tuple():
             return Group(tuple(args))
-        case sympy.And() | sympy.Or():
-            # SymPy forgets the order, so let the parts that cannot divide by zero go first.
-            args.sort(key=lambda arg: as_integer(arg).count(frozenset(("//", "%"))))
         case sympy.Implies():
             return Node("or", Node("not", as_integer(args[0])), as_integer(args[1]))
         case sympy.Xor():

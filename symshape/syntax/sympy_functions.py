@@ -4,53 +4,53 @@ SymPy's own `Mod`, `Min` and `Max` take milliseconds to build, and in 1.14 `Mod(
 becomes `Mod(2*Mod(a, 3)**2, 5)`, which is wrong.
 """
 
+import operator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from sympy import Function, Integer
+from sympy.printing.precedence import PRECEDENCE
 
 
 class _IntegerFunction(Function):  # type: ignore[misc]
     is_integer = True
+    fold: Callable[..., int]
 
     @classmethod
     def eval(cls, *args: Any) -> Any:
         if all(isinstance(arg, Integer) for arg in args):
-            value = cls.fold(*map(int, args))
-            return None if value is None else Integer(value)
+            with suppress(ZeroDivisionError):  # it may stand in a branch that is not taken
+                return Integer(cls.fold(*map(int, args)))
         return None
-
-    @staticmethod
-    def fold(*values: int) -> int | None:
-        raise NotImplementedError
 
 
 class FloorDiv(_IntegerFunction):
-    """Python's `//`. A zero divisor leaves it unevaluated, as it may stand in a dead branch."""
-
     nargs = 2
+    fold = operator.floordiv
 
-    @staticmethod
-    def fold(*values: int) -> int | None:
-        return values[0] // values[1] if values[1] else None
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        top, bottom = map(printer._print, self.args)
+        return _raised(rf"\left\lfloor \frac{{{top}}}{{{bottom}}} \right\rfloor", exp)
 
 
 class Mod(_IntegerFunction):
-    """Python's `%`."""
-
     nargs = 2
+    fold = operator.mod
 
-    @staticmethod
-    def fold(*values: int) -> int | None:
-        return values[0] % values[1] if values[1] else None
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        """SymPy brackets only its own `Mod` inside a sum or a product, so ours brings brackets."""
+        left, right = (printer.parenthesize(arg, PRECEDENCE["Mul"]) for arg in self.args)
+        return _raised(rf"\left({left} \bmod {right}\right)", exp)
 
 
 class Min(_IntegerFunction):
-    @staticmethod
-    def fold(*values: int) -> int:
-        return min(values)
+    fold = staticmethod(lambda *values: min(values))
 
 
 class Max(_IntegerFunction):
-    @staticmethod
-    def fold(*values: int) -> int:
-        return max(values)
+    fold = staticmethod(lambda *values: max(values))
+
+
+def _raised(base: str, exponent: str | None) -> str:
+    return base if exponent is None else f"{base}^{{{exponent}}}"

@@ -69,7 +69,7 @@ class Node:
 
     @property
     def is_condition(self) -> bool:
-        """Whether Python would make a bool of it."""
+        """A condition is an expression whose value in Python is a bool."""
         if self.op in ("and", "or"):
             return all(arg.is_condition for arg in self.args)
         if self.op == "if":
@@ -77,7 +77,7 @@ class Node:
         return self.op in COMPARISONS or self.op in ("not", "bool")
 
     def evaluate(self, point: Mapping[str, int]) -> int:
-        """Plain integer evaluation, which shares no code with the solver. It checks witnesses."""
+        """Evaluate in plain integers. This checks witnesses, so it uses none of the solver."""
         match self.op:
             case "int" | "bool":
                 return int(self.value)
@@ -113,5 +113,5 @@ def negated(node: Node) -> Node:
 
 
 def chain(op: str, args: list[Node]) -> Node:
-    """An operator that takes two or more operands, on one or more."""
+    """Apply an associative operator. A lone operand is returned as it is."""
     return args[0] if len(args) == 1 else Node(op, *args)

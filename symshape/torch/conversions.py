@@ -24,7 +24,7 @@ from symshape_solver import (
 )
 
 from ..errors import ContradictionError, UnsupportedError
-from ..layout.memory import Memory
+from ..layout.memory import RealMemory
 from ..layout.meta import SymbolicShapeMeta
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymBool, SymInt, sym_bool, sym_int
@@ -89,13 +89,14 @@ class _Mirror:
 def _real_point(
     opaque: Mapping[str, Any], facts: Facts, goal: Condition, point: Point
 ) -> Point | None:
-    """The point, or else the hints, if it meets the goal once opaque symbols have real values."""
+    """Try the point and then the hints against the goal, with real values for opaque symbols."""
     # An opaque symbol hides its operands, so a condition on any of them may bear on the goal.
     used = goal.symbols.union(*(condition.symbols for condition in facts.conditions))
     for start in (point, facts.guess):
         real = Point(facts.values_at(start))
         for label in opaque.keys() & real.keys():
-            if (value := value_at(opaque[label], real)) is not None:
+            values = {s: real[s.name] for s in opaque[label].free_symbols if s.name in real}
+            if (value := value_at(opaque[label], values)) is not None:
                 real[label] = value
             elif label in used:
                 break
@@ -118,7 +119,7 @@ def convert(value: torch.Tensor) -> SymbolicShapeMeta: ...
 @overload
 def convert(value: symbolic_shapes.ShapeEnv) -> ShapeEnv: ...
 def convert(value: Any) -> SymInt | SymBool | SymbolicShapeMeta | ShapeEnv:
-    """Our counterpart of a `SymInt`, `SymBool`, `ShapeEnv`, or a real or fake tensor's layout.
+    """Convert a `SymInt`, `SymBool`, `ShapeEnv`, or a real or fake tensor's layout.
 
     Values from one of PyTorch's environments share one of ours, which each call brings up to date.
     Nothing is added to PyTorch's. A function that is not modelled becomes a symbol of any value.
@@ -139,7 +140,7 @@ def _layout(tensor: torch.Tensor) -> SymbolicShapeMeta:
         return SymbolicShapeMeta(_scalars(tensor.shape), strides_valid=False)
     *numbers, offset = _scalars([*tensor.shape, *tensor.stride(), tensor.storage_offset()])
     meta = SymbolicShapeMeta(numbers[: tensor.dim()], numbers[tensor.dim() :], offset)
-    meta._item_size, meta._memory = tensor.element_size(), Memory(tensor.untyped_storage())
+    meta._item_size, meta._memory = tensor.element_size(), RealMemory(tensor.untyped_storage())
     return meta
 
 

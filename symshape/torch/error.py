@@ -1,4 +1,4 @@
-"""`ExportError`."""
+"""`ExportError`, and the short form in which we quote PyTorch's own errors."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from torch.export import Dim
 
 from ..errors import SymshapeError
-from ..guards.guard import Source
+from ..guards.guard import SourceLine
 
 
 class ExportError(SymshapeError, RuntimeError):
@@ -23,7 +23,7 @@ class ExportError(SymshapeError, RuntimeError):
         *,
         guard: str | None = None,
         failing_at: Mapping[str, int] | None = None,
-        source: Source | None = None,
+        source: SourceLine | None = None,
         origin: Literal["user", "pytorch"] = "pytorch",
         fix: str | None = None,
         dims: Mapping[str, Dim] | None = None,

@@ -2,6 +2,8 @@
 
 What is not modelled becomes an *opaque* symbol, which may have any value. A proof then holds
 whatever the function means, but a witness that gives it a value may be no real one.
+
+PyTorch's floats round, so they are modelled only where exact arithmetic has the same result.
 """
 
 from collections.abc import Callable, Mapping
@@ -15,13 +17,16 @@ from ..errors import UnsupportedError
 from ..layout import predicates
 from ..syntax import normalise, rationals
 from ..syntax.arrange import arrange
-from ..syntax.declarations import MAX_NAME_LENGTH
-from ..syntax.spellings import as_integer, call
-from ..syntax.tree import Node, boolean, chain, name, number
+from ..syntax.declarations import MAX_NAME_LENGTH, check_name
+from ..syntax.spellings import as_integer, as_number
+from ..syntax.sympy_bridge import walk
+from ..syntax.tree import Node, name, number
 
 _ON_INTEGERS = frozenset(
-    "FloorDiv CleanDiv CeilDiv Mod PythonMod ModularIndexing Min Max Abs Identity".split()
+    "FloorDiv CleanDiv CeilDiv Mod PythonMod ModularIndexing Min Max Abs Identity "
+    "And Or Not Where ITE Piecewise BooleanTrue BooleanFalse".split()
 )
+_TRUE_DIVISIONS = frozenset(("IntTrueDiv", "FloatTrueDiv"))
 _ROUNDINGS = frozenset(("FloorToInt", "CeilToInt", "TruncToInt"))
 _MAX_EXPONENT = 64
 _MAX_FLOAT_BITS = 12  # so that its product with any real size fits in a double's 53 bits
@@ -36,7 +41,7 @@ class Translator:
         self.opaque: dict[str, Any] = {}  # each opaque symbol, and what it stands for
 
     def tree(self, expr: Any) -> Node:
-        """For a condition or an integer."""
+        """Translate a condition or an integer. Anything else raises `UnsupportedError`."""
         tree = self._trees.get(expr)
         if tree is None:
             try:
@@ -51,84 +56,62 @@ class Translator:
         return tree
 
     def passes(self, expr: Any) -> Condition:
-        """Where a condition is defined and true."""
+        """Return where a condition is defined and true."""
         holds, defined = normalise.condition(self.tree(expr))
         return all_of((defined, holds))
 
+    def is_modelled(self, condition: Condition) -> bool:
+        return condition.symbols.isdisjoint(self.opaque)
+
     def _modelled(self, expr: Any) -> Node:
-        if expr.is_Integer:
-            return number(int(expr))
-        if expr.is_Symbol and expr.is_integer and (tree := self._symbol(expr)):
-            return tree
-        if expr.is_Add or expr.is_Mul:
-            return chain("+" if expr.is_Add else "*", self._all(expr.args))
+        if expr.is_Symbol and expr.is_integer:
+            check_name(expr.name)
+            if tree := self._symbol(expr):
+                return tree
         if expr.is_Relational:
             return self._comparison(expr)
-        if expr is sympy.true or expr is sympy.false:
-            return boolean(bool(expr))
         kind = type(expr).__name__
         if not type(expr).__module__.startswith(("torch.", "sympy.")):
             raise UnsupportedError(kind)
-        if kind in _ON_INTEGERS or kind in ("And", "Or", "Not", "Where", "ITE"):
-            return as_integer(call(kind, self._all(expr.args)))
+        if _keeps_to_integers(expr):
+            return as_integer(walk(expr, self.tree))
         if kind in _ROUNDINGS:
-            return as_integer(call(kind, [self._rounded_once(expr.args[0])]))
-        if kind in ("Pow", "PowByNatural"):
-            exponent = expr.args[1]
-            if exponent.is_Integer and 0 <= exponent <= _MAX_EXPONENT:
-                return Node("**", *self._all(expr.args))
+            return as_integer(walk(expr, self._rounded_once))
         if kind == "BitwiseFn_bitwise_and":
             for value, mask in (expr.args, expr.args[::-1]):
                 if mask.is_Integer and mask >= 0 and int(mask + 1).bit_count() == 1:
                     return Node("%", self.tree(value), number(int(mask) + 1))
-        if kind == "Piecewise" and expr.args[-1].cond is sympy.true:
-            tree = self.tree(expr.args[-1].expr)
-            for value, test in reversed(expr.args[:-1]):
-                tree = Node("if", self.tree(test), self.tree(value), tree)
-            return tree
         if kind == "IsNonOverlappingAndDenseIndicator":
             return self._dense(expr)
         raise UnsupportedError(f"`{kind}` is not modelled")
 
-    def _all(self, exprs: Any) -> list[Node]:
-        return [self.tree(expr) for expr in exprs]
-
     def _comparison(self, expr: Any) -> Node:
         try:
-            return Node(expr.rel_op, *self._all(expr.args))
+            return Node(expr.rel_op, *map(self.tree, expr.args))
         except UnsupportedError:
-            left, right = self._exact(expr.lhs), self._exact(expr.rhs)
+            left, right = map(self._unrounded, expr.args)
             difference = rationals.add([left, rationals.negate(right)])
             return Node(expr.rel_op, rationals.sign_of(difference), number(0))
 
     def _rounded_once(self, expr: Any) -> rationals.Number:
         """One division of exact values never rounds across an integer, below 2**53."""
-        if type(expr).__name__ in ("IntTrueDiv", "FloatTrueDiv"):
-            return rationals.divide(*map(self._exact, expr.args))
-        return self._exact(expr)
+        if type(expr).__name__ in _TRUE_DIVISIONS:
+            return as_number(walk(expr, self._unrounded))
+        return self._unrounded(expr)
 
-    def _exact(self, expr: Any) -> rationals.Number:
-        """A float that is computed without rounding, such as `0.5*n + 1.0`."""
-        kind = type(expr).__name__
+    def _unrounded(self, expr: Any) -> rationals.Number:
+        """Read a float that is computed without rounding, such as `0.5*n + 1.0`."""
         if expr.is_integer:
             return self.tree(expr)
-        if kind == "ToFloat":
+        if type(expr).__name__ == "ToFloat":
             return self.tree(expr.args[0])
-        if expr.is_Float and abs(value := float(expr)) < 2**53:
-            top, bottom = value.as_integer_ratio()
-            if bottom == 1 or max(abs(top), bottom) <= 2**_MAX_FLOAT_BITS:
-                return rationals.Ratio(number(top), number(bottom))
-        if expr.is_Add:
-            return rationals.add([self._exact(term) for term in expr.args])
-        if expr.is_Mul and len(expr.args) == 2 and expr.args[0].is_Number:
-            return rationals.multiply([self._exact(factor) for factor in expr.args])
-        if kind in ("IntTrueDiv", "FloatTrueDiv") and _is_power_of_two(expr.args[1]):
-            return rationals.divide(*map(self._exact, expr.args))
-        raise UnsupportedError(f"`{kind}` may round")
+        if _may_round(expr):
+            raise UnsupportedError(f"`{type(expr).__name__}` may round")
+        return as_number(walk(expr, self._unrounded))
 
     def _dense(self, expr: Any) -> Node:
         """PyTorch's Python and C++ disagree on empty tensors, so there it stays opaque."""
-        values = [normalise.integer(tree)[0] for tree in self._all(expr.args)]
+        values = [normalise.integer(self.tree(arg))[0] for arg in expr.args]
         sizes, strides = values[: len(values) // 2], values[len(values) // 2 :]
         dense = Node("if", arrange(predicates.dense(sizes, strides)), number(1), number(0))
         return Node("if", arrange(any_of(map(zero, sizes))), self._opaque(expr), dense)
@@ -144,30 +127,41 @@ def is_condition(expr: Any) -> bool:
     return isinstance(expr, sympy.logic.boolalg.Boolean) and not expr.is_Symbol
 
 
-def holds_at(expr: Any, values: Mapping[Any, int]) -> bool | None:
-    """PyTorch's own evaluation of a condition, for what is opaque to us."""
+def value_at(expr: Any, values: Mapping[Any, int], on_error: int | None = None) -> int | None:
+    """Have PyTorch evaluate an integer, or a condition as 0 or 1. It knows the opaque functions.
+
+    The result is None if it depends on a symbol that has no value.
+    """
     try:
-        value = expr.xreplace({symbol: sympy.Integer(at) for symbol, at in values.items()})
+        known = {s: sympy.Integer(values[s]) for s in expr.free_symbols if s in values}
+        value = expr.xreplace(known)
     except (ArithmeticError, AssertionError, TypeError, ValueError):
-        return False
-    return bool(value) if value in (sympy.true, sympy.false) else None
-
-
-def value_at(expr: Any, values: Mapping[str, int]) -> int | None:
-    """PyTorch's own evaluation of an integer, or of a condition as 0 or 1. None if it fails."""
-    try:
-        value = expr.xreplace({s: sympy.Integer(values[s.name]) for s in expr.free_symbols})
-    except (ArithmeticError, AssertionError, KeyError, TypeError, ValueError):
-        return None
+        return on_error
     if value is sympy.true or value is sympy.false:
         return int(bool(value))
     return int(value) if value.is_Integer else None
 
 
 def _is_integer(expr: Any) -> bool:
-    """PyTorch does not tell SymPy that its bitwise functions are."""
+    """PyTorch does not tell SymPy that its bitwise functions give integers."""
     return bool(expr.is_integer) or type(expr).__name__.startswith("BitwiseFn_")
 
 
-def _is_power_of_two(expr: Any) -> bool:
-    return bool(expr.is_Number) and float(expr) in [2**bits for bits in range(_MAX_FLOAT_BITS + 1)]
+def _keeps_to_integers(expr: Any) -> bool:
+    """The outermost operation makes no fraction or float of integers."""
+    kind = type(expr).__name__
+    if kind in ("Pow", "PowByNatural"):
+        return bool(expr.args[1].is_Integer and 0 <= expr.args[1] <= _MAX_EXPONENT)
+    return expr.is_Integer or expr.is_Add or expr.is_Mul or kind in _ON_INTEGERS
+
+
+def _may_round(expr: Any) -> bool:
+    """The outermost operation may round in floating point, even if its operands are exact."""
+    if expr.is_Float and abs(value := float(expr)) < 2**53:
+        top, bottom = value.as_integer_ratio()
+        return bottom != 1 and max(abs(top), bottom) > 2**_MAX_FLOAT_BITS
+    if expr.is_Mul:
+        return not (len(expr.args) == 2 and expr.args[0].is_Number)
+    if type(expr).__name__ in _TRUE_DIVISIONS and (divisor := expr.args[1]).is_Number:
+        return float(divisor) not in [2**bits for bits in range(_MAX_FLOAT_BITS + 1)]
+    return not expr.is_Add

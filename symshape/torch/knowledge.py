@@ -28,14 +28,11 @@ from .expressions import Translator, is_condition
 ASSUMED_MINIMUM = 2  # PyTorch traces a size as if it were at least this
 
 
-class Answer(NamedTuple):
+class StaticAnswer(NamedTuple):
     """`value` is proved. If there is none, `varies` says that PyTorch can't find one either."""
 
     value: Any = None
     varies: bool = False
-
-
-_UNKNOWN = Answer()
 
 
 def interval(value_range: Any) -> Interval:
@@ -44,12 +41,12 @@ def interval(value_range: Any) -> Interval:
 
 
 def stated_facts(env: Any) -> list[Any]:
-    """The guards and run-time assertions. (`get_axioms` is cached, and goes stale.)"""
+    """List the guards and run-time assertions. (`get_axioms` is cached, and goes stale.)"""
     asserted = [each.expr for group in env.deferred_runtime_asserts.values() for each in group]
     return [guard.expr for guard in env.guards] + asserted
 
 
-class Knowledge:
+class EnvKnowledge:
     """It holds no reference to its environment, so that it can live in a weak dictionary."""
 
     def __init__(self, timeout_ms: float) -> None:
@@ -63,9 +60,9 @@ class Knowledge:
         self._state: tuple[Any, ...] = ()
         self._stated: list[Any] = []
         self._box = self._facts = Facts({})
-        self._answers: dict[Any, Answer] = {}
+        self._answers: dict[Any, StaticAnswer] = {}
 
-    def ask(self, env: Any, expr: Any, axioms: Any = None, ranges: Any = None) -> Answer:
+    def ask(self, env: Any, expr: Any, axioms: Any = None, ranges: Any = None) -> StaticAnswer:
         """`axioms` and `ranges` take the place of the environment's own, unless they are None."""
         self._refresh(env)
         key = (expr, axioms, ranges)
@@ -74,7 +71,7 @@ class Knowledge:
         return answer
 
     def value_within(self, env: Any, expr: Any, ranges: Mapping[Any, Any]) -> Any:
-        """The value that is proved if the sizes keep to these ranges, whatever their floors."""
+        """Prove a value for sizes that keep to these ranges, whatever their floors."""
         self._refresh(env)
         floors, self.floors = self.floors, {}
         try:
@@ -132,7 +129,7 @@ class Knowledge:
                 hints[each] = int(hint)
         return ranges, hints
 
-    def _answer(self, env: Any, expr: Any, axioms: Any, ranges: Any) -> Answer:
+    def _answer(self, env: Any, expr: Any, axioms: Any, ranges: Any) -> StaticAnswer:
         asks_truth = is_condition(expr)
         tree = self._translator.tree(expr)
         value, defined = (normalise.condition if asks_truth else normalise.integer)(tree)
@@ -140,7 +137,7 @@ class Knowledge:
         budget = Budget(self._timeout_ms)
         start = admissible_point(facts, budget).point
         if start is None:  # a dead path proves anything, which would only confuse PyTorch
-            return _UNKNOWN
+            return StaticAnswer()
         example = value.evaluate(start)
         if isinstance(value, Condition):
             claim, result = (value, sympy.true) if example else (~value, sympy.false)
@@ -149,10 +146,10 @@ class Knowledge:
         claim = all_of((defined, claim))
         outcome = satisfy(facts, ~claim, budget, small=False)
         if outcome.status == "unsat":
-            return Answer(result)
+            return StaticAnswer(result)
         if outcome.point is None or not defined.evaluate(outcome.point):
-            return _UNKNOWN
-        return Answer(varies=self._is_real(env, facts, claim, outcome.point))
+            return StaticAnswer()
+        return StaticAnswer(varies=self._is_real(env, claim, outcome.point))
 
     def _facts_for(self, env: Any, names: frozenset[str], axioms: Any, ranges: Any) -> Facts:
         given = [self._translator.passes(axiom) for axiom in axioms or ()]
@@ -165,8 +162,8 @@ class Knowledge:
             names = names.union(connected)
         return Facts(*self._ranges(env, sorted(names), dict(ranges))).assuming(given)
 
-    def _is_real(self, env: Any, facts: Facts, claim: Condition, point: Point) -> bool:
-        """Whether PyTorch too would take the point for a counterexample."""
+    def _is_real(self, env: Any, claim: Condition, point: Point) -> bool:
+        """A counterexample is real if PyTorch too would accept the point."""
         for each in claim.symbols:
             symbol = self._symbols.get(each)
             if symbol not in env.var_to_range:

@@ -9,17 +9,19 @@ from weakref import WeakKeyDictionary
 import sympy
 import torch
 
+from symshape_solver import Interval
+
 from ..errors import SymshapeError
 from ..syntax.declarations import check_timeout
 from . import origins, seam
 from .expressions import is_condition
-from .knowledge import Answer, Knowledge, interval
+from .knowledge import EnvKnowledge, StaticAnswer, interval
 
 DEFAULT_TIMEOUT_MS = 1000
 
 
 @dataclass(repr=False)
-class Report:
+class ProverReport:
     """What the prover was asked. Each distinct question counts once."""
 
     _values: dict[Any, Any] = field(default_factory=dict)
@@ -30,7 +32,7 @@ class Report:
 
     @property
     def proved(self) -> tuple[str, ...]:
-        """The facts that it proved, as PyTorch prints them."""
+        """Each proved fact is written as PyTorch prints it."""
         return tuple(
             str(_fact(expr, value)) for expr, value in self._values.items() if value is not None
         )
@@ -50,14 +52,14 @@ class Lender:
     """A `seam.Listener` that changes nothing but how much PyTorch can prove."""
 
     def __init__(self, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
-        self.report = Report()
+        self.report = ProverReport()
         self._timeout_ms = timeout_ms
-        self._knowledge: WeakKeyDictionary[Any, Knowledge] = WeakKeyDictionary()
+        self._knowledge: WeakKeyDictionary[Any, EnvKnowledge] = WeakKeyDictionary()
 
-    def knowledge(self, env: Any) -> Knowledge:
+    def knowledge(self, env: Any) -> EnvKnowledge:
         known = self._knowledge.get(env)
         if known is None:
-            known = self._knowledge[env] = Knowledge(self._timeout_ms)
+            known = self._knowledge[env] = EnvKnowledge(self._timeout_ms)
             # The symbols that it has already may be those of an export.
             known.floors.update(dict.fromkeys(env.backed_var_to_val, 0))
         return known
@@ -71,7 +73,7 @@ class Lender:
             known = self.knowledge(env)
             answer = known.ask(env, expr, options.get("axioms"), options.get("var_to_range"))
         except (SymshapeError, RecursionError):  # not about integers, or past a limit
-            answer = Answer()
+            answer = StaticAnswer()
         if self.report._values.get(expr) is None:
             self.report._values[expr] = answer.value
         if answer.value is not None or (answer.varies and not options.get("size_oblivious")):
@@ -102,14 +104,14 @@ class Lender:
         return stock(a, b)
 
 
-def declared_range(arguments: dict[str, Any]) -> tuple[float, float] | None:
-    """The range of a named `Dim`, from the arguments of `create_symbol`."""
+def declared_range(arguments: dict[str, Any]) -> Interval | None:
+    """Read the range of a named `Dim` from the arguments of `create_symbol`."""
     value_range = getattr(arguments.get("constraint_dim"), "vr", None)
     return None if value_range is None else interval(value_range)
 
 
 @contextmanager
-def prover(*, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> Iterator[Report]:
+def prover(*, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> Iterator[ProverReport]:
     """Lend the prover to `torch.export` and `torch.compile`, in this thread, for the block.
 
     `timeout_ms` is the budget of each question. Raises `UnsupportedError`, and patches nothing,

@@ -1,5 +1,6 @@
 """Who asked a question about sizes, read from the stack."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import torch
 
-from ..guards.guard import Source
+from ..guards.guard import SourceLine
 
 # These only pass a question on.
 _MACHINERY = (
@@ -18,6 +19,7 @@ _MACHINERY = (
     "torch.fx.experimental.recording",
     "typing_extensions",
 )
+_TRACING_MODULE = "symshape.torch.exporting.tracing"  # its frames are just outside the model's
 _LIBRARIES = frozenset(("torch", "symshape", "sympy", *sys.stdlib_module_names))
 # What these return is a Python value that depends on a size, so calling one is a branch.
 _BRANCHING_CALLS = frozenset(
@@ -26,7 +28,7 @@ _BRANCHING_CALLS = frozenset(
 )
 
 
-class Kind(Enum):
+class GuardKind(Enum):
     BRANCH = auto()  # the user's `if`, `assert`, `int()` or loop
     CHECK = auto()  # the user's `torch._check`
     REQUIREMENT = auto()  # an operator's `torch._check` of its arguments
@@ -34,15 +36,15 @@ class Kind(Enum):
 
 
 class Origin(NamedTuple):
-    kind: Kind
-    source: Source | None  # the innermost line of the model
+    kind: GuardKind
+    source: SourceLine | None  # the innermost line of the model
     operator: str | None  # what that line called
     assumed: bool = False  # a branch on data, turned into an assertion of the example's outcome
     converts: bool = False  # to a plain number, as `int()`, `range()` and `math.sqrt` do
 
     @property
     def is_users(self) -> bool:
-        return self.kind in (Kind.BRANCH, Kind.CHECK)
+        return self.kind in (GuardKind.BRANCH, GuardKind.CHECK)
 
     @property
     def in_model(self) -> bool:
@@ -66,7 +68,7 @@ def in_export() -> bool:
 
 
 def user_is_calculating() -> bool:
-    """Whether the operator on sizes that is running stands in the model's own code."""
+    """Tell whether the running operator on sizes stands in the model's own code."""
     passing = (frame for frame in stack() if module_of(frame) != "torch")
     return is_users(next(frame for frame in passing if not module_of(frame).startswith(_MACHINERY)))
 
@@ -76,7 +78,7 @@ def is_users(frame: FrameType) -> bool:
 
 
 def in_squeeze(frame: FrameType) -> bool:
-    """Its default for an undecided size is not right at 1, and it asserts nothing."""
+    """`squeeze` takes an undecided size to be other than 1, and asserts nothing."""
     return frame.f_code.co_qualname.startswith("squeeze") and not is_users(frame)
 
 
@@ -91,7 +93,7 @@ def reads_for_user(frame: FrameType) -> bool:
 
 
 def _is_generated(frame: FrameType) -> bool:
-    """A signature's wrapper, the guards of a `torch.cond`'s bodies, or a graph's own code."""
+    """PyTorch generates a signature's wrapper, a `torch.cond`'s guards and a graph's code."""
     file, function = frame.f_code.co_filename, frame.f_code.co_name
     is_wrapper = function == "<lambda>" and frame.f_globals.keys() == {"fn", "__builtins__"}
     is_helper = file == "<string>" and (is_wrapper or function == "guard")
@@ -99,12 +101,12 @@ def _is_generated(frame: FrameType) -> bool:
 
 
 def _is_layer(frame: FrameType) -> bool:
-    """One of PyTorch's own modules, which may be the whole model."""
+    """A layer is one of PyTorch's own modules, and may be the whole model."""
     return frame.f_code.co_name == "forward" and module_of(frame).startswith("torch.nn.")
 
 
 def asking() -> tuple[str, FrameType, bool]:
-    """Which function of PyTorch's called us, for whom, and whether it has a default answer."""
+    """Return the function that called us, who asked it, and whether it has a default answer."""
     frame = sys._getframe(1)
     while frame.f_back and module_of(frame).startswith("symshape."):
         frame = frame.f_back
@@ -116,7 +118,7 @@ def asking() -> tuple[str, FrameType, bool]:
 
 
 def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = None) -> Origin:
-    """From the frames of a question, innermost first. `lines` are for frames that have ended."""
+    """Classify a question by its frames, innermost first. `lines` are for finished frames."""
     passed: set[str] = set()
     asker = operator = source = None
     in_dynamo = dispatched = False
@@ -126,10 +128,10 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
             passed.add(function)
             continue
         asker = asker or frame
-        if module == "symshape.torch.exporting.tracing":  # the model is all PyTorch's
+        if module == _TRACING_MODULE:  # the model is all PyTorch's
             break
         if is_users(frame) or (source is None and _is_layer(frame)):
-            source = Source(frame.f_code.co_filename, lines[frame] if lines else frame.f_lineno)
+            source = SourceLine(frame.f_code.co_filename, lines[frame] if lines else frame.f_lineno)
             if is_users(frame):
                 break
         elif function in ("__torch_function__", "__torch_dispatch__"):
@@ -144,7 +146,7 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
             in_dynamo = True
             break
     if in_dynamo and (traced := torch._guards.TracingContext.extract_stack()):
-        source = Source(traced[-1].filename, traced[-1].lineno or 0)
+        source = SourceLine(traced[-1].filename, traced[-1].lineno or 0)
     operator = operator and operator.partition(".")[0]
     direct = asker is not None and (
         is_users(asker)
@@ -152,16 +154,23 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
         or (not dispatched and module_of(asker).startswith("torch._dynamo."))
     )
     if passed & {"_check_with", "expect_true"}:
-        kind = Kind.CHECK if direct else Kind.REQUIREMENT
+        kind = GuardKind.CHECK if direct else GuardKind.REQUIREMENT
     else:
-        kind = Kind.BRANCH if direct or operator in _BRANCHING_CALLS else Kind.CHOICE
-    assumed = kind in (Kind.BRANCH, Kind.CHOICE) and "guard_or_defer_runtime_assert" in passed
+        kind = GuardKind.BRANCH if direct or operator in _BRANCHING_CALLS else GuardKind.CHOICE
+    assumed = (
+        kind in (GuardKind.BRANCH, GuardKind.CHOICE) and "guard_or_defer_runtime_assert" in passed
+    )
     converts = direct and not passed.isdisjoint(("guard_int", "guard_float"))
     return Origin(kind, source, None if direct else operator, assumed, converts)
 
 
+def spelled(source: str) -> str:
+    """Write `L['x'].size()[1]` as the user would: `x.shape[1]`."""
+    return re.sub(r"^L\['(\w+)'\]", r"\1", source).replace(".size()[", ".shape[")
+
+
 def spellings(frames: Iterable[FrameType]) -> dict[str, str]:
-    """Code for symbols, in the local variables of the model's innermost function."""
+    """Find code for the symbols, in the local variables of the model's innermost function."""
     frame = next(filter(is_users, frames), None)
     found: dict[str, str] = {}
     for variable, value in frame.f_locals.items() if frame else ():

@@ -9,7 +9,7 @@ While any thread has a `Listener`, the classes are patched; other threads get Py
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from threading import Lock
@@ -61,7 +61,7 @@ class Listener(Protocol):
 
 _listener: ContextVar[Listener | None] = ContextVar("symshape_listener", default=None)
 _lock = Lock()
-_originals: dict[tuple[type, str], Any] = {}
+_patches = ExitStack()
 _users = 0
 
 
@@ -81,29 +81,29 @@ def listening(listener: Listener) -> Iterator[None]:
         with _lock:
             _users -= 1
             if not _users:
-                _restore()
+                _patches.close()
 
 
-def size_oblivious(wanted: bool) -> Any:
-    """A context in which operators take their general path, not the example's shortcut."""
-    return _config.patch(backed_size_oblivious=wanted)  # type: ignore[attr-defined]
+@contextmanager
+def configured(*, oblivious: bool, real_values: bool) -> Iterator[None]:
+    """Set PyTorch up for one trace, and keep it from printing a partial graph if that fails.
 
-
-def following_real_values(wanted: bool) -> Any:
-    """A context in which a branch on data follows the example's data, and asserts the outcome."""
+    If `oblivious`, operators take their general path, not the example's shortcut.
+    With `real_values`, a branch on data follows the example's data, and asserts the outcome.
+    """
     from torch._functorch import config
 
-    return config.patch(fake_tensor_propagate_real_tensors=wanted)
+    with (
+        _config.patch(backed_size_oblivious=oblivious),  # type: ignore[attr-defined]
+        config.patch(fake_tensor_propagate_real_tensors=real_values),
+        patch("torch.export._trace.print", lambda *args, **options: None, create=True),
+    ):
+        yield
 
 
 def replacing_defaults(guard_or: Callable[[Any, Any, bool], Any]) -> Any:
-    """A context in which `guard_or_false` and `guard_or_true` call this, with PyTorch's own."""
+    """In this context `guard_or_false` and `guard_or_true` call `guard_or(stock, ...)`."""
     return patch.object(symbolic_shapes, "_guard_or", partial(guard_or, symbolic_shapes._guard_or))
-
-
-def without_graph_dumps() -> Any:
-    """A context in which a failed trace does not print its partial graph."""
-    return patch("torch.export._trace.print", lambda *args, **options: None, create=True)
 
 
 def add_guard(env: Any, expr: Any, *, solve: bool = False) -> None:
@@ -118,13 +118,13 @@ def forget_answers(env: Any) -> None:
 
 
 def rewrite_checks(program: Any) -> None:
-    """After `add_guard`, on a program that is already exported."""
+    """Bring an exported program's checks up to date after `add_guard`."""
     code: Any = torch.export.exported_program._convert_guards_to_code
     program._guards_code = code(program.graph_module)
 
 
 def dims_by_source(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Any]:
-    """Each entry of `dynamic_shapes`, under a name such as `L['x'].size()[0]`."""
+    """Return each entry of `dynamic_shapes` under a name such as `L['x'].size()[0]`."""
     found = {}
 
     def note(path: Any, value: Any, dims: Any) -> None:
@@ -140,7 +140,7 @@ def dims_by_source(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> 
 
 
 def guards_code(program: Any) -> list[str]:
-    """The checks on the inputs, as Python text."""
+    """Return the checks on the inputs, as Python text."""
     if not hasattr(program, "_guards_code"):
         raise _differs("an ExportedProgram has no `_guards_code`")
     return list(program._guards_code)
@@ -177,85 +177,68 @@ def _differs(cause: str) -> UnsupportedError:
 
 
 def _patch() -> None:
-    for (owner, method), replacement in _REPLACEMENTS.items():
-        original = _originals[owner, method] = getattr(owner, method)
-        setattr(owner, method, wraps(original)(replacement(original)))  # with its `cache_clear`
+    _patches.callback(ShapeEnv._maybe_evaluate_static.cache_clear)
+    for (owner, method), hook in _HOOKS.items():
+        _patches.enter_context(patch.object(owner, method, _hooked(getattr(owner, method), hook)))
 
 
-def _restore() -> None:
-    for (owner, method), original in _originals.items():
-        setattr(owner, method, original)
-    _originals.clear()
-    ShapeEnv._maybe_evaluate_static.cache_clear()
+def _hooked(original: Any, hook: Callable[..., Any]) -> Callable[..., Any]:
+    """The hook runs only in a thread that has a listener. PyTorch's frame is two above its own."""
 
-
-def _evaluate(original: Any) -> Callable[..., Any]:
-    def evaluate(env: Any, expr: Any, **options: Any) -> Any:
-        stock = partial(original, env, expr, **options)
+    @wraps(original)  # which keeps its `cache_clear`
+    def method(*args: Any, **options: Any) -> Any:
         if (listener := _listener.get()) is None:
-            return stock()
-        # Guards are simplified before they are emitted, and one that proved itself would vanish.
-        if sys._getframe(1).f_code.co_name == "simplify":
-            options["axioms"] = ()
-        return listener.evaluate(env, expr, options, stock)
+            return original(*args, **options)
+        return hook(listener, original, *args, **options)
 
-    return evaluate
+    return method
 
 
-def _create_symbol(original: Any) -> Callable[..., Any]:
-    def create_symbol(env: Any, *args: Any, **arguments: Any) -> Any:
-        arguments.update(zip(_PARAMETERS["create_symbol"].split(), args, strict=False))
-        stock = partial(original, env, **arguments)
-        listener = _listener.get()
-        return listener.create_symbol(env, arguments, stock) if listener else stock()
-
-    return create_symbol
+def _evaluate(listener: Listener, original: Any, env: Any, expr: Any, **options: Any) -> Any:
+    stock = partial(original, env, expr, **options)
+    # Guards are simplified before they are emitted, and one that proved itself would vanish.
+    if sys._getframe(2).f_code.co_name == "simplify":
+        options["axioms"] = ()
+    return listener.evaluate(env, expr, options, stock)
 
 
-def _log_guard(original: Any) -> Callable[..., Any]:
-    def log_guard(env: Any, prefix: str, g: Any, forcing_spec: bool) -> None:
-        original(env, prefix, g, forcing_spec)
-        if (listener := _listener.get()) and "suppressed" not in prefix:
-            listener.guard_added(env, g)
-
-    return log_guard
+def _create_symbol(listener: Listener, original: Any, env: Any, *args: Any, **named: Any) -> Any:
+    named.update(zip(_PARAMETERS["create_symbol"].split(), args, strict=False))
+    return listener.create_symbol(env, named, partial(original, env, **named))
 
 
-def _create_symintnode(original: Any) -> Callable[..., Any]:
-    def create_symintnode(env: Any, sym: Any, *, hint: Any, source: Any = None) -> Any:
-        listener = _listener.get()
-        return original(
-            env, sym, hint=listener.hint(env, sym, hint) if listener else hint, source=source
-        )
-
-    return create_symintnode
+def _log_guard(
+    listener: Listener, original: Any, env: Any, prefix: str, g: Any, forcing_spec: bool
+) -> None:
+    original(env, prefix, g, forcing_spec)
+    if "suppressed" not in prefix:
+        listener.guard_added(env, g)
 
 
-def _create_unbacked_symint(original: Any) -> Callable[..., Any]:
-    def create_unbacked_symint(env: Any, source: Any = None) -> Any:
-        count, caller = original(env, source), sys._getframe(1)
-        if (listener := _listener.get()) and caller.f_code.co_name == "nonzero":
-            is_rule = caller.f_globals["__name__"] == "torch._subclasses.fake_impls"
-            if is_rule and isinstance(mask := caller.f_locals.get("arg"), torch.Tensor):
-                listener.counted(env, count, mask.numel())
-        return count
-
-    return create_unbacked_symint
+def _create_symintnode(
+    listener: Listener, original: Any, env: Any, sym: Any, *, hint: Any, source: Any = None
+) -> Any:
+    return original(env, sym, hint=listener.hint(env, sym, hint), source=source)
 
 
-def _operator(method: str, original: Any) -> Callable[..., Any]:
-    def operate(a: Any, b: Any) -> Any:
-        listener = _listener.get()
-        return listener.operate(method, a, b, original) if listener else original(a, b)
+def _create_unbacked_symint(listener: Listener, original: Any, env: Any, source: Any = None) -> Any:
+    count, caller = original(env, source), sys._getframe(2)
+    if caller.f_code.co_name == "nonzero":
+        is_rule = caller.f_globals["__name__"] == "torch._subclasses.fake_impls"
+        if is_rule and isinstance(mask := caller.f_locals.get("arg"), torch.Tensor):
+            listener.counted(env, count, mask.numel())
+    return count
 
-    return operate
+
+def _operate(method: str, listener: Listener, original: Any, a: Any, b: Any) -> Any:
+    return listener.operate(method, a, b, original)
 
 
-_REPLACEMENTS: dict[tuple[type, str], Callable[[Any], Any]] = {
+_HOOKS: dict[tuple[type, str], Callable[..., Any]] = {
     (ShapeEnv, "_maybe_evaluate_static"): _evaluate,
     (ShapeEnv, "create_symbol"): _create_symbol,
     (ShapeEnv, "create_symintnode"): _create_symintnode,
     (ShapeEnv, "create_unbacked_symint"): _create_unbacked_symint,
     (ShapeEnv, "_log_guard"): _log_guard,
-    **{(SymNode, f"_{method}"): partial(_operator, method) for method in _OPERATORS},
+    **{(SymNode, f"_{method}"): partial(_operate, method) for method in _OPERATORS},
 }

@@ -14,7 +14,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_tru
 from symshape.syntax import normalise
 from symshape.syntax.tree import name
 from symshape.torch import ExportError, export, prover
-from symshape.torch.exporting.arithmetic import Arithmetic
+from symshape.torch.exporting.arithmetic import FastOperators
 from symshape.torch.expressions import Translator
 from symshape_solver import Point
 
@@ -81,7 +81,7 @@ def test_what_is_lent_as_proved_is_true(condition):
 def test_a_bit_mask_as_remainders(mask, method):
     size = two_sizes()[0].node
     shifted = size.sub(size.wrap_int(40))
-    expr = Arithmetic(lambda _: None).operate(method, shifted, size.wrap_int(mask), None).expr
+    expr = FastOperators(lambda _: None).operate(method, shifted, size.wrap_int(mask), None).expr
     plain = operator.and_ if method == "bitwise_and" else operator.or_
     assert all(expr.subs(size.expr, n) == plain(n - 40, mask) for n in range(2, 200, 23))
 

@@ -16,18 +16,14 @@ from torch.fx import Node as Step
 
 from symshape_solver import EVERYTHING, Interval
 
-from ...guards.guard import Source
-from ...syntax.tree import Node, boolean, chain, name, negated, number
+from ...guards.guard import SourceLine
+from ...syntax.declarations import check_name
+from ...syntax.tree import COMPARISONS, Node, boolean, chain, name, negated, number
 from .inputs import Inputs
 
 _aten = torch.ops.aten
 _OPERATORS: dict[Any, str] = {
-    operator.eq: "==",
-    operator.ne: "!=",
-    operator.lt: "<",
-    operator.le: "<=",
-    operator.gt: ">",
-    operator.ge: ">=",
+    **{function: op for op, function in COMPARISONS.items()},
     operator.add: "+",
     operator.neg: "neg",
     operator.mul: "*",
@@ -48,9 +44,9 @@ _FRAME = re.compile(r'File "(.+)", line (\d+)')
 class Assertion(NamedTuple):
     tree: Node | None  # None if it is not modelled
     message: str
-    source: Source | None
-    stage: int  # how many tensor operations come before it
-    certain: bool  # it is not inside a branch or a loop
+    source: SourceLine | None = None
+    stage: int = 0  # how many tensor operations come before it
+    certain: bool = True  # it is not inside a branch or a loop
 
 
 class Assertions:
@@ -90,7 +86,7 @@ class Assertions:
 
     def _assertion(self, step: Step, tree: Node | None, message: str, certain: bool) -> Assertion:
         frames = _FRAME.findall(step.stack_trace or "")
-        own = [Source(file, int(line)) for file, line in frames if "/torch/" not in file]
+        own = [SourceLine(file, int(line)) for file, line in frames if "/torch/" not in file]
         return Assertion(tree, message, own[-1] if own else None, self._stage, certain)
 
     def _constraint(self, step: Step) -> Node | None:
@@ -140,7 +136,7 @@ class Assertions:
         return self._inputs.translator.tree(value.node.expr)
 
     def _from_data(self, value: Any, label: str, span: Interval) -> Node:
-        """Its own symbol, or a new one if PyTorch has replaced that by what it must equal."""
+        """Use its own symbol, or a new one if PyTorch has replaced that by what it must equal."""
         expr = value.node.expr if isinstance(value, torch.SymInt) else None
         if expr is None or not expr.is_Symbol or expr.name in self._inputs.known:
             return self._fresh(label, span)
@@ -148,6 +144,7 @@ class Assertions:
         return tree
 
     def _fresh(self, label: str, span: Interval) -> Node:
+        check_name(label)
         while label in self.ranges or label in self._inputs.ranges:
             label += "_"
         self.ranges[label] = span
@@ -166,7 +163,7 @@ def _bodies(module: GraphModule, step: Step) -> Iterator[GraphModule]:
 
 
 def _selects_from(step: Step) -> Any:
-    """The tensor of which the step counts some elements, if it is one of those that we know."""
+    """Return the tensor whose elements the step selects, if we know the operator."""
     values: list[Any] = [each.meta.get("val") for each in step.all_input_nodes]
     if step.target is _aten.nonzero.default:
         return values[0]
@@ -178,7 +175,7 @@ def _selects_from(step: Step) -> Any:
 
 
 def _depends_on_data(step: Step) -> bool:
-    """Whether the operator, and no formula, gives the tensor's sizes."""
+    """The sizes depend on data if only running the operator gives them."""
     if step.target is operator.getitem:
         return bool(step.meta.get("unbacked_bindings")) or _depends_on_data(step.all_input_nodes[0])
     is_builtin = getattr(step.target, "namespace", None) in ("aten", "prims")

@@ -1,7 +1,7 @@
 """`audit()`: what the checks of a finished program do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -25,7 +25,7 @@ from symshape_solver import (
 )
 
 from ...errors import InvalidError, SymshapeError
-from ...guards.guard import Guard, Source
+from ...guards.guard import Guard, SourceLine
 from ...guards.guard_set import GuardSet
 from ...guards.minimize import minimize
 from ...guards.repair import show_range
@@ -33,11 +33,10 @@ from ...symbolic.results import show_point
 from ...syntax import normalise
 from ...syntax.declarations import check_timeout
 from ...syntax.printer import to_python
-from ...syntax.tree import Node
 from .. import seam
 from ..error import first_line
 from ..knowledge import ASSUMED_MINIMUM
-from .assertions import Assertions
+from .assertions import Assertion, Assertions
 from .inputs import Inputs, readable
 
 DEFAULT_TIMEOUT_MS = 30_000
@@ -45,26 +44,26 @@ _MAX_REJECTED = 8
 _MAX_SHOWN = 100  # characters of a redundant check
 
 
-class Check(NamedTuple):
-    """A `needed` one fails at `fails_at`, where the others that are not redundant pass."""
+class AuditedCheck(NamedTuple):
+    """A `needed` check fails at `fails_at`, where the others that are not redundant pass."""
 
     kind: Literal["guard", "assertion"]
     condition: str
     verdict: Literal["redundant", "needed", "unknown"]
     fails_at: dict[str, int] | None = None
-    source: Source | None = None
+    source: SourceLine | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    checks: tuple[Check, ...]
+    checks: tuple[AuditedCheck, ...]
     rejected: tuple[dict[str, int], ...]  # the first few sizes in range that the program refuses
     guards: GuardSet  # the fewest that accept the same input sizes
     complete: bool  # else some check is not modelled or not decided, and `guards` may lack it
     _unchecked: tuple[str, ...] = ()
 
     @property
-    def redundant(self) -> tuple[Check, ...]:
+    def redundant(self) -> tuple[AuditedCheck, ...]:
         return tuple(check for check in self.checks if check.verdict == "redundant")
 
     def __repr__(self) -> str:
@@ -83,12 +82,12 @@ class Audit:
             place = f" ({check.source})" if check.source else ""
             yield f"  {check.verdict} {check.kind}: {text}{failing}{place}"
         if self.rejected:
-            more = "; ..." * (len(self.rejected) == _MAX_REJECTED)
+            more = "; ..." if len(self.rejected) == _MAX_REJECTED else ""
             yield f"rejects, in range: {'; '.join(map(show_point, self.rejected))}{more}"
         else:
             yield "rejects no size in range" if self.complete else "found no size that it rejects"
         heading = "smallest equivalent guards" if self.complete else "the guards that are modelled"
-        yield f"{heading}:" + " none" * (not self.guards)
+        yield f"{heading}:" if self.guards else f"{heading}: none"
         yield from (f"  {guard.condition}" for guard in self.guards)
         if self._unchecked:
             yield f"note: nothing refuses {' or '.join(self._unchecked)}, below the range"
@@ -96,18 +95,15 @@ class Audit:
 
 @dataclass(eq=False)
 class _Test:
-    check: Check
+    check: AuditedCheck
     passes: Condition | None  # None if it is not modelled
-    stage: int = 0
-    certain: bool = True
-    symbols: frozenset[str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.symbols = frozenset() if self.passes is None else self.passes.symbols
+    symbols: frozenset[str]
+    stage: int
+    certain: bool
 
 
 def audit(program: ExportedProgram, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> Audit:
-    """Which checks are redundant, which declared sizes are refused, and the fewest guards.
+    """Find the redundant checks, the declared sizes that are refused, and the fewest guards.
 
     `timeout_ms` is the budget of the whole audit. The program is neither run nor changed.
     """
@@ -116,12 +112,9 @@ def audit(program: ExportedProgram, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -
     check_timeout(timeout_ms)
     budget, inputs = Budget(timeout_ms), Inputs(program)
     assertions = Assertions(inputs)
-    tests = [
-        _test("guard", inputs.guard(code), readable(code)) for code in seam.guards_code(program)
-    ]
-    for tree, message, source, stage, certain in assertions.read(program.graph_module):
-        tests.append(_test("assertion", tree, message, source))
-        tests[-1].stage, tests[-1].certain = stage, certain
+    codes = seam.guards_code(program)
+    tests = [_test("guard", Assertion(inputs.guard(code), readable(code))) for code in codes]
+    tests += [_test("assertion", each) for each in assertions.read(program.graph_module)]
     opaque = dict.fromkeys(inputs.translator.opaque, EVERYTHING)
     declared = Facts(inputs.ranges).assuming(inputs.ties)
     facts = declared.declaring(assertions.ranges | opaque)
@@ -152,14 +145,14 @@ def audit_file(stream: BinaryIO, label: str, timeout_ms: float) -> Audit:
     return audit(program, timeout_ms=timeout_ms)
 
 
-def _test(
-    kind: Literal["guard", "assertion"], tree: Node | None, text: str, source: Source | None = None
-) -> _Test:
+def _test(kind: Literal["guard", "assertion"], assertion: Assertion) -> _Test:
+    tree, text, source, stage, certain = assertion
     try:
         passes = None if tree is None else all_of(normalise.condition(tree)[::-1])
     except SymshapeError:
         tree = passes = None
-    return _Test(Check(kind, to_python(tree) if tree else text, "unknown", None, source), passes)
+    check = AuditedCheck(kind, to_python(tree) if tree else text, "unknown", None, source)
+    return _Test(check, passes, frozenset() if passes is None else passes.symbols, stage, certain)
 
 
 def _passes(tests: list[_Test]) -> Condition:
@@ -203,12 +196,13 @@ def _rejected(declared: Facts, accepted: Condition, budget: Budget) -> Iterator[
 def _rejected_for_all_data(
     declared: Facts, facts: Facts, accepted: Condition, budget: Budget
 ) -> Iterator[dict[str, int]]:
-    """The ends of ranges at which no data can satisfy the assertions."""
+    """Yield the ends of ranges at which no data can satisfy the assertions."""
     for label, span in declared.ranges.items():
         for end in [end for end in dict.fromkeys(span) if isinstance(end, int)]:
             there = compare(symbol(label), "==", end)
-            if satisfy(facts, all_of((there, accepted)), budget).status == "unsat":
-                yield from [{label: end}] * (satisfy(declared, there, budget).status == "sat")
+            is_refused = satisfy(facts, all_of((there, accepted)), budget).status == "unsat"
+            if is_refused and satisfy(declared, there, budget).status == "sat":
+                yield {label: end}
 
 
 def _unchecked(inputs: Inputs, tests: list[_Test], budget: Budget) -> Iterator[str]:

@@ -21,7 +21,7 @@ from ...syntax.parser import parse
 from ...syntax.tree import Node, name, number
 from ..expressions import Translator
 from ..knowledge import interval
-from ..sizes import spelled
+from ..origins import spelled
 
 _SOURCE = re.compile(rf"(?=\bL\[){PATH}")
 _ROUNDS = re.compile(r"(?<!/)/(?!/)|\d\.|\de")  # a true division, or a float
@@ -45,7 +45,7 @@ class Inputs:
             for at, size in enumerate(value.shape if is_tensor else [value]):  # type: ignore[union-attr]
                 if not isinstance(size, int | torch.SymInt):
                     continue
-                sources = [each + f".size()[{at}]" * is_tensor for each in spellings]
+                sources = [f"{each}.size()[{at}]" for each in spellings] if is_tensor else spellings
                 expr: Any = size.node.expr if isinstance(size, torch.SymInt) else None
                 if expr is None or expr.is_Integer:
                     tree = number(int(size if expr is None else expr))
@@ -75,7 +75,7 @@ class Inputs:
                 self.ties.append(compare(size, "==", whole))
 
     def guard(self, code: str) -> Node | None:
-        """One of the program's checks on its inputs, or None if it is not modelled."""
+        """Read one of the program's checks on its inputs. Return None if it is not modelled."""
         sources = {source: f"_{at}" for at, source in enumerate(_SOURCE.findall(code))}
         text = _SOURCE.sub(lambda match: sources[match.group()], code)
         if len(_ROUNDS.findall(text)) > 1 or not sources.keys() <= self._sources.keys():
@@ -98,7 +98,7 @@ def _renamed(tree: Node, values: dict[str, Node]) -> Node:
 
 
 def _user_inputs(program: ExportedProgram) -> Iterator[tuple[Step, list[str]]]:
-    """Each with the sources by which a guard may call it, the plainest first."""
+    """Yield each input with the sources by which a guard may call it, the plainest first."""
     placeholders = program.graph.find_nodes(op="placeholder")
     specs = zip(placeholders, program.graph_signature.input_specs, strict=True)
     steps = [step for step, spec in specs if spec.kind is InputKind.USER_INPUT]

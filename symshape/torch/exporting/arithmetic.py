@@ -16,8 +16,8 @@ from ...syntax.tree import COMPARISONS
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
-class Arithmetic:
-    """For one environment. `settle` gives a condition's value if the ranges alone prove it."""
+class FastOperators:
+    """Each serves one environment. `settle` gives a condition's value if the ranges prove it."""
 
     def __init__(self, settle: Callable[[Any], Any]) -> None:
         self._settle = settle
@@ -40,7 +40,7 @@ class Arithmetic:
             value, mask = (b, a) if a.expr.is_Integer else (a, b)
             both = _masked(value, int(mask.expr))
             return both if method == "bitwise_and" else a.add(b).sub(both)
-        # Not for sizes from data, whose comparisons must stay in the graph as assertions.
+        # A size from data has no hint, and its comparisons must stay in the graph as assertions.
         if type(a._hint) is not int or type(b._hint) is not int:
             return None
         left, right = a.expr, b.expr
@@ -57,7 +57,7 @@ class Arithmetic:
 
 
 def _masked(x: SymNode, mask: int) -> SymNode:
-    """`x & mask` by remainders, since a size with `&` in it can be saved but not loaded.
+    """Compute `x & mask` by remainders, since a size with `&` in it can be saved but not loaded.
 
     A run of ones from bit i up to bit j keeps `x % 2**j - x % 2**i`.
     """

@@ -61,7 +61,8 @@ def cover(job: Job, first: Obligations) -> Coverage:
             cause = trace.error
             if cause is None and _is_understood(first, case := obligations(trace), point):
                 serving = [each for each in candidates if _serves(each, case)]
-                serving += [case] * all(_serves(case, each) for each in cases)
+                if all(_serves(case, each) for each in cases):
+                    serving.append(case)
                 if serving:
                     cases, candidates = [*cases, case], serving
                     checks += [decision.expr for decision in case.checks]
@@ -96,24 +97,20 @@ def _smallest(first: Obligations, point: Point) -> set[str]:
 
 
 def _are_default(first: Obligations, names: set[str], point: Point) -> bool:
-    """Whether the point is a 0 or 1 of a size for which the user may have set no lower end."""
+    """The point is a 0 or 1 of a size for which the user may have set no lower end."""
     return bool(names & _smallest(first, point) & first.trace.sizes.open_below)
 
 
 def _excluding(first: Obligations, point: Point) -> Any:
-    small = _smallest(first, point)
-    by_root = {form.root: (size, form) for size, form in first.trace.sizes.forms.items()}
-    return sympy.Or(
-        *[
-            sympy.Ne(size, form.scale * point[root] + form.shift, evaluate=False)
-            for root, (size, form) in by_root.items()
-            if root in small
-        ]
-    )
+    small, differences = _smallest(first, point), {}
+    for size, form in first.trace.sizes.forms.items():
+        if form.root in small:
+            differences[form.root] = sympy.Ne(size, form.at(point[form.root]), evaluate=False)
+    return sympy.Or(*differences.values())
 
 
 def _left_out(first: Obligations, facts: Facts, proved: Condition) -> tuple[str, Point | None]:
-    """A point outside every region. One change to the example tells best what is to blame."""
+    """Find a point outside every region. One change to the example tells best what is to blame."""
     for point in _near_the_example(first):
         if all_of((*facts.conditions, ~proved)).evaluate(point):
             return "sat", point
@@ -166,7 +163,7 @@ def _expression(value: Any) -> Any:
 
 
 def _failures(first: Obligations, facts: Facts, point: Point | None) -> list[Failure]:
-    """The user's branches that go the other way at the point, or else the first such choice."""
+    """List the user's branches that go the other way at the point, or else one such choice."""
     still_open = [each for each in first.tentative if each[1] not in facts.conditions]
     broken: dict[object, Failure] = {}
     for decision, condition in still_open:

@@ -1,4 +1,4 @@
-"""From the guards that fail to an `ExportError` that shows the way out."""
+"""Turns the guards that fail into an `ExportError` that shows the way out."""
 
 import linecache
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from symshape_solver import Budget, Condition, Facts, all_of, prove
+from symshape_solver import Budget, Condition, Facts, prove
 
 from ...guards.repair import plainer, show_range
 from ...symbolic.results import show_point
@@ -18,7 +18,7 @@ from ...syntax.printer import to_python
 from .. import origins
 from ..error import ExportError, first_line
 from ..expressions import is_condition
-from ..origins import Kind, Origin
+from ..origins import GuardKind, Origin
 from .fixes import Fix, fixes
 from .obligations import Failure, Obligations, facts_of, names_in, obligations
 from .tracing import Decision, Job, Trace
@@ -48,14 +48,14 @@ def refusal(
         lines += ["", f"... and {len(failures) - _MAX_LISTED} more"]
     proved = fixes(sizes, found.facts, goal)
     lines += _fix_lines(proved)
-    if any(failure.decision.origin.kind is Kind.BRANCH for failure in failures):
+    if any(failure.decision.origin.kind is GuardKind.BRANCH for failure in failures):
         lines += ["", _ON_BRANCHES]
     first = failures[0]
     return _error(lines, _text(found, first), first.at, first.decision.origin, proved)
 
 
 def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
-    """For a branch on a value that only the data gives."""
+    """Explain a branch on a value that only the data gives."""
     frames = [frame for frame, _ in walk_tb(error.__traceback__)][::-1]
     origin = origins.origin(frames, dict(walk_tb(error.__traceback__)))
     spellings: Mapping[str, str] = origins.spellings(frames)
@@ -75,7 +75,7 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
     guard = to_python(arrange(condition), spellings)
     lines = ["cannot export: a decision depends on the data", "", *_place(origin, guard)]
     failing_at = None
-    if condition.symbols.isdisjoint(translator.opaque):
+    if translator.is_modelled(condition):
         proof = prove(facts, condition, Budget())
         points = {"true": proof.true_at, "false": proof.false_at}
         shown = {
@@ -88,7 +88,8 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
         failing_at = shown.get("false")
     proved = list(_checks_on_data(real, assumed))
     lines += _fix_lines(proved)
-    lines += ["", _ON_BRANCHES] * origin.is_users
+    if origin.is_users:
+        lines += ["", _ON_BRANCHES]
     return _error(lines, guard, failing_at, origin, proved)
 
 
@@ -100,7 +101,7 @@ def _checks_on_data(real: Trace, assumed: list[Decision]) -> Iterator[Fix]:
     lines: dict[str, None] = {}
     for decision in assumed:
         condition = real.sizes.translator.passes(decision.expr)
-        if not condition.symbols.isdisjoint(real.sizes.translator.opaque):
+        if not real.sizes.translator.is_modelled(condition):
             return
         code = {**real.sizes.sources, **decision.spellings}
         note = f"  # before {decision.origin.source}"
@@ -110,7 +111,7 @@ def _checks_on_data(real: Trace, assumed: list[Decision]) -> Iterator[Fix]:
     heading = "if all your data is like the example's in this, add"
     if not found.failures:
         yield Fix(heading, list(lines))
-    elif others := fixes(real.sizes, found.facts, all_of((*found.required, found.region))):
+    elif others := fixes(real.sizes, found.facts, found.goal):
         yield Fix(f"{heading}, and {others[0].heading}", [*lines, *others[0].lines])
 
 
@@ -127,13 +128,13 @@ def _failure_lines(found: Obligations, failure: Failure) -> Iterator[str]:
 
 def _place(origin: Origin, guard: str) -> Iterator[str]:
     operator = f"`{origin.operator}`" if origin.operator else "PyTorch"
-    how = f", through {operator}" * bool(origin.operator)
-    how += ", by using a size as a plain number" * origin.converts
+    how = f", through {operator}" if origin.operator else ""
+    how += ", by using a size as a plain number" if origin.converts else ""
     what = {
-        Kind.BRANCH: f"your code branches on `{guard}`{how}",
-        Kind.CHECK: f"your code checks `{guard}`",
-        Kind.REQUIREMENT: f"PyTorch's own guard: {operator} needs `{guard}`",
-        Kind.CHOICE: f"PyTorch's own guard: {operator} was traced for `{guard}`",
+        GuardKind.BRANCH: f"your code branches on `{guard}`{how}",
+        GuardKind.CHECK: f"your code checks `{guard}`",
+        GuardKind.REQUIREMENT: f"PyTorch's own guard: {operator} needs `{guard}`",
+        GuardKind.CHOICE: f"PyTorch's own guard: {operator} was traced for `{guard}`",
     }[origin.kind]
     yield f"{origin.source}: {what}" if origin.source else what
     if origin.source and (code := linecache.getline(*origin.source).strip()):
@@ -142,9 +143,9 @@ def _place(origin: Origin, guard: str) -> Iterator[str]:
 
 def _text(found: Obligations, failure: Failure) -> str:
     sizes = found.trace.sizes
-    if not failure.condition.symbols.isdisjoint(sizes.translator.opaque):
+    if not sizes.translator.is_modelled(failure.condition):
         names = {
-            size: form.scale * sympy.Symbol(form.root, integer=True) + form.shift
+            size: form.at(sympy.Symbol(form.root, integer=True))
             for size, form in sizes.forms.items()
         }
         return str(failure.decision.expr.xreplace(names))

@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import (
 )
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from symshape_solver import Interval, all_of
+from symshape_solver import Interval
 
 from .. import seam
 from ..error import ExportError, first_line
@@ -37,7 +37,7 @@ def export(
     dynamic_shapes: Any = None,
     **options: Any,
 ) -> ExportedProgram:
-    """`torch.export.export`, for a program that is right at every size in the declared ranges.
+    """Run `torch.export.export`, for a program that is right at every declared size.
 
     Raises `ExportError` if there is none. Errors that are not about sizes are PyTorch's own.
     """
@@ -103,7 +103,7 @@ def _attempt(job: Job, trace: Trace) -> _Success | Exception:
         return _Success(trace.program)
     found = obligations(trace)
     if found.failures:
-        return refusal(found, found.failures, all_of((*found.required, found.region)))
+        return refusal(found, found.failures, found.goal)
     covered = cover(job, found)
     if covered.failures:
         return refusal(found, covered.failures, covered.proved, covered.cause)
@@ -111,22 +111,20 @@ def _attempt(job: Job, trace: Trace) -> _Success | Exception:
 
 
 def _explained(job: Job, trace: Trace, error: Exception) -> Exception:
-    """The error in our words, if it is about sizes."""
-    explained: Exception = error
+    """Put the error in our words, if it is about sizes."""
     if own := _among_causes(error, ExportError):
         return own
     if trace.env is None:
         return error
     if cause := _among_causes(error, GuardOnDataDependentSymNode):
-        explained = data_dependent_refusal(job, trace, cause)
-    elif _among_causes(error, ConstraintViolationError) or "Dim.DYNAMIC(min=" in str(error):
+        return data_dependent_refusal(job, trace, cause)
+    if _among_causes(error, ConstraintViolationError) or "Dim.DYNAMIC(min=" in str(error):
         found = obligations(trace)
         found = found if found.failures else obligations(trace, strictly=True)
         if found.failures:
-            explained = refusal(found, found.failures, all_of((*found.required, found.region)))
-        else:
-            explained = ExportError(str(error))
-    return explained
+            return refusal(found, found.failures, found.goal)
+        return ExportError(str(error))
+    return error
 
 
 def _among_causes(error: BaseException | None, kind: type[Exception]) -> Exception | None:
@@ -140,7 +138,7 @@ def _finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
     program, env, sizes = found.trace.program, found.trace.env, found.trace.sizes
     assert program is not None
     for size, form in sizes.forms.items():
-        low = form.scale * sizes.ranges[form.root][0] + form.shift
+        low = form.at(sizes.ranges[form.root][0])
         if form.root in sizes.declared and 0 < low <= ASSUMED_MINIMUM:  # PyTorch checks above 2
             checks.append(sympy.Ge(size, low, evaluate=False))
         # Later passes trace again without us, and would add a guard against size 1.

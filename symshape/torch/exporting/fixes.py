@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from torch.export import Dim
 
-from symshape_solver import Budget, Condition, Facts, Relation, all_of, conjuncts, entails
+from symshape_solver import Budget, Condition, Facts, Relation, all_of, conjuncts, entails, symbol
 
 from ...guards.guard import Guard
 from ...guards.minimize import minimize
 from ...guards.repair import Progression, narrowed, plainer
 from ...syntax.checks import as_checks
-from ..sizes import Sizes
+from ...syntax.printer import show
+from .sizes import Sizes
 
 _SEARCH_MS = 10_000
 
@@ -24,7 +25,7 @@ class Fix(NamedTuple):
 
 
 def fixes(sizes: Sizes, facts: Facts, goal: Condition) -> list[Fix]:
-    """Each is enough alone. One that keeps every size dynamic comes first."""
+    """Each fix is enough alone. One that keeps every size dynamic comes first."""
     budget = Budget(_SEARCH_MS)
     kept = minimize(facts, [Guard(goal)], Budget())[0]
     fewest = [plainer(facts, guard._condition, budget) for guard in kept]
@@ -39,7 +40,7 @@ def fixes(sizes: Sizes, facts: Facts, goal: Condition) -> list[Fix]:
 
 
 def _one_dim_for_two(sizes: Sizes, facts: Facts, goals: list[Condition]) -> Iterator[Fix]:
-    """For `a == scale*b + shift`."""
+    """Where the goal is `a == scale*b + shift`, derive one `Dim` from the other."""
     for goal in goals:
         if not isinstance(goal, Relation) or goal.op != "==" or len(goal.poly.terms) != 2:
             continue
@@ -52,13 +53,10 @@ def _one_dim_for_two(sizes: Sizes, facts: Facts, goals: list[Condition]) -> Iter
             last = min(high, facts.ranges[b][1])
             root = Progression(first, last if last == inf else int(last))
             if root.size > 1 and entails(facts.assuming((goal,)), all_of(goals), Budget()):
-                derived = (
-                    f"{scale}*" * (scale > 1) + b + f" {shift:+}".replace("+", "+ ") * bool(shift)
-                )
                 dim = _dim(b, root)
                 yield Fix(
                     "declare",
-                    [f"{b} = {root.as_dim(b)}", f"{a} = {derived.replace(' -', ' - ')}"],
+                    [f"{b} = {root.as_dim(b)}", f"{a} = {show(symbol(b) * scale + shift)}"],
                     {str(b): dim, str(a): _scaled(dim, scale, shift)},
                 )
                 return
@@ -78,7 +76,8 @@ def _with_new_ranges(
         for name, values in box.items()
     ]
     lines += [line for check in checks for line in as_checks(check, sizes.sources)]
-    headings = ["declare"] * bool(box) + ["start `forward` with the check"] * bool(checks)
+    headings = ["declare"] if box else []
+    headings += ["start `forward` with the check"] if checks else []
     dims = {n: _dim(n if n in sizes.named else "size", values) for n, values in box.items()}
     yield Fix(", and ".join(headings), lines, {} if checks else dims)
 

@@ -1,4 +1,4 @@
-"""Whether one exported graph does what another does, at the sizes that the other was traced for.
+"""Decides whether one graph does what another does, at the sizes that the other was traced for.
 
 The two must run the same operators in the same order, on the same tensors and on integers that
 are proved equal. The candidate may also have steps that change nothing at those sizes.
@@ -35,6 +35,10 @@ def same_computation(candidate: ExportedProgram, reference: ExportedProgram, equ
     )
 
 
+def graph_modules(module: torch.nn.Module) -> list[GraphModule]:
+    return [each for each in module.modules() if isinstance(each, GraphModule)]
+
+
 def _same_constant(a: Any, b: Any) -> bool:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
         if a is b or (a.dtype, a.shape) != (b.dtype, b.shape):
@@ -48,8 +52,7 @@ def _writes(node: Node) -> bool:
 
 
 def _mutates(module: torch.nn.Module) -> bool:
-    graphs = [each.graph for each in module.modules() if isinstance(each, GraphModule)]
-    return any(_writes(node) for graph in graphs for node in graph.nodes)
+    return any(_writes(node) for each in graph_modules(module) for node in each.graph.nodes)
 
 
 def _is_read(node: Node) -> bool:
@@ -57,10 +60,10 @@ def _is_read(node: Node) -> bool:
 
 
 def _is_arithmetic(node: Node) -> bool:
-    """Its value is the expression that it was traced with."""
+    """Such a node's value is the expression that it was traced with."""
     return (
         node.op == "call_function"
-        and isinstance(node.meta.get("val"), (*_SYMBOLIC, int, float))
+        and not _holds_tensors(node)
         and (_is_read(node) or not any(map(_holds_tensors, node.all_input_nodes)))
     )
 
@@ -69,7 +72,7 @@ def _holds_tensors(node: Node) -> bool:
     return not isinstance(node.meta.get("val"), (*_SYMBOLIC, int, float))
 
 
-def _value(argument: Any) -> Any:
+def traced_value(argument: Any) -> Any:
     if isinstance(argument, Node) and not _holds_tensors(argument):
         return argument.meta["val"]
     return argument
@@ -130,7 +133,7 @@ class _Comparison:
         return self._same(node.args, twin.args) and self._same(node.kwargs, twin.kwargs)
 
     def _same(self, a: Any, b: Any) -> bool:
-        a, b = _value(a), _value(b)
+        a, b = traced_value(a), traced_value(b)
         if isinstance(a, Node) or isinstance(b, Node):
             return isinstance(a, Node) and self._twins.get(a) is _unaliased(b)
         if isinstance(a, list | tuple) and isinstance(b, list | tuple):
@@ -171,7 +174,7 @@ class _Comparison:
         return start in (None, 0) and step == 1 and (end is None or self._same(end, size))
 
     def _is_packed(self, twin: Node, step: Node) -> bool:
-        """Whether `contiguous` would return the reference's tensor itself."""
+        """`contiguous` returns the reference's tensor itself if that is packed."""
         tensor = twin.meta["val"]
         if step.kwargs.get("memory_format", torch.contiguous_format) != torch.contiguous_format:
             return False

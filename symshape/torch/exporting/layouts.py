@@ -16,14 +16,17 @@ from unittest.mock import patch
 import torch
 from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
-from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
+
+from .graphs import graph_modules
 
 _aten = torch.ops.aten
 
+OnRead = Callable[[Any, FrameType], None]  # it gets the tensor and the frame that reads it
+
 
 @contextmanager
-def watching(read_by: Callable[[FrameType], None]) -> Iterator[None]:
+def watching(read_by: OnRead) -> Iterator[None]:
     """Record every `contiguous()` of a dynamic tensor, and tell `read_by` who reads a layout."""
     thread = get_ident()
 
@@ -33,29 +36,31 @@ def watching(read_by: Callable[[FrameType], None]) -> Iterator[None]:
             return _aten.contiguous.default(_aten.alias.default(tensor), **options)
         return torch.Tensor.contiguous(tensor, **options)
 
-    def watched(method: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(method)
-        def read(tensor: Any, *args: Any, **options: Any) -> Any:
-            if get_ident() == thread:
-                read_by(sys._getframe(1))
-            return method(tensor, *args, **options)
-
-        return read
-
     with patch.multiple(
         FakeTensor,
         contiguous=contiguous,
-        is_contiguous=watched(torch.Tensor.is_contiguous),
-        stride=watched(torch.Tensor.stride),
+        is_contiguous=watched(torch.Tensor.is_contiguous, read_by),
+        stride=watched(torch.Tensor.stride, read_by),
     ):
         yield
 
 
+def watched(method: Callable[..., Any], read_by: OnRead) -> Callable[..., Any]:
+    """Wrap a tensor's method, so that it reports the calls from this thread."""
+    thread = get_ident()
+
+    @wraps(method)
+    def read(tensor: Any, *args: Any, **options: Any) -> Any:
+        if get_ident() == thread:
+            read_by(tensor, sys._getframe(1))
+        return method(tensor, *args, **options)
+
+    return read
+
+
 def drop_aliases(program: ExportedProgram) -> None:
-    """Those that `watching` put in."""
-    for module in program.graph_module.modules():
-        if not isinstance(module, GraphModule):
-            continue
+    """Remove the aliases that `watching` put in."""
+    for module in graph_modules(program.graph_module):
         copies = module.graph.find_nodes(op="call_function", target=_aten.contiguous.default)
         for copy in copies:
             alias = copy.args[0]

@@ -1,4 +1,4 @@
-"""Which of a trace's decisions must hold on the whole declared range, and which of them fail."""
+"""Finds the decisions of a trace that must hold on the whole declared range, and proves them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,8 +7,10 @@ from math import prod
 from typing import NamedTuple
 
 from symshape_solver import (
+    EVERYTHING,
     Budget,
     Condition,
+    End,
     Facts,
     Point,
     Relation,
@@ -20,9 +22,9 @@ from symshape_solver import (
     symbol,
 )
 
-from ..expressions import holds_at
+from ..expressions import value_at
 from ..knowledge import interval
-from ..origins import Kind
+from ..origins import GuardKind
 from .tracing import Decision, Trace
 
 _MAX_ENUMERATED = 200_000
@@ -52,8 +54,13 @@ class Obligations:
 
     @property
     def region(self) -> Condition:
-        """Where the tentative answers were right."""
+        """The region is where the tentative answers were right."""
         return all_of(condition for _, condition in self.tentative)
+
+    @property
+    def goal(self) -> Condition:
+        """A fix must make this true."""
+        return all_of((*self.required, self.region))
 
 
 def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
@@ -70,7 +77,8 @@ def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
         if decision.tentative and not _only_refuses_empty(found, decision, condition):
             found.tentative.append((decision, condition))
         elif decision.tentative or _may_be_asked(trace, decision, condition, bound, strictly):
-            found.checks += [decision] * decision.tentative
+            if decision.tentative:
+                found.checks.append(decision)
             found.facts, path = found.facts.assuming((condition,)), path.assuming((condition,))
             if condition.op == "==" and len(names - bound) == 1 < len(names):
                 bound |= names & sizes.ranges.keys()
@@ -82,12 +90,13 @@ def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
 
 
 def facts_of(trace: Trace, conditions: list[Condition]) -> Facts:
-    """The ranges of the sizes, and of the other symbols of these conditions."""
+    """Declare the sizes, and the other symbols of these conditions."""
     known = {
         size.name: interval(span) for size, span in trace.env.var_to_range.items() if span.is_int
     }
     names = frozenset().union(*[condition.symbols for condition in conditions])
-    return Facts(trace.sizes.ranges_with(names, known), trace.sizes.hints)
+    others = {n: known.get(n, EVERYTHING) for n in sorted(names - trace.sizes.ranges.keys())}
+    return Facts(trace.sizes.ranges | others, trace.sizes.hints)
 
 
 def names_in(trace: Trace, decision: Decision) -> set[str]:
@@ -96,8 +105,8 @@ def names_in(trace: Trace, decision: Decision) -> set[str]:
 
 
 def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condition) -> bool:
-    """A check that only 0 breaks, where the user may have set no lower end."""
-    if decision.origin.kind not in (Kind.CHECK, Kind.REQUIREMENT):
+    """Recognise a check that only 0 breaks, where the user may have set no lower end."""
+    if decision.origin.kind not in (GuardKind.CHECK, GuardKind.REQUIREMENT):
         return False
     open_below = found.trace.sizes.open_below & condition.symbols
     positive = found.facts.assuming(compare(symbol(each), ">", 0) for each in sorted(open_below))
@@ -107,14 +116,14 @@ def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condi
 def _may_be_asked(
     trace: Trace, decision: Decision, condition: Condition, bound: set[str], strictly: bool
 ) -> bool:
-    """Whether the program may check this at run time, without breaking a declared range."""
+    """The program may check a condition at run time if that breaks no declared range."""
     names = names_in(trace, decision)
     if not names <= trace.sizes.ranges.keys():  # it is about the data
         return True
     if strictly and (names <= bound or (condition.op == "==" and len(names) == 1)):
         return False
     # No `Dim` can say how two sizes are related, so the user's own check does.
-    relates = decision.origin.kind is Kind.CHECK and len(names) > 1
+    relates = decision.origin.kind is GuardKind.CHECK and len(names) > 1
     return relates or not names <= bound or _ties_unnamed(trace, condition)
 
 
@@ -134,7 +143,7 @@ def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition
     point = point and lowest(path, ~condition, point, Budget())
     if point is not None and breaks(trace, decision, point):
         return Failure(decision, condition, sizes_at(trace, point))
-    opaque = not condition.symbols.isdisjoint(trace.sizes.translator.opaque)
+    opaque = not trace.sizes.translator.is_modelled(condition)
     limit = _MAX_ENUMERATED_BY_PYTORCH if opaque else _MAX_ENUMERATED
     names = sorted(names_in(trace, decision))
     for point in _points(path, names, limit):
@@ -145,8 +154,8 @@ def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition
 
 
 def _sufficient(trace: Trace, path: Facts, decision: Decision, condition: Condition) -> Condition:
-    """For an opaque condition, the run of sizes around the example's at which it was evaluated."""
-    if condition.symbols.isdisjoint(trace.sizes.translator.opaque):
+    """Replace an opaque condition by the run of sizes around the example's where it holds."""
+    if trace.sizes.translator.is_modelled(condition):
         return condition
     example = trace.sizes.hints
     first, *others = sorted(names_in(trace, decision))
@@ -161,12 +170,12 @@ def _sufficient(trace: Trace, path: Facts, decision: Decision, condition: Condit
     return all_of(parts)
 
 
-def _count(facts: Facts, name: str) -> float:
+def _count(facts: Facts, name: str) -> End:
     return facts.ranges[name][1] - facts.ranges[name][0] + 1
 
 
 def _points(facts: Facts, names: list[str], limit: int) -> Iterator[Point]:
-    """All the values of these symbols if they are few enough, or else the lowest."""
+    """Yield all the values of these symbols if they are few enough, or else the lowest."""
     few = prod(_count(facts, name) for name in names) <= limit
     side = limit if few else round(limit ** (1 / len(names)))
     lows = [int(max(facts.ranges[name][0], -side)) for name in names]
@@ -180,8 +189,6 @@ def sizes_at(trace: Trace, point: Point) -> dict[str, int]:
 
 
 def breaks(trace: Trace, decision: Decision, point: Point) -> bool:
-    """By PyTorch's own evaluation, which knows the functions that are opaque to us."""
-    values = {
-        size: form.scale * point[form.root] + form.shift for size, form in trace.sizes.forms.items()
-    }
-    return holds_at(decision.expr, values) is not True
+    """PyTorch evaluates the decision, and one that it cannot evaluate counts as broken."""
+    values = {size: form.at(point[form.root]) for size, form in trace.sizes.forms.items()}
+    return not value_at(decision.expr, values)

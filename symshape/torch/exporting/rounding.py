@@ -8,19 +8,20 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.fx import GraphModule, Node
+from torch.fx import Node
+
+from .graphs import graph_modules, traced_value
 
 Step = Callable[..., Any]  # adds a call to the graph
 
 
 def replace_rounding(program: ExportedProgram) -> None:
-    for module in program.graph_module.modules():
-        if isinstance(module, GraphModule):
-            nodes = [node for node in module.graph.nodes if _has_spelling(node)]
-            for node in nodes:
-                _replace(node)
-            if nodes:
-                module.recompile()
+    for module in graph_modules(program.graph_module):
+        nodes = [node for node in module.graph.nodes if _has_spelling(node)]
+        for node in nodes:
+            _replace(node)
+        if nodes:
+            module.recompile()
 
 
 def _has_spelling(node: Node) -> bool:
@@ -35,7 +36,7 @@ def _replace(node: Node) -> None:
             return function(*args)
         with node.graph.inserting_before(node):
             new = node.graph.call_function(function, args)
-        new.meta = {**node.meta, "val": function(*map(_value, args))}
+        new.meta = {**node.meta, "val": function(*map(traced_value, args))}
         return new
 
     last = _SPELLINGS[node.target](step, node.args[0])
@@ -72,11 +73,8 @@ def _magnitude(step: Step, x: Node) -> Any:
 
 
 def _divides_integers(x: Node) -> bool:
-    return x.target is truediv and all(isinstance(_value(a), int | torch.SymInt) for a in x.args)
-
-
-def _value(argument: Any) -> Any:
-    return argument.meta["val"] if isinstance(argument, Node) else argument
+    operands = map(traced_value, x.args)
+    return x.target is truediv and all(isinstance(each, int | torch.SymInt) for each in operands)
 
 
 _SPELLINGS: dict[Any, Callable[[Step, Any], Any]] = {

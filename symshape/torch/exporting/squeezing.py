@@ -4,12 +4,12 @@ PyTorch traces it as if that size were not 1, and asserts nothing. The graph sti
 model does, unless the model reads the shape of the result.
 """
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from threading import get_ident
+from types import FrameType
 from typing import Any
 from unittest.mock import patch
 
@@ -19,13 +19,14 @@ from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
 
 from .. import origins, seam
+from .layouts import watched
 
 _SQUEEZES = (torch.ops.aten.squeeze, torch.ops.aten.squeeze_)
 
 
 @dataclass
 class Squeezes:
-    """For one trace. If `decided`, each is a question that the facts must answer."""
+    """The squeezes of one trace. If `decided`, each is a question that the facts must answer."""
 
     decided: bool
     shape_was_read: bool = False
@@ -34,7 +35,7 @@ class Squeezes:
     def watching(self) -> Iterator[None]:
         thread = get_ident()
         with ExitStack() as patches:
-            watch_reads = cache(lambda: patches.enter_context(self._watching_reads(thread)))
+            watch_reads = cache(lambda: patches.enter_context(self._watching_reads()))
 
             def guard_or(stock: Any, condition: Any, default: bool) -> Any:
                 from_data = isinstance(condition, torch.SymBool) and not condition.node.has_hint()
@@ -47,23 +48,20 @@ class Squeezes:
             patches.enter_context(seam.replacing_defaults(guard_or))
             yield
 
-    def _watching_reads(self, thread: int) -> Any:
-        def watched(method: Callable[..., Any]) -> Callable[..., Any]:
-            def read(tensor: Any, *args: Any, **options: Any) -> Any:
-                if get_ident() == thread and origins.is_users(sys._getframe(1)):
-                    self.shape_was_read = self.shape_was_read or _in_doubt(tensor)
-                return method(tensor, *args, **options)
-
-            return read
-
-        reads: dict[str, Any] = {
-            **{n: watched(getattr(torch.Tensor, n)) for n in ("dim", "ndimension", "size")},
-            **{n: property(watched(getattr(torch.Tensor, n).__get__)) for n in ("ndim", "shape")},
-        }
+    def _watching_reads(self) -> Any:
+        reads: dict[str, Any] = {}
+        for name in ("dim", "ndimension", "size"):
+            reads[name] = watched(getattr(torch.Tensor, name), self._read_by)
+        for name in ("ndim", "shape"):
+            reads[name] = property(watched(getattr(torch.Tensor, name).__get__, self._read_by))
         return patch.multiple(FakeTensor, **reads)
 
+    def _read_by(self, tensor: Any, caller: FrameType) -> None:
+        if origins.is_users(caller) and not self.shape_was_read:
+            self.shape_was_read = _rank_depends_on_data(tensor)
 
-def _in_doubt(tensor: Any) -> bool:
+
+def _rank_depends_on_data(tensor: Any) -> bool:
     mode = get_proxy_mode()
     slot = mode and get_proxy_slot(tensor, mode.tracer, None)
     return any(
@@ -75,7 +73,7 @@ def _in_doubt(tensor: Any) -> bool:
 
 
 def _candidates(squeeze: Any) -> list[Any]:
-    """The sizes that it removes if they are 1."""
+    """List the sizes that it removes if they are 1."""
     tensor, *chosen = squeeze.args
     shape = list(tensor.meta["val"].shape)
     if not chosen or not shape:

@@ -22,22 +22,22 @@ from torch.utils._sympy.functions import Mod, PythonMod
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from symshape_solver import Interval
+from symshape_solver import End, Interval
 
 from ...guards.repair import show_range
 from .. import origins, seam
 from ..error import ExportError
-from ..expressions import holds_at, is_condition
+from ..expressions import is_condition, value_at
 from ..knowledge import ASSUMED_MINIMUM, interval
 from ..lending import Lender, declared_range
-from ..origins import Kind, Origin
-from ..sizes import Linear, Sizes, spelled
+from ..origins import GuardKind, Origin, spelled
 from . import layouts
-from .arithmetic import Arithmetic
+from .arithmetic import FastOperators
+from .sizes import Linear, Sizes
 from .squeezing import Squeezes
 
 _GUARDING = ("_evaluate_expr", "guard_or_defer_runtime_assert")
-_CHECKS = (Kind.CHECK, Kind.REQUIREMENT)
+_CHECKS = (GuardKind.CHECK, GuardKind.REQUIREMENT)
 _DIVISIONS = ("int_floordiv", "int_truediv", "mod")
 _JUDGING = "produce_guards_verbose"  # it asks if each guard holds, which `obligations.py` decides
 
@@ -82,28 +82,26 @@ class Job:
         real_values: bool = False,
     ) -> Trace:
         """`at` stands in for the sizes of the example. `branches` are known to be branched on."""
-        tracer = _Tracer(self, at or {}, branches, real_values)
+        recorder = _DecisionRecorder(self, at or {}, branches, real_values)
         squeezes = Squeezes(self.decides_squeeze)
         with (
-            seam.listening(tracer),
-            seam.size_oblivious(self.oblivious),
-            seam.following_real_values(real_values),
-            layouts.watching(tracer.layout_read_by),
-            seam.without_graph_dumps(),
+            seam.listening(recorder),
+            seam.configured(oblivious=self.oblivious, real_values=real_values),
+            layouts.watching(recorder.layout_read_by),
             squeezes.watching(),
         ):
             try:
-                tracer.trace.program = self.run()
+                recorder.trace.program = self.run()
             except Exception as error:
-                tracer.trace.error = error
+                recorder.trace.error = error
             else:
-                layouts.drop_aliases(tracer.trace.program)
+                layouts.drop_aliases(recorder.trace.program)
         if squeezes.shape_was_read:
             return replace(self, decides_squeeze=True).trace(at, branches, real_values=real_values)
-        return tracer.trace
+        return recorder.trace
 
 
-class _Tracer(Lender):
+class _DecisionRecorder(Lender):
     def __init__(
         self, job: Job, at: Mapping[str, int], branches: Collection[Any], real_values: bool
     ) -> None:
@@ -113,7 +111,7 @@ class _Tracer(Lender):
         self._unrecorded = False  # PyTorch has cached a tentative answer, and would not ask again
         self._took_general_path = False
         self.trace = Trace()
-        self._arithmetic = Arithmetic(self._by_ranges)
+        self._operators = FastOperators(self._by_ranges)
 
     def hint(self, env: Any, size: Any, hint: Any) -> Any:
         moved = self._at or self.trace.enlarged
@@ -122,7 +120,7 @@ class _Tracer(Lender):
             return int(value) if value.is_Integer else hint
         return hint
 
-    def layout_read_by(self, caller: FrameType) -> None:
+    def layout_read_by(self, tensor: Any, caller: FrameType) -> None:
         if self._took_general_path and origins.reads_for_user(caller):
             self.trace.misled = True
 
@@ -132,7 +130,7 @@ class _Tracer(Lender):
         divides = method in _DIVISIONS and b.hint and not b.expr.is_Integer
         if divides and origins.user_is_calculating():  # PyTorch takes a divisor to be nonzero
             a.shape_env.evaluate_expr(sympy.Ne(b.expr, 0))
-        result = self._arithmetic.operate(method, a, b, stock)
+        result = self._operators.operate(method, a, b, stock)
         if self._unrecorded and result.pytype is bool and get_proxy_mode():
             self._unrecorded = False
             seam.forget_answers(a.shape_env)
@@ -153,7 +151,9 @@ class _Tracer(Lender):
         span = named or self._job.bounded_hints.get(source)
         is_size = ".size()[" in source
         if span is None and (value < ASSUMED_MINIMUM or not is_size):  # as PyTorch would have it
-            size = super().create_symbol(env, arguments, _with(stock, is_size))
+            if is_size:  # size-oblivious tracing would keep a `Dim.AUTO` of size 1 dynamic
+                stock = partial(stock, do_not_specialize_zero_one=False)
+            size = super().create_symbol(env, arguments, stock)
             if size.is_Symbol:
                 span = interval(env.var_to_range[size])
                 trace.sizes.add(size, Linear(spelled(source)), span, value, spelled(source))
@@ -181,13 +181,15 @@ class _Tracer(Lender):
         if is_size and (value - form.shift) % form.scale == 0:
             self._relate(env, size, form, value)
         trace.sizes.add(size, form, (low, high), value, spelled(source))
-        trace.sizes.named.update([form.root] * bool(named))
-        trace.sizes.declared.update([form.root] * bool(span))
+        if named:
+            trace.sizes.named.add(form.root)
+        if span:
+            trace.sizes.declared.add(form.root)
         if trace.sizes.ranges[form.root][0] == 0:  # `Dim("n")` is the same as `Dim("n", min=0)`
             trace.sizes.open_below.add(form.root)
         return size
 
-    def _moved(self, form: Linear, value: int, high: float) -> int:
+    def _moved(self, form: Linear, value: int, high: End) -> int:
         root = int(form.root_at(value))
         if form.root in self._at:
             return value + form.scale * (self._at[form.root] - root)
@@ -232,14 +234,14 @@ class _Tracer(Lender):
         sizes = self.trace.sizes
         if not expr.free_symbols <= sizes.forms.keys() or env._suppress_guards_tls():
             return None
-        hint = holds_at(expr, {size: env.backed_var_to_val[size] for size in expr.free_symbols})
+        hint = value_at(expr, env.backed_var_to_val, on_error=0)
         origin = origins.origin(origins.stack())
         if hint is None or (not hint and origin.kind in _CHECKS):
             return None
         roots = {sizes.forms[size].root for size in expr.free_symbols}
         # Away from the example, a branch only narrows the sizes that this trace stands for.
-        narrows = self._at and origin.kind is Kind.BRANCH and roots <= sizes.named
-        chooses = origin.kind is Kind.CHOICE and roots <= sizes.declared and origin.in_model
+        narrows = self._at and origin.kind is GuardKind.BRANCH and roots <= sizes.named
+        chooses = origin.kind is GuardKind.CHOICE and roots <= sizes.declared and origin.in_model
         repeats = any(each.tentative and each.expr == expr for each in self.trace.decisions)
         if not (narrows or chooses or repeats or self._needs_0_or_1(env, expr)):
             return None
@@ -248,7 +250,7 @@ class _Tracer(Lender):
         return sympy.true if hint else sympy.false
 
     def _needs_0_or_1(self, env: Any, expr: Any) -> bool:
-        """Whether the condition is settled for sizes of 2 or more."""
+        """Only 0 or 1 can break a condition that is settled for sizes of 2 or more."""
         known = self.knowledge(env)
         ranges = dict(env.var_to_range)
         for size in expr.free_symbols & known.floors.keys():
@@ -268,10 +270,5 @@ class _Tracer(Lender):
             self.trace.decisions.append(Decision(guard, origins.origin(frames), False, spellings))
 
 
-def _with(stock: Any, is_size: bool) -> Any:
-    """Size-oblivious tracing would keep a `Dim.AUTO` of size 1 dynamic, which PyTorch does not."""
-    return (lambda: stock(do_not_specialize_zero_one=False)) if is_size else stock
-
-
-def _value_range(low: float, high: float) -> Any:
+def _value_range(low: End, high: End) -> Any:
     return ValueRanges(int(low), int_oo if high == inf else int(high))

@@ -4,7 +4,8 @@ from hypothesis import given
 
 from symshape import InvalidError, ShapeEnv, SymBool, SymInt, UnsupportedError
 from symshape.syntax.arrange import arrange
-from symshape.syntax.sympy_bridge import from_sympy, to_sympy
+from symshape.syntax.parser import parse
+from symshape.syntax.sympy_bridge import from_sympy, to_latex, to_sympy
 from tests.oracles import value
 from tests.strategies import NAMES, a_point, condition, conditions, integers, poly
 
@@ -74,3 +75,50 @@ def test_sympys_own_functions_are_read(env, expr):
 def test_what_is_no_integer_is_refused(env, expr, error):
     with pytest.raises(error):
         SymInt(expr, env)
+
+
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("8*((n + 7)//8)", r"8 \cdot \left\lfloor \frac{n + 7}{8} \right\rfloor"),
+        ("n - (s0 - 1)", r"n - s_{0} + 1"),
+        ("n % 4 + 1", r"\left(n \bmod 4\right) + 1"),
+        ("(2*n) % 3 == 0", r"\left(\left(2 \cdot n\right) \bmod 3\right) = 0"),
+        (
+            "(2*(n % 3)) % 5",
+            r"\left(\left(2 \cdot \left(n \bmod 3\right)\right) \bmod 5\right)",
+        ),
+        ("(n + 1)**2", r"\left(n + 1\right)^{2}"),
+        ("(n % 3)**2", r"\left(n \bmod 3\right)^{2}"),
+        ("(n//2)**2", r"\left\lfloor \frac{n}{2} \right\rfloor^{2}"),
+        ("max(1, abs(seq_len))", r"\max\left(1, \left|{\mathit{seq\_len}}\right|\right)"),
+        ("min(alpha, xhat)", r"\min\left(\mathit{alpha}, \mathit{xhat}\right)"),
+        (
+            "n < 1 and (n != 2 or s0 >= 3)",
+            r"\left(s_{0} \geq 3 \vee n \neq 2\right) \wedge n \lt 1",
+        ),
+        (
+            "1 if n > 0 else -n",
+            r"\begin{cases} 1 & \text{for}\: n \gt 0 \\- n & \text{otherwise} \end{cases}",
+        ),
+    ],
+)
+def test_latex(text, latex):
+    tree = parse(text, {"n", "s0", "seq_len", "alpha", "xhat"})
+    assert to_latex(tree) == rf"$\displaystyle {latex}$"
+
+
+def test_values_display_as_mathematics_unless_a_name_would_be_read_as_latex():
+    env = ShapeEnv()
+    n = env.size("n")
+    assert (n >= 2)._repr_latex_() == r"$\displaystyle n \geq 2$"
+    assert (~(n > 1))._repr_latex_() == r"$\displaystyle n \leq 1$"
+    assert (env.size(r"$\input") + 1)._repr_latex_() is None
+    assert not env.guards
+
+
+def test_a_deep_value_displays_as_text(env):
+    value, factor = SymInt("a", env), SymInt("b", env)
+    for _ in range(60):
+        value = value * factor // 3 + 1
+    assert value._repr_latex_() is None

@@ -1,12 +1,15 @@
 """`convert`."""
 
 import pytest
+import sympy
 import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._sympy.value_ranges import ValueRanges
 
-from symshape import UnsupportedError
-from symshape.torch import convert
+from symshape import InvalidError, UnsupportedError
+from symshape.torch import convert, prover
+from symshape_solver import COMPOUND, INTERNAL
 
 from .checking import size_in
 
@@ -79,3 +82,15 @@ def test_a_witness_is_real_even_where_a_function_is_not_modelled(claim):
     for point, truth in ((result.true_at, True), (result.false_at, False)):
         assert point is None or eval(claim, {"n": point[str(n)]}) == truth
     assert result.true_at or result.false_at
+
+
+@pytest.mark.parametrize("prefix", [INTERNAL, COMPOUND])
+def test_a_reserved_name_never_reaches_the_prover(prefix):
+    env = ShapeEnv()
+    symbol = sympy.Symbol(f"{prefix}n", integer=True)
+    env.var_to_range[symbol] = ValueRanges(0, 9)
+    with pytest.raises(InvalidError, match="reserved"):
+        convert(env.create_symintnode(symbol, hint=3))
+    with prover() as report:
+        env._maybe_evaluate_static(symbol**2 >= symbol)
+    assert report.asked and not report.proved

@@ -12,7 +12,7 @@ from symshape import GuardSet
 from symshape.cli.app import app
 from symshape.torch import audit
 
-from .checking import Binary, Function, export_rows, reloaded, rows
+from ..checking import Binary, Function, export_rows, reloaded, rows
 
 RANGE = Dim.DYNAMIC(min=2, max=24)
 

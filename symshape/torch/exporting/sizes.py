@@ -1,18 +1,17 @@
 """The symbols of one trace, in the user's terms: the names and ranges of the `Dim`s."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple
 
-from symshape_solver import EVERYTHING, Interval, symbol
+from symshape_solver import End, Interval, symbol
 
-from ..syntax import normalise
-from ..syntax.arrange import arrange
-from ..syntax.parser import parse
-from ..syntax.tree import Node, name
-from .expressions import Translator
+from ...syntax import normalise
+from ...syntax.arrange import arrange
+from ...syntax.parser import parse
+from ...syntax.tree import Node, name
+from ..expressions import Translator
 
 
 class Linear(NamedTuple):
@@ -24,20 +23,18 @@ class Linear(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Linear":
-        """From the name that PyTorch gives a derived `Dim`, such as `2*n + 1`."""
+        """Parse the name that PyTorch gives a derived `Dim`, such as `2*n + 1`."""
         if text.isidentifier():
             return cls(text)
         poly = normalise.integer(parse(text, re.findall(r"[^\W\d]\w*", text)))[0]
         (((root,), scale),) = poly.terms
         return cls(str(root), scale, poly.constant)
 
-    def root_at(self, value: float) -> float:
+    def at(self, root: Any) -> Any:
+        return root * self.scale + self.shift
+
+    def root_at(self, value: End) -> End:
         return value if abs(value) == inf else (value - self.shift) // self.scale
-
-
-def spelled(source: str) -> str:
-    """`L['x'].size()[1]` as the user would write it: `x.shape[1]`."""
-    return re.sub(r"^L\['(\w+)'\]", r"\1", source).replace(".size()[", ".shape[")
 
 
 @dataclass
@@ -62,14 +59,7 @@ class Sizes:
         code = f"({source} - {form.shift})" if form.shift else source
         self.sources.setdefault(form.root, code if form.scale == 1 else f"({code}//{form.scale})")
 
-    def ranges_with(
-        self, names: frozenset[str], known: Mapping[str, Interval]
-    ) -> dict[str, Interval]:
-        """With those of sizes that depend on data, and of opaque values."""
-        others = sorted(names - self.ranges.keys())
-        return {**self.ranges, **{each: known.get(each, EVERYTHING) for each in others}}
-
     def _tree(self, size: Any) -> Node:
         if (form := self.forms.get(size)) is None:
             return name(size.name)
-        return arrange(symbol(form.root) * form.scale + form.shift)
+        return arrange(form.at(symbol(form.root)))

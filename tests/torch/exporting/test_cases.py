@@ -9,8 +9,8 @@ import torch
 
 from symshape.torch import ExportError, audit, export
 
-from .cases import CASES, USER_BRANCHES
-from .checking import assert_agrees, reloaded
+from ..cases import CASES, USER_BRANCHES
+from ..checking import assert_agrees, reloaded
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in USER_BRANCHES])
@@ -51,7 +51,7 @@ def test_a_branch_is_refused_at_its_line(name, code, guard, failing_at, fix):
 
 
 def test_the_example(capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "rescue_export.py"))
+    runpy.run_path(str(Path(__file__).parents[3] / "examples" / "rescue_export.py"))
     output = capsys.readouterr().out
     assert "torch.export.export fails" in output and "rejects no size in range" in output
     assert "your code branches on `frames % 8 != 0`" in output

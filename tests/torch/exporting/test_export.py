@@ -14,7 +14,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from symshape.torch import ExportError, export
 
-from .checking import Binary, Function, assert_agrees, export_rows, matrices, reloaded, rows
+from ..checking import Binary, Function, assert_agrees, export_rows, matrices, reloaded, rows
 
 
 def pad_and_pool(x):
@@ -334,3 +334,9 @@ def test_a_strict_export_does_not_guess_the_rank_of_squeezed_data():
         export_rows(scaled, 2, 20, 9, strict=True)
     x = torch.eye(3, 4)
     assert export_rows(picked, 2, 20, 9, strict=True).module()(x).equal(picked(x))
+
+
+def test_a_guard_of_a_model_that_is_all_pytorchs_is_not_blamed_on_the_caller():
+    with pytest.raises(ExportError) as caught:
+        export(torch.nn.Linear(4, 2), (rows(3),), dynamic_shapes=({1: Dim("n", min=2, max=9)},))
+    assert caught.value.source.file == torch.nn.modules.linear.__file__
