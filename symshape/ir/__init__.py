@@ -1,10 +1,11 @@
 """The one IR: loop nests over buffers whose sizes are `SymInt`s.
 
 Read `expr.py` and `stmt.py` first. Nodes hash by identity, so two equal loads are two accesses.
+`kernel.py` makes a program of them, and `interpreter.py` defines what that means.
 """
 
 from . import intrinsics, scopes
-from .buffer import Buf, Memory
+from .buffer import Buf, Load, Memory
 from .dtypes import Dtype, promote
 from .expr import (
     Binary,
@@ -15,7 +16,6 @@ from .expr import (
     Const,
     Expr,
     IfThenElse,
-    Load,
     Position,
     Size,
     Unary,

@@ -1,4 +1,4 @@
-"""Buffers."""
+"""Buffers, and the loads from them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..layout.formats import contiguous_strides
 from ..layout.meta import SymbolicShapeMeta
 from ..symbolic.values import SymBool, SymInt, as_sym_int
 from .dtypes import FLOAT32, Dtype, as_dtype
-from .expr import Expr, Load, as_expr, as_index
+from .expr import Expr, as_expr, as_index
 
 
 class Memory(StrEnum):
@@ -79,7 +79,7 @@ class Buf:
 
     @cached_property
     def layout(self) -> SymbolicShapeMeta:
-        """Contiguous, unless it has strides."""
+        """The layout is contiguous, unless the buffer has strides."""
         return SymbolicShapeMeta(self.dims, self.strides or contiguous_strides(self.dims))
 
     @property
@@ -97,3 +97,13 @@ class Buf:
     @property
     def is_channels_last_1d_contiguous(self) -> SymBool:
         return self.layout.is_channels_last_1d_contiguous
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Load(Expr):
+    _children = ("indices",)
+    buf: Buf
+    indices: tuple[Expr, ...]
+
+    def __post_init__(self) -> None:
+        self._set(indices=self.buf._indices(self.indices), dtype=self.buf.dtype)

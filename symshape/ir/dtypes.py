@@ -1,28 +1,13 @@
 """Element types, with lanes, and their promotion."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
+from ..dtypes import COMMON, DTYPES, Category, integer_range
 from ..errors import InvalidError
 
-_BOOL, _INTEGER, _FLOAT, _QUANTISED = range(4)
-_SCALARS = {  # the category and the bits
-    "bool": (_BOOL, 8),
-    "uint8": (_INTEGER, 8),
-    "int8": (_INTEGER, 8),
-    "int16": (_INTEGER, 16),
-    "int32": (_INTEGER, 32),
-    "int64": (_INTEGER, 64),
-    "float16": (_FLOAT, 16),
-    "bfloat16": (_FLOAT, 16),
-    "float32": (_FLOAT, 32),
-    "float64": (_FLOAT, 64),
-    "quint8": (_QUANTISED, 8),
-    "qint8": (_QUANTISED, 8),
-}
+_SCALARS = (*COMMON, "quint8", "qint8")
 _NAME = re.compile(rf"({'|'.join(_SCALARS)})(?:x([1-9][0-9]{{0,3}}))?")
 
 
@@ -42,29 +27,28 @@ class Dtype:
 
     @property
     def bits(self) -> int:
-        """Of one lane."""
-        return _SCALARS[self.scalar][1]
+        """This is the width of one lane."""
+        return DTYPES[self.scalar].bits
 
     @property
     def is_float(self) -> bool:
-        return _SCALARS[self.scalar][0] == _FLOAT
+        return DTYPES[self.scalar].category is Category.FLOAT
 
     @property
     def is_quantised(self) -> bool:
-        return _SCALARS[self.scalar][0] == _QUANTISED
+        return DTYPES[self.scalar].category is Category.QUANTISED
 
-    @property
+    @cached_property
     def is_index(self) -> bool:
-        """One integer or bool."""
-        return self.lanes == 1 and _SCALARS[self.scalar][0] <= _INTEGER
+        """An index is a single integer or bool."""
+        return self.lanes == 1 and DTYPES[self.scalar].category <= Category.INTEGER
 
-    @property
+    @cached_property
     def range(self) -> tuple[int, int]:
-        """Of the integers that it stores."""
+        """Return the least and the greatest integer that it stores."""
         if self.scalar == "bool":
             return 0, 1
-        low = 0 if "uint" in self.scalar else -(2 ** (self.bits - 1))
-        return low, low + 2**self.bits - 1
+        return integer_range(self.bits, DTYPES[self.scalar].signed)
 
 
 BOOL, INT64, FLOAT32 = Dtype("bool"), Dtype("int64"), Dtype("float32")
@@ -81,12 +65,13 @@ def as_dtype(dtype: Dtype | str) -> Dtype:
 
 @cache
 def promote(a: Dtype | str, b: Dtype | str) -> Dtype:
-    """PyTorch's rule: the higher category, then the wider type. The lanes must agree."""
+    """As in PyTorch, the higher category wins, and then the wider type. The lanes must agree."""
     a, b = as_dtype(a), as_dtype(b)
     if a.lanes != b.lanes:
         raise InvalidError(f"{a} and {b} differ in lanes; broadcast one of them")
     if a.is_quantised or b.is_quantised:
         raise InvalidError(f"cannot compute with {a} and {b}; cast the quantised value first")
-    if a != b and _SCALARS[a.scalar] == _SCALARS[b.scalar]:  # neither holds the other
+    rank_a, rank_b = DTYPES[a.scalar][:2], DTYPES[b.scalar][:2]
+    if a != b and rank_a == rank_b:  # Neither holds the other.
         return Dtype("float32" if a.is_float else "int16", a.lanes)
-    return max(a, b, key=lambda dtype: _SCALARS[dtype.scalar])
+    return a if rank_a >= rank_b else b

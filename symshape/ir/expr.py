@@ -6,27 +6,34 @@ truth of `a == b`, so between two nodes that truth is `a is b`. No other express
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from symshape_solver import symbol
 
 from ..errors import InvalidError
+from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymBool, SymInt, sym_int
 from ..syntax import tree
 from ..syntax.arrange import arrange
 from .dtypes import BOOL, FLOAT32, INT64, Dtype, as_dtype, promote
 
-if TYPE_CHECKING:
-    from ..symbolic.env import ShapeEnv
-    from .buffer import Buf
-
 ExprLike: TypeAlias = "Expr | SymInt | SymBool | int | float"
 
-ARITHMETIC = frozenset(("+", "-", "*", "/", "//", "%", "**", "min", "max"))
+# These are Python's own. `min` and `max` are missing, since on lanes they are not.
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+}
 BITWISE = frozenset(("&", "|", "^", "<<", ">>"))
 LOGICAL = frozenset(("and", "or"))
 
@@ -62,7 +69,7 @@ class Node:
         self.__dict__.update(fields)
 
     def __repr__(self) -> str:
-        from .printer import to_text
+        from .printer import to_text  # A node prints itself, and the printer knows every node.
 
         return to_text(self)
 
@@ -76,7 +83,7 @@ def _operator(op: str, *, reflected: bool = False) -> Callable[[Expr, ExprLike],
 
 
 class _Incomparable:
-    """`a == b` where the dtypes allow no comparison. Containers can use it, and nodes cannot."""
+    """This is `a == b` where the dtypes allow no comparison. Only containers can use it."""
 
     def __init__(self, truth: bool, error: InvalidError) -> None:
         self.truth, self.error = truth, error
@@ -120,12 +127,8 @@ class Expr(Node):
     __xor__, __rxor__ = _operator("^"), _operator("^", reflected=True)
     __lshift__, __rlshift__ = _operator("<<"), _operator("<<", reflected=True)
     __rshift__, __rrshift__ = _operator(">>"), _operator(">>", reflected=True)
-    __lt__, __le__, __gt__, __ge__ = (
-        _operator("<"),
-        _operator("<="),
-        _operator(">"),
-        _operator(">="),
-    )
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator(">"), _operator(">=")
     __eq__, __ne__ = _equality("=="), _equality("!=")
     __hash__ = Node.__hash__
     eq, ne = _operator("=="), _operator("!=")
@@ -150,7 +153,7 @@ class Expr(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Const(Expr):
-    """A bool, an int64 or a float32, unless told otherwise."""
+    """Its dtype is bool, int64 or float32, unless another is given."""
 
     value: int | float
     dtype: Dtype = None  # type: ignore[assignment]
@@ -173,7 +176,7 @@ class Const(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Size(Expr):
-    """One symbol of a `ShapeEnv`. `as_expr` turns any `SymInt` into operators on these."""
+    """This is one symbol of a `ShapeEnv`. `as_expr` turns a `SymInt` into operators on these."""
 
     name: str
     env: ShapeEnv
@@ -186,7 +189,7 @@ class Size(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Var(Expr):
-    """A loop variable or a scalar. Two are distinct even if their names are equal."""
+    """This is a loop variable or a scalar. Two are distinct even if their names are equal."""
 
     name: str = "v"
     dtype: Dtype = INT64
@@ -211,7 +214,7 @@ class Binary(Expr):
             dtype = promote(dtype, right.dtype)
         if op in LOGICAL:
             dtype = Dtype("bool", dtype.lanes)
-        elif op not in ARITHMETIC and op not in BITWISE:
+        elif op not in ARITHMETIC and op not in BITWISE and op not in ("min", "max"):
             raise InvalidError(f"`{op}` is not a binary operator")
         elif op in BITWISE and dtype.is_float:
             raise InvalidError(f"`{op}` takes integers, not {dtype}")
@@ -224,7 +227,7 @@ class Binary(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Unary(Expr):
-    """`-`, `not`, or the bitwise `~`."""
+    """`op` is `-`, `not`, or the bitwise `~`."""
 
     _children = ("operand",)
     op: str
@@ -242,7 +245,7 @@ class Unary(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CompareSelect(Expr):
-    """`left op right`, or one of two `arms` by it, lane by lane. Both arms are evaluated."""
+    """It gives `left op right`, or picks one of two `arms` by that in each lane. Both arms run."""
 
     _children = ("left", "right", "arms")
     op: str
@@ -284,15 +287,14 @@ class Cast(Expr):
 
     def __post_init__(self) -> None:
         self._set(operand=as_expr(self.operand), dtype=as_dtype(self.dtype))
-        if self.dtype.lanes != self.operand.dtype.lanes:
-            raise InvalidError(
-                f"a cast from {self.operand.dtype} to {self.dtype} changes the lanes"
-            )
+        source, target = self.operand.dtype, self.dtype
+        if source.lanes != target.lanes:
+            raise InvalidError(f"a cast from {source} to {target} changes the lanes")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BitCast(Expr):
-    """The same bits as another type of the same width."""
+    """It reads the same bits as another type of the same width."""
 
     _children = ("operand",)
     operand: Expr
@@ -316,16 +318,6 @@ class Broadcast(Expr):
         if operand.dtype.lanes > 1:
             raise InvalidError(f"only a scalar is broadcast, not {operand.dtype}")
         self._set(operand=operand, dtype=Dtype(operand.dtype.scalar, self.lanes))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Load(Expr):
-    _children = ("indices",)
-    buf: Buf
-    indices: tuple[Expr, ...]
-
-    def __post_init__(self) -> None:
-        self._set(indices=self.buf._indices(self.indices), dtype=self.buf.dtype)
 
 
 def minimum(first: ExprLike, *others: ExprLike) -> Expr:

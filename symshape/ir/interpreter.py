@@ -17,7 +17,7 @@ from symshape_solver import checkpoint
 from ..errors import InvalidError, LimitError
 from ..symbolic.results import show_point
 from ..syntax.declarations import point_of
-from .buffer import Buf
+from .buffer import Buf, Load
 from .dtypes import promote
 from .expr import (
     Binary,
@@ -28,7 +28,6 @@ from .expr import (
     Const,
     Expr,
     IfThenElse,
-    Load,
     Node,
     Size,
     Unary,
@@ -85,7 +84,10 @@ def run(
     contents = {}
     for buf in kernel.buffers:
         if buf.name in arguments:
-            array, shape = np.asarray(arguments[buf.name]), _Memory(buf, arguments, 0, 0).shape()
+            array, shape = (
+                np.asarray(arguments[buf.name]),
+                _Allocation(buf, arguments, 0, 0).shape(),
+            )
             if array.shape != shape:
                 raise InvalidError(f"`{buf.name}` has shape {shape}, not {array.shape}")
             contents[buf] = array.reshape(-1, *shape[buf.ndim :])
@@ -94,8 +96,8 @@ def run(
     return {buf.name: machine.memories[buf].contents() for buf in kernel.buffers}
 
 
-class _Memory:
-    """One allocation. It holds only the elements that were written, wherever they lie."""
+class _Allocation:
+    """It holds only the elements that were written, wherever they lie."""
 
     def __init__(self, buf: Buf, sizes: Mapping[str, Any], number: int, default: Any) -> None:
         self.buf, self.number, self.default = buf, number, default
@@ -113,10 +115,11 @@ class _Memory:
     def shape(self) -> tuple[int, ...]:
         if prod(self.dims) > MAX_ELEMENTS:
             raise LimitError(f"`{self.buf.name}` has more than {MAX_ELEMENTS:,} elements")
-        return (*self.dims, *[self.buf.dtype.lanes] * (self.buf.dtype.lanes > 1))
+        lanes = self.buf.dtype.lanes
+        return (*self.dims, lanes) if lanes > 1 else tuple(self.dims)
 
     def fill(self, values: Any) -> None:
-        """In row-major order."""
+        """The values come in row-major order."""
         for indices, value in zip(np.ndindex(*self.dims), values, strict=True):
             self.elements[self.element(indices)] = convert(value, self.buf.dtype)
 
@@ -130,7 +133,7 @@ class _Memory:
 class Machine:
     """`observe` sees each access of a buffer or a scalar before it happens, and may raise.
 
-    A `wary` machine refuses to divide a float by zero, as Python does. `rng` shuffles the
+    A `strict` machine refuses to divide a float by zero, as Python does. `rng` shuffles the
     loops that have an axis. `on_failure` sees the node that has no meaning, such as a division by
     zero, and the iterations that it is in, before the error is raised.
     """
@@ -141,18 +144,18 @@ class Machine:
         observe: Callable[[Event], None],
         *,
         steps: float = inf,
-        wary: bool = False,
+        strict: bool = False,
         rng: Random | None = None,
         on_failure: Callable[[Node, tuple[Iteration, ...]], None] = lambda node, iterations: None,
     ) -> None:
         self.on_failure = on_failure
-        self.sizes, self.observe, self.wary, self.rng = sizes, observe, wary, rng
+        self.sizes, self.observe, self.strict, self.rng = sizes, observe, strict, rng
         self.clock, self.steps = count(), steps
         self.loops_with_barrier: set[For] = set()
         self.phase = 0
         self.scalars: dict[Var, Any] = {}
         self.counters: dict[Var, int] = {}
-        self.memories: dict[Buf, _Memory] = {}
+        self.memories: dict[Buf, _Allocation] = {}
         self.iterations: tuple[Iteration, ...] = ()
         self.allocations = count()
         self.statement: Stmt | None = None
@@ -166,13 +169,14 @@ class Machine:
             if buf in contents:
                 memory.fill(contents[buf])
 
-    def allocate(self, buf: Buf, blank: float, stmt: Allocate | None = None) -> _Memory:
+    def allocate(self, buf: Buf, blank: float, stmt: Allocate | None = None) -> _Allocation:
         first = blank if buf.initializer is None else self.value(buf.initializer)
-        default = convert(
-            np.full(buf.dtype.lanes, first) if buf.dtype.lanes > 1 else first, buf.dtype
-        )
+        lanes = np.full(buf.dtype.lanes, first) if buf.dtype.lanes > 1 else first
+        default = convert(lanes, buf.dtype)
         try:
-            memory = self.memories[buf] = _Memory(buf, self.sizes, next(self.allocations), default)
+            memory = self.memories[buf] = _Allocation(
+                buf, self.sizes, next(self.allocations), default
+            )
         except (ZeroDivisionError, InvalidError) as error:
             raise error if stmt is None else self.failure(stmt, error) from None
         return memory
@@ -263,7 +267,7 @@ class Machine:
             value = memory.elements.get(element, memory.default) + value
         memory.elements[element] = convert(value, stmt.buf.dtype)
 
-    def touch(self, kind: Any, node: Load | Write) -> tuple[_Memory, tuple[int, ...]]:
+    def touch(self, kind: Any, node: Load | Write) -> tuple[_Allocation, tuple[int, ...]]:
         memory, indices = self.memories[node.buf], tuple([self.value(i) for i in node.indices])
         inside = all(0 <= i < dim for i, dim in zip(indices, memory.dims, strict=True))
         element = memory.element(indices)
@@ -339,5 +343,5 @@ class Machine:
         return OPERATORS[op](convert(left, expr.dtype), convert(right, expr.dtype))
 
     def check_divisor(self, divisor: Any, expr: Expr) -> None:
-        if (self.wary or not expr.dtype.is_float) and not np.all(divisor):
+        if (self.strict or not expr.dtype.is_float) and not np.all(divisor):
             raise self.failure(expr, ZeroDivisionError(f"`{expr}` divides by zero"))

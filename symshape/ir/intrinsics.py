@@ -6,7 +6,7 @@ from functools import reduce
 
 from ..errors import InvalidError
 from .dtypes import Dtype, promote
-from .expr import Expr, ExprLike, as_expr
+from .expr import Expr, as_expr
 
 ARITY = {
     **dict.fromkeys(
@@ -45,11 +45,7 @@ class Intrinsic(Expr):
 def __getattr__(name: str) -> Callable[..., Intrinsic]:
     if name not in ARITY:
         raise AttributeError(f"there is no intrinsic {name!r}")
-
-    def intrinsic(*args: ExprLike) -> Intrinsic:
-        return Intrinsic(name, tuple(map(as_expr, args)))
-
-    return intrinsic
+    return lambda *args: Intrinsic(name, args)
 
 
 def __dir__() -> list[str]:

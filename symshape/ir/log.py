@@ -19,7 +19,7 @@ class Iteration(NamedTuple):
 
 
 class Event(NamedTuple):
-    """One access. `node` is the load, or the statement that writes.
+    """An event is one access. `node` is the load, or the statement that writes.
 
     Two events touch the same memory exactly if they have the same `target` and `element`.
     """

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InvalidError
 from ..syntax.tree import COMPARISONS
 from .dtypes import Dtype
+from .expr import ARITHMETIC
 
 # NumPy has no bfloat16, so one is a float32 whose low half is rounded away.
 _STORAGE = {"bfloat16": "float32", "quint8": "uint8", "qint8": "int8"}
@@ -31,16 +32,10 @@ def _sigmoid(x: Any) -> Any:
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     **COMPARISONS,
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "%": operator.mod,
+    **ARITHMETIC,
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
-    "//": operator.floordiv,
-    "**": operator.pow,
     "<<": operator.lshift,
     ">>": operator.rshift,
     "min": np.minimum,
@@ -101,7 +96,7 @@ def bit_cast(value: Any, source: Dtype, target: Dtype) -> Any:
 
 
 def integer_operation(op: str, a: int, b: int) -> int:
-    """Exact in the low 64 bits, which is all that any dtype keeps."""
+    """The result is exact in the low 64 bits, which is all that any dtype keeps."""
     if op in ("min", "max"):
         return min(a, b) if op == "min" else max(a, b)
     if op in ("**", "<<", ">>"):

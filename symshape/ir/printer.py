@@ -1,14 +1,15 @@
 """The IR as the Python source that `loops/kernels.py` reads back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import isfinite
 
+from ..guards.guard_set import GuardSet
 from ..guards.naming import parameter_names, unused
 from ..guards.python_source import is_identifier
 from ..symbolic.values import SymInt
 from ..syntax.arrange import arrange
 from ..syntax.printer import to_python
-from .buffer import Buf, Memory
+from .buffer import Buf, Load, Memory
 from .dtypes import BOOL, FLOAT32, INT64
 from .expr import (
     Binary,
@@ -19,14 +20,12 @@ from .expr import (
     Const,
     Expr,
     IfThenElse,
-    Load,
     Node,
     Size,
     Unary,
     Var,
 )
 from .intrinsics import Intrinsic
-from .kernel import Kernel
 from .stmt import Allocate, AtomicAdd, Axis, Block, For, Free, If, Let, Reduce, Stmt, Store
 
 _ORDER = ("if", "or", "and", "not", "<", "|", "^", "&", "<< >>", "+ -", "* / // %", "~", "**", "()")
@@ -41,18 +40,19 @@ def to_text(node: Node) -> str:
     return printer.text(node)
 
 
-def kernel_text(kernel: Kernel) -> str:
-    guards = kernel.env.guards
+def kernel_text(
+    name: str, guards: GuardSet, scalars: Iterable[Var], buffers: Iterable[Buf], body: Stmt
+) -> str:
     symbols = parameter_names(guards.symbols, is_identifier)
     printer = _Printer(symbols)
     parameters = [f"{name}: int" for name in symbols.values()]
-    parameters += [f'{printer.name(var)}: "{var.dtype}"' for var in kernel.scalars]
-    parameters += [f"{printer.name(buf)}: {printer.type_of(buf)!r}" for buf in kernel.buffers]
+    parameters += [f'{printer.name(var)}: "{var.dtype}"' for var in scalars]
+    parameters += [f"{printer.name(buf)}: {printer.type_of(buf)!r}" for buf in buffers]
     facts = [f"assert {to_python(arrange(test._condition), symbols)}" for test in guards._tests()]
-    (name,) = parameter_names([kernel.name], is_identifier).values()
+    (name,) = parameter_names([name], is_identifier).values()
     lines = [f"{parameter}," for parameter in parameters]
-    body = [*facts, *printer.statement(kernel.body)] or ["pass"]
-    return "\n".join([f"def {name}(", *_indented(lines), "):", *_indented(body)]) + "\n"
+    suite = [*facts, *printer.statement(body)] or ["pass"]
+    return "\n".join([f"def {name}(", *_indented(lines), "):", *_indented(suite)]) + "\n"
 
 
 def _indented(lines: list[str]) -> list[str]:
@@ -60,7 +60,7 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 class _Printer:
-    """Gives each variable and buffer a name of its own."""
+    """A printer gives each variable and buffer a name of its own."""
 
     def __init__(self, symbols: dict[str, str]) -> None:
         self.symbols = symbols
@@ -76,15 +76,15 @@ class _Printer:
         return self.names[owner]
 
     def type_of(self, buf: Buf) -> str:
-        def listed(sizes: tuple[SymInt, ...]) -> str:
+        def listed(sizes: Iterable[SymInt]) -> str:
             return ", ".join(to_python(arrange(size._poly), self.symbols) for size in sizes)
 
-        options = [] if buf.strides is None else [f"strides=[{listed(tuple(buf.strides))}]"]
+        options = [] if buf.strides is None else [f"strides=[{listed(buf.strides)}]"]
         options += [] if buf.memory is Memory.GLOBAL else [f'memory="{buf.memory}"']
         for key in ("initializer", "qscale", "qzero"):
             if (value := getattr(buf, key)) is not None:
                 options.append(f"{key}={self.text(value)}")
-        shape = f"{buf.dtype}[{listed(tuple(buf.dims)) or '()'}]"
+        shape = f"{buf.dtype}[{listed(buf.dims) or '()'}]"
         return f"{shape}({', '.join(options)})" if options else shape
 
     def statement(self, stmt: Stmt) -> Iterator[str]:
@@ -140,7 +140,7 @@ class _Printer:
         return text if _LEVEL[op] >= floor else f"({text})"
 
     def spelled(self, expr: Expr) -> tuple[str, str]:
-        """Its loosest operator, and its text."""
+        """Return the operator that binds most loosely in the expression, and its text."""
         text = self.text
         match expr:
             case Const():

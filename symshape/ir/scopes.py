@@ -13,24 +13,6 @@ from .expr import ExprLike, Var, as_expr
 from .stmt import Axis, Block, For, If, Stmt
 from .traversal import clone, walk
 
-__all__ = [
-    "append",
-    "clone_nest",
-    "contains",
-    "enclosing_loops",
-    "first_innermost_scope",
-    "insert_before",
-    "is_scope",
-    "is_unrolled_loop",
-    "loop_depth",
-    "loop_indices",
-    "open_loop",
-    "parent_scope",
-    "remove",
-    "replace",
-    "statements",
-]
-
 Scope: TypeAlias = For | If | Block
 _S = TypeVar("_S", bound=Stmt)
 
@@ -44,17 +26,17 @@ def is_unrolled_loop(node: object) -> bool:
 
 
 def statements(scope: Scope) -> tuple[Stmt, ...]:
-    """Its own, and not those of the scopes inside it."""
+    """Return the scope's own statements, and not those of the scopes inside it."""
     return tuple([stmt for block in _blocks(scope) for stmt in block.stmts])
 
 
 def contains(scope: Scope, stmt: Stmt) -> bool:
-    """Whether it is one of the scope's own statements."""
+    """Return whether it is one of the scope's own statements."""
     return stmt.parent in _blocks(scope)
 
 
 def parent_scope(stmt: Stmt) -> Scope | None:
-    """The loop or the branch that it stands in, or else the plain block, or None."""
+    """Return the loop or the branch that it stands in, or else the plain block, or None."""
     parent = stmt.parent
     if isinstance(parent, Block) and isinstance(parent.parent, For | If):
         return parent.parent
@@ -62,7 +44,7 @@ def parent_scope(stmt: Stmt) -> Scope | None:
 
 
 def enclosing_loops(stmt: Stmt | None) -> list[For]:
-    """The outermost first. A loop counts among its own."""
+    """The outermost comes first. A loop counts among its own."""
     if stmt is None:
         return []
     return [*stmt.enclosing_loops, stmt] if isinstance(stmt, For) else stmt.enclosing_loops
@@ -114,14 +96,14 @@ def open_loop(
     axis: Axis | None = None,
     unroll: bool = False,
 ) -> For:
-    """An empty loop from 0 to `extent`, at the end of the scope if there is one."""
+    """Make an empty loop from 0 to `extent`, at the end of the scope if there is one."""
     var = Var(f"i{loop_depth(scope)}") if var is None else var
     loop = For(var, as_expr(0), as_expr(extent), Block(), axis=axis, unroll=unroll)
     return loop if scope is None else append(scope, loop)
 
 
 def clone_nest(nest: _S) -> _S:
-    """A copy that stands nowhere yet. It has the same variables and buffers."""
+    """Return a copy that stands nowhere yet. It has the same variables and buffers."""
     return clone(nest)
 
 

@@ -50,7 +50,7 @@ class Source:
         indented = next(code, "")[:1].isspace()
         try:
             with warnings.catch_warnings(action="ignore"):  # about escapes in unrelated strings
-                tree = ast.parse("\n".join(["if 1:"] * indented + self.lines))
+                tree = ast.parse("\n".join(["if 1:", *self.lines] if indented else self.lines))
         except SyntaxError as error:
             line = min(max((error.lineno or 1) - indented, 1), len(self.lines))
             kind = LimitError if error.msg.startswith("too many") else ParseError
@@ -81,7 +81,7 @@ class Source:
             raise self.error(error, node) from None
 
     def error(self, error: SymshapeError, node: ast.expr | ast.stmt | ast.arg) -> SymshapeError:
-        """The error, pointing at the node unless it already points somewhere."""
+        """Make the error point at the node, unless it already points somewhere."""
         return error if str(error).endswith("^") else self.pointing(error, self.position(node))
 
     def unsupported(self, node: ast.expr | ast.stmt, what: str | None = None) -> SymshapeError:
@@ -97,7 +97,7 @@ class Source:
 
 
 def source_of(function: Callable[..., object]) -> Source:
-    """Its definition alone, with the lines numbered as in its file."""
+    """Return the function's definition alone, with the lines numbered as in its file."""
     function = inspect.unwrap(function)
     try:
         lines, first = inspect.getsourcelines(function)
@@ -107,7 +107,7 @@ def source_of(function: Callable[..., object]) -> Source:
 
 
 def excerpt(line: str, position: Position) -> str:
-    """The line, or its part around the column, with a caret below."""
+    """Show the line, or its part around the column, with a caret below."""
     start = max(0, position.column - 90)
     shown = "".join(c if c.isprintable() else " " for c in line[start : position.column + 60])
     return f"    {shown.rstrip()}\n    {' ' * (position.column - 1 - start)}^"

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from ..errors import InvalidError
-from .buffer import Buf
-from .expr import Binary, Expr, Load, Node, Var, as_expr, as_index, as_test
+from .buffer import Buf, Load
+from .expr import Binary, Expr, Node, Var, as_expr, as_index, as_test
 
 REDUCTIONS = ("+", "*", "min", "max")
 
 
 class Axis(StrEnum):
-    """What a loop's iterations are spread over. A loop on any of these has no order."""
+    """An axis is what a loop's iterations are spread over. A loop on one has no order."""
 
     PARALLEL = "parallel"
     BLOCK_X = "blockIdx.x"
@@ -34,7 +34,7 @@ class Stmt(Node):
 
     @property
     def enclosing_loops(self) -> list[For]:
-        """The outermost first."""
+        """The outermost comes first."""
         loops, outer = [], self.parent
         while outer is not None:
             if isinstance(outer, For):
@@ -62,14 +62,11 @@ class Block(Stmt):
 
 
 def as_block(body: Any) -> Block:
-    """From a block, a statement or a list of them."""
     return body if isinstance(body, Block) else Block((body,) if isinstance(body, Stmt) else body)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Write(Stmt):
-    """A statement that writes one element."""
-
     _children = ("value", "indices")
     buf: Buf
     indices: tuple[Expr, ...]
@@ -82,7 +79,7 @@ class Write(Stmt):
 
 
 class Store(Write):
-    """`buf[indices] = value`, cast to the buffer's dtype."""
+    """It does `buf[indices] = value`, with a cast to the buffer's dtype."""
 
 
 class AtomicAdd(Write):
@@ -91,26 +88,22 @@ class AtomicAdd(Write):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reduce(Write):
-    """`buf[indices] = buf[indices] op value`: a plain load and store, as `expanded` spells out."""
+    """It does `buf[indices] = buf[indices] op value`, and `expanded` is that right side."""
 
     op: str = "+"
+    expanded: Binary = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.op not in REDUCTIONS:
             raise InvalidError(f"a reduction is one of {', '.join(REDUCTIONS)}, not `{self.op}`")
         load = Load(self.buf, self.indices, position=self.position)
-        self._set(_expanded=Binary(self.op, load, self.value, position=self.position))
-
-    @property
-    def expanded(self) -> Binary:
-        """The value that is stored."""
-        return self.__dict__["_expanded"]  # type: ignore[no-any-return]
+        self._set(expanded=Binary(self.op, load, self.value, position=self.position))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Let(Stmt):
-    """`var = value`. As in Python, a scalar may be assigned again, and outlives its block."""
+    """It does `var = value`. As in Python, a scalar may be reassigned, and outlives its block."""
 
     _children = ("value", "var")
     var: Var
@@ -124,7 +117,7 @@ class Let(Stmt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class For(Stmt):
-    """`for var in range(start, stop, step)`; serial, unless it is bound to an `axis`.
+    """It does `for var in range(start, stop, step)`, in order unless it is bound to an `axis`.
 
     `unroll` is advice to a code generator, and does not change the loop's meaning.
     """
@@ -163,7 +156,7 @@ class If(Stmt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Allocate(Stmt):
-    """New storage each time it runs, so a buffer allocated in a loop is private to an iteration."""
+    """It makes new storage each time, so a buffer made in a loop is private to an iteration."""
 
     buf: Buf
 

@@ -10,7 +10,7 @@ _N = TypeVar("_N", bound=Node)
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """The node and all below it, parents first. Pick the kinds that you want with `match`."""
+    """Yield the node and all below it, parents first."""
     pending = [node]
     while pending:
         node = pending.pop()
@@ -20,17 +20,17 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def rewrite(node: _N, rule: Callable[[Node], Node | None]) -> _N:
-    """A copy, built from the leaves up. `rule` sees each new node, and may give a replacement.
+    """Build a copy from the leaves up. `rule` sees each new node, and may give a replacement.
 
     Variables and buffers are shared with the original, which is left as it was.
     """
     changes: dict[str, Any] = {}
     for name in node._children:
         child = getattr(node, name)
-        is_tuple = isinstance(child, tuple)
-        changes[name] = (
-            tuple([rewrite(c, rule) for c in child]) if is_tuple else rewrite(child, rule)
-        )
+        if isinstance(child, tuple):
+            changes[name] = tuple([rewrite(c, rule) for c in child])
+        else:
+            changes[name] = rewrite(child, rule)
     copy = node if isinstance(node, Var) else replace(node, **changes)
     result = rule(copy)
     return copy if result is None else result  # type: ignore[return-value]

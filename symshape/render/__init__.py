@@ -1,7 +1,7 @@
 """Pictures, for the playground, the command and notebooks. The user's names stay text in them.
 
-`svg.py` is the canvas. `views.py` picks the sizes for a memory map, `addresses.py` what of it to
-show, and `memory.py` draws it. `graph.py` draws dependences, and `dot.py` writes them as DOT.
+Read `svg.py`, the canvas, first. `views.py` picks the sizes for a memory map, `addresses.py` what
+of it to show, and `memory.py` draws it. `graph.py` draws dependences; `dot.py` writes them as DOT.
 """
 
 from .dot import dependence_graph, flow_graph

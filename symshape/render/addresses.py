@@ -22,7 +22,7 @@ class Occupants(NamedTuple):
     complete: bool
 
 
-class View(NamedTuple):
+class ConcreteView(NamedTuple):
     sizes: list[int]
     strides: list[int]
     offset: int
@@ -31,7 +31,7 @@ class View(NamedTuple):
         return self.offset + sum(i * stride for i, stride in zip(index, self.strides, strict=True))
 
     def occupants(self, address: int, most: int) -> Occupants:
-        """Depth first, largest stride first, trying only steps from which the rest can reach."""
+        """Search depth first, largest stride first, trying only steps that can reach it."""
         found: list[Index] = []
         dims, steps = self._dims()[::-1], [0] * len(self.sizes)
         spans = [(self.sizes[dim] - 1) * abs(self.strides[dim]) for dim in dims]
@@ -40,7 +40,8 @@ class View(NamedTuple):
         def search(depth: int, left: int) -> bool:
             nonlocal tried
             if depth == len(dims):
-                found.extend([self._index(steps)] * (left == 0))
+                if left == 0:
+                    found.append(self._index(steps))
                 return len(found) <= most
             dim, reach = dims[depth], sum(spans[depth + 1 :])
             low, high, stride = 0, self.sizes[dim] - 1, abs(self.strides[dim])
@@ -57,7 +58,7 @@ class View(NamedTuple):
         return Occupants(sorted(found)[:most], complete)
 
     def landmarks(self) -> Iterator[int]:
-        """The addresses of its first elements in memory order, and of its last."""
+        """Yield the addresses of its first elements in memory order, and of its last."""
         dims = [dim for dim in self._dims() if self.strides[dim]]
         count = prod(self.sizes[dim] for dim in dims) if all(self.sizes) else 0
         for rank in range(count) if count <= _WHOLE_VIEW else (*range(_LEADING), count - 1):
@@ -80,8 +81,8 @@ class View(NamedTuple):
         )
 
 
-def shown_addresses(views: Iterable[View], collision: int | None) -> list[int | None]:
-    """In order, with None where some are left out."""
+def shown_addresses(views: Iterable[ConcreteView], collision: int | None) -> list[int | None]:
+    """List the addresses in order, with None where some are left out."""
     marks = {address for view in views for address in view.landmarks()}
     if not marks:
         return []

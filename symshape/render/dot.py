@@ -6,14 +6,15 @@ from graphviz import Digraph, escape
 
 from ..analysis.dependence.checker import MemDependencyChecker
 from ..analysis.dependence.dependences import Dependence
-from ..ir.expr import Load, Node
+from ..ir import Load
+from ..ir.expr import Node
 
 _EDGE_STYLES = {"flow": "solid", "anti": "dashed", "output": "dotted"}
 _MAX_LABEL = 60
 
 
 def flow_graph(checker: MemDependencyChecker) -> str:
-    """A node for each access, and an edge to it from each one that it depends on."""
+    """Each access is a node, with an edge to it from each access that it depends on."""
     graph = _graph("flow")
     for access in checker.history:
         label = f"{access.id}. {access.type.value}: {access.buf.name}{list(access.bounds)}"
@@ -35,13 +36,13 @@ def dependence_graph(dependences: Iterable[Dependence] | Mapping[str, Iterable[D
                     if node not in ids:
                         ids[node] = str(len(ids))
                         shape = "ellipse" if isinstance(node, Load) else "box"
-                        part.node(ids[node], escape(node_label(node)), shape=shape)
+                        part.node(ids[node], escape(_node_label(node)), shape=shape)
                 style = {"style": _EDGE_STYLES[edge.kind], "color": "red" if edge.loop else "black"}
                 part.edge(ids[edge.source], ids[edge.sink], escape(edge_label(edge)), **style)
     return str(graph.source)
 
 
-def node_label(node: Node) -> str:
+def _node_label(node: Node) -> str:
     text = str(node)
     text = text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 3] + "..."
     return f"line {node.position.line}: {text}" if node.position else text

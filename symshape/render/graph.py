@@ -10,8 +10,9 @@ from itertools import count
 
 from ..analysis.dependence.dependences import Dependence
 from ..analysis.safety.findings import element_of
-from ..ir.expr import Load, Node
-from ..ir.stmt import Store, Write
+from ..ir import Load, Store
+from ..ir.expr import Node
+from ..ir.stmt import Write
 from . import svg
 from .dot import edge_label
 from .svg import MARGIN, Canvas, Picture, clipped, text_width
@@ -45,16 +46,16 @@ def dependence_picture(
         room -= len(edges[:room])
     if total > MAX_EDGES:
         canvas.text(MARGIN, y + _ROW // 2, f"and {total - MAX_EDGES:,} more", svg.MUTED)
-    return canvas.picture(f"graph of {total:,} dependence{'s' * (total != 1)}")
+    return canvas.picture(f"graph of {total:,} dependence{'' if total == 1 else 's'}")
 
 
 def _draw(canvas: Canvas, y: int, edges: Sequence[Dependence]) -> int:
-    """The result is the first free y."""
+    """Draw the accesses and their edges, and return the first free y."""
     if not edges:
         return y
     nodes = sorted(dict.fromkeys(n for e in edges for n in (e.source, e.sink)), key=_source_order)
     lines = {node: f"line {node.position.line}" if node.position else "" for node in nodes}
-    left = MARGIN + max(text_width(line, _SMALL) + _PAD * bool(line) for line in lines.values())
+    left = MARGIN + max(text_width(line, _SMALL) + _PAD if line else 0 for line in lines.values())
     right = left + max(text_width(_access(node)) for node in nodes) + 2 * _PAD
     rows: dict[_End, int] = {}
     for node in nodes:
@@ -93,7 +94,7 @@ def _draw_edges(canvas: Canvas, x: int, edges: Sequence[Dependence], rows: dict[
 
 
 def _tracks(spans: Mapping[int, list[int]]) -> dict[int, int]:
-    """Shortest first, each in the nearest track that is free: nested edges then never cross."""
+    """Give the shortest edge the nearest free track first, so that nested edges never cross."""
     tracks: dict[int, int] = {}
     for n, (top, bottom) in sorted(spans.items(), key=lambda item: item[1][1] - item[1][0]):
         taken = {t for m, t in tracks.items() if spans[m][0] <= bottom and top <= spans[m][1]}

@@ -5,7 +5,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from . import svg
-from .addresses import Index, Occupants, View, shown_addresses
+from .addresses import ConcreteView, Index, Occupants, shown_addresses
 from .svg import MARGIN, Canvas, Picture, clipped, text_width
 
 _WIDTH = 680
@@ -17,7 +17,7 @@ _COLOURS = ((svg.BLUE, svg.PALE_BLUE), (svg.AMBER, svg.PALE_AMBER))
 
 
 class _Column(NamedTuple):
-    """One for addresses that are left out has no `stacks`."""
+    """A column that stands for omitted addresses has no `stacks`."""
 
     label: str
     stacks: Sequence[list[str]] = ()
@@ -25,7 +25,7 @@ class _Column(NamedTuple):
 
 
 def draw_memory(
-    views: Mapping[str, View],
+    views: Mapping[str, ConcreteView],
     at: Mapping[str, int],
     collision: tuple[Index, Index] | None,
     remark: str,
@@ -61,7 +61,7 @@ def draw_memory(
     return canvas.picture(f"memory map: {caption}")
 
 
-def _column(address: int | None, views: list[View], known: list[list[Index]]) -> _Column:
+def _column(address: int | None, views: list[ConcreteView], known: list[list[Index]]) -> _Column:
     if address is None:
         return _Column("…")
     found = []
@@ -124,4 +124,4 @@ def _listed(values: Iterable[int]) -> str:
 def _number(value: int) -> str:
     if value.bit_length() <= 70:
         return str(value)
-    return f"≈{'-' * (value < 0)}2**{value.bit_length() - 1}"
+    return f"≈{'-' if value < 0 else ''}2**{value.bit_length() - 1}"

@@ -40,7 +40,7 @@ class Picture:
 
 
 def text_width(text: str, size: int = _FONT_SIZE) -> int:
-    return ceil(sum(1 + (east_asian_width(c) in "WF") for c in text) * size * _ADVANCE)
+    return ceil(sum(2 if east_asian_width(c) in "WF" else 1 for c in text) * size * _ADVANCE)
 
 
 def clipped(text: str, length: int) -> str:
@@ -74,7 +74,7 @@ class Canvas:
             font_weight="bold" if bold else None,
         )
         element.text = _printable(text)
-        self._cover(x + text_width(text, size) / (1 + centred), y + size / 2)
+        self._cover(x + text_width(text, size) / (2 if centred else 1), y + size / 2)
 
     def box(
         self, x: float, y: float, width: float, height: float, fill: str, edge: str, line: float = 1

@@ -12,7 +12,7 @@ from ..layout.meta import SymbolicShapeMeta
 from ..layout.overlap import CollisionProblem, have_common_units
 from ..symbolic.functions import definitely_true
 from ..symbolic.results import Check
-from .addresses import View
+from .addresses import ConcreteView
 from .memory import draw_memory
 from .svg import Picture
 
@@ -28,7 +28,7 @@ def memory_map(
     *,
     at: Mapping[str, int] | None = None,
 ) -> Picture:
-    """One view, or two of one storage, with collisions marked.
+    """Draw one view, or two of one storage, with collisions marked.
 
     Without `at`, it is drawn at a witness of a collision or, if there is none, at small sizes.
     """
@@ -50,7 +50,7 @@ def memory_map(
 
 
 def draw_check(problem: CollisionProblem, check: Check) -> Picture | None:
-    """None if no admissible point is found."""
+    """Return None if no admissible point is found."""
     at = check.counterexample.at if check.counterexample else _example(problem)
     return None if at is None else _draw(problem, at, check, "as at every size, nothing collides")
 
@@ -84,6 +84,6 @@ def _draw(problem: CollisionProblem, at: Mapping[str, int], check: Check, proved
     return draw_memory(views, shown, collision, remark)
 
 
-def _view(meta: SymbolicShapeMeta, at: Mapping[str, int]) -> View:
+def _view(meta: SymbolicShapeMeta, at: Mapping[str, int]) -> ConcreteView:
     sizes, strides = ([value.evaluate(at) for value in each] for each in (meta.sizes, meta.strides))
-    return View(sizes, strides, meta.storage_offset.evaluate(at))
+    return ConcreteView(sizes, strides, meta.storage_offset.evaluate(at))

@@ -1,12 +1,13 @@
 """Tensor programs with schedules, lowered to the IR and proved safe at every size.
 
 Read `domain.py` first, for axes and their transforms, and then `tensor_view.py` and
-`compute_at.py`, for the steps of a schedule. `lowering.py` writes each tensor's statements, with
-`threads.py`, `allocation.py` and `indexing.py`; `draft.py` then adds barriers and predicates.
+`compute_at.py`, for the steps of a schedule. `graph.py` holds the tensors, and `fusion.py` is the
+user's handle on it. `lowering.py` writes each tensor's statements, with `threads.py`,
+`allocation.py` and `indexing.py`; `draft.py` then adds barriers and predicates.
 `verification.py` asks the dependency checker, and uses none of that.
 """
 
-from ..ir.buffer import Memory
+from ..ir import Memory
 from . import utils
 from .domain import IterDomain, IterType, TensorDomain
 from .errors import ScheduleError

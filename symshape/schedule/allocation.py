@@ -1,22 +1,17 @@
 """Where a tensor's storage is allocated, and which of its axes need any."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ..ir.buffer import Buf, Memory
-from ..ir.stmt import For
+from ..ir import Buf, For, Memory
 from .domain import IterDomain, Merge, history, root_inputs
 from .errors import ScheduleError
 from .nests import AxisLoop
 from .parallel import ParallelType
-
-if TYPE_CHECKING:
-    from .tensor_view import TensorView
+from .tensor_view import TensorView
 
 
-class Storage(NamedTuple):
+class StoredTensor(NamedTuple):
     """The buffer has one dimension for each of `axes`."""
 
     buf: Buf
@@ -26,7 +21,7 @@ class Storage(NamedTuple):
 def allocation_point(
     tensor: TensorView, loops: Sequence[For], readers: Sequence[TensorView] = ()
 ) -> tuple[For | None, int]:
-    """The loop to allocate in, or None for outside them all; and the first axis that needs storage.
+    """Return the loop to allocate in, or None, and the first axis that needs storage.
 
     `loops` enclose the tensor's computation, the outermost first. The point is the compute-at
     position, or just outside an earlier loop that is unrolled or that one of `readers` is not in.
@@ -55,7 +50,7 @@ def _iterates(loop: For, axis: IterDomain) -> bool:
 def stored_axes(
     tensor: TensorView, position: int, readers: Sequence[TensorView]
 ) -> list[IterDomain]:
-    """The axes that tell apart the elements that are alive at once, in one thread or one block."""
+    """Return the axes that tell apart the elements that are live at once in a thread or block."""
 
     def is_stored(at: int, axis: IterDomain) -> bool:
         if axis.parallel_type.is_launched:

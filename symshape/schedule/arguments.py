@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from symshape_solver import Condition, Point, Poly, all_of, compare, entails, satisfy, symbol
 
 from ..errors import InvalidError
-from ..ir.buffer import Buf
-from ..ir.expr import Size
-from ..ir.kernel import Kernel
+from ..ir import Buf, Kernel, Size
 from ..syntax.declarations import point_of
 
 
@@ -27,8 +27,6 @@ def complete_arguments(
 
 
 def _array(buf: Buf, given: Mapping[str, Any]) -> Any:
-    import numpy as np  # slow to import
-
     if buf.name not in given:
         raise InvalidError(f"no value is given for the input `{buf.name}`")
     try:
@@ -80,7 +78,7 @@ def _equal(pairs: Sequence[tuple[Poly, int]]) -> list[Condition]:
 
 
 def _likely_strides(arrays: Mapping[Buf, Any]) -> Iterator[Condition]:
-    """The arrays' own, or else contiguous ones, or else any."""
+    """Try the arrays' own strides, then contiguous ones, and then any."""
     own, contiguous = [], []
     for buf, array in arrays.items():
         for at, stride in enumerate(buf.strides or ()):
@@ -94,13 +92,11 @@ def _check_shape(buf: Buf, array: Any, sizes: Mapping[str, int]) -> None:
     for dim, size in zip(buf.dims, array.shape, strict=True):
         if (expected := dim._poly.evaluate(Point(sizes))) != size:
             clash = f"`{buf.name}` has sizes {list(buf.dims)}, not {list(array.shape)}"
-            raise InvalidError(clash + f", since {dim} is {expected}" * bool(dim._poly.terms))
+            raise InvalidError(f"{clash}, since {dim} is {expected}" if dim._poly.terms else clash)
 
 
 def _check_strides(buf: Buf, array: Any, sizes: Mapping[str, int]) -> None:
     """Elements that the strides put at one address must agree."""
-    import numpy as np
-
     if not buf.strides:
         return
     strides = [stride.evaluate(sizes) for stride in buf.strides]

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Set
 from typing import NamedTuple
 
-from ..ir import scopes
-from ..ir.buffer import Buf
-from ..ir.stmt import Barrier, For, Stmt
+from ..ir import Barrier, Buf, For, Stmt, scopes
 
 
 class Traffic(NamedTuple):
@@ -21,11 +19,11 @@ class Traffic(NamedTuple):
 
 
 class _Ends(NamedTuple):
-    """The traffic that may come before a statement's first barrier, and after its last."""
+    """This is the traffic that may come before a statement's first barrier, and after its last."""
 
     head: Traffic
     tail: Traffic
-    surely_waits: bool
+    must_wait: bool
 
 
 def insert_barriers(
@@ -45,8 +43,8 @@ def insert_barriers(
             scopes.insert_before(scope, stmt, Barrier())
             tail, waited = Traffic(), True
         head = head if waited else head | step.head
-        tail = step.tail if step.surely_waits else tail | step.tail
-        waited |= step.surely_waits
+        tail = step.tail if step.must_wait else tail | step.tail
+        waited |= step.must_wait
     if isinstance(scope, For) and tail.reads & head.writes & reused:
         scopes.append(scope, Barrier())
         tail, waited = Traffic(), True

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from .domain import (
     IterDomain,
     IterType,
-    Loop,
+    LoopBinding,
     Merge,
     Split,
     TensorDomain,
@@ -67,7 +67,7 @@ def check_binding(
 def _root_maps(
     producer: TensorView, consumer: TensorView, loops: Sequence[IterDomain]
 ) -> dict[TensorView, RootMap]:
-    """For each computed tensor on the way, its dimension for each root axis of the loops."""
+    """Map the loops' root axes to the dimensions of each computed tensor on the way."""
     on_the_way = {producer: None}
     if producer.fusion is consumer.fusion:
         for tensor in producer.fusion._tensors[producer._number + 1 : consumer._number + 1]:
@@ -84,13 +84,15 @@ def _root_maps(
             if earlier in on_the_way and earlier.definition:
                 dims = {consumed: produced for produced, consumed in roots.items()}
                 found = {root: dims[own] for root, own in maps[tensor].items() if own in dims}
-                if clashes := _real(maps.setdefault(earlier, found)) ^ _real(found):
+                if clashes := _without_broadcasts(
+                    maps.setdefault(earlier, found)
+                ) ^ _without_broadcasts(found):
                     raise _needed_whole(earlier, consumer, loops, {root for root, _ in clashes})
     del maps[consumer]
     return maps
 
 
-def _real(roots: RootMap) -> set[tuple[IterDomain, IterDomain]]:
+def _without_broadcasts(roots: RootMap) -> set[tuple[IterDomain, IterDomain]]:
     return {(root, dim) for root, dim in roots.items() if not dim.is_broadcast}
 
 
@@ -98,18 +100,15 @@ def _needed_whole(
     tensor: TensorView, consumer: TensorView, loops: Sequence[IterDomain], roots: set[IterDomain]
 ) -> ScheduleError:
     at = next(at for at, axis in enumerate(loops) if not roots.isdisjoint(root_inputs(axis)))
-    return ScheduleError(
-        consumer.name,
-        at,
-        f"cannot compute `{tensor.name}` inside this loop: its consumers need different elements "
-        f"of it in one iteration; use a position of at most {at}",
-    )
+    cause = f"cannot compute `{tensor.name}` inside this loop: its consumers need different "
+    cause += f"elements of it in one iteration; use a position of at most {at}"
+    return ScheduleError(consumer.name, at, cause)
 
 
 def _replay(
     tensor: TensorView, consumer: TensorView, loops: Sequence[IterDomain], roots: RootMap
 ) -> tuple[IterDomain, ...]:
-    """Its new axes: the loops, then what remains of its own schedule, in its own order."""
+    """Return the tensor's new axes: the loops, then what remains of its own schedule."""
     old = tensor.domain.axes
     own = history(old)
     image = _root_images(tensor, loops, roots)
@@ -149,7 +148,7 @@ def _replay(
 
 
 def _root_images(tensor: TensorView, loops: Sequence[IterDomain], roots: RootMap) -> RootMap:
-    """The tensor's root axis for each of the loops', with repeats for those that it lacks."""
+    """Map the loops' root axes to the tensor's, with repeats for those that it lacks."""
     spare, present = repeats_in(tensor.domain), root_inputs(tensor.domain)
     image = {}
     for root in root_inputs(loops):
@@ -168,7 +167,7 @@ def _root_images(tensor: TensorView, loops: Sequence[IterDomain], roots: RootMap
 def _transform_like(
     model: Transform, inputs: tuple[IterDomain, ...], own: Sequence[Transform]
 ) -> Transform:
-    """One of the tensor's `own`, if it has done the same already."""
+    """Apply `model` to `inputs`, reusing one of the tensor's `own` transforms if it is the same."""
     new = Split(inputs[0], model.inner.extent) if isinstance(model, Split) else Merge(*inputs)
     inner = new.outputs[-1].extent._poly
     return next((t for t in own if (t.inputs, t.outputs[-1].extent._poly) == (inputs, inner)), new)
@@ -188,13 +187,11 @@ def _common_type(domains: dict[TensorView, tuple[IterDomain, ...]], at: int) -> 
     return common
 
 
-def _share(producer: TensorView, consumer: TensorView, at: int) -> Loop:
-    for tensor in (producer, consumer):
-        loop = tensor.domain[at]._loop
+def _share(producer: TensorView, consumer: TensorView, at: int) -> LoopBinding:
+    loops = [tensor.domain[at]._loop for tensor in (producer, consumer)]
+    for loop, tensor in zip(loops, (producer, consumer), strict=True):
         loop.sharers = loop.sharers or [tensor]
-    few, many = sorted(
-        (t.domain[at]._loop for t in (producer, consumer)), key=lambda loop: len(loop.sharers)
-    )
+    few, many = sorted(loops, key=lambda loop: len(loop.sharers))
     if few is not many:
         many.sharers += few.sharers
         many.runs_once |= few.runs_once

@@ -31,8 +31,8 @@ class IterType(StrEnum):
 
 
 @dataclass(eq=False)
-class Loop:
-    """What an axis runs in. `compute_at` gives several tensors one loop, at one position."""
+class LoopBinding:
+    """An axis runs in one of these. `compute_at` gives several tensors one, at one position."""
 
     runs_once: bool
     parallel_type: ParallelType = ParallelType.Serial
@@ -40,14 +40,14 @@ class Loop:
 
 
 class IterDomain:
-    """One axis. Axes compare by identity."""
+    """This is one axis. Axes compare by identity."""
 
     __slots__ = ("_loop", "_source", "_stands_for", "extent", "iter_type")
 
     def __init__(self, extent: SymInt | int, iter_type: IterType = IterType.ITERATION) -> None:
         self.extent, self.iter_type = as_sym_int(extent), IterType(iter_type)
         self._source: Transform | None = None
-        self._loop = Loop(self._is_single)
+        self._loop = LoopBinding(self._is_single)
         # A *repeat* is a broadcast axis that `compute_at` adds where a consumer has a dimension
         # that the producer lacks. This is that dimension.
         self._stands_for: IterDomain | None = None
@@ -107,7 +107,7 @@ class Merge(Transform):
 
 @dataclass(frozen=True, repr=False)
 class TensorDomain(Sequence[IterDomain]):
-    """The sequence of the scheduled `axes`, which are made from `root`."""
+    """A domain is the sequence of the scheduled `axes`, which are made from `root`."""
 
     root: tuple[IterDomain, ...]
     axes: tuple[IterDomain, ...]
@@ -131,7 +131,7 @@ class TensorDomain(Sequence[IterDomain]):
 
 
 def history(axes: Iterable[IterDomain]) -> list[Transform]:
-    """The transforms that made these axes, each after those that made its inputs."""
+    """List the transforms that made these axes, each after those that made its inputs."""
     found: dict[Transform, None] = {}
 
     def visit(axis: IterDomain) -> None:
@@ -148,7 +148,7 @@ def history(axes: Iterable[IterDomain]) -> list[Transform]:
 def root_inputs(
     axes: IterDomain | Iterable[IterDomain], order: Iterable[IterDomain] | None = None
 ) -> list[IterDomain]:
-    """The root axes that these were made from, as first met, or else those in `order`, as there."""
+    """List the root axes that these were made from, as first met or as `order` has them."""
     found: dict[IterDomain, None] = {}
     pending = [axes] if isinstance(axes, IterDomain) else list(axes)[::-1]
     while pending:

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from symshape_solver import ZERO, Poly, compare
+from symshape_solver import Poly, compare
 
-from ..ir import scopes
-from ..ir.buffer import Buf, Memory
-from ..ir.stmt import Allocate, Axis, Block, For, Stmt, Write
-from .arithmetic import Arithmetic, Predicate, launch_variable, loop_variable
+from ..ir import Allocate, Axis, Block, Buf, For, Memory, Stmt, scopes
+from ..ir.stmt import Write
+from .arithmetic import IndexArithmetic, Predicate, is_first, launch_variable, loop_variable
 from .barriers import Traffic, insert_barriers
 from .domain import IterDomain
 from .nests import open_axis_loop
@@ -17,7 +16,7 @@ from .predicates import Predicates, insert_predicates
 
 
 class Draft:
-    def __init__(self, arithmetic: Arithmetic, launch: dict[ParallelType, Poly]) -> None:
+    def __init__(self, arithmetic: IndexArithmetic, launch: dict[ParallelType, Poly]) -> None:
         self.arithmetic, self.launch = arithmetic, launch
         self.in_launch = tuple([compare(launch_variable(k), "<", n) for k, n in launch.items()])
         self.body = Block()
@@ -59,11 +58,10 @@ class Draft:
         self.traffic[stmt] = Traffic(frozenset(from_other_threads), frozenset(seen_by_others))
 
     def only_first(self, kinds: ParallelTypeBitmap, *more: Predicate) -> tuple[Predicate, ...]:
-        firsts = [Predicate(launch_variable(kind), "==", ZERO) for kind in kinds.types]
-        return self.arithmetic.needed([*firsts, *more], self.in_launch)
+        return self.arithmetic.needed([*is_first(kinds), *more], self.in_launch)
 
     def finished(self, preamble: Sequence[Stmt]) -> Block:
-        """Blocks, then threads, with each memory allocated just inside the loops of its owner."""
+        """Add the loops over blocks and threads, and allocate each memory inside its owner."""
         for scope, buffers in self._local.items():
             first = scopes.statements(scope)[0]
             for buf in buffers:

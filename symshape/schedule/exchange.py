@@ -2,10 +2,7 @@
 
 from symshape_solver import ZERO, Poly, constant
 
-from ..ir import scopes
-from ..ir.buffer import Buf, Memory
-from ..ir.expr import Expr, Load, Var
-from ..ir.stmt import Reduce, Store
+from ..ir import Buf, Expr, Load, Memory, Reduce, Store, Var, scopes
 from .arithmetic import Predicate, launch_variable
 from .barriers import Traffic
 from .draft import Draft
@@ -13,7 +10,7 @@ from .parallel import ParallelType, ParallelTypeBitmap
 
 
 class Exchange:
-    """One slot for each thread along the `spread` dimensions. Along the others, the first acts."""
+    """Each thread along the `spread` dimensions has a slot. Along the others, the first acts."""
 
     def __init__(
         self, draft: Draft, scope: scopes.Scope, name: str, value: Expr, spread: ParallelTypeBitmap
@@ -30,7 +27,7 @@ class Exchange:
         self.draft.write(self.scope, store, predicates, from_other_threads)
 
     def reduce(self, kind: ParallelType, op: str) -> None:
-        """Into the first slot along `kind`: by halves, or in turn if their number is not known."""
+        """Reduce into the first slot along `kind`: by halves, or in turn if the count varies."""
         draft, count, thread = self.draft, self.draft.launch[kind], launch_variable(kind)
         if count.terms:
             self._reduce_in_turn(kind, op, count)
@@ -62,7 +59,7 @@ class Exchange:
         draft.traffic[loop] = Traffic(frozenset([self.work]), frozenset([self.work]))
 
     def result(self, first_only: ParallelTypeBitmap) -> tuple[Load, list[Buf]]:
-        """For these readers: the value, and the buffer if another thread wrote that."""
+        """Return the value for these readers, and the buffer if another thread wrote it."""
         others_read = self.draft.only_first(self.first_only - first_only)
         return Load(self.work, self._indices()), [self.work] if others_read else []
 

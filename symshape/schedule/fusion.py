@@ -1,60 +1,24 @@
-"""A tensor program: its inputs, its outputs, and the operations between them."""
+"""A tensor program as its user builds it: from its parameters to its kernel."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from symshape_solver import ONE, compare
 
-from ..errors import InvalidError, placed
-from ..ir.buffer import Memory
-from ..ir.dtypes import FLOAT32, Dtype
-from ..ir.expr import Expr, Var
-from ..symbolic.env import ShapeEnv
-from ..symbolic.values import SymInt, as_sym_int, common_env
+from ..errors import InvalidError
+from ..ir import Dtype, Memory, Var
+from ..ir.dtypes import FLOAT32
+from ..symbolic.values import SymInt, as_sym_int
 from ..tensor import SymTensor
 from .domain import IterDomain
+from .graph import TensorGraph
+from .kernel import LoweredKernel
 from .lowering import lower
-from .operations import Operation, ScalarOperation, TensorOperation
 from .tensor_view import TensorView, broadcast_axis
-from .values import Operand, Scalar, Value, bind_scalars, element_type
-
-if TYPE_CHECKING:
-    from .kernel import LoweredKernel
+from .values import Scalar, element_type
 
 
-class Fusion:
-    def __init__(self, env: ShapeEnv | None = None, *, name: str = "fusion") -> None:
-        if not isinstance(env, ShapeEnv | None):
-            raise TypeError(f"a fusion takes a ShapeEnv, not {type(env).__name__}")
-        self.env, self.name = env or ShapeEnv(), name
-        self._tensors: list[TensorView] = []
-        self._operations: list[Operation] = []
-        self._inputs: dict[str, TensorView] = {}
-        self._outputs: dict[str, TensorView] = {}
-        self._scalars: dict[str, Var] = {}
-
-    def __repr__(self) -> str:
-        return "\n".join(map(repr, self._tensors))
-
-    @property
-    def inputs(self) -> Mapping[str, TensorView]:
-        return MappingProxyType(self._inputs)
-
-    @property
-    def outputs(self) -> Mapping[str, TensorView]:
-        return MappingProxyType(self._outputs)
-
-    @property
-    def tensors(self) -> tuple[TensorView, ...]:
-        """Producers before their consumers."""
-        return tuple(self._tensors)
-
-    @property
-    def operations(self) -> tuple[Operation, ...]:
-        return tuple(self._operations)
+class Fusion(TensorGraph):
+    """Declare inputs, compute with them, schedule the tensors, name outputs, and then `lower`."""
 
     def input(
         self,
@@ -64,7 +28,7 @@ class Fusion:
         *,
         strides: Sequence[SymInt | int] | None = None,
     ) -> TensorView:
-        """Contiguous float32, unless told otherwise. A size of the constant 1 broadcasts."""
+        """The input is contiguous float32 by default. A size of the constant 1 broadcasts."""
         self._check_new(name)
         if isinstance(sizes, SymTensor):
             if dtype is not None or strides is not None:
@@ -89,7 +53,7 @@ class Fusion:
         return tensor
 
     def scalar(self, name: str, dtype: Dtype | str = FLOAT32) -> Scalar:
-        """A number that is given to `run`."""
+        """Declare a number that is given to `run`."""
         self._check_new(name)
         self._scalars[name] = Var(name, element_type(dtype))
         return Scalar(self, self._scalars[name])
@@ -110,64 +74,6 @@ class Fusion:
     def lower(self, *, simplify: bool = True) -> LoweredKernel:
         """Without `simplify`, the prover drops no predicate and shortens no index."""
         return lower(self, simplify)
-
-    def _apply(self, name: str, element: Callable[..., Expr], operands: Sequence[Operand]) -> Value:
-        """An elementwise operation. Shapes are aligned at their ends, and size 1 broadcasts."""
-        for operand in operands:
-            self._check_own(operand)
-        tensors = [operand for operand in operands if isinstance(operand, TensorView)]
-        try:
-            with_scalars = bind_scalars(element, operands)
-            sample = with_scalars(*[Var(tensor.name, tensor.dtype) for tensor in tensors])
-        except InvalidError as error:
-            raise placed(error, repr(Operation(name, tuple(operands)))) from None
-        if not tensors:
-            scalar = ScalarOperation(name, tuple(operands), sample)
-            var = Var(f"s{len(self._operations)}", sample.dtype)
-            scalar.output = Scalar(self, var, scalar)
-            self._operations.append(scalar)
-            return scalar.output
-        rank = max(tensor.ndim for tensor in tensors)
-        root = [self._joint_axis(tensors, at) for at in range(-rank, 0)]
-        maps = [(t, dict(zip(t._dims, root[rank - t.ndim :], strict=True))) for t in tensors]
-        operation = TensorOperation(name, tuple(operands), maps, with_scalars)
-        return self._define(operation, root, root, sample.dtype)
-
-    def _joint_axis(self, tensors: Sequence[TensorView], at: int) -> IterDomain:
-        """Sizes that are not proved equal are guarded to be, if their hints agree."""
-        sized = [t for t in tensors if t.ndim >= -at and not t._dims[at].is_broadcast]
-        for other in sized[1:]:
-            a, b = sized[0].shape[at], other.shape[at]
-            equal = self._env_of()._decide(compare(a._poly, "==", b._poly))
-            if not equal:
-                sizes = f"`{sized[0].name}` has size {a} and `{other.name}` has size {b}"
-                advice = f"; if they are equal, say so: env.assume({a} == {b})" * (equal is None)
-                raise InvalidError(f"{sizes} in dimension {at}{advice}")
-        return IterDomain(sized[0].shape[at]) if sized else broadcast_axis()
-
-    def _define(
-        self,
-        operation: TensorOperation,
-        root: Sequence[IterDomain],
-        dims: Sequence[IterDomain],
-        dtype: Dtype,
-    ) -> TensorView:
-        name = f"{operation.name}{len(self._tensors)}"
-        operation.output = TensorView(self, name, root, dims, dtype, operation)
-        self._operations.append(operation)
-        return operation.output
-
-    def _env_of(self, *sizes: SymInt) -> ShapeEnv:
-        """The environment, for a question about these sizes whose answer is to last."""
-        if self.env._scoped():
-            raise InvalidError("a fusion outlives `env.assuming`; use `env.assume`")
-        common_env(*sizes, env=self.env)
-        return self.env
-
-    def _check_own(self, operand: Operand) -> None:
-        common_env(operand, env=self.env)
-        if isinstance(operand, Value) and operand.fusion is not self:
-            raise InvalidError(f"`{getattr(operand, 'name', operand)}` belongs to another Fusion")
 
     def _check_new(self, name: str) -> None:
         if not isinstance(name, str):

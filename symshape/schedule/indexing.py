@@ -4,31 +4,32 @@ Its own transforms are undone, from the loops to the root axes. Those give the p
 and the producer's transforms are then done again, up to the axes that it stores.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
 
 from symshape_solver import ONE, ZERO, Poly, compare, floor_divide, remainder
 
-from ..ir.buffer import Memory
-from ..ir.expr import Expr
-from .allocation import Storage
-from .arithmetic import Arithmetic, Predicate, Premises, launch_variable, loop_variable
+from ..ir import Expr, Memory
+from .allocation import StoredTensor
+from .arithmetic import (
+    IndexArithmetic,
+    Predicate,
+    Premises,
+    is_first,
+    launch_variable,
+    loop_variable,
+)
 from .domain import IterDomain, Merge, Split, history, repeats_in, root_inputs
 from .errors import ScheduleError
 from .operations import RootMap, terminal_axis
 from .parallel import ParallelTypeBitmap
-
-if TYPE_CHECKING:
-    from .tensor_view import TensorView
+from .tensor_view import TensorView
 
 Values = dict[IterDomain, Poly]
 
 
 def loop_values(tensor: TensorView) -> Values:
-    """The variable of each scheduled axis. Along a broadcast axis, the index stays 0."""
+    """Give each scheduled axis its variable. Along a broadcast axis, the index stays 0."""
 
     def value(at: int, axis: IterDomain) -> Poly:
         if axis.parallel_type.is_launched:
@@ -38,19 +39,14 @@ def loop_values(tensor: TensorView) -> Values:
     return {a: ZERO if a.is_broadcast else value(at, a) for at, a in enumerate(tensor.domain)}
 
 
-class Read(NamedTuple):
-    indices: tuple[Expr, ...]
-    from_other_thread: bool
-
-
 class Indexer:
-    """For a statement inside the loops of the tensor's domain. `launch` bounds each thread."""
+    """It indexes a statement inside the given `loops` of a tensor. `launch` bounds each thread."""
 
     def __init__(
-        self, tensor: TensorView, loops: Values, arithmetic: Arithmetic, launch: Premises
+        self, tensor: TensorView, loops: Values, arithmetic: IndexArithmetic, launch: Premises
     ) -> None:
-        self.tensor, self.domain, self.arithmetic = tensor, tensor.domain, arithmetic
-        self.values = {axis: loops[axis] for axis in self.domain}
+        self.tensor, self.domain, self.arithmetic = tensor, list(loops), arithmetic
+        self.values = dict(loops)
         self.ranges = launch
         self.bounds: list[Predicate] = []
         for axis, value in self.values.items():
@@ -84,38 +80,38 @@ class Indexer:
         self.values[merge.outer], self.values[merge.inner] = outer, whole - outer * radix
 
     def predicates(self, first_only: ParallelTypeBitmap) -> tuple[Predicate, ...]:
-        firsts = [Predicate(launch_variable(kind), "==", ZERO) for kind in first_only.types]
-        return self.arithmetic.needed([*self.bounds, *firsts], self.ranges)
+        return self.arithmetic.needed([*self.bounds, *is_first(first_only)], self.ranges)
 
     def indices(self, axes: Sequence[IterDomain], values: Values | None = None) -> tuple[Expr, ...]:
-        polys = ((self.values if values is None else values).get(axis, ZERO) for axis in axes)
-        return tuple(
-            [self.arithmetic.expr(self.arithmetic.simplified(p, self.premises)) for p in polys]
-        )
+        values = self.values if values is None else values
+        polys = (self.arithmetic.simplified(values.get(a, ZERO), self.premises) for a in axes)
+        return tuple(map(self.arithmetic.expr, polys))
 
-    def read(self, producer: TensorView, roots: RootMap, storage: Storage, p2c: RootMap) -> Read:
-        """The producer's element, if this thread can see it at this point of the loops."""
+    def read(
+        self, producer: TensorView, roots: RootMap, storage: StoredTensor, root_map: RootMap
+    ) -> tuple[tuple[Expr, ...], bool]:
+        """Return the indices of the producer's element, and whether another thread wrote it."""
         known = {
             dim: self.values.get(own, ZERO) for dim, own in roots.items() if not dim.is_broadcast
         }
         refusal = None
-        for repeats in self._repeat_values(producer, p2c):
+        for repeats in self._repeat_values(producer, root_map):
             values = self._redone(producer, {**known, **repeats})
             try:
                 from_other_thread = self._check_visible(producer, values)
             except ScheduleError as error:
                 refusal = refusal or error
             else:
-                return Read(self.indices(storage.axes, values), from_other_thread)
+                return self.indices(storage.axes, values), from_other_thread
         raise refusal or ScheduleError(
             producer.name, None, f"`{self.tensor.name}` reads it where its loops may be empty"
         )
 
-    def _repeat_values(self, producer: TensorView, p2c: RootMap) -> Iterator[Values]:
+    def _repeat_values(self, producer: TensorView, root_map: RootMap) -> Iterator[Values]:
         """An element is the same all along a repeat, so any index in range will do."""
 
         def terminal(root: IterDomain) -> IterDomain:
-            return terminal_axis(root._stands_for or root, p2c)
+            return terminal_axis(root._stands_for or root, root_map)
 
         def choices(repeat: IterDomain) -> list[Poly]:
             extent, proves = repeat.extent._poly, self.arithmetic.proves
@@ -124,7 +120,7 @@ class Indexer:
             )
             alike = (root for root in roots if proves(compare(root.extent._poly, "==", extent)))
             values = [self.values[root] for root in alike if self.values[root] != ZERO]
-            return values + [ZERO] * proves(compare(extent, ">", 0), self.premises)
+            return [*values, ZERO] if proves(compare(extent, ">", 0), self.premises) else values
 
         repeats = repeats_in(axis for axis in producer.domain if not axis.is_broadcast)
         for values in product(*map(choices, repeats)):
@@ -142,7 +138,7 @@ class Indexer:
         return values
 
     def _check_visible(self, producer: TensorView, wanted: Mapping[IterDomain, Poly]) -> bool:
-        """The element is computed by now, where this thread sees it. True if by another thread."""
+        """Refuse an element that this thread can't see yet. Return whether another made it."""
         reader, from_other_thread = f"`{self.tensor.name}`", False
         for at, (axis, current) in enumerate(loop_values(producer).items()):
             kind = axis.parallel_type

@@ -10,16 +10,25 @@ from typing import Any
 from ..analysis.safety.findings import Counterexample
 from ..errors import InvalidError
 from ..guards.guard_set import GuardSet
-from ..ir import scopes
-from ..ir.buffer import Buf
-from ..ir.expr import Load, Node, Var
-from ..ir.kernel import Kernel
-from ..ir.log import Event
-from ..ir.stmt import Allocate, Barrier, Block, If, Stmt, Write
-from ..ir.traversal import rewrite, walk
+from ..ir import (
+    Allocate,
+    Barrier,
+    Block,
+    Buf,
+    Event,
+    If,
+    Kernel,
+    Load,
+    Stmt,
+    Var,
+    rewrite,
+    scopes,
+    walk,
+)
+from ..ir.expr import Node
+from ..ir.stmt import Write
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymInt
-from .arguments import complete_arguments
 from .parallel import LAUNCH_TYPES, ParallelType
 from .verification import VERIFY_TIMEOUT_MS, Verification, replay_fault, verify
 
@@ -51,17 +60,17 @@ class LoweredKernel(Kernel):
 
     @property
     def grid(self) -> tuple[SymInt, ...]:
-        """The blocks along x, y and z."""
+        """Return the number of blocks along x, y and z."""
         return tuple([size for kind, size in self.launch.items() if kind.is_block])
 
     @property
     def block(self) -> tuple[SymInt, ...]:
-        """The threads of a block along x, y and z."""
+        """Return the number of a block's threads along x, y and z."""
         return tuple([size for kind, size in self.launch.items() if kind.is_thread])
 
     @property
     def guards(self) -> GuardSet:
-        """Where it runs and is verified: the ranges, assumptions and guards when it was lowered."""
+        """It runs and is verified under the ranges, assumptions and guards of its lowering."""
         return self._lowered_under.guards
 
     @property
@@ -85,14 +94,16 @@ class LoweredKernel(Kernel):
         shuffle: int | None = None,
         **more: Any,
     ) -> dict[str, Any]:
-        """The outputs, from the inputs and scalars. Name only the symbols that no shape settles."""
+        """Return the outputs. Give the inputs, the scalars, and symbols that no shape settles."""
+        from .arguments import complete_arguments  # NumPy is slow to import.
+
         kernel = self._as_edited()
         given = complete_arguments(kernel, self.outputs, {**(arguments or {}), **more})
         results = kernel.run(given, log=log, shuffle=shuffle)
         return {buf.name: results[buf.name] for buf in self.outputs}
 
     def verify(self, *, timeout_ms: float = VERIFY_TIMEOUT_MS) -> Verification:
-        """From the statements alone: nothing that lowering worked out is taken on trust."""
+        """Check the statements alone: nothing that lowering worked out is taken on trust."""
         return verify(self._as_edited(), self.outputs, timeout_ms)
 
     def replay(self, counterexample: Counterexample) -> Counterexample | None:
@@ -100,7 +111,7 @@ class LoweredKernel(Kernel):
         return replay_fault(self._as_edited(), counterexample)
 
     def without(self, stmt: Stmt) -> LoweredKernel:
-        """A copy that lacks this statement. Of a predicate, only the test is dropped."""
+        """Return a copy that lacks this statement. A predicate loses only its test."""
         body = scopes.clone_nest(self.body)
         twin = dict(zip(walk(self.body), walk(body), strict=True)).get(stmt)
         if not isinstance(twin, Stmt) or twin is body:
@@ -109,7 +120,7 @@ class LoweredKernel(Kernel):
         return self._with(body)
 
     def resized(self, buffer: Buf | str, sizes: Sequence[SymInt | int]) -> LoweredKernel:
-        """A copy in which this allocation has other sizes."""
+        """Return a copy in which this allocation has other sizes."""
         old = next((buf for buf in self.allocations if buffer in (buf, buf.name)), None)
         if old is None:
             names = ", ".join(buf.name for buf in self.allocations) or "nothing"

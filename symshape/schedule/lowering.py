@@ -10,73 +10,64 @@ thread's number. A reduction starts before its first serial reduction loop, and 
         ... across threads, then y[i0] = ...    finish
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import inf
-from typing import TYPE_CHECKING
 
 from symshape_solver import Poly, compare
 
 from ..errors import InvalidError
-from ..ir import scopes
-from ..ir.buffer import Buf, Memory
-from ..ir.dtypes import Dtype
-from ..ir.expr import Const, Expr, Load
-from ..ir.stmt import AtomicAdd, Let, Reduce, Store
-from .allocation import Storage, allocation_point, stored_axes
-from .arithmetic import Arithmetic
-from .domain import IterDomain, Split, TensorDomain, repeats_in
+from ..ir import AtomicAdd, Buf, Const, Dtype, Expr, Let, Load, Memory, Reduce, Store, scopes
+from .allocation import StoredTensor, allocation_point, stored_axes
+from .arithmetic import IndexArithmetic
+from .domain import IterDomain, Split, repeats_in
 from .draft import Draft
 from .errors import ScheduleError
 from .exchange import Exchange
+from .graph import TensorGraph
 from .indexing import Indexer, loop_values
 from .kernel import LoweredKernel
 from .nests import steps
 from .operations import Operation, is_scalar_op, producer_to_consumer_root_map
 from .parallel import BLOCKS, THREADS
-from .tensor_view import TensorView, viewed_as
+from .tensor_view import TensorView
 from .threads import ThreadPlan
 from .values import Scalar
 
-if TYPE_CHECKING:
-    from .fusion import Fusion
 
-
-def lower(fusion: Fusion, simplify: bool) -> LoweredKernel:
+def lower(fusion: TensorGraph, simplify: bool) -> LoweredKernel:
     if not fusion.outputs:
         raise InvalidError("the fusion has no output; name one with `fusion.output`")
     for name in (*fusion.inputs, *fusion.outputs, *fusion._scalars):
         if name in fusion.env._facts.ranges:
             raise InvalidError(f"`{name}` is a parameter of the fusion, and now names a symbol too")
-    lowering = _Lowering(fusion, simplify)
-    lowering.nest(lowering.draft.body, lowering.plan.tensors, 0)
+    writer = _NestWriter(fusion, simplify)
+    writer.nest(writer.draft.body, writer.plan.tensors, 0)
     inputs, outputs = (
-        [lowering.storage[tensor].buf for tensor in tensors.values()]
+        [writer.storage[tensor].buf for tensor in tensors.values()]
         for tensors in (fusion.inputs, fusion.outputs)
     )
-    launch = {kind: lowering.arithmetic.size(n) for kind, n in lowering.draft.launch.items()}
+    launch = {kind: writer.arithmetic.size(n) for kind, n in writer.draft.launch.items()}
     scalars = list(fusion._scalars.values())
-    body = lowering.draft.finished(_scalar_assignments(fusion, lowering.plan.tensors))
+    body = writer.draft.finished(_scalar_assignments(fusion, writer.plan.tensors))
     return LoweredKernel(body, fusion.name, fusion.env, inputs, outputs, scalars, launch)
 
 
-class _Lowering:
-    def __init__(self, fusion: Fusion, simplify: bool) -> None:
+class _NestWriter:
+    def __init__(self, fusion: TensorGraph, simplify: bool) -> None:
         plan = self.plan = ThreadPlan(fusion)
         depth = max(len(tensor.domain) for tensor in plan.tensors)
-        arithmetic = self.arithmetic = Arithmetic(fusion.env, depth, simplify)
+        arithmetic = self.arithmetic = IndexArithmetic(fusion.env, depth, simplify)
         launch = {k: arithmetic.simplified(plan.launch_extent(k)) for k in plan.launched.types}
         self.draft = Draft(arithmetic, launch)
         self.root_map = producer_to_consumer_root_map(fusion.operations)
         self.storage = {
-            tensor: Storage(
+            tensor: StoredTensor(
                 Buf(name, tensor.shape, tensor.dtype, strides=tensor._strides), tensor._dims
             )
             for name, tensor in fusion.inputs.items()
         }
         self.output_names = {tensor: name for name, tensor in fusion.outputs.items()}
-        self.accumulators: dict[TensorView, Storage] = {}
+        self.accumulators: dict[TensorView, StoredTensor] = {}
 
     def nest(self, scope: scopes.Scope, tensors: Sequence[TensorView], start: int) -> None:
         for at, members in steps(tensors, start):
@@ -90,8 +81,6 @@ class _Lowering:
             for tensor in reductions:
                 self.finish(scope, tensor)
 
-    # The statements
-
     def start(self, scope: scopes.Scope, tensor: TensorView) -> None:
         """A reduction accumulates in place, unless threads or blocks each have only a part."""
         plan, (indexer, loops) = self.plan, self.around_reduction(tensor)
@@ -102,14 +91,15 @@ class _Lowering:
             sizes = [self.arithmetic.size(axis.extent._poly) for axis in axes]
             partial = Buf(f"{tensor.name}_part", sizes, tensor.dtype, memory=Memory.LOCAL)
             # Threads beyond the bounds contribute too: the identity.
-            accumulator, predicates = Storage(self.draft.allocate(partial, scope), axes), ()
+            accumulator, predicates = StoredTensor(self.draft.allocate(partial, scope), axes), ()
         self.accumulators[tensor] = accumulator
         first = _identity(_reducer(tensor), tensor.dtype)
         store = Store(accumulator.buf, indexer.indices(accumulator.axes), first)
         self.draft.write(self.opened(scope, loops), store, predicates)
 
     def compute(self, scope: scopes.Scope, tensor: TensorView) -> None:
-        plan, indexer = self.plan, self.indexer(tensor)
+        plan = self.plan
+        indexer = Indexer(tensor, loop_values(tensor), self.arithmetic, self.draft.in_launch)
         value, foreign = self.element(tensor, indexer)
         first_only = plan.computed_by_first(tensor)
         if reducer := _reducer(tensor):
@@ -153,7 +143,7 @@ class _Lowering:
         self.draft.write(scope, write(buf, indexer.indices(axes), value), predicates, foreign)
 
     def element(self, tensor: TensorView, indexer: Indexer) -> tuple[Expr, list[Buf]]:
-        """Its operation on its operands' elements, and the buffers that other threads wrote."""
+        """Return the value of one element, and the buffers in it that other threads wrote."""
         assert tensor.definition
         plan, loads, foreign = self.plan, [], []
         for producer, roots in tensor.definition._operands:
@@ -169,27 +159,22 @@ class _Lowering:
     def exchange(self, scope: scopes.Scope, tensor: TensorView, value: Expr) -> Exchange:
         return Exchange(self.draft, scope, tensor.name, value, self.plan.spread(tensor) & THREADS)
 
-    # Their loops and their storage
-
-    def indexer(self, tensor: TensorView) -> Indexer:
-        return Indexer(tensor, loop_values(tensor), self.arithmetic, self.draft.in_launch)
+    # The methods below find the statements' loops and their storage.
 
     def around_reduction(self, tensor: TensorView) -> tuple[Indexer, list[tuple[int, IterDomain]]]:
-        """For its start and finish: the tensor less its reduction axes, and the loops to open."""
-        values, first = loop_values(tensor), _first_reduction_loop(tensor)
-        kept = [(at, axis) for at, axis in enumerate(tensor.domain) if not axis.is_reduction]
-        with viewed_as(tensor, TensorDomain(tensor.root_domain, [axis for _, axis in kept])):
-            indexer = Indexer(tensor, values, self.arithmetic, self.draft.in_launch)
-        return indexer, [
-            (at, a) for at, a in kept if first is not None and at > first and a._needs_loop
-        ]
+        """Return an indexer without the reduction axes, and the loops for its start and finish."""
+        values = {a: value for a, value in loop_values(tensor).items() if not a.is_reduction}
+        first = _first_reduction_loop(tensor)
+        later = () if first is None else list(enumerate(tensor.domain))[first:]
+        loops = [(at, axis) for at, axis in later if axis in values and axis._needs_loop]
+        return Indexer(tensor, values, self.arithmetic, self.draft.in_launch), loops
 
     def opened(self, scope: scopes.Scope, loops: list[tuple[int, IterDomain]]) -> scopes.Scope:
         for at, axis in loops:
             scope = self.draft.open_loop(scope, axis, at)
         return scope
 
-    def allocate(self, scope: scopes.Scope, tensor: TensorView) -> Storage:
+    def allocate(self, scope: scopes.Scope, tensor: TensorView) -> StoredTensor:
         readers = self.plan.consumers[tensor]
         loop, position = allocation_point(tensor, scopes.enclosing_loops(scope), readers)
         is_repeated = self.is_written_repeatedly(tensor, position)
@@ -206,7 +191,7 @@ class _Lowering:
             buf = Buf(tensor.name, sizes, tensor.dtype, memory=tensor.memory)
         if tensor not in self.plan.outputs:
             self.draft.allocate(buf, loop)
-        self.storage[tensor] = Storage(buf, axes)
+        self.storage[tensor] = StoredTensor(buf, axes)
         return self.storage[tensor]
 
     def stored_extent(self, axis: IterDomain) -> Poly:
@@ -219,7 +204,7 @@ class _Lowering:
         return extent
 
     def is_written_repeatedly(self, tensor: TensorView, position: int) -> bool:
-        """Whether its storage outlives a loop over a dimension that it lacks."""
+        """Return whether its storage outlives a loop over a dimension that it lacks."""
         repeated = False
         for at, axis in enumerate(tensor.domain):
             if at < position or all(repeat._is_single for repeat in repeats_in(axis)):
@@ -235,8 +220,8 @@ class _Lowering:
         return repeated
 
 
-def _scalar_assignments(fusion: Fusion, tensors: Sequence[TensorView]) -> list[Let]:
-    """For the computed scalars that these tensors need, each once and outside every loop."""
+def _scalar_assignments(fusion: TensorGraph, tensors: Sequence[TensorView]) -> list[Let]:
+    """Assign the computed scalars that these tensors need, each once and outside every loop."""
     needed: set[Operation | None] = {tensor.definition for tensor in tensors}
     for operation in reversed(fusion.operations):
         if operation in needed:
@@ -250,9 +235,8 @@ def _reducer(tensor: TensorView) -> str:
 
 
 def _first_reduction_loop(tensor: TensorView) -> int | None:
-    return next(
-        (at for at, a in enumerate(tensor.domain) if a.is_reduction and a._needs_loop), None
-    )
+    loops = (at for at, a in enumerate(tensor.domain) if a.is_reduction and a._needs_loop)
+    return next(loops, None)
 
 
 def _identity(reducer: str, dtype: Dtype) -> Const:

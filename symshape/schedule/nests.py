@@ -6,17 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ..ir import scopes
-from ..ir.expr import ExprLike, Var, as_expr
-from ..ir.stmt import Axis, Block, For
+from ..ir import Axis, Block, For, Var, as_expr, scopes
+from ..ir.expr import ExprLike
 from .domain import IterDomain
 from .errors import ScheduleError
 from .parallel import ParallelType
-
-if TYPE_CHECKING:
-    from .tensor_view import TensorView
+from .tensor_view import TensorView
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +28,7 @@ def open_axis_loop(
     var: Var | None = None,
     extent: ExprLike | None = None,
 ) -> For:
-    """An empty loop over the axis, bound as that is, at the end of the scope if there is one."""
+    """Make an empty loop over the axis, bound as that is, at the end of the scope if any."""
     kind = axis.parallel_type
     loop = AxisLoop(
         Var(f"i{scopes.loop_depth(scope)}") if var is None else var,
@@ -46,14 +43,14 @@ def open_axis_loop(
 
 
 class Step(NamedTuple):
-    """The loop at one position of these tensors' domains, or with None one tensor's statement."""
+    """A step is the loop at one position of these tensors, or with None one tensor's statement."""
 
     position: int | None
     tensors: list[TensorView]
 
 
 def steps(tensors: Sequence[TensorView], start: int) -> Iterator[Step]:
-    """For tensors that share the loops before `start`: producers first, and else as defined."""
+    """Order the tensors that share the loops before `start`: producers first, else as defined."""
     by_loop: dict[object, Step] = {}
     for tensor in tensors:
         positions = range(start, len(tensor.domain))
@@ -62,13 +59,10 @@ def steps(tensors: Sequence[TensorView], start: int) -> Iterator[Step]:
         by_loop.setdefault(key, Step(at, [])).tensors.append(tensor)
     found = list(by_loop.values())
     numbers = {tensor: number for number, step in enumerate(found) for tensor in step.tensors}
-    sorter = TopologicalSorter(
-        {
-            number: {numbers[p] for t in step.tensors for p in t.producers if p in numbers}
-            - {number}
-            for number, step in enumerate(found)
-        }
-    )
+    sorter = TopologicalSorter[int]()
+    for number, step in enumerate(found):
+        needs = {numbers[p] for t in step.tensors for p in t.producers if p in numbers}
+        sorter.add(number, *needs - {number})
     try:
         sorter.prepare()
     except CycleError as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeGuard
 
 from ..errors import InvalidError
-from ..ir.expr import Expr
+from ..ir import Expr
 from .domain import IterDomain
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class ScalarOperation(Operation):
 
 @dataclass(eq=False, repr=False)
 class TensorOperation(Operation):
-    """At each point of its output's root domain, `_element` of one element of each tensor operand.
+    """Each point of the output's root domain is `_element` of one element of each tensor operand.
 
     `_operands` has each of those tensors, with the output's root axis for each of its dimensions.
     With a `_reducer`, the elements along the reduction axes are combined.
@@ -61,7 +61,7 @@ def tensor_output(operation: Operation) -> TensorView | None:
 
 
 def producer_to_consumer_root_map(operations: Iterable[Operation]) -> RootMap:
-    """From each tensor operand's root axes to its consumer's. The last consumer wins."""
+    """Map each tensor operand's root axes to its consumer's. The last consumer wins."""
     return {
         produced: consumed
         for operation in filter(is_tensor_op, operations)

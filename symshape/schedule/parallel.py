@@ -7,7 +7,8 @@ from operator import index
 from typing import Any
 
 from ..errors import InvalidError
-from ..ir.stmt import BLOCK_AXES, THREAD_AXES, Axis
+from ..ir import Axis
+from ..ir.stmt import BLOCK_AXES, THREAD_AXES
 
 
 class ParallelType(Enum):
@@ -35,7 +36,7 @@ class ParallelType(Enum):
 
     @property
     def is_launched(self) -> bool:
-        """Whether it is a dimension of the launch, and so has no loop in a thread's code."""
+        """A dimension of the launch has no loop in a thread's code."""
         return isinstance(self.value, Axis)
 
 
@@ -48,7 +49,7 @@ class _EmptyByDefault(EnumType):
 
 
 class ParallelTypeBitmap(Flag, metaclass=_EmptyByDefault):
-    """An immutable set of the six block and thread types, with `&`, `|`, `^`, `~`, `-` and `in`."""
+    """This immutable set of the six block and thread types has `&`, `|`, `^`, `~`, `-` and `in`."""
 
     BIDx = auto()
     BIDy = auto()
@@ -76,7 +77,7 @@ class ParallelTypeBitmap(Flag, metaclass=_EmptyByDefault):
         return self & bits is bits
 
     def __getitem__(self, key: ParallelType | int) -> bool:
-        """By type, or by position from 0 for BIDx to 5 for TIDz."""
+        """The key is a type, or a position from 0 for BIDx to 5 for TIDz."""
         return (key if isinstance(key, ParallelType) else LAUNCH_TYPES[index(key)]) in self
 
     def __sub__(self, other: ParallelTypeBitmap) -> ParallelTypeBitmap:
@@ -86,7 +87,7 @@ class ParallelTypeBitmap(Flag, metaclass=_EmptyByDefault):
         return kind in self
 
     def set(self, kind: ParallelType, value: bool = True) -> ParallelTypeBitmap:
-        """A copy with one flag changed."""
+        """Return a copy with one flag changed."""
         return self | self.of(kind) if value else self - self.of(kind)
 
     def none(self) -> bool:

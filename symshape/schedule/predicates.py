@@ -9,15 +9,15 @@ from itertools import groupby, takewhile
 
 from symshape_solver import TRUE
 
-from ..ir import scopes
-from ..ir.expr import Expr
-from ..ir.stmt import Allocate, Block, For, If, Stmt
-from .arithmetic import Arithmetic, Predicate
+from ..ir import Allocate, Block, Expr, For, If, Stmt, scopes
+from .arithmetic import IndexArithmetic, Predicate
 
 Predicates = dict[Stmt, tuple[Predicate, ...]]
 
 
-def insert_predicates(scope: scopes.Scope, predicates: Predicates, arithmetic: Arithmetic) -> None:
+def insert_predicates(
+    scope: scopes.Scope, predicates: Predicates, arithmetic: IndexArithmetic
+) -> None:
     inner = scopes.statements(scope)
     for stmt in inner:
         if isinstance(stmt, For):
@@ -30,8 +30,8 @@ def insert_predicates(scope: scopes.Scope, predicates: Predicates, arithmetic: A
             scopes.append(scope, stmt)
 
 
-def _lift(loop: For, predicates: Predicates, arithmetic: Arithmetic) -> None:
-    """One that divides by a size stays, since the loop may be what keeps that from being 0."""
+def _lift(loop: For, predicates: Predicates, arithmetic: IndexArithmetic) -> None:
+    """A predicate that divides by a size stays, since the loop may keep that from being 0."""
     inner = [stmt for stmt in scopes.statements(loop) if not isinstance(stmt, Allocate)]
     lifted = [
         predicate
@@ -46,7 +46,7 @@ def _lift(loop: For, predicates: Predicates, arithmetic: Arithmetic) -> None:
 
 
 def _guarded(
-    stmts: Sequence[Stmt], predicates: Predicates, arithmetic: Arithmetic, tested: int
+    stmts: Sequence[Stmt], predicates: Predicates, arithmetic: IndexArithmetic, tested: int
 ) -> list[Stmt]:
     """Neighbours whose next predicate is the same share one branch."""
     result: list[Stmt] = []

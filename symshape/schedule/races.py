@@ -19,7 +19,7 @@ class RaceOracle(Oracle):
     def conflict(
         self, first: Site, second: Site, shared: int, order: str | None
     ) -> Conflict | None:
-        """Only one that a loop over blocks or threads carries, with no barrier between the two."""
+        """Find only what a loop over blocks or threads carries, with no barrier between the two."""
         if order != ">" or not first.loops[shared].stmt.axis:
             return None
         apart = first.phase - self.second(second.phase, shared)
@@ -42,7 +42,7 @@ class RaceOracle(Oracle):
 
 
 def _without_quotients(pairs: list[_Pair]) -> list[_Pair]:
-    """Gaussian elimination: each pair that it gives is equal wherever all of these are."""
+    """Use Gaussian elimination. Each pair that it gives is equal wherever all of these are."""
     for at, (mine, theirs) in enumerate(pairs):
         others = pairs[:at] + pairs[at + 1 :]
         for quotient in quotients_in(mine):

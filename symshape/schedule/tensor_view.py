@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from symshape_solver import compare
 
 from ..errors import InvalidError, LimitError
-from ..ir.buffer import Memory
-from ..ir.dtypes import INT64, Dtype
-from ..ir.expr import Cast, Expr
+from ..ir import Cast, Dtype, Expr, Memory
+from ..ir.dtypes import INT64
 from ..symbolic.values import SymInt, as_sym_int
 from .compute_at import check_binding, compute_at
 from .domain import IterDomain, IterType, Merge, Split, TensorDomain, history
@@ -22,7 +21,7 @@ from .parallel import ParallelType
 from .values import Value
 
 if TYPE_CHECKING:
-    from .fusion import Fusion
+    from .graph import TensorGraph
 
 Dims = int | Sequence[int] | None
 
@@ -31,7 +30,7 @@ MAX_REMERGES = 6  # each may double the length of an index
 
 
 class TensorView(Value):
-    """Made by `Fusion.input` and by operators. Each step of a schedule returns the tensor itself.
+    """`Fusion.input` and operators make these. Each step of a schedule returns the tensor itself.
 
     Operators count *dimensions*, as in `shape`. Steps count the *axes* of `domain`, which include
     the reduction axes. Both count from the end if negative.
@@ -41,7 +40,7 @@ class TensorView(Value):
 
     def __init__(
         self,
-        fusion: Fusion,
+        fusion: TensorGraph,
         name: str,
         root: Sequence[IterDomain],
         dims: Sequence[IterDomain],
@@ -84,7 +83,7 @@ class TensorView(Value):
 
     @property
     def compute_at_position(self) -> int:
-        """How many of its leading axes are loops of its consumers."""
+        """This many of its leading axes are loops of its consumers."""
         return self._position
 
     @property
@@ -98,7 +97,7 @@ class TensorView(Value):
     # Operators
 
     def copy(self) -> TensorView:
-        """The same values, with a schedule and a memory of their own."""
+        """The copy has the same values, with a schedule and a memory of its own."""
         return self._rearranged("copy", range(self.ndim))
 
     def permute(self, *dims: Any) -> TensorView:
@@ -112,7 +111,7 @@ class TensorView(Value):
         return self.permute([{a: b, b: a}.get(at, at) for at in range(self.ndim)])
 
     def broadcast(self, *dims: Any) -> TensorView:
-        """With new dimensions of size 1: at these places in the result, or where a mask is True."""
+        """Add dimensions of size 1, at these places in the result or where a mask is True."""
         places = _unpacked(dims)
         if places and all(isinstance(flag, bool) for flag in places):
             if places.count(False) != self.ndim:
@@ -175,7 +174,7 @@ class TensorView(Value):
     # The schedule
 
     def split(self, axis: int, factor: SymInt | int) -> Self:
-        """Into `ceil(extent/factor)` and `factor`. A symbolic factor is guarded to be positive."""
+        """Split it into `ceil(extent/factor)` and `factor`, which is guarded to be positive."""
         at, factor = self._free_axis(axis, "split"), as_sym_int(factor)
         env = self.fusion._env_of(factor)
         if not env._require(compare(factor._poly, ">=", 1)):
@@ -204,7 +203,7 @@ class TensorView(Value):
         return self._rescheduled(axes)
 
     def reorder(self, *order: Any) -> Self:
-        """All the axes in their new order, or a dict from some axes to their new places."""
+        """Give all the axes in their new order, or a dict from some axes to their new places."""
         self._check_computed()
         count = len(self.domain)
         if len(order) == 1 and isinstance(order[0], Mapping):
@@ -226,7 +225,7 @@ class TensorView(Value):
         return self._rescheduled([self.domain[old] for old in sources])
 
     def parallelize(self, axis: int, parallel_type: ParallelType) -> Self:
-        """It holds for every tensor that shares this loop."""
+        """Bind the axis, for every tensor that shares its loop."""
         self._check_computed()
         at = self._axis_number(axis)
         if not isinstance(parallel_type, ParallelType):
@@ -323,7 +322,7 @@ def _unpacked(arguments: tuple[Any, ...]) -> list[Any]:
 
 
 def _integer(value: object, role: str) -> int:
-    """Not `operator.index`, which would specialise a SymInt."""
+    """Avoid `operator.index`, which would specialise a SymInt."""
     if not isinstance(value, Integral):
         raise TypeError(f"{role} is an int, not {type(value).__name__}")
     return int(value)

@@ -4,21 +4,16 @@ Every thread runs the whole kernel. Along a dimension of the launch, a tensor is
 because one of its axes is bound to it, or computed by all alike, or computed by the first alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from symshape_solver import ONE, Poly, maximum
 
-from ..ir.buffer import Memory
+from ..ir import Memory
 from .domain import IterType
 from .errors import ScheduleError
+from .graph import TensorGraph
 from .parallel import BLOCKS, NOWHERE, THREADS, ParallelType, ParallelTypeBitmap
-
-if TYPE_CHECKING:
-    from .fusion import Fusion
-    from .tensor_view import TensorView
+from .tensor_view import TensorView
 
 
 def bound_types(tensor: TensorView, iter_type: IterType) -> ParallelTypeBitmap:
@@ -26,8 +21,8 @@ def bound_types(tensor: TensorView, iter_type: IterType) -> ParallelTypeBitmap:
     return ParallelTypeBitmap.of(*(kind for kind in kinds if kind.is_launched))
 
 
-def thread_predicates(fusion: Fusion) -> dict[TensorView, ParallelTypeBitmap]:
-    """For each tensor, the dimensions along which only the first thread or block may compute it.
+def thread_predicates(fusion: TensorGraph) -> dict[TensorView, ParallelTypeBitmap]:
+    """Give each tensor the dimensions along which only the first thread or block may compute it.
 
     Those are where an operand is held by the first alone, as it is after a reduction across
     threads; and, in shared memory, the thread dimensions of the tensor's broadcast axes.
@@ -38,7 +33,7 @@ def thread_predicates(fusion: Fusion) -> dict[TensorView, ParallelTypeBitmap]:
 def parallel_broadcast_domains(
     tensor: TensorView, predicates: Mapping[TensorView, ParallelTypeBitmap]
 ) -> ParallelTypeBitmap:
-    """Where a parallel broadcast axis needs communication: only the first has the value there."""
+    """Return the broadcast dimensions that need communication, as only the first has the value."""
     bound = bound_types(tensor, IterType.BROADCAST)
     if tensor.memory is Memory.SHARED:  # every thread can read it as it is
         bound &= BLOCKS
@@ -46,9 +41,9 @@ def parallel_broadcast_domains(
 
 
 class ThreadPlan:
-    """For the `tensors` that the outputs depend on, producers first."""
+    """The plan covers the `tensors` that the outputs depend on, producers first."""
 
-    def __init__(self, fusion: Fusion) -> None:
+    def __init__(self, fusion: TensorGraph) -> None:
         self.outputs = list(fusion.outputs.values())
         self.consumers: dict[TensorView, list[TensorView]] = {t: [] for t in self.outputs}
         for tensor in reversed(fusion.tensors):
@@ -71,7 +66,7 @@ class ThreadPlan:
         return self.iterated[tensor] | self.reduced[tensor]
 
     def computed_by_first(self, tensor: TensorView) -> ParallelTypeBitmap:
-        """Its predicate, and wherever several would otherwise write one element of its memory."""
+        """Extend its predicate to wherever several threads would write one element."""
         sharing = {Memory.LOCAL: NOWHERE, Memory.SHARED: THREADS, Memory.GLOBAL: THREADS | BLOCKS}
         alike = self.launched - self.spread(tensor)
         return self.predicates[tensor] | (alike & sharing[tensor.memory])
@@ -81,7 +76,7 @@ class ThreadPlan:
         return after_reduction - self.broadcasts[tensor]
 
     def launch_extent(self, kind: ParallelType) -> Poly:
-        """The longest axis that is bound to it. It is 0 only where every output is empty."""
+        """Return the longest extent bound to it, which is 0 only where every output is empty."""
         axes = (axis for tensor in self.tensors for axis in tensor.domain)
         extents = [a.extent._poly for a in axes if a.parallel_type is kind and not a.is_broadcast]
         may_be_empty = all(kind in self.iterated[output] for output in self.outputs)

@@ -8,15 +8,27 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from ..errors import InvalidError
-from ..ir.dtypes import BOOL, Dtype, as_dtype, promote
-from ..ir.expr import Binary, Cast, CompareSelect, Const, Expr, IfThenElse, Unary, Var, as_expr
-from ..ir.intrinsics import Intrinsic
-from ..ir.traversal import clone
+from ..ir import (
+    Binary,
+    Cast,
+    CompareSelect,
+    Const,
+    Dtype,
+    Expr,
+    IfThenElse,
+    Intrinsic,
+    Unary,
+    Var,
+    as_expr,
+    clone,
+    promote,
+)
+from ..ir.dtypes import BOOL, as_dtype
 from ..symbolic.values import SymInt
 from .operations import Operation
 
 if TYPE_CHECKING:
-    from .fusion import Fusion
+    from .graph import TensorGraph
 
 Operand: TypeAlias = "Value | SymInt | int | float"
 _Element = Callable[..., Expr]
@@ -66,7 +78,7 @@ def _function(name: str) -> _Method:
 class Value:
     """Operators have NumPy's meaning and PyTorch's dtypes. `==` is identity; compare by `.eq`."""
 
-    fusion: Fusion
+    fusion: TensorGraph
     dtype: Dtype
     definition: Operation | None
     __array_ufunc__ = None  # a NumPy number on the left then defers to our operators
@@ -112,9 +124,9 @@ class Value:
 
 
 class Scalar(Value):
-    """A number that is given when the kernel runs, or is computed from such numbers."""
+    """A scalar is given when the kernel runs, or is computed from such numbers."""
 
-    def __init__(self, fusion: Fusion, var: Var, definition: Operation | None = None) -> None:
+    def __init__(self, fusion: TensorGraph, var: Var, definition: Operation | None = None) -> None:
         self.fusion, self.dtype, self.definition, self._var = fusion, var.dtype, definition, var
 
     def __repr__(self) -> str:
@@ -122,7 +134,7 @@ class Scalar(Value):
 
 
 def where(condition: Value, then: Operand, otherwise: Operand) -> Any:
-    """`then` where the condition holds, and `otherwise` elsewhere."""
+    """Take `then` where the condition holds, and `otherwise` elsewhere."""
     if not isinstance(condition, Value) or condition.dtype != BOOL:
         raise InvalidError("the condition of `where` is a bool tensor or scalar, such as `x > 0`")
 
@@ -133,7 +145,7 @@ def where(condition: Value, then: Operand, otherwise: Operand) -> Any:
 
 
 def element_type(dtype: Any) -> Dtype:
-    """From ours, its name, or NumPy's or PyTorch's."""
+    """Accept a `Dtype`, its name, or a dtype of NumPy's or PyTorch's."""
     if not isinstance(dtype, Dtype):
         dtype = as_dtype(getattr(dtype, "__name__", str(dtype)).removeprefix("torch."))
     if dtype.lanes > 1 or dtype.is_quantised:
@@ -142,7 +154,7 @@ def element_type(dtype: Any) -> Dtype:
 
 
 def bind_scalars(element: _Element, operands: Sequence[Operand]) -> _Element:
-    """`element` as a function of the tensors' elements alone.
+    """Return `element` as a function of the tensors' elements alone.
 
     A scalar takes the tensors' dtype, and a number the scalars', unless it is of a higher category.
     Integers are narrowed only for an integer result, so `x < 300` is true of every uint8.
@@ -171,7 +183,7 @@ def _is_tensor(operand: Operand) -> bool:
 
 
 def _expr_of(operand: Any) -> Expr:
-    """For a tensor, a stand-in for its element."""
+    """A tensor gives a variable that stands for its element."""
     if isinstance(operand, Value):
         return operand._var if isinstance(operand, Scalar) else Var("element", operand.dtype)
     if type(operand).__module__ == "numpy" and getattr(operand, "ndim", None) == 0:

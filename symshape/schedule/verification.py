@@ -1,7 +1,5 @@
 """The dependency checker's verdict on a whole kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -20,9 +18,8 @@ from ..analysis.safety.replay import (
 )
 from ..analysis.safety.witnesses import Suspicion, Witnesses
 from ..analysis.trace.sites import IS_NEGATIVE, IS_UNASSIGNED, IS_ZERO
-from ..ir.buffer import Buf
-from ..ir.kernel import Kernel
-from ..ir.stmt import THREAD_AXES, For
+from ..ir import Buf, For, Kernel
+from ..ir.stmt import THREAD_AXES
 from ..syntax.declarations import check_timeout
 from .races import RaceOracle
 
@@ -32,8 +29,8 @@ _SIZES_REPLAYED = 2
 
 @dataclass(frozen=True, repr=False)
 class Verification:
-    """One finding for each access, for each loop over blocks or threads, and for each read of a
-    temporary or an output. Each is a proof for all admissible sizes, a counterexample, or unknown.
+    """It has a finding for each access, loop over blocks or threads, and read of a temporary or an
+    output. Each is a proof for all admissible sizes, a counterexample, or unknown.
 
     The last of `in_bounds` is for the whole body: that it is well formed. No integer is divided by
     0, and no allocation has a negative size.

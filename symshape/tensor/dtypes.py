@@ -3,24 +3,9 @@
 from collections.abc import Iterable
 from functools import reduce
 
+from ..dtypes import COMMON, DTYPES, Category
 from ..errors import InvalidError
 
-BOOL, INTEGER, FLOAT, COMPLEX = range(4)
-_KINDS = {  # the category and the bytes
-    "bool": (BOOL, 1),
-    "uint8": (INTEGER, 1),
-    "int8": (INTEGER, 1),
-    "int16": (INTEGER, 2),
-    "int32": (INTEGER, 4),
-    "int64": (INTEGER, 8),
-    "float16": (FLOAT, 2),
-    "bfloat16": (FLOAT, 2),
-    "float32": (FLOAT, 4),
-    "float64": (FLOAT, 8),
-    "complex32": (COMPLEX, 4),
-    "complex64": (COMPLEX, 8),
-    "complex128": (COMPLEX, 16),
-}
 SHORT_NAMES = {
     "short": "int16",
     "int": "int32",
@@ -30,6 +15,7 @@ SHORT_NAMES = {
     "double": "float64",
 }
 REAL_PART = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+_NAMES = (*COMMON, *REAL_PART)
 _COMPLEX = {"bfloat16": "complex64", **{real: name for name, real in REAL_PART.items()}}
 
 
@@ -39,47 +25,48 @@ def _name(dtype: object) -> str:
 
 
 def is_dtype(value: object) -> bool:
-    return _name(value) in _KINDS
+    return _name(value) in _NAMES
 
 
 def as_dtype(dtype: object, default: str = "float32") -> str:
-    """From a name, or from anything that prints as one, such as `torch.float32`."""
+    """Accept a name, or anything that prints as one, such as `torch.float32`."""
     if dtype is None:
         return default
     if not is_dtype(dtype):
-        raise InvalidError(f"`{dtype}` is not a dtype; they are {', '.join(_KINDS)}")
+        raise InvalidError(f"`{dtype}` is not a dtype; they are {', '.join(_NAMES)}")
     return _name(dtype)
 
 
-def category(dtype: str) -> int:
-    return _KINDS[dtype][0]
+def category(dtype: str) -> Category:
+    return DTYPES[dtype].category
 
 
 def item_size(dtype: str) -> int:
-    return _KINDS[dtype][1]
+    return DTYPES[dtype].bits // 8
 
 
 def floating(dtype: str) -> str:
-    return dtype if category(dtype) >= FLOAT else "float32"
+    return dtype if category(dtype) >= Category.FLOAT else "float32"
 
 
 def promote(a: str, b: str) -> str:
-    """The higher category, then the wider type."""
+    """The higher category wins, and then the wider type."""
     if a == b:
         return a
-    if {category(a), category(b)} == {FLOAT, COMPLEX}:
+    if {category(a), category(b)} == {Category.FLOAT, Category.COMPLEX}:
         return _COMPLEX[promote(REAL_PART.get(a, a), REAL_PART.get(b, b))]
-    if _KINDS[a] == _KINDS[b]:  # neither holds the other
-        return "float32" if category(a) == FLOAT else "int16"
-    return max(a, b, key=_KINDS.__getitem__)
+    rank_a, rank_b = DTYPES[a][:2], DTYPES[b][:2]
+    if rank_a == rank_b:  # Neither holds the other.
+        return "float32" if category(a) == Category.FLOAT else "int16"
+    return a if rank_a > rank_b else b
 
 
 def result_type(*ranks: Iterable[str]) -> str:
-    """For tensors, then tensors of rank 0, then numbers. A later kind counts only by category."""
+    """Take tensors, then those of rank 0, then numbers. A later kind counts only by category."""
     *stronger, result = (reduce(promote, dtypes) for dtypes in map(list, ranks) if dtypes)
     for dtype in reversed(stronger):
         if category(dtype) >= category(result):
             result = dtype
-        elif category(dtype) == FLOAT:
+        elif category(dtype) == Category.FLOAT:
             result = _COMPLEX[dtype]
     return result

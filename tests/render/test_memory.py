@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from symshape import InvalidError, ShapeEnv, SymbolicShapeMeta, SymTensor, answer
 from symshape.cli.app import app
 from symshape.render import memory_map
-from symshape.render.addresses import View
+from symshape.render.addresses import ConcreteView
 from symshape.render.svg import RED
 
 from .reading import shapes, texts
@@ -20,7 +20,9 @@ from .reading import shapes, texts
 @st.composite
 def views(draw):
     dims = draw(st.lists(st.tuples(st.integers(0, 5), st.integers(-9, 30)), max_size=3))
-    return View([size for size, _ in dims], [stride for _, stride in dims], draw(st.integers(0, 9)))
+    return ConcreteView(
+        [size for size, _ in dims], [stride for _, stride in dims], draw(st.integers(0, 9))
+    )
 
 
 def elements(view):
@@ -79,7 +81,7 @@ def test_a_huge_view_is_drawn_around_its_collision():
 
 
 def test_an_address_that_is_too_hard_to_search_is_not_drawn_as_empty():
-    even = View([2] * 40, [2 * (1000 + dim) for dim in range(40)], 0)
+    even = ConcreteView([2] * 40, [2 * (1000 + dim) for dim in range(40)], 0)
     assert even.occupants(40_001, 3) == ([], False)
 
 

@@ -1,7 +1,5 @@
 """The arguments of a call from Python: tensors, real or symbolic, and what is promised of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -12,20 +10,19 @@ from symshape_solver import FALSE, Poly
 from ...errors import InvalidError, UndecidedError, UnsupportedError
 from ...symbolic.env import ShapeEnv
 from ...symbolic.values import SymBool, SymInt, common_env, poly_of
-from ...tensor.interop import without_torch_tensors
-from ...tensor.tensor import SymTensor
+from ...tensor.tensor import SymTensor, without_torch_tensors
 from ..semantics.dtypes import IntType, element_named
 from ..semantics.live import class_in_triton, from_python
 from ..semantics.values import HostTensor, Integer, Items, Unknown, Value
 from ..semantics.views import TensorView
-from .stand_ins import behind, stand_in
+from .stand_ins import StandIn, stand_in
 
 Size = SymInt | int
 
 
 @dataclass(frozen=True, eq=False)
 class Indices:
-    """Integers, with promises: they lie from `min` to `max`, all differ, or never fall."""
+    """It promises that a tensor's integers lie from `min` to `max`, all differ, or never fall."""
 
     tensor: Any
     min: Size | None = None
@@ -35,7 +32,7 @@ class Indices:
 
 
 class Arguments:
-    """`host` has them as the kernel's wrappers are to see them, without the promises."""
+    """`host` has the arguments as the kernel's wrappers are to see them, without the promises."""
 
     def __init__(self, given: Mapping[str, Any], grid: Iterable[Any]) -> None:
         self._promised = {
@@ -63,7 +60,7 @@ class Arguments:
         self.host = {name: stand_in(value) for name, value in self.host.items()}
 
     def value(self, name: str, value: Any, *, is_item: bool = False) -> Value:
-        value = behind(value)
+        value = value.tensor if type(value) is StandIn else value
         if class_in_triton(value) == "constexpr":
             if is_item:
                 return Unknown(f"the constexpr in `{name}`")
@@ -78,7 +75,8 @@ class Arguments:
             return self._views[name, id(value)][1]
         tensor = value if isinstance(value, SymTensor) else self._tensors.get(id(value))
         if tensor is None:
-            return from_python(int(value) if _is_numpy_integer(value) else value, name)
+            is_numpy_integer = isinstance(value, Integral) and not isinstance(value, int)
+            return from_python(int(value) if is_numpy_integer else value, name)
         promised = self._promised.get(name)
         promises = promised if promised and promised.tensor is value else Indices(value)
         view = HostTensor(self._view(name, tensor, promises))
@@ -99,7 +97,7 @@ class Arguments:
 
     def _storage(self, name: str, tensor: SymTensor) -> object:
         for other, known in self._owners:
-            same, distance = known._storage._meets(tensor._storage)
+            same, distance = known._storage._shared_with(tensor._storage)
             if same is FALSE or self.env._holds(~same):
                 continue
             both = f"`{other}` and `{name}` share memory"
@@ -121,10 +119,6 @@ def _flattened(value: Any) -> Iterator[Any]:
         yield from (leaf for item in value for leaf in _flattened(item))
     else:
         yield value
-
-
-def _is_numpy_integer(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, int)
 
 
 def integer(value: Any, role: str) -> Poly:

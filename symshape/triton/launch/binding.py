@@ -1,8 +1,7 @@
 """Gives a kernel its arguments as Triton's launcher does, and reads it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 
 from symshape_solver import FALSE, ONE, TRUE, ZERO, Budget, compare, constant
@@ -11,7 +10,7 @@ from ...errors import InvalidError, LimitError, UnsupportedError
 from ..semantics.cases import Case
 from ..semantics.dtypes import BOOL, FLOAT32, bytes_in
 from ..semantics.integers import of_argument
-from ..semantics.memory import Memory, ReadAgain
+from ..semantics.memory import ArgumentMemory, ReadAgain
 from ..semantics.operators import convert
 from ..semantics.reading import Reading, Refused, Unmodelled
 from ..semantics.records import Omission, Record, Violation
@@ -21,7 +20,7 @@ from ..semantics.values import (
     Integer,
     Ints,
     Items,
-    Pointer,
+    Pointers,
     Real,
     Specialisable,
     Type,
@@ -46,21 +45,20 @@ def views_of(kernel: Kernel, launch: Launch) -> dict[str, TensorView]:
                 raise UnsupportedError(f"`{name}` has promised values, but is read as another type")
             views[name] = replace(views[name], dtype=stated.element)  # type: ignore[arg-type]
     for (name, view), (other, sharer) in permutations(views.items(), 2):
-        if view.storage is sharer.storage and view.has_promises:
-            raise UnsupportedError(
-                f"`{name}` has promised values, but shares memory with `{other}`"
-            )
-        widths = {bytes_in(each.dtype) for each in (view, sharer) if each.dtype}
-        if view.storage is sharer.storage and len(widths) > 1:
-            raise UnsupportedError(
-                f"`{name}` and `{other}` share memory, but their elements differ in size"
-            )
+        if view.storage is not sharer.storage:
+            continue
+        if view.has_promises:
+            cause = f"has promised values, but shares memory with `{other}`"
+            raise UnsupportedError(f"`{name}` {cause}")
+        if len({bytes_in(each.dtype) for each in (view, sharer) if each.dtype}) > 1:
+            cause = "share memory, but their elements differ in size"
+            raise UnsupportedError(f"`{name}` and `{other}` {cause}")
     return views
 
 
 def read(kernel: Kernel, launch: Launch, case: Case, budget: Budget) -> tuple[Record, Variables]:
-    """Raises `Split` if the case is more than one compiled kernel."""
-    function, memory = kernel.function, Memory(views_of(kernel, launch))
+    """Read the kernel, or raise `SplitCase` if the case is more than one compiled kernel."""
+    function, memory = kernel.function, ArgumentMemory(views_of(kernel, launch))
     source = function.module.source
     while True:
         variables = Variables(case.facts, launch.grid, budget)
@@ -113,30 +111,22 @@ def _at_run_time(r: Reading, parameter: Parameter, value: Value) -> Value:
     match value:
         case HostTensor():
             target = r.memory.pointers.index(parameter.name)
-            return Pointer(frozenset((target,)), constant(target), ZERO)
+            return Pointers(frozenset((target,)), constant(target), ZERO)
         case Items(items, fields) if stated is None:
-            inner = (
-                Parameter(f"{parameter.name}[{at}]", False, None, True) for at in range(len(items))
-            )
-            return Items(
-                tuple(_at_run_time(r, *pair) for pair in zip(inner, items, strict=True)), fields
-            )
-        case Integer() if stated is not None:
-            return convert(r, _tensor(r, value), stated)
+            names = (f"{parameter.name}[{at}]" for at in range(len(items)))
+            inner = (Parameter(name, False, None, True) for name in names)
+            return Items(tuple(map(partial(_at_run_time, r), inner, items)), fields)
         case Integer():
-            tensor = _tensor(r, value)
-            return (
-                _specialised(r, tensor) if parameter.specialises and not value.is_bool else tensor
-            )
+            tensor = Ints(value.value, BOOL) if value.is_bool else of_argument(r, value.number)
+            if stated is not None:
+                return convert(r, tensor, stated)
+            may_specialise = parameter.specialises and not value.is_bool
+            return _specialised(r, tensor) if may_specialise else tensor
         case Real():
             return convert(r, value, Type(FLOAT32) if stated is None else stated)
         case Unknown(cause):
             return Unknown(cause)
     return value if stated is None else Unknown(f"`{parameter.name}`, which has another type,")
-
-
-def _tensor(r: Reading, value: Integer) -> Ints:
-    return Ints(value.value, BOOL) if value.is_bool else of_argument(r, value.number)
 
 
 def _specialised(r: Reading, tensor: Ints) -> Value:

@@ -1,8 +1,4 @@
-"""The launches of a kernel in a file. Its decorators are read, and one that is not understood is
-refused, since it may change the launch.
-"""
-
-from __future__ import annotations
+"""Reads the decorators of a kernel in a file, and refuses any that is not understood."""
 
 import ast
 import re
@@ -16,7 +12,7 @@ from symshape_solver import Budget, Facts, Poly
 from ...errors import InvalidError, UnsupportedError
 from ..semantics.cases import Case, in_each_case
 from ..semantics.files import FileModule
-from ..semantics.memory import Memory
+from ..semantics.memory import ArgumentMemory
 from ..semantics.operations.host import DEFAULT_OPTIONS
 from ..semantics.reading import Reading, Unmodelled
 from ..semantics.statements import Interpreter
@@ -33,7 +29,7 @@ from ..semantics.values import (
     leaves,
 )
 from ..semantics.variables import Variables
-from .launches import Kernel, Launch, Pending, distinct, parameter
+from .launches import Kernel, Launch, PendingLaunch, distinct, parameter
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
 Grid = Callable[[Mapping[str, Value]], Sequence[Poly]]
@@ -76,13 +72,17 @@ def kernel_named(module: FileModule, name: str) -> Kernel:
     return Kernel(function, tuple(parameters))
 
 
+def _items(value: Value | None) -> tuple[Value, ...]:
+    return value.items if isinstance(value, Items) else ()
+
+
 class _Host:
-    """Evaluates the host's code, in one case."""
+    """This evaluates the host's code, in one case."""
 
     def __init__(self, module: FileModule, case: Case, budget: Budget) -> None:
         self.module, source = module, module.source
         variables = Variables(case.facts, (), budget)
-        self.reading = Reading(case, variables, Memory({}), source.position(module.body[0]))
+        self.reading = Reading(case, variables, ArgumentMemory({}), source.position(module.body[0]))
         self.machine = Interpreter(self.reading, module)
 
     def refusal(self, node: ast.expr, what: str) -> Exception:
@@ -90,16 +90,14 @@ class _Host:
         return self.module.source.error(UnsupportedError(cause), node)
 
     def known(self, work: Callable[[], Value]) -> Value | None:
-        """None unless it is known in full."""
+        """Return the result of the work, or None unless it is known in full."""
         try:
             value = work()
         except (Unmodelled, RecursionError):
             return None
         for leaf in leaves(value):
             for part in leaves(*leaf.arguments.values()) if isinstance(leaf, Config) else (leaf,):
-                is_opaque = isinstance(part, Integer) and self.reading.variables.behind(
-                    (part.value,)
-                )
+                is_opaque = isinstance(part, Integer) and not self.reading.can_decide(part.value)
                 if is_opaque or isinstance(part, Unknown):
                     return None
         return value
@@ -124,7 +122,7 @@ class _Host:
         listed = Items(()) if node is None else self.value(node)
         if node is not None and not isinstance(listed, Items | Nothing):
             raise self.module.source.error(UnsupportedError("cannot work out this list"), node)
-        items = listed.items if isinstance(listed, Items) else ()
+        items = _items(listed)
         numbers = {item.literal for item in items if isinstance(item, Integer)}
         return {*numbers, *(item.value for item in items if isinstance(item, Text))}
 
@@ -132,11 +130,7 @@ class _Host:
         """An option such as `num_warps` need not be known, unless it is also a parameter."""
         with suppress(Unmodelled):
             listed = self.machine.at_top_level(node, self.module)
-            configs = (
-                [c for c in listed.items if isinstance(c, Config)]
-                if isinstance(listed, Items)
-                else []
-            )
+            configs = [c for c in _items(listed) if isinstance(c, Config)]
             used = [v for c in configs for name, v in c.arguments.items() if name in kernel.names]
             is_whole = isinstance(listed, Items) and len(configs) == len(listed.items)
             if is_whole and self.known(lambda: Items(tuple(used))) is not None:
@@ -176,7 +170,9 @@ def launches(
 ) -> list[Launch]:
     """An argument that is given takes the place of the autotuner's choices for it."""
     kernel.check_names(given)
-    return distinct(_Decorators(kernel, given, grid, budget).launches(Pending(Case(facts), given)))
+    return distinct(
+        _Decorators(kernel, given, grid, budget).launches(PendingLaunch(Case(facts), given))
+    )
 
 
 class _Decorators:
@@ -189,7 +185,7 @@ class _Decorators:
         self.module = module
         self.wrappers = list(zip(module.decorators(node), node.decorator_list, strict=True))[:-1]
 
-    def launches(self, launch: Pending, at: int = 0) -> Iterator[Launch]:
+    def launches(self, launch: PendingLaunch, at: int = 0) -> Iterator[Launch]:
         if at == len(self.wrappers):
             yield from in_each_case(launch.case, partial(self.completed, launch))
             return
@@ -199,7 +195,7 @@ class _Decorators:
             for result in results:
                 yield from self.launches(result, at + 1)
 
-    def tuned(self, launch: Pending, node: ast.expr, case: Case) -> list[Pending]:
+    def tuned(self, launch: PendingLaunch, node: ast.expr, case: Case) -> list[PendingLaunch]:
         host, launch = _Host(self.module, case, self.budget), replace(launch, case=case)
         if all(name in self.given for name in self.kernel.names):
             return [launch]
@@ -207,11 +203,7 @@ class _Decorators:
         configs = host.configs(options.get("configs", node), self.kernel)
         if len(configs) > 1:
             listed = host.value(options["key"]) if "key" in options else None
-            names = (
-                key.value
-                for key in (listed.items if isinstance(listed, Items) else ())
-                if isinstance(key, Text)
-            )
+            names = (key.value for key in _items(listed) if isinstance(key, Text))
             keys = (launch.arguments.get(name) for name in names)
             tuning = Tuning(tuple(key.value for key in keys if isinstance(key, Integer)))
             if "prune_configs_by" in options:
@@ -222,13 +214,12 @@ class _Decorators:
         has_hook = "pre_hook" in options or "post_hook" in options
         return [launch.tuned_by(c.arguments, self.given, c.has_hook or has_hook) for c in configs]
 
-    def with_heuristics(self, launch: Pending, node: ast.expr, case: Case) -> list[Pending]:
+    def with_heuristics(
+        self, launch: PendingLaunch, node: ast.expr, case: Case
+    ) -> list[PendingLaunch]:
         """A heuristic overwrites an argument. If it cannot be read, a given one stands for it."""
-        host, arguments, given = (
-            _Host(self.module, case, self.budget),
-            dict(launch.arguments),
-            launch.given,
-        )
+        host = _Host(self.module, case, self.budget)
+        arguments, given = dict(launch.arguments), launch.given
         values = host.options(node, "triton.heuristics").get("values", node)
         try:
             rules = host.machine.at_top_level(values, self.module)
@@ -254,10 +245,10 @@ class _Decorators:
         return [replace(launch, case=case, arguments=arguments, given=given)]
 
     def later(self, node: ast.expr) -> list[str]:
-        """The arguments that the wrappers inside this one may still supply."""
+        """List the arguments that the wrappers inside this one may still supply."""
         return self.kernel.names if node is not self.wrappers[-1][1] else []
 
-    def completed(self, launch: Pending, case: Case) -> Launch:
+    def completed(self, launch: PendingLaunch, case: Case) -> Launch:
         kernel, host = self.kernel, _Host(self.module, case, self.budget)
         kernel.check_complete(launch.arguments)
         arguments = {}

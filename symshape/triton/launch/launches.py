@@ -98,7 +98,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Launch:
-    """The launch at the sizes where `case` holds.
+    """This is the launch at the sizes where `case` holds.
 
     `config` has the arguments that an autotuner chose, and `constexprs` names those that were
     passed as such. It has a `tuning` if an autotuner chooses between it and others.
@@ -122,8 +122,8 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Pending:
-    """A launch on its way through a kernel's wrappers. `tuned` has what an autotuner chose."""
+class PendingLaunch:
+    """This launch is on its way through a kernel's wrappers. `tuned` has an autotuner's choices."""
 
     case: Case
     arguments: Mapping[str, Any]
@@ -131,7 +131,9 @@ class Pending:
     given: tuple[str, ...] = ()
     tuning: Tuning | None = None
 
-    def tuned_by(self, config: Mapping[str, Any], fixed: Container[str], has_hook: bool) -> Pending:
+    def tuned_by(
+        self, config: Mapping[str, Any], fixed: Container[str], has_hook: bool
+    ) -> PendingLaunch:
         """An argument that the user has `fixed` takes the place of the autotuner's choices."""
         own = {name: value for name, value in config.items() if name not in fixed}
         given = (*self.given, HOOKS) if has_hook else self.given

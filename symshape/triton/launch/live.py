@@ -1,7 +1,5 @@
 """The launches of a live kernel. Its real heuristics, pruning and grid run on symbolic values."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,21 +21,21 @@ from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
 from .arguments import Arguments, integer
-from .launches import HOOKS, Kernel, Launch, Pending, distinct, parameter
-from .stand_ins import check_blind
+from .launches import HOOKS, Kernel, Launch, PendingLaunch, distinct, parameter
+from .stand_ins import refuse_type_tests
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
 _patching = RLock()
 
 
 def next_power_of_2(n: SymInt | int) -> SymInt | int:
-    """As Triton's, which can't take a `SymInt`. Each value that it can have is checked."""
+    """Do as Triton's does, but on a `SymInt` too. Each value that it can have is checked."""
     power = constexprs.next_power_of_2(poly_of(n))
     return sym_int(power, common_env(n)) if power.terms else power.constant
 
 
 def _runs_as(wrapper: object, name: str) -> bool:
-    """Whether it launches as Triton's class of that name does, even if it is of a subclass."""
+    """Return whether it launches as Triton's class of that name does, as a subclass may."""
     run = inspect.getattr_static(wrapper, "run", None)
     is_own = getattr(run, "__module__", "") == "triton.runtime.autotuner"
     return is_own and getattr(run, "__qualname__", "") == f"{name}.run"
@@ -87,7 +85,7 @@ def _annotation(declared: inspect.Parameter) -> Any:
 
 
 class Launcher:
-    """Follows `kernel[grid](*positional, **named)` through the wrappers, in each case."""
+    """It follows `kernel[grid](*positional, **named)` through the wrappers, in each case."""
 
     def __init__(
         self, live: LiveKernel, grid: Any, positional: Sequence[Any], named: Mapping[str, Any]
@@ -102,27 +100,27 @@ class Launcher:
     def launches(self, budget: Budget) -> list[Launch]:
         self.budget = budget
         whole = Case(self.arguments.env._current(), self.kernel.versions)
+        first = PendingLaunch(whole, self.arguments.host, given=tuple(self.live.given))
         with _symbolic_powers():
-            found = list(
-                self._through(Pending(whole, self.arguments.host, given=tuple(self.live.given)))
-            )
+            found = list(self._through(first))
         return distinct(replace(each, given=(*each.given, *self.skipped)) for each in found)
 
-    def _through(self, launch: Pending, at: int = 0) -> Iterator[Launch]:
+    def _through(self, launch: PendingLaunch, at: int = 0) -> Iterator[Launch]:
         wrappers = self.live.wrappers
         if at == len(wrappers):
             yield from self._explored("the grid", launch, self._completed)
-        elif _runs_as(wrappers[at], "Heuristics"):
-            for result in self._explored(
-                "a heuristic", launch, partial(self._guided, wrappers[at])
-            ):
-                yield from self._through(result, at + 1)
+            return
+        if _runs_as(wrappers[at], "Heuristics"):
+            results = self._explored(
+                "a heuristic", launch, partial(self._with_heuristics, wrappers[at])
+            )
         else:
-            for result in self._tuned(wrappers[at], launch):
-                yield from self._through(result, at + 1)
+            results = self._tuned(wrappers[at], launch)
+        for result in results:
+            yield from self._through(result, at + 1)
 
     def _explored(
-        self, what: str, launch: Pending, work: Callable[[Pending], Any]
+        self, what: str, launch: PendingLaunch, work: Callable[[PendingLaunch], Any]
     ) -> Iterator[Any]:
         """Run the user's code once for each way that its branches can go."""
 
@@ -141,19 +139,19 @@ class Launcher:
 
         return (result for results in in_each_case(launch.case, attempt) for result in results)
 
-    def _split(self, launch: Pending) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _split(self, launch: PendingLaunch) -> tuple[dict[str, Any], dict[str, Any]]:
         named = dict(launch.arguments)
         return {name: named.pop(name) for name in self.positional}, named
 
-    def _guided(self, heuristics: Any, launch: Pending) -> Pending:
+    def _with_heuristics(self, heuristics: Any, launch: PendingLaunch) -> PendingLaunch:
         positional, named = self._split(launch)
         for rule in heuristics.values.values():
-            check_blind(rule)
+            refuse_type_tests(rule)
         stand_in = copy(heuristics)
         stand_in.fn = SimpleNamespace(run=lambda *_, **passed: passed)
         return replace(launch, arguments=positional | stand_in.run(*positional.values(), **named))
 
-    def _tuned(self, autotuner: Any, launch: Pending) -> Iterator[Pending]:
+    def _tuned(self, autotuner: Any, launch: PendingLaunch) -> Iterator[PendingLaunch]:
         """Any configuration that survives the pruning may turn out to be the fastest."""
         choices = [(config, launch) for config in autotuner.configs]
         if len(choices) > 1:
@@ -168,18 +166,17 @@ class Launcher:
                 tuning = replace(tuning, may_be_pruned=True, may_change=may_change)
                 launch = replace(launch, tuning=tuning, given=(*launch.given, ONLY_DROPS))
                 choices = [(config, launch) for config in autotuner.configs]
+        hooks = autotuner.user_defined_pre_hook, autotuner.user_defined_post_hook
         for config, each in choices:
             if getattr(config, "ir_override", None):
                 raise UnsupportedError("a configuration's `ir_override` replaces the kernel's code")
-            hooks = (
-                config.pre_hook,
-                autotuner.user_defined_pre_hook,
-                autotuner.user_defined_post_hook,
-            )
-            yield each.tuned_by(config.all_kwargs(), self.arguments.host, any(hooks))
+            has_hook = any((config.pre_hook, *hooks))
+            yield each.tuned_by(config.all_kwargs(), self.arguments.host, has_hook)
 
-    def _pruned(self, autotuner: Any, launch: Pending, tuning: Tuning) -> list[tuple[Any, Pending]]:
-        def surviving(each: Pending) -> tuple[Case, list[Any], bool]:
+    def _pruned(
+        self, autotuner: Any, launch: PendingLaunch, tuning: Tuning
+    ) -> list[tuple[Any, PendingLaunch]]:
+        def surviving(each: PendingLaunch) -> tuple[Case, list[Any], bool]:
             stand_in = copy(autotuner)
             copies = [_copied(config) for config in autotuner.configs]
             stand_in.configs = list(copies)
@@ -190,7 +187,7 @@ class Launcher:
             is_edited = any(map(_differ, copies, autotuner.configs))
             return each.case, configs, is_edited or len(stand_in.configs) != len(copies)
 
-        check_blind(autotuner.early_config_prune)
+        refuse_type_tests(autotuner.early_config_prune)
         choices = []
         for case, configs, is_edited in self._explored("the pruning", launch, surviving):
             reach = launch.case
@@ -206,9 +203,9 @@ class Launcher:
                 choices.append((config, replace(launch, case=reach, tuning=own)))
         return choices
 
-    def _completed(self, launch: Pending) -> Launch:
+    def _completed(self, launch: PendingLaunch) -> Launch:
         self.kernel.check_complete(launch.arguments)
-        check_blind(self.grid)
+        refuse_type_tests(self.grid)
         declared = self.live.declared
         bound = {name: launch.arguments.get(name, each.default) for name, each in declared.items()}
         listed = _sequence(self.grid(bound) if callable(self.grid) else self.grid)

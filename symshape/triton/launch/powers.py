@@ -51,7 +51,7 @@ def each_value(kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> 
 def generalised(
     kernel: Kernel, launch: Launch, facts: Facts
 ) -> tuple[Launch, Facts, frozenset[str]] | None:
-    """With a new symbol for each choice. A proof of this covers each case; a fault may be false.
+    """Put a new symbol for each choice. A proof of this covers each case; a fault may be false.
 
     The last result has those of the symbols that are powers of two.
     """
@@ -79,7 +79,7 @@ def generalised(
 
 
 def value_at(kernel: Kernel, launch: Launch, sizes: Point) -> Launch:
-    """The one of `each_value` that has these sizes."""
+    """Return the launch of `each_value` that has these sizes."""
     while choice := _outermost_choice(kernel, launch):
         is_then = choice.condition.evaluate(sizes)
         holds = choice.condition if is_then else ~choice.condition

@@ -14,7 +14,7 @@ _CLASSES_OF_NUMBERS = {"int", "bool", "Integral", "Number", "SymInt"}
 
 
 class StandIn:
-    """A `SymTensor` that passes for one of PyTorch's, with the very dtype that such a one has."""
+    """It makes a `SymTensor` pass for one of PyTorch's, with the very dtype that such a one has."""
 
     def __init__(self, tensor: SymTensor) -> None:
         self.tensor = tensor
@@ -28,9 +28,8 @@ class StandIn:
         return getattr(sys.modules["torch"], self.tensor._dtype)
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("__") and hasattr(self.__class__, name) != hasattr(
-            self.tensor, name
-        ):
+        is_special = name.startswith("__")
+        if not is_special and hasattr(self.__class__, name) != hasattr(self.tensor, name):
             raise UnsupportedError(f"a wrapper asks a tensor for `{name}`, which is not modelled")
         return getattr(self.tensor, name)
 
@@ -47,11 +46,7 @@ def stand_in(value: Any) -> Any:
     return value
 
 
-def behind(value: Any) -> Any:
-    return value.tensor if type(value) is StandIn else value
-
-
-def check_blind(function: Any) -> None:
+def refuse_type_tests(function: Any) -> None:
     """Refuse code that asks whether a number is an `int` or is `True`, which a symbol is not."""
     for code in _code_of(function):
         names = set(code.co_names)
@@ -60,10 +55,8 @@ def check_blind(function: Any) -> None:
         )
         steps = pairwise(dis.get_instructions(code))
         if asks_class or any(isinstance(a.argval, bool) and b.opname == "IS_OP" for a, b in steps):
-            cause = (
-                f"`{code.co_name}` at line {code.co_firstlineno} tests a value's class or identity"
-            )
-            raise UnsupportedError(f"{cause}, which differs for a symbol")
+            cause = "tests a value's class or identity, which differs for a symbol"
+            raise UnsupportedError(f"`{code.co_name}` at line {code.co_firstlineno} {cause}")
 
 
 def _loaded_globals(code: CodeType) -> set[str]:
@@ -71,7 +64,7 @@ def _loaded_globals(code: CodeType) -> set[str]:
 
 
 def _code_of(function: Any) -> Iterator[CodeType]:
-    """Its own, and that of the functions of its module which it names."""
+    """Yield the function's code, and that of the functions of its module which it names."""
     seen: set[CodeType] = set()
     pending = [function.__code__] if isinstance(function, FunctionType) else []
     while pending:

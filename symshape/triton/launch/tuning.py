@@ -11,7 +11,7 @@ _MAKES_OR_EDITS = ("Config", "copy", "deepcopy", "replace", "type", "setattr", "
 
 @dataclass(frozen=True)
 class Tuning:
-    """It remembers its choice by the `keys`, and reuses that at any sizes that agree on them.
+    """An autotuner remembers its choice by the `keys`, and reuses it at sizes that agree on them.
 
     If its pruning was not run, a configuration `may_be_pruned`, so a fault in that is not sure. If
     it `may_change` one, nothing is proved.
@@ -22,7 +22,7 @@ class Tuning:
     may_change: bool = False
 
     def fixes(self, value: Poly | Condition) -> bool:
-        """Whether two launches that agree on the keys evidently agree on this."""
+        """Return whether two launches that agree on the keys evidently agree on this value."""
         if value in self.keys or (not isinstance(value, Poly) and ~value in self.keys):
             return True
         numbers = [Poly(key.terms, 0) for key in self.keys if isinstance(key, Poly)]
@@ -36,7 +36,7 @@ class Tuning:
 
 
 def only_drops(pruner: ast.AST) -> bool:
-    """Whether a function's own text neither makes a configuration nor edits one."""
+    """Return whether a function's own text neither makes a configuration nor edits one."""
     for node in ast.walk(pruner):
         match node:
             case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store() | ast.Del()):

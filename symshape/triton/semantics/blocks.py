@@ -1,7 +1,5 @@
 """Moves a block's lanes, by putting new indices in place of the old."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -21,13 +19,13 @@ from ...errors import InvalidError
 from .data import renamed
 from .reading import Reading
 from .shapes import broadcast, check_shape, numel
-from .values import Data, Ints, Pointer, Shape, Tensor, Term
+from .values import Data, Ints, Pointers, Shape, Tensor, Term
 
-Block = TypeVar("Block", bound=Tensor)
+_Tensor = TypeVar("_Tensor", bound=Tensor)
 
 
-def moved(r: Reading, block: Block, shape: Shape, indices: Sequence[Poly]) -> Block:
-    """The block of this shape whose lane holds `block[indices]`."""
+def moved(r: Reading, block: _Tensor, shape: Shape, indices: Sequence[Poly]) -> _Tensor:
+    """Return the block of this shape whose lane holds `block[indices]`."""
     pairs = zip(r.variables.lanes(block.shape), indices, strict=True)
     changes = {str(old.lone_atom): new for old, new in pairs if old not in (ZERO, new)}
     values = r.variables.renaming(changes, _parts(block)) if changes else {}
@@ -39,7 +37,7 @@ def _parts(block: Tensor) -> list[Poly | Condition]:
     match block:
         case Ints():
             return [block.value, *parts]
-        case Pointer():
+        case Pointers():
             return [block.which, block.offset, *parts]
         case Data():
             content = [] if block.content is None else _parts(block.content)
@@ -55,8 +53,8 @@ def _renamed(block: Tensor, shape: Shape, values: dict[str, Poly]) -> Tensor:
         case Ints(value, element):
             value = new(value) if isinstance(value, Poly) else substitute_in(value, values)
             return Ints(value, element, shape, hazards, block.may_wrap)
-        case Pointer(targets, which, offset):
-            return Pointer(targets, new(which), new(offset), shape, hazards)
+        case Pointers(targets, which, offset):
+            return Pointers(targets, new(which), new(offset), shape, hazards)
         case Data(element, _, _, Term(function, arguments), cause, content):
             inside = None if content is None else _renamed(content, shape, values)
             assert isinstance(inside, Ints | None)
@@ -65,14 +63,14 @@ def _renamed(block: Tensor, shape: Shape, values: dict[str, Poly]) -> Tensor:
     raise AssertionError(block)
 
 
-def rearranged(r: Reading, block: Block, shape: Shape, axes: Sequence[int]) -> Block:
+def rearranged(r: Reading, block: _Tensor, shape: Shape, axes: Sequence[int]) -> _Tensor:
     """Each old axis is indexed by the new one that `axes` names."""
     lanes = r.variables.lanes(shape)
     return moved(r, block, shape, [lanes[at] for at in axes])
 
 
-def indexed(r: Reading, block: Block, keeps: Sequence[bool]) -> Block:
-    """By `:`, which keeps an axis, and `None`, which adds one."""
+def indexed(r: Reading, block: _Tensor, keeps: Sequence[bool]) -> _Tensor:
+    """Index by `:`, which keeps an axis, and by `None`, which adds one."""
     old, kept = block.shape, [at for at, keep in enumerate(keeps) if keep]
     if len(kept) > len(old):
         raise InvalidError(f"a block of rank {len(old)} is indexed by None and by its `:`s")
@@ -82,7 +80,7 @@ def indexed(r: Reading, block: Block, keeps: Sequence[bool]) -> Block:
     return rearranged(r, block, (*shape, *sizes), [*kept, *rest])
 
 
-def expanded(r: Reading, block: Block, axes: Sequence[int]) -> Block:
+def expanded(r: Reading, block: _Tensor, axes: Sequence[int]) -> _Tensor:
     rank = len(block.shape) + len(axes)
     added = {axis_of(axis, rank) for axis in axes}
     if len(added) < len(axes):
@@ -90,7 +88,7 @@ def expanded(r: Reading, block: Block, axes: Sequence[int]) -> Block:
     return indexed(r, block, [at not in added for at in range(rank)])
 
 
-def permuted(r: Reading, block: Block, axes: Sequence[int]) -> Block:
+def permuted(r: Reading, block: _Tensor, axes: Sequence[int]) -> _Tensor:
     rank = len(block.shape)
     order = [axis_of(axis, rank) for axis in axes]
     if sorted(order) != list(range(rank)):
@@ -99,7 +97,7 @@ def permuted(r: Reading, block: Block, axes: Sequence[int]) -> Block:
     return rearranged(r, block, shape, [order.index(at) for at in range(rank)])
 
 
-def reshaped(r: Reading, block: Block, shape: Shape) -> Block:
+def reshaped(r: Reading, block: _Tensor, shape: Shape) -> _Tensor:
     check_shape(r, shape, "a size of a block")
     old = block.shape
     r.require(compare(numel(shape), "==", numel(old)), "a reshape must keep the number of elements")
@@ -110,7 +108,7 @@ def reshaped(r: Reading, block: Block, shape: Shape) -> Block:
     return moved(r, block, shape, [*inner[:1], *map(remainder, inner[1:], old[1:])])
 
 
-def spread(r: Reading, block: Block, shape: Shape) -> Block:
+def spread(r: Reading, block: _Tensor, shape: Shape) -> _Tensor:
     return moved(r, block, broadcast(r, block.shape, shape), r.variables.lanes(block.shape))
 
 

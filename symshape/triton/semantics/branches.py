@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from symshape_solver import FALSE, TRUE, Condition, all_of, any_of
 
@@ -14,20 +14,18 @@ from . import operators
 from .constexprs import truth_of
 from .data import lost_at_run_time
 from .dtypes import BOOL
+from .expressions import AstEvaluator
 from .merging import merged, merged_or_lost
 from .operators import held, resolved
 from .reading import Reading, Unmodelled
 from .values import Ints, Specialisable, Tensor, Unknown, Value, is_bound, is_static, leaves
 
-if TYPE_CHECKING:
-    from .statements import Interpreter
-
 Names = dict[str, Value]
 Result = TypeVar("Result")
 
 
-class Fork(NamedTuple):
-    """A branch's test. Triton takes it while compiling where `is_static` holds."""
+class BranchTest(NamedTuple):
+    """Triton takes the branch while compiling where `is_static` holds."""
 
     holds: Condition
     is_static: Condition
@@ -40,8 +38,8 @@ class Fork(NamedTuple):
     def test(self) -> Ints:
         return Ints(self.holds, BOOL)
 
-    def settled(self, r: Reading) -> Fork:
-        """With a case for where it is static, and one for where it is not."""
+    def settled(self, r: Reading) -> BranchTest:
+        """Split into a case where the test is static, and one where it is not."""
         return self._replace(is_static=TRUE if r.decide(self.is_static) else FALSE)
 
 
@@ -63,42 +61,43 @@ def run_time_truth(r: Reading, value: Value) -> Condition:
     return r.variables.settled(test.truth)
 
 
-def _fork(machine: Interpreter, node: ast.expr, *, needs_a_case: bool = False) -> Fork | bool:
-    """A bool if Triton compiles only one side, and we know which."""
+def _fork(
+    machine: AstEvaluator, node: ast.expr, *, needs_a_case: bool = False
+) -> BranchTest | bool:
+    """Return a bool if Triton compiles only one side, and we know which."""
     r, value, is_jitted = machine.r, machine.value(node), machine.frame.is_jitted
     machine.at(node)
     if isinstance(value, Specialisable):
         is_known = value.when in r.case.choices or ~value.when in r.case.choices
         if not (needs_a_case or is_known):
-            return Fork(run_time_truth(r, value.tensor), value.when)
+            return BranchTest(run_time_truth(r, value.tensor), value.when)
         value = resolved(r, value)
     if isinstance(value, Tensor):
-        return Fork(run_time_truth(r, value), FALSE)
+        return BranchTest(run_time_truth(r, value), FALSE)
     if isinstance(value, Unknown) and is_jitted:
-        return Fork(
-            operators.test(r, value).truth, TRUE if value.is_static else r.flag(value.cause)
-        )
+        holds = operators.test(r, value).truth
+        return BranchTest(holds, TRUE if value.is_static else r.flag(value.cause))
     holds = truth_of(r, value)
     if r.can_decide(holds) or not is_jitted:
         return r.decide(holds)
     holds = r.variables.settled(holds)
-    return holds is TRUE if holds in (TRUE, FALSE) else Fork(holds, TRUE)
+    return holds is TRUE if holds in (TRUE, FALSE) else BranchTest(holds, TRUE)
 
 
 def _both_sides(
-    machine: Interpreter, fork: Fork, work: Callable[[bool], Result]
+    machine: AstEvaluator, fork: BranchTest, node: ast.If | ast.IfExp, work: Callable[[Any], Result]
 ) -> list[tuple[Result, Names, Condition]]:
-    """For each side: its result, the names at its end, and where the program goes on from it."""
+    """Return each side's result, the names at its end, and where the program goes on from it."""
     r, frame, sides = machine.r, machine.frame, []
     path, compiled, before = r.path, r.compiled, frame.names
     if fork.is_static is not TRUE:
-        r.note_births(before.values())
-    for taken, holds in ((True, fork.holds), (False, ~fork.holds)):
+        r.note_definitions(before.values())
+    for code, holds in ((node.body, fork.holds), (node.orelse, ~fork.holds)):
         frame.names = dict(before)
         r.assume(holds)
         r.compiled = all_of((compiled, any_of((~fork.is_static, holds))))
         try:
-            result = work(taken)
+            result = work(code)
         except InvalidError as error:
             if r.can_decide(r.compiled):
                 raise
@@ -109,7 +108,7 @@ def _both_sides(
     return sides
 
 
-def _joined(r: Reading, fork: Fork, a: Value, b: Value) -> Value:
+def _joined(r: Reading, fork: BranchTest, a: Value, b: Value) -> Value:
     if r.can_decide(fork.is_static) and fork.is_static not in (TRUE, FALSE):
         value = merged(r, fork.test, a, b, at_run_time=False)
         if value is not None:
@@ -121,14 +120,11 @@ def _joined(r: Reading, fork: Fork, a: Value, b: Value) -> Value:
     return merged_or_lost(r, fork.test, a, b, at_run_time=fork.at_run_time)
 
 
-def run_conditional(machine: Interpreter, node: ast.IfExp) -> Value:
+def run_conditional(machine: AstEvaluator, node: ast.IfExp) -> Value:
     r, fork = machine.r, _fork(machine, node.test)
     if isinstance(fork, bool):
         return machine.value(node.body if fork else node.orelse)
-    sides = _both_sides(
-        machine, fork, lambda taken: machine.value(node.body if taken else node.orelse)
-    )
-    (a, *_), (b, *_) = sides
+    (a, *_), (b, *_) = _both_sides(machine, fork, node, machine.value)
     machine.at(node)
     for name in assigned_by((node.body, node.orelse)):  # the variable of a comprehension
         machine.frame.names[name] = _one_sided(r, name)
@@ -141,7 +137,7 @@ def run_conditional(machine: Interpreter, node: ast.IfExp) -> Value:
     return _joined(r, fork, a, b)
 
 
-def run_if(machine: Interpreter, node: ast.If) -> None:
+def run_if(machine: AstEvaluator, node: ast.If) -> None:
     r, frame = machine.r, machine.frame
     assigned = [assigned_by(body) for body in (node.body, node.orelse)]
     changed = list(dict.fromkeys(assigned[0] + assigned[1]))
@@ -152,9 +148,7 @@ def run_if(machine: Interpreter, node: ast.If) -> None:
         machine.block(node.body if fork else node.orelse)
         return
     frame.may_skip_code |= not fork.at_run_time and bool(results_in(node))
-    sides = _both_sides(
-        machine, fork, lambda taken: machine.block(node.body if taken else node.orelse)
-    )
+    sides = _both_sides(machine, fork, node, machine.block)
     ends = [end for _, _, end in sides]
     if ends != [fork.holds, ~fork.holds]:
         r.assume(any_of(ends))
@@ -181,8 +175,8 @@ def _has_constexpr(value: Value) -> bool:
     return any(is_static(leaf) for leaf in leaves(value))
 
 
-def _is_one_choice(r: Reading, fork: Fork) -> bool:
-    """Whether the compiler takes the branch once, and not in each iteration of a static loop."""
+def _is_one_choice(r: Reading, fork: BranchTest) -> bool:
+    """Return whether the compiler takes the branch once, and not in each static iteration."""
     return fork.is_static is TRUE and not r.static_loops
 
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from symshape_solver import (
     FALSE,
@@ -32,13 +31,14 @@ from symshape_solver import (
 from .branches import assigned_by
 from .data import any_data, common_element, maybe_behind
 from .dtypes import BOOL, INT64
+from .expressions import AstEvaluator
 from .integers import any_value, fits
 from .merging import alike
 from .values import (
     Data,
     Hazards,
     Ints,
-    Pointer,
+    Pointers,
     Specialisable,
     Tensor,
     Unknown,
@@ -49,9 +49,6 @@ from .values import (
     only_where,
 )
 from .variables import Opaque, Range
-
-if TYPE_CHECKING:
-    from .statements import Interpreter
 
 Names = dict[str, Value]
 
@@ -67,7 +64,7 @@ class Carried:
 
     def __init__(
         self,
-        machine: Interpreter,
+        machine: AstEvaluator,
         node: ast.For | ast.While,
         span: Range,
         iterate: Callable[[Poly], None],
@@ -86,7 +83,7 @@ class Carried:
         }
         self.is_static = is_static
         self.forms = dict(self.first)
-        self.r.note_births(self.before.values())
+        self.r.note_definitions(self.before.values())
         if is_static:  # after the first iteration, a local hides the global of its name
             hidden = [name for name in self.locals if name not in own and machine.is_global(name)]
             self.before = self.before | {name: Unknown(self.cause(name)) for name in hidden}
@@ -103,7 +100,7 @@ class Carried:
     @property
     def loses_something(self) -> bool:
         changing = (form for name, form in self.forms.items() if name not in self.gains)
-        is_lost = any(isinstance(form, Ints | Pointer | Unknown) for form in changing)
+        is_lost = any(isinstance(form, Ints | Pointers | Unknown) for form in changing)
         return is_lost or self.barriers is None
 
     @property
@@ -164,7 +161,7 @@ class Carried:
         if not alike(self.r, form, end, at_run_time=not self.is_static):
             return Unknown(end.cause if isinstance(end, Unknown) else self.cause(name))
         match form, end:
-            case Pointer(), Pointer() if not end.targets <= form.targets:
+            case Pointers(), Pointers() if not end.targets <= form.targets:
                 return replace(form, targets=form.targets | end.targets)
             case Data(), Data() if (both := common_element("where", form, end)) != form.element:
                 return replace(form, element=both)
@@ -209,10 +206,10 @@ class Carried:
         """Any value that the variable may have at the head of an iteration."""
         r, form, cause = self.r, self.forms[name], self.cause(name)
         match form:
-            case Pointer(targets, which, _, shape):
+            case Pointers(targets, which, _, shape):
                 if len(targets) > 1:
                     which = r.opaque(cause, shape, (min(targets), max(targets)))
-                return Pointer(targets, which, r.opaque(cause, shape), shape)
+                return Pointers(targets, which, r.opaque(cause, shape), shape)
             case Ints(_, element, shape):
                 return any_value(r, cause, element, shape)
             case Data(element, shape):
@@ -235,9 +232,9 @@ class Carried:
                     self.r.use_as_data(every)
                 names[name] = replace(value, hazards=every) if isinstance(value, Tensor) else value
                 continue
-            assert isinstance(first, Ints | Pointer)
+            assert isinstance(first, Ints | Pointers)
             hazards = joined(first.hazards, only_where(earlier, history.get(name, ())))
-            if isinstance(first, Pointer):
+            if isinstance(first, Pointers):
                 offset = first.offset + self.gains[name] * count
                 names[name] = replace(first, offset=offset, hazards=hazards)
             else:
@@ -280,6 +277,6 @@ class Carried:
 
 def _counted(value: Value) -> Poly | None:
     """The integer that a loop may add to."""
-    if isinstance(value, Pointer):
+    if isinstance(value, Pointers):
         return value.offset if len(value.targets) == 1 else None
     return value.number if isinstance(value, Ints) and value.element != BOOL else None

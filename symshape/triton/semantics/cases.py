@@ -1,6 +1,6 @@
 """Triton compiles another kernel for each value of a constexpr, so a launch falls into cases.
 
-A reading covers one case. When it meets a choice that the case does not settle, it raises `Split`,
+A reading covers one case. At a choice that the case does not settle, it raises `SplitCase`,
 and each side is read afresh. So nothing that Triton decides while compiling is ever merged.
 """
 
@@ -21,7 +21,7 @@ MAX_CASES = 1000
 Result = TypeVar("Result")
 
 
-class Split(BaseException):
+class SplitCase(BaseException):
     """It passes through the user's heuristics, which must not catch it."""
 
     def __init__(self, *sides: Case) -> None:
@@ -30,7 +30,7 @@ class Split(BaseException):
 
 @dataclass(frozen=True)
 class Case:
-    """The sizes at which the `choices` hold, under these versions. The `facts` include them."""
+    """A case is the sizes where the `choices` hold, under these versions. `facts` includes them."""
 
     facts: Facts
     versions: tuple[Version, ...] = VERSIONS
@@ -47,7 +47,7 @@ class Case:
         return replace(self, facts=facts, choices=(*self.choices, condition))
 
     def decide(self, condition: Condition, budget: Budget) -> bool:
-        """The truth of a condition on the sizes, if it is the same throughout this case."""
+        """Return the truth of a condition on the sizes, or split the case if that varies in it."""
         if condition is TRUE or condition in self.choices:
             return True
         if condition is FALSE or ~condition in self.choices:
@@ -58,17 +58,18 @@ class Case:
             elif self._rules_out(condition, budget):
                 self._settled[condition] = False
             else:
-                raise Split(self.where(condition), self.where(~condition))
+                raise SplitCase(self.where(condition), self.where(~condition))
         return self._settled[condition]
 
     def _rules_out(self, condition: Condition, budget: Budget) -> bool:
         return satisfy(self.facts, condition, budget, Effort.CHEAP, small=False).status == "unsat"
 
     def is_at_least(self, version: Version) -> bool:
+        """Ask only where the versions differ, since this may split the case."""
         newer = tuple(known for known in self.versions if known >= version)
         older = tuple(known for known in self.versions if known < version)
         if newer and older:
-            raise Split(replace(self, versions=newer), replace(self, versions=older))
+            raise SplitCase(replace(self, versions=newer), replace(self, versions=older))
         return bool(newer)
 
 
@@ -78,7 +79,7 @@ def in_each_case(whole: Case, work: Callable[[Case], Result]) -> Iterator[Result
     while pending:
         try:
             result = work(pending.pop())
-        except Split as split:
+        except SplitCase as split:
             pending += reversed(split.sides)
             count += len(split.sides) - 1
             if count > MAX_CASES:

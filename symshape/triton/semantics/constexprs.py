@@ -1,9 +1,5 @@
 """Operators on constexprs. They are Python's, whether or not a value depends on the sizes."""
 
-from __future__ import annotations
-
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from symshape_solver import (
@@ -24,6 +20,7 @@ from symshape_solver import (
 
 from ...analysis.trace.values import exact_result
 from ...errors import InvalidError, LimitError
+from ...ir.expr import ARITHMETIC
 from ...syntax.tree import COMPARISONS
 from .dtypes import Element, FloatType, IntType, Unstated, element_named
 from .reading import Reading
@@ -49,18 +46,7 @@ _MAX_BITS = 256
 _MAX_LENGTH = 10_000
 _MAX_POWER = 62
 _BITWISE = ("&", "|", "^")
-_ON_FLOATS: dict[str, Callable[[Any, Any], Any]] = {
-    **COMPARISONS,
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "**": operator.pow,
-    "min": min,
-    "max": max,
-}
+_ON_FLOATS: dict[str, Any] = {**COMPARISONS, **ARITHMETIC, "min": min, "max": max}
 
 
 def binary(r: Reading, op: str, a: Value, b: Value) -> Value:
@@ -73,22 +59,22 @@ def binary(r: Reading, op: str, a: Value, b: Value) -> Value:
             same = equal(r, a, b)
             return Integer(same if op == "==" else ~same)
         case Items(left), Items(right) if op == "+":
-            _check_length(len(left) + len(right))
+            _check_size(len(left) + len(right))
             return Items(left + right)
         case Text(left), Text(right) if op == "+":
-            _check_length(len(left) + len(right))
+            _check_size(len(left) + len(right))
             return Text(left + right)
         case (Items(items), Integer() as times) | (Integer() as times, Items(items)) if op == "*":
             if (count := r.concrete(times.number)) is not None:
-                _check_length(count * max(1, len(items)))
+                _check_size(count * max(1, len(items)))
                 return Items(items * max(0, count))
         case (Nothing(), _) | (_, Nothing()):
             raise InvalidError(f"`{op}` cannot take {described(a)} and {described(b)}")
     return Unknown(r.cause(f"this `{op}`"), is_static(a, b))
 
 
-def _check_length(length: int) -> None:
-    if length > _MAX_LENGTH:
+def _check_size(size: int, limit: int = _MAX_LENGTH) -> None:
+    if size > limit:
         raise LimitError("this constexpr is too large")
 
 
@@ -126,8 +112,7 @@ def _exponential(r: Reading, op: str, x: Poly, y: Poly) -> Value:
         if op == "**":
             return _on_floats(r, op, Integer(x), Integer.of(exponent))
         raise InvalidError("a constexpr is shifted by a negative count")
-    if exponent > _MAX_EXPONENT:
-        raise LimitError("this constexpr is too large")
+    _check_size(exponent, _MAX_EXPONENT)
     if op == "**":
         return _limited(r, op, x**exponent)
     scale = constant(2**exponent)
@@ -137,8 +122,7 @@ def _exponential(r: Reading, op: str, x: Poly, y: Poly) -> Value:
 def _limited(r: Reading, op: str, result: Poly | None) -> Value:
     if result is None:
         return Unknown(r.cause(f"`{op}` of two constexprs that vary"), is_static=True)
-    if result.constant.bit_length() > _MAX_BITS:
-        raise LimitError("this constexpr is too large")
+    _check_size(result.constant.bit_length(), _MAX_BITS)
     return Integer(result)
 
 
@@ -176,7 +160,6 @@ def unary(r: Reading, op: str, value: Value) -> Value:
 
 
 def truth_of(r: Reading, value: Value) -> Condition:
-    """What Python's `bool` makes of it."""
     match value:
         case Integer():
             return value.truth
@@ -192,7 +175,6 @@ def truth_of(r: Reading, value: Value) -> Condition:
 
 
 def equal(r: Reading, a: Value, b: Value) -> Condition:
-    """What Python's `==` makes of two constexprs."""
     match a, b:
         case Integer(), Integer():
             return compare(a.number, "==", b.number)
@@ -204,25 +186,23 @@ def equal(r: Reading, a: Value, b: Value) -> Condition:
             return TRUE
         case Type(), Type():
             return _same_type(r, a, b)
-        case (Type(element), Text(name)) | (Text(name), Type(element)) if element == element_named(
-            name
-        ):
+        case (Type(kind), Text(name)) | (Text(name), Type(kind)) if kind == element_named(name):
             return r.flag(r.cause(f"whether `{name}` is meant as text or as a dtype"))
     plain = Integer | Real | Text | Nothing | Type
     simple = plain | Items | Function | Named | HostTensor
     if isinstance(a, plain) and isinstance(b, plain):
         return FALSE
-    if (isinstance(a, Nothing) and isinstance(b, simple)) or (
-        isinstance(b, Nothing) and isinstance(a, simple)
-    ):
+    if Nothing in (type(a), type(b)) and isinstance(a, simple) and isinstance(b, simple):
         return FALSE
     # A list never equals a tuple, and we do not keep them apart. So only a difference is certain.
-    unsure = r.flag(r.cause(f"a comparison of {described(a)} with {described(b)}"))
+    undecided = r.flag(r.cause(f"a comparison of {described(a)} with {described(b)}"))
     if isinstance(a, Items) and isinstance(b, Items) and is_static(a, b):
         if len(a.items) != len(b.items):
             return FALSE
-        return all_of((unsure, *(equal(r, *pair) for pair in zip(a.items, b.items, strict=True))))
-    return unsure
+        return all_of(
+            (undecided, *(equal(r, *pair) for pair in zip(a.items, b.items, strict=True)))
+        )
+    return undecided
 
 
 def _same_type(r: Reading, a: Type, b: Type) -> Condition:
@@ -250,22 +230,21 @@ def same_element(r: Reading, a: Element, b: Element) -> Condition:
 
 
 def identical(r: Reading, a: Value, b: Value) -> Condition:
-    """Python's `is`, which is certain only of None, of bools, and of values that differ."""
+    """Follow Python's `is`, which is certain only of None, of bools, and of values that differ."""
     if isinstance(a, Unknown) or isinstance(b, Unknown):
         return r.flag(next(side.cause for side in (a, b) if isinstance(side, Unknown)))
     if isinstance(a, Nothing) or isinstance(b, Nothing):
         return truth(isinstance(a, Nothing) and isinstance(b, Nothing))
     if isinstance(a, Integer) and isinstance(b, Integer) and (a.is_bool or b.is_bool):
         return equal(r, a, b) if a.is_bool == b.is_bool else FALSE
-    unsure = r.flag(r.cause("this `is`"))
+    undecided = r.flag(r.cause("this `is`"))
     plain = Integer | Text | Type
-    return all_of(
-        (unsure, equal(r, a, b) if isinstance(a, plain) and isinstance(b, plain) else TRUE)
-    )
+    are_plain = isinstance(a, plain) and isinstance(b, plain)
+    return all_of((undecided, equal(r, a, b))) if are_plain else undecided
 
 
 def next_power_of_2(size: Poly) -> Poly:
-    """As `triton.next_power_of_2` has it, for sizes up to 2**62."""
+    """Follow `triton.next_power_of_2`, for sizes up to 2**62."""
     if not size.terms:
         return constant(1 << (size.constant - 1).bit_length() if size.constant > 0 else 0)
     result = constant(2 ** (_MAX_POWER + 1))

@@ -1,7 +1,5 @@
 """Values that are not followed: floating-point data, and whatever is not modelled at all."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from symshape_solver import ZERO, Poly, constant, substitute, substitute_in
@@ -22,6 +20,7 @@ from .values import (
     Term,
     Unknown,
     Value,
+    divisors,
     hazards_of,
     is_static,
     leaves,
@@ -37,22 +36,21 @@ _KEEP_THEIR_TYPE = ("+", "-", "*", "where", "abs")
 
 
 def lost(r: Reading, cause: str, *operands: Value) -> Unknown:
-    """The result of something that is not modelled, but that touches no memory."""
+    """Return the result of something that is not modelled, but that touches no memory."""
     inner = (leaf.cause for leaf in leaves(*operands) if isinstance(leaf, Unknown))
     cause = next(inner, cause)
-    divisors = tuple(hazard for hazard in hazards_of(*operands) if hazard.kind == "divisor")
-    r.use_as_data(maybe_behind(r, cause, divisors))
+    r.use_as_data(maybe_behind(r, cause, divisors(hazards_of(*operands))))
     r.losses += 1
     return Unknown(cause, is_static(*operands), may_be_address=may_be_address(*operands))
 
 
 def lost_at_run_time(r: Reading, cause: str, *operands: Value) -> Unknown:
-    """As `lost`, where the result may be a tensor even if the operands are constexprs."""
+    """Do as `lost` does, where the result may be a tensor even if the operands are constexprs."""
     return replace(lost(r, cause, *operands), is_static=False)
 
 
 def maybe_behind(r: Reading, cause: str, hazards: Hazards) -> Hazards:
-    """For hazards that may or may not lie behind a value, in any of its lanes."""
+    """Weaken hazards that may or may not lie behind a value, in any of its lanes."""
     if not hazards:
         return ()
     variables, parts = r.variables, [part for h in hazards for part in (h.when, h.value)]
@@ -121,13 +119,12 @@ def common_element(name: str, *operands: Value, is_float: bool = False) -> Float
 
 
 def elementwise(r: Reading, name: str, *operands: Value, is_float: bool = False) -> Data | Unknown:
-    """A function of each lane's operands. Its result `is_float`, or else it has their type."""
+    """Apply a function to each lane's operands. The result `is_float`, or else has their type."""
     numbers = [operand for operand in operands if isinstance(operand, Numeric)]
     constants = [o for o in operands if isinstance(o, Unknown) and o.is_static]
     has_floats = any(isinstance(o, Data) and isinstance(o.element, FloatType) for o in operands)
-    if len(numbers) + len(constants) < len(operands) or (
-        constants and not (is_float or has_floats)
-    ):
+    may_be_integer = constants and not (is_float or has_floats)
+    if may_be_integer or len(numbers) + len(constants) < len(operands):
         return lost_at_run_time(r, r.cause(f"this `{name}`"), *operands)
     terms = (term_of(r, number) for number in numbers)
     term = r.term(name, *terms, *(r.fresh_term() for _ in constants))

@@ -1,15 +1,15 @@
 """The types of elements, and the names by which Triton and PyTorch know them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from symshape_solver import TRUE, Condition
 
+from ...dtypes import DTYPES, Category, integer_range
+
 
 @dataclass(frozen=True)
 class IntType:
-    """An integer type. An int32 is one only where `narrow` holds, and an int64 elsewhere.
+    """An int32 is one only where `narrow` holds, and is an int64 elsewhere.
 
     An argument's width depends on its value, and this spares a case for each width of each one.
     """
@@ -20,8 +20,7 @@ class IntType:
 
     @property
     def span(self) -> tuple[int, int]:
-        low = -(2 ** (self.bits - 1)) if self.signed else 0
-        return low, low + 2**self.bits - 1
+        return integer_range(self.bits, self.signed)
 
     @property
     def name(self) -> str:
@@ -42,7 +41,7 @@ class FloatType:
 
 @dataclass(frozen=True)
 class Unstated:
-    """The type of what is computed from these arguments, whose dtypes the user did not give."""
+    """This is the type of what comes from these arguments, whose dtypes the user did not give."""
 
     pointers: frozenset[str]
 
@@ -54,9 +53,11 @@ INT32, UINT32 = IntType(32), IntType(32, signed=False)
 INT64, UINT64 = IntType(64), IntType(64, signed=False)
 FLOAT32, SOME_FLOAT = FloatType("float32", 32), FloatType()
 
-_INTEGERS = [BOOL, *(IntType(bits, signed) for bits in (8, 16, 32, 64) for signed in (True, False))]
-_FLOAT8 = ("float8e4nv", "float8e4b8", "float8e4b15", "float8e5", "float8e5b16")
-_FLOATS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64} | dict.fromkeys(_FLOAT8, 8)
+_INTEGERS = [
+    BOOL,
+    *(IntType(row.bits, row.signed) for row in DTYPES.values() if row.category is Category.INTEGER),
+]
+_FLOATS = {name: row.bits for name, row in DTYPES.items() if row.category is Category.FLOAT}
 
 # The attributes of `triton.language`.
 IN_TRITON: dict[str, IntType | FloatType] = {
@@ -84,7 +85,7 @@ _IN_SIGNATURES = {
 
 
 def element_named(name: str) -> IntType | FloatType | None:
-    """By any of its names."""
+    """Look a type up by its name in Triton, in a signature or in PyTorch."""
     known = IN_TRITON.get(_IN_PYTORCH.get(name) or _IN_SIGNATURES.get(name, name))
     return FloatType(None, 8) if known is None and name.startswith("float8_") else known
 

@@ -1,7 +1,5 @@
 """Evaluates expressions: by Triton's rules in a jitted function, and by Python's elsewhere."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import types
@@ -10,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from symshape_solver import TRUE, Condition, all_of, any_of
+from symshape_solver import FALSE, TRUE, Condition, all_of, any_of
 
 from ...errors import InvalidError, LimitError, SymshapeError
 from ...ir.source import OPERATORS
@@ -46,7 +44,7 @@ MAX_STEPS = 200_000
 
 @dataclass
 class Frame:
-    """One call. `returns` has each result so far, with the condition under which it is given."""
+    """A frame is one call. `returns` has each result so far, with the condition for it."""
 
     module: Module
     names: dict[str, Value] = field(default_factory=dict)
@@ -61,7 +59,9 @@ class Frame:
         return self.function is not None and self.function.is_jitted
 
 
-class Expressions(ABC):
+class AstEvaluator(ABC):
+    """Evaluates expressions. `Interpreter` adds the statements, and with them the control flow."""
+
     def __init__(self, reading: Reading, module: Module) -> None:
         self.r, self.frame = reading, Frame(module)
         self._steps = 0
@@ -72,6 +72,13 @@ class Expressions(ABC):
 
     @abstractmethod
     def conditional(self, node: ast.IfExp) -> Value: ...
+
+    @abstractmethod
+    def block(self, body: Sequence[ast.stmt]) -> None: ...
+
+    @property
+    def has_returned(self) -> bool:
+        return FALSE in self.r.path[self.frame.entered :]
 
     @contextmanager
     def inside(self, frame: Frame) -> Iterator[None]:
@@ -190,10 +197,8 @@ class Expressions(ABC):
             kept = self.r.path, self.r.compiled
             try:
                 value = self.at_top_level(node, self.frame.module)
-                is_nested = any(map(_is_mutable, _items_of(value)))
-                if not (
-                    _is_mutable(value) and self.frame.module.may_change(name, is_nested=is_nested)
-                ):
+                module, is_nested = self.frame.module, any(map(_is_mutable, _items_of(value)))
+                if not (_is_mutable(value) and module.may_change(name, is_nested=is_nested)):
                     self._globals[node] = value
             except (Unmodelled, InvalidError):
                 self.r.path, self.r.compiled = kept
@@ -327,11 +332,10 @@ class Expressions(ABC):
             if tensors or len(bools) <= len(unsettled):
                 return lost(r, r.cause("this `and` or `or`"), *unsettled, *tensors)
             return Integer(any_of(bools) if op == "|" else all_of(bools))
-        for other in tensors[1:]:
-            tensors[0] = integers.binary(
-                r, op, *(operators.test(r, v) for v in (tensors[0], other))
-            )
-        return tensors[0] if tensors else last
+        result, *others = tensors or [last]
+        for other in others:
+            result = integers.binary(r, op, operators.test(r, result), operators.test(r, other))
+        return result
 
     # Calls
 
@@ -340,10 +344,12 @@ class Expressions(ABC):
         given, named = list(self.items(node.args)), dict[str, Value]()
         for keyword in node.keywords:
             value = self.value(keyword.value)
-            if keyword.arg is None and not isinstance(value, Table):
+            if keyword.arg:
+                named[keyword.arg] = value
+            elif isinstance(value, Table):
+                named |= value.entries
+            else:
                 raise self.unmodelled(keyword.value)
-            named |= value.entries if isinstance(value, Table) and not keyword.arg else {}
-            named |= {keyword.arg: value} if keyword.arg else {}
         self.at(node)
         result = None
         match callee:
@@ -354,29 +360,21 @@ class Expressions(ABC):
             case Method(name, receiver):
                 result = operations.call(r, name, [receiver, *given], named)
             case Unknown() if isinstance(node.func, ast.Attribute) and not callee.is_static:
-                result = self.method_of_unknown(callee, node.func.attr, given, named)
+                # It is taken for a tensor, since making anything else is itself an unknown call.
+                if method := members.method_row(node.func.attr):
+                    result = operations.call(r, method, [callee, *given], named)
         if result is not None:
             return result
         cause = r.cause(f"`{ast.unparse(node.func)[-60:]}`")
+        arguments = (*given, *named.values())
         if self.frame.is_jitted:
             is_users = isinstance(callee, Unknown) and callee.is_static
-            arguments = (*given, *named.values())
             return operations.unknown_call(r, cause, arguments if is_users else None)
         changeable = Items | Table | Config
-        if isinstance(node.func, ast.Attribute) and not isinstance(callee, Named):
-            raise Unmodelled(cause)
-        if any(isinstance(argument, changeable) for argument in (*given, *named.values())):
+        is_method = isinstance(node.func, ast.Attribute) and not isinstance(callee, Named)
+        if is_method or any(isinstance(argument, changeable) for argument in arguments):
             raise Unmodelled(cause)
         return Unknown(cause, is_static=True)
-
-    def method_of_unknown(
-        self, receiver: Unknown, name: str, given: list[Value], named: dict[str, Value]
-    ) -> Value | None:
-        """It is taken for a tensor, since making anything else is itself a call that is unknown."""
-        method = members.method_row(name)
-        return (
-            None if method is None else operations.call(self.r, method, [receiver, *given], named)
-        )
 
     def call_function(
         self, function: Function, given: Sequence[Value], named: Mapping[str, Value]
@@ -404,16 +402,14 @@ class Expressions(ABC):
         arguments = dict(zip(names, given, strict=False))
         wrong = [name for name in named if name in arguments or name not in names]
         arguments |= named
-        for name in function.defaults:
+        for name, default in function.defaults.items():
             if name not in arguments:
-                arguments[name] = self.default(function, name)
+                if isinstance(default, ast.expr):
+                    default = self.at_top_level(default, function.module)
+                arguments[name] = default
         if wrong or len(given) > len(names) or len(arguments) < len(names):
             raise InvalidError(f"`{function.name}` takes ({', '.join(names)})")
         return arguments
-
-    def default(self, function: Function, name: str) -> Value:
-        value = function.defaults[name]
-        return self.at_top_level(value, function.module) if isinstance(value, ast.expr) else value
 
 
 def _items_of(value: Value) -> Iterable[Value]:

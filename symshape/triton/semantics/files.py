@@ -1,20 +1,18 @@
 """The global names of a file that is read and never run."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from ...ir.source import Source
 from .host_uses import HostUses
+from .live import UNDERSTOOD
 from .operations import canonical
 from .values import Function, Named, Unknown, Value, defaults_of
 
 _CUSTOMARY = {"tl": "triton.language", "triton": "triton"}  # a pasted kernel has no imports
-_UNDERSTOOD = ("triton", "math", "builtins")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody")
 _REFLECTION = ("exec", "eval", "globals", "locals", "vars")
 _OF_A_KERNEL = ("configs", "fn", "run", "src", "value", "values")
@@ -30,7 +28,7 @@ class FileModule:
     def __init__(self, source: Source) -> None:
         self.source, self.body = source, source.statements()
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
-        self._values: dict[str, Value | ast.expr | None] = {}
+        self.lookup = cache(self._looked_up)
         self._has_star_import = False
         self._exposed: set[str] = set()  # to a star import, or to `globals()` and its like
         for name, binding in self._scan(self.body):
@@ -70,7 +68,7 @@ class FileModule:
                     yield from ((name, None) for name in _changed_by(node))
 
     def _definitions(self) -> list[str]:
-        """The names so far of constants and of functions, but not those of imports."""
+        """List the names so far of constants and of functions, but not those of imports."""
         bindings = self._bindings.items()
         return [name for name, each in bindings if any(isinstance(b, ast.AST) for b in each)]
 
@@ -103,7 +101,7 @@ class FileModule:
         return sum(not (isinstance(b, ast.Constant) and b.value is None) for b in bindings) == 1
 
     def decorators(self, node: ast.FunctionDef) -> list[str | None]:
-        """The name of each, outermost first, if it is one of Triton's."""
+        """List the name of each decorator that is Triton's, or else None, outermost first."""
         heads = (each.func if isinstance(each, ast.Call) else each for each in node.decorator_list)
         return [path and canonical(path) for path in map(self._path, heads)]
 
@@ -121,11 +119,6 @@ class FileModule:
 
     def function(self, node: ast.FunctionDef, *, is_jitted: bool) -> Function:
         return Function(node, self, is_jitted, defaults_of(node))
-
-    def lookup(self, name: str) -> Value | ast.expr | None:
-        if name not in self._values:
-            self._values[name] = self._looked_up(name)
-        return self._values[name]
 
     def _looked_up(self, name: str) -> Value | ast.expr | None:
         bindings = [None] if name in self._exposed else self._bindings.get(name, [])
@@ -155,9 +148,9 @@ class FileModule:
 
 
 def _import_of(bindings: Iterable[Binding]) -> str | None:
-    """The path of something that we understand, if each of the bindings imports that one thing."""
+    """Return the path of something that we understand, if each binding imports that one thing."""
     paths = [binding if isinstance(binding, str) else "" for binding in bindings]
-    if not paths or any(path.partition(".")[0] not in _UNDERSTOOD for path in paths):
+    if not paths or any(path.partition(".")[0] not in UNDERSTOOD for path in paths):
         return None
     # The others are fallbacks for other versions, where it has another home.
     return paths[0] if len({path.rpartition(".")[2] for path in paths}) == 1 else None

@@ -78,7 +78,7 @@ def _only_opens(node: ast.AST) -> bool:
 
 
 def _calls_a_method(expression: ast.expr) -> bool:
-    """Other than as `module.function(...)`. Such a call may change an item, as `update` does."""
+    """A method may change an item, as `update` does. `module.function(...)` does not count."""
     for node in ast.walk(expression):
         match node:
             case ast.Call(ast.Attribute(owner)) if not isinstance(owner, ast.Name):

@@ -4,8 +4,7 @@ An int32 or int64 is followed as a mathematical integer, with a hazard where it 
 other types are used for their wrapping, so they wrap here too.
 """
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from dataclasses import replace
 
 from symshape_solver import (
@@ -34,7 +33,7 @@ from .constexprs import on_bools
 from .dtypes import BOOL, INT32, INT64, UINT32, UINT64, IntType
 from .reading import Reading
 from .shapes import broadcast
-from .values import Hazard, Hazards, Integer, Ints, Shape, joined, only_where
+from .values import Hazard, Hazards, Integer, Ints, Shape, divisors, joined, only_where
 
 Operand = Ints | Integer
 
@@ -70,7 +69,7 @@ def tensor_of(r: Reading, value: Operand) -> Ints:
 
 
 def settled_type(r: Reading, element: IntType) -> IntType:
-    """An argument's width, with a case for each."""
+    """Split into a case for each width that an argument may have."""
     return element if element.narrow is TRUE else INT32 if r.decide(element.narrow) else INT64
 
 
@@ -84,7 +83,7 @@ def promote(r: Reading, a: IntType, b: IntType) -> IntType:
 
 
 def alike(r: Reading, a: Operand, b: Operand) -> tuple[Ints, Ints]:
-    """Both in their common type. A constexpr takes the tensor's, unless that holds bools."""
+    """Convert both to their common type. A constexpr takes the tensor's, unless that is bool."""
     if isinstance(a, Integer) and isinstance(b, Ints) and (a.is_bool or not b.is_bool):
         return _adopting(r, a, b.element), b
     if isinstance(b, Integer) and isinstance(a, Ints) and (b.is_bool or not a.is_bool):
@@ -115,13 +114,13 @@ def _alike_as_tensors_once(r: Reading, op: str, a: Operand, b: Operand) -> tuple
         keeps_type = op in COMPARISONS or element.bits == 64 or element == UINT32
         if element.is_int32:
             keeps_type = keeps_type or r.decide(fits(number, INT32))
-        if not is_held or not (keeps_type or r.is_at_least((3, 9))):
+        if not is_held or not (keeps_type or r.case.is_at_least((3, 9))):
             a, b = tensor_of(r, a), tensor_of(r, b)
     return alike(r, a, b)
 
 
 def result(r: Reading, value: Poly, element: IntType, shape: Shape, hazards: Hazards) -> Ints:
-    """What an operation in this type gives, if `value` is its mathematical result."""
+    """Return what an operation in this type gives, if `value` is its mathematical result."""
     variables, may_wrap = r.variables, False
     if not variables.evident(inside := fits(value, element)):
         if element.is_int32:
@@ -141,7 +140,7 @@ def _wrapped(value: Poly, element: IntType) -> Poly:
 
 
 def exact(r: Reading, value: Ints) -> Ints:
-    """For an operation that, unlike `+` and `*`, needs more than the value modulo 2**64."""
+    """Add the hazard for an operation that, unlike `+` and `*`, needs more than the low 64 bits."""
     if not value.may_wrap:
         return value
     wide = ~value.element.narrow if value.element.is_int32 else TRUE
@@ -164,7 +163,7 @@ def cast(r: Reading, value: Ints, element: IntType) -> Ints:
 
 
 def reinterpreted(r: Reading, value: Ints, element: IntType) -> Ints:
-    """Its low bits, read in another type. That is meant to wrap."""
+    """Read its low bits in another type. That is meant to wrap."""
     number = value.number
     if r.variables.settled(fits(number, element)) is not TRUE:
         number = _wrapped(number, element)
@@ -172,7 +171,7 @@ def reinterpreted(r: Reading, value: Ints, element: IntType) -> Ints:
 
 
 def _narrows_less(source: IntType, target: IntType) -> bool:
-    """Whether the target is evidently an int32 only where the source is one."""
+    """Return whether the target is evidently an int32 only where the source is one."""
     return set(conjuncts(source.narrow)) <= set(conjuncts(target.narrow))
 
 
@@ -213,18 +212,16 @@ def _divided(r: Reading, op: str, dividend: Ints, divisor: Ints) -> Ints:
     element, shape, hazards = dividend.element, dividend.shape, dividend.hazards
     x, y = dividend.number, divisor.number
     # A divisor that has wrapped may be zero, whatever it comes to in mathematics.
-    for kind, when, step, _ in divisor.hazards:
-        if kind != "divisor":
-            wraps = all_of((when, ~fits(step, INT32 if kind == "int32" else INT64)))
-            held = r.opaque(r.cause("a divisor that has wrapped"), shape)
-            hazards = (*hazards, Hazard("divisor", wraps, held, r.position))
+    for wraps in _wrappings(divisor.hazards):
+        held = r.opaque(r.cause("a divisor that has wrapped"), shape)
+        hazards = (*hazards, Hazard("divisor", wraps, held, r.position))
     if digits := r.variables.digits(x, y):
         return Ints(digits[op == "%"], element, shape, hazards)
     quotient = _quotient(r, x, y)
     value = quotient if op == "//" else x - y * quotient
     harmless = compare(y, ">=", 0), compare(y, "<", -1), compare(x, ">", element.span[0])
     if element.signed and not any(map(r.variables.evident, harmless)):
-        checked = exact(r, result(r, quotient, element, shape, hazards))  # the least, over -1
+        checked = exact(r, result(r, quotient, element, shape, hazards))  # INT_MIN // -1 wraps.
         value, hazards = checked.number if op == "//" else value, checked.hazards
     if (defined := r.settled(compare(y, "!=", 0))) is not TRUE:
         garbage = r.opaque(r.cause("a division by zero"), shape, span_of(element))
@@ -234,7 +231,7 @@ def _divided(r: Reading, op: str, dividend: Ints, divisor: Ints) -> Ints:
 
 
 def _quotient(r: Reading, x: Poly, y: Poly) -> Poly:
-    """Toward zero. It is of no use where y is 0."""
+    """Divide toward zero. The result means nothing where y is 0."""
     if y == ZERO:
         return ZERO
     down = floor_divide(x, y)
@@ -270,7 +267,7 @@ def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> 
 
 
 def _bitwise(r: Reading, op: str, a: Ints, b: Ints, shape: Shape) -> Poly:
-    """Of two variables. It is exact if one has few values, and otherwise just a range."""
+    """Combine two variables: exactly if one has few values, and otherwise just by a range."""
     spans = [r.variables.interval(operand.number) for operand in (a, b)]
     for (low, high), few, other in zip(spans, (a, b), (b, a), strict=True):
         if high - low <= _MAX_BITWISE_CASES:
@@ -312,15 +309,16 @@ def hazards_of_choice(r: Reading, test: Ints, a: Hazards, b: Hazards) -> Hazards
     then, otherwise = ([h for h in side if h not in both] for side in (a, b))
     holds = test.truth
     chosen = joined(test.hazards, both, only_where(holds, then), only_where(~holds, otherwise))
-    divisors = [hazard for hazard in (*then, *otherwise) if hazard.kind == "divisor"]
-    if divisors and (wraps := _wraps(test.hazards)) is not FALSE:  # then either side may be taken
+    divisions = divisors((*then, *otherwise))
+    # Where the test has wrapped, either side may be taken.
+    if divisions and (wraps := any_of(_wrappings(test.hazards))) is not FALSE:
         is_taken = all_of((wraps, r.flag(r.cause("a test that has wrapped"), test.shape)))
-        return joined(chosen, only_where(is_taken, divisors))
+        return joined(chosen, only_where(is_taken, divisions))
     return chosen
 
 
-def _wraps(hazards: Hazards) -> Condition:
-    return any_of(
+def _wrappings(hazards: Hazards) -> Iterator[Condition]:
+    return (
         all_of((when, ~fits(value, INT32 if kind == "int32" else INT64)))
         for kind, when, value, _ in hazards
         if kind != "divisor"
@@ -341,7 +339,7 @@ def where(r: Reading, test: Ints, left: Operand, right: Operand) -> Ints:
 
 
 def of_argument(r: Reading, number: Poly) -> Ints:
-    """An int32 if it fits, and else an int64."""
+    """An integer argument is an int32 if it fits, and else an int64."""
     if not r.variables.evident(fits(number, INT64)):
         if not number.terms:
             return tensor_of(r, Integer(number))

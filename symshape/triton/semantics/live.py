@@ -1,7 +1,5 @@
 """The user's live Python objects, as a kernel sees them. Nothing in them is called."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from contextlib import suppress
@@ -25,19 +23,16 @@ from .values import (
     Value,
 )
 
-_UNDERSTOOD = ("triton", "math", "builtins")
+UNDERSTOOD = ("triton", "math", "builtins")
 JITTED = ("JITFunction", "InterpretedFunction")
 
 
 class LiveModule:
-    """The globals and the closure of a Python function."""
-
     def __init__(self, function: FunctionType) -> None:
         self.source, self._names = source_of(function), dict(function.__globals__)
         self._values: dict[str, Value] = {}
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
             with suppress(ValueError):  # it is not assigned yet
                 self._names[name] = cell.cell_contents
 
@@ -51,13 +46,13 @@ class LiveModule:
 
 
 def class_in_triton(value: object) -> str | None:
-    """The name of its class, if that is Triton's own. A subclass may do anything."""
+    """Return the name of its class, if that is Triton's own. A subclass may do anything."""
     kind = type(value)
     return kind.__name__ if kind.__module__.partition(".")[0] == "triton" else None
 
 
 def live_function(wrapper: Any, *, is_jitted: bool) -> Function:
-    """Of a Python function, or of Triton's wrapper around one."""
+    """Read a Python function, or the one inside Triton's wrapper."""
     function = inspect.unwrap(getattr(wrapper, "fn", wrapper))
     if not isinstance(function, FunctionType):
         raise InvalidError(f"expected a `@triton.jit` function, not {type(wrapper).__name__}")
@@ -89,9 +84,8 @@ def _differ(a: ast.FunctionDef, b: ast.FunctionDef) -> bool:
 
 
 def _is_plain(node: ast.AST, field: object) -> bool:
-    return isinstance(field, int | float) or (
-        isinstance(field, str) and not isinstance(node, ast.Constant)
-    )
+    is_identifier = isinstance(field, str) and not isinstance(node, ast.Constant)
+    return is_identifier or isinstance(field, int | float)
 
 
 def from_python(value: Any, name: str) -> Value:
@@ -109,7 +103,7 @@ def from_python(value: Any, name: str) -> Value:
             items = tuple(from_python(item, name) for item in value)
             return Items(items, tuple(getattr(value, "_fields", ())))
         case ModuleType():
-            is_understood = value.__name__.partition(".")[0] in _UNDERSTOOD
+            is_understood = value.__name__.partition(".")[0] in UNDERSTOOD
             return Named(value.__name__) if is_understood else Namespace(value)
         case _ if kind == "constexpr":
             return from_python(value.value, name)
@@ -122,7 +116,7 @@ def from_python(value: Any, name: str) -> Value:
     inner = value.fn if is_wrapped else value
     origin = getattr(inner, "__module__", None)
     if inspect.isroutine(inner) or inspect.isclass(inner):
-        if isinstance(origin, str) and origin.partition(".")[0] in _UNDERSTOOD:
+        if isinstance(origin, str) and origin.partition(".")[0] in UNDERSTOOD:
             if inner.__name__ == inner.__qualname__:
                 return Named(f"{origin}.{inner.__name__}")
         elif is_wrapped:

@@ -1,10 +1,8 @@
 """`for` and `while`. The body is read once, for any iteration, unless that would lose something."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
 
 from symshape_solver import ONE, TRUE, ZERO, Condition, Poly, all_of, compare, constant, maximum
 
@@ -13,6 +11,7 @@ from . import integers
 from .branches import run_time_truth
 from .carried import Carried, assigned_in
 from .dtypes import IntType
+from .expressions import AstEvaluator
 from .operators import expect_integers, held, resolved
 from .reading import Reading, Unmodelled
 from .values import (
@@ -28,14 +27,11 @@ from .values import (
 )
 from .variables import Range
 
-if TYPE_CHECKING:
-    from .statements import Interpreter
-
 _ALWAYS_UNROLLED = 4  # iterations of a static loop
 _MAX_UNROLLED = 64  # of any other
 
 
-def run_for(machine: Interpreter, node: ast.For) -> None:
+def run_for(machine: AstEvaluator, node: ast.For) -> None:
     if not machine.frame.is_jitted:
         return _in_python(machine, node)
     loop = machine.value(node.iter)
@@ -46,14 +42,14 @@ def run_for(machine: Interpreter, node: ast.For) -> None:
     return run(machine, node, node.target.id, loop)
 
 
-def _in_python(machine: Interpreter, node: ast.For) -> None:
+def _in_python(machine: AstEvaluator, node: ast.For) -> None:
     for item in machine.iterated(node.iter):
         if not machine.has_returned:
             machine.bind(node.target, item)
             _body(machine, node)
 
 
-def _body(machine: Interpreter, node: ast.For | ast.While) -> None:
+def _body(machine: AstEvaluator, node: ast.For | ast.While) -> None:
     machine.frame.loops += 1
     try:
         machine.block(node.body)
@@ -61,14 +57,11 @@ def _body(machine: Interpreter, node: ast.For | ast.While) -> None:
         machine.frame.loops -= 1
 
 
-def _iterating(
-    machine: Interpreter, node: ast.For, name: str, value: Callable[[Poly], Value]
-) -> Callable[[Poly], None]:
-    def iterate(variable: Poly) -> None:
-        machine.frame.names[name] = value(variable)
-        _body(machine, node)
-
-    return iterate
+def _iterate(
+    machine: AstEvaluator, node: ast.For, name: str, value: Callable[[Poly], Value], variable: Poly
+) -> None:
+    machine.frame.names[name] = value(variable)
+    _body(machine, node)
 
 
 def _constant_range(span: Range) -> range | None:
@@ -76,7 +69,7 @@ def _constant_range(span: Range) -> range | None:
     return None if any(limit.terms for limit in limits) else range(*(n.constant for n in limits))
 
 
-def _static(machine: Interpreter, node: ast.For, name: str, loop: Iterations) -> None:
+def _static(machine: AstEvaluator, node: ast.For, name: str, loop: Iterations) -> None:
     """Triton unrolls it, so its variable is a constexpr and the types of others may change."""
     r = machine.r
     limits = [resolved(r, limit) for limit in (loop.start, loop.stop, loop.step)]
@@ -92,7 +85,7 @@ def _static(machine: Interpreter, node: ast.For, name: str, loop: Iterations) ->
     if values is None or values[_ALWAYS_UNROLLED:]:
         names, kept, losses = machine.frame.names, (r.loops, r.loop_entered, r.compiled), r.losses
         try:
-            iterate = _iterating(machine, node, name, Integer)
+            iterate = partial(_iterate, machine, node, name, Integer)
             carried = Carried(machine, node, span, iterate, is_static=True)
         except Unmodelled:
             machine.frame.names, (r.loops, r.loop_entered, r.compiled) = names, kept
@@ -112,13 +105,13 @@ def _static(machine: Interpreter, node: ast.For, name: str, loop: Iterations) ->
         raise machine.unmodelled(node)
 
 
-def _at_run_time(machine: Interpreter, node: ast.For, name: str, loop: Iterations) -> None:
+def _at_run_time(machine: AstEvaluator, node: ast.For, name: str, loop: Iterations) -> None:
     r = machine.r
     unknown = next((leaf for leaf in leaves(loop) if isinstance(leaf, Unknown)), None)
     if unknown is not None:
         r.omit(unknown.cause, "no_overflow", "well_formed")
         span = Range(name, ZERO, r.opaque(unknown.cause))
-        iterate = _iterating(machine, node, name, lambda _: Unknown(unknown.cause))
+        iterate = partial(_iterate, machine, node, name, lambda _: Unknown(unknown.cause))
         Carried(machine, node, span, iterate).run()
         return
     span, element = _span(r, name, loop)
@@ -128,13 +121,12 @@ def _at_run_time(machine: Interpreter, node: ast.For, name: str, loop: Iteration
     def variable(number: Poly) -> Value:
         machine.at(node)
         # Triton counts a loop that goes down from its stop upwards.
-        last = (
-            span.start + span.stop - number - span.step if span.is_downward else number + span.step
-        )
+        mirrored = span.start + span.stop - number
+        last = mirrored - span.step if span.is_downward else number + span.step
         r.use(integers.exact(r, integers.result(r, last, element, (), ())).hazards)
         return Ints(number, element)
 
-    iterate, values = _iterating(machine, node, name, variable), _constant_range(span)
+    iterate, values = partial(_iterate, machine, node, name, variable), _constant_range(span)
     carried = Carried(machine, node, span, iterate)
     is_short = values is not None and not values[_MAX_UNROLLED:]
     wants_unrolling = carried.loses_something or _has_powers(node, name)
@@ -153,10 +145,7 @@ def _has_constexpr_step(loop: ast.expr) -> bool:
     """An item or an attribute may be a bare int, with which Triton does not count down."""
     if not isinstance(loop, ast.Call) or any(isinstance(each, ast.Starred) for each in loop.args):
         return False
-    steps = (
-        *loop.args[2:3],
-        *(keyword.value for keyword in loop.keywords if keyword.arg == "step"),
-    )
+    steps = loop.args[2:3] + [keyword.value for keyword in loop.keywords if keyword.arg == "step"]
     nodes = (node for step in steps for node in ast.walk(step))
     return not any(isinstance(node, ast.Attribute | ast.Subscript | ast.Call) for node in nodes)
 
@@ -201,7 +190,7 @@ def _limit(r: Reading, value: Value) -> Ints:
     return integers.exact(r, limit)
 
 
-def run_while(machine: Interpreter, node: ast.While) -> None:
+def run_while(machine: AstEvaluator, node: ast.While) -> None:
     """Its test holds in each iteration. Unless that counts down, their number is unknown."""
     r = machine.r
     if not machine.frame.is_jitted:
@@ -226,25 +215,20 @@ def run_while(machine: Interpreter, node: ast.While) -> None:
     holds()  # the last time, when it fails
 
 
-def _needs_unrolling(machine: Interpreter, loop: ast.For, variable: str) -> bool:
+def _needs_unrolling(machine: AstEvaluator, loop: ast.For, variable: str) -> bool:
     """A static loop leaves its names behind, and we follow those only by unrolling it."""
     assert machine.frame.function is not None
     own = {variable, *assigned_in(loop)} - machine.frame.names.keys()
-    later = (n for n in ast.walk(machine.frame.function.node) if isinstance(n, ast.Name))
-    uses = sorted(
-        (n for n in later if n.id in own and n.lineno > (loop.end_lineno or 0)), key=_place
-    )
+    names = (n for n in ast.walk(machine.frame.function.node) if isinstance(n, ast.Name))
+    uses = [n for n in names if n.id in own and n.lineno > (loop.end_lineno or 0)]
+    uses.sort(key=lambda use: (use.lineno, isinstance(use.ctx, ast.Store)))
     first_uses = {use.id: use for use in reversed(uses)}
     is_read = any(isinstance(use.ctx, ast.Load) for use in first_uses.values())
     return is_read or _has_powers(loop, variable)
 
 
-def _place(node: ast.Name) -> tuple[int, bool]:
-    return node.lineno, isinstance(node.ctx, ast.Store)
-
-
 def _has_powers(loop: ast.For, variable: str) -> bool:
-    """Such as `1 << k`, which is followed best where `k` is a number."""
+    """Find the likes of `1 << k`, which is followed best where `k` is a number."""
     return any(
         isinstance(node, ast.BinOp)
         and isinstance(node.op, ast.LShift | ast.RShift | ast.Pow)

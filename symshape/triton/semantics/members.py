@@ -1,6 +1,6 @@
 """Attributes and items of values. One that is not listed here is unknown."""
 
-from __future__ import annotations
+import math
 
 from symshape_solver import TRUE
 
@@ -22,7 +22,7 @@ from .values import (
     Named,
     Namespace,
     Nothing,
-    Pointer,
+    Pointers,
     Real,
     Slice,
     Specialisable,
@@ -37,16 +37,13 @@ from .values import (
 
 
 def imported(path: str) -> Value:
-    """Something of Triton's, or of Python's. A call looks it up in the table."""
+    """Resolve a name of Triton's or of Python's. A call looks it up in the table."""
     name = canonical(path)
     if name.startswith("tl.") and name[3:] in IN_TRITON:
         return Type(IN_TRITON[name[3:]])
-    constants = {
-        "math.inf": float("inf"),
-        "math.pi": 3.141592653589793,
-        "math.e": 2.718281828459045,
-    }
-    return Real(constants[name]) if name in constants else Named(path)
+    if name in ("math.inf", "math.pi", "math.e"):
+        return Real(getattr(math, name.removeprefix("math.")))
+    return Named(path)
 
 
 def attribute(r: Reading, owner: Value, name: str) -> Value:
@@ -83,9 +80,9 @@ def attribute(r: Reading, owner: Value, name: str) -> Value:
 
 def _of_tensor(r: Reading, tensor: Tensor, name: str) -> Value | None:
     if name in ("dtype", "type"):
-        element = pointee(r, tensor) if isinstance(tensor, Pointer) else tensor.element
+        element = pointee(r, tensor) if isinstance(tensor, Pointers) else tensor.element
         shape = tensor.shape if name == "type" else ()
-        return None if element is None else Type(element, isinstance(tensor, Pointer), shape)
+        return None if element is None else Type(element, isinstance(tensor, Pointers), shape)
     if name == "T":
         return blocks.permuted(r, tensor, (1, 0))
     if name == "shape":
@@ -124,7 +121,7 @@ def item(r: Reading, owner: Value, index: Value) -> Value:
             if not -len(items) <= at < len(items):
                 raise InvalidError(f"there is no item {at}")
             return items[at]
-        case Items(), Integer() if r.variables.behind((index.value,)):
+        case Items(), Integer() if not r.can_decide(index.value):
             raise r.unmodelled("an index that varies")
         case Table(entries), Text(key):
             if key not in entries:

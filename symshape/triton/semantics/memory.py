@@ -4,8 +4,6 @@ A reading takes an argument that is not written to be constant. If it finds a wr
 has so taken, it is thrown away. So the reading that counts knew of every write from its start.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from .views import TensorView
@@ -15,7 +13,7 @@ class ReadAgain(Exception):
     """The reading has learned something that it should have known from the start."""
 
 
-class Memory:
+class ArgumentMemory:
     def __init__(self, views: Mapping[str, TensorView]) -> None:
         self.views, self.pointers = views, list(views)
         self.has_barriers = False

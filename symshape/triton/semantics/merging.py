@@ -4,8 +4,6 @@ Only values of one kind and type merge. Triton refuses any others after a branch
 run time, and after one that it takes while compiling, the difference lives on.
 """
 
-from __future__ import annotations
-
 from symshape_solver import FALSE, TRUE, all_of, any_of
 
 from . import integers
@@ -22,7 +20,7 @@ from .values import (
     Items,
     Named,
     Nothing,
-    Pointer,
+    Pointers,
     Real,
     Specialisable,
     Tensor,
@@ -33,7 +31,7 @@ from .values import (
 
 
 def is_same_constexpr(a: Value, b: Value) -> bool:
-    """True is certain."""
+    """True is certain, and False is not."""
     match a, b:
         case Integer(), Integer():
             return a.is_bool == b.is_bool and a.value == b.value
@@ -49,7 +47,7 @@ def is_same_constexpr(a: Value, b: Value) -> bool:
 
 
 def alike(r: Reading, a: Value, b: Value, *, at_run_time: bool) -> bool:
-    """Whether two tensors have one type. At run time they must, so it is enough that they can."""
+    """Return whether two tensors have one type. At run time they must, so it suffices they can."""
     if not (isinstance(a, Tensor) and isinstance(b, Tensor)) or a.shape != b.shape:
         return False
     match a, b:
@@ -58,7 +56,7 @@ def alike(r: Reading, a: Value, b: Value, *, at_run_time: bool) -> bool:
             if at_run_time and r.can_decide(same):
                 r.forbid(~same, "a variable has two integer types, which Triton cannot merge")
             return same is TRUE or (at_run_time and same is not FALSE)
-        case (Data(), Data()) | (Pointer(), Pointer()):
+        case (Data(), Data()) | (Pointers(), Pointers()):
             return True
         case (Data(Unstated()), Ints()) | (Ints(), Data(Unstated())):
             return at_run_time
@@ -66,7 +64,7 @@ def alike(r: Reading, a: Value, b: Value, *, at_run_time: bool) -> bool:
 
 
 def merged(r: Reading, test: Ints, a: Value, b: Value, *, at_run_time: bool) -> Value | None:
-    """`a` where the test holds, and `b` elsewhere. None if they are not alike."""
+    """Take `a` where the test holds, and `b` elsewhere. Return None if they are not alike."""
     if a is b or is_same_constexpr(a, b):
         return a
     if at_run_time:

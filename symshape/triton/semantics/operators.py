@@ -1,7 +1,5 @@
 """Operators and conversions on any values. Each pair of kinds has its rule, or is unknown."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from symshape_solver import TRUE, all_of, choose, compare
@@ -28,7 +26,7 @@ from .values import (
     Integer,
     Ints,
     Items,
-    Pointer,
+    Pointers,
     Real,
     Specialisable,
     Tensor,
@@ -46,14 +44,14 @@ _FLOAT32_RANGE = 2.0**-126, 3.4e38
 
 
 def resolved(r: Reading, value: Value) -> Value:
-    """With a case for where an argument is 1, and one for where it is not."""
+    """Split into a case where an argument is 1, and one where it is not."""
     if isinstance(value, Specialisable):
         return value.constexpr if r.decide(value.when) else value.tensor
     return value
 
 
 def held(r: Reading, value: Value) -> Value:
-    """As a variable holds it: Triton makes a tensor of a number that is assigned."""
+    """Return it as a variable holds it: Triton makes a tensor of a number that is assigned."""
     match value:
         case Integer():
             return tensor_of(r, value)
@@ -81,7 +79,7 @@ def binary(r: Reading, op: str, a: Value, b: Value) -> Value:
             return integers.binary(r, op, a, b)
         case (Specialisable(), _) | (_, Specialisable()):
             return _with_specialisable(r, op, a, b)
-        case (Pointer(), _) | (_, Pointer()):
+        case (Pointers(), _) | (_, Pointers()):
             return _with_pointer(r, op, a, b)
         case (Ints() | Data() | Unknown(), _) | (_, Ints() | Data() | Unknown()):
             return _on_data(r, op, a, b)
@@ -92,7 +90,7 @@ def _with_specialisable(r: Reading, op: str, a: Value, b: Value) -> Value:
     """Where the constexpr and the tensor give the same, one reading serves both."""
     x, y = (side.tensor if isinstance(side, Specialisable) else side for side in (a, b))
     other = b if isinstance(a, Specialisable) else a
-    if isinstance(other, Data | Pointer | Real | Unknown) or op == "/":
+    if isinstance(other, Data | Pointers | Real | Unknown) or op == "/":
         result = binary(r, op, x, y)
         if isinstance(result, Data) and not isinstance(other, Data | Ints):
             return replace(result, element=SOME_FLOAT)  # it may be Python's, which has no type yet
@@ -111,7 +109,7 @@ def _with_specialisable(r: Reading, op: str, a: Value, b: Value) -> Value:
 
 
 def _agree(r: Reading, op: str, a: Integer, b: Integer) -> bool:
-    """Whether Python and int32 tensors evidently agree on the operation, if its result fits."""
+    """Return whether Python and int32 tensors evidently agree on a result that fits."""
     if a.is_bool or b.is_bool:
         return a.is_bool and b.is_bool and op in ("&", "|", "^")
     needs = [fits(a.number, INT32), fits(b.number, INT32)]
@@ -122,23 +120,23 @@ def _agree(r: Reading, op: str, a: Integer, b: Integer) -> bool:
 
 def _with_pointer(r: Reading, op: str, a: Value, b: Value) -> Value:
     """Each addition to a pointer is a step of its own, in 64 bits."""
-    if op == "+" and isinstance(b, Pointer):
+    if op == "+" and isinstance(b, Pointers):
         a, b = b, a
-    if op in ("+", "-") and isinstance(a, Pointer):
+    if op in ("+", "-") and isinstance(a, Pointers):
         expect_integers(r, b)
         if isinstance(b, Integer | Ints):
             step = tensor_of(r, b)
             step = integers.unary(r, "-", step) if op == "-" else step
             offset = a.offset + integers.cast(r, step, INT64).number
             hazards = joined(a.hazards, step.hazards)
-            return Pointer(a.targets, a.which, offset, shape_of(r, a, step), hazards)
+            return Pointers(a.targets, a.which, offset, shape_of(r, a, step), hazards)
         if isinstance(b, Data | Real):
             raise InvalidError(f"what is added to a pointer must be an integer, not {described(b)}")
     return lost(r, r.cause(f"this `{op}` of a pointer"), a, b)
 
 
 def expect_integers(r: Reading, *values: Value) -> None:
-    """For a place where Triton takes nothing else. This may start the reading again."""
+    """Note that Triton takes only integers here. This may start the reading again."""
     for value in values:
         if isinstance(value, Data) and isinstance(value.element, Unstated):
             r.memory.use_as_integers(value.element.pointers)
@@ -186,13 +184,13 @@ def unary(r: Reading, op: str, value: Value) -> Value:
             return integers.unary(r, "not", test(r, value))
         case Data():
             return elementwise(r, op, value)
-        case Pointer() | Unknown():
+        case Pointers() | Unknown():
             return lost(r, r.cause(f"this `{op}`"), value)
     return constexprs.unary(r, op, value)
 
 
 def test(r: Reading, value: Value) -> Ints:
-    """Its truth, lane by lane. That of an `Unknown` is for a scalar."""
+    """Return its truth, lane by lane. An `Unknown` is taken for a scalar."""
     match value:
         case Ints():
             return integers.cast(r, value, BOOL)
@@ -200,7 +198,7 @@ def test(r: Reading, value: Value) -> Ints:
             return test(r, value.tensor)
         case Data(_, shape, hazards, _, cause):
             return Ints(r.flag(cause, shape, is_data=True), BOOL, shape, hazards)
-        case Pointer(_, _, _, shape, hazards):
+        case Pointers(_, _, _, shape, hazards):
             return Ints(r.flag(r.cause("a test of a pointer"), shape), BOOL, shape, hazards)
         case Unknown(cause, is_static=False):
             r.omit(cause, "no_overflow")
@@ -208,23 +206,21 @@ def test(r: Reading, value: Value) -> Ints:
 
 
 def select(r: Reading, holds: Ints, a: Value, b: Value) -> Value:
-    """`tl.where`: `a` in the lanes where the test holds, and `b` in the others."""
+    """Follow `tl.where`: take `a` in the lanes where the test holds, and `b` in the others."""
     if isinstance(a, Specialisable) or isinstance(b, Specialisable):
         typed = (side.element for side in (a, b) if isinstance(side, Ints))
-        if all(element.signed and element.bits >= 32 for element in typed) and all(
-            r.variables.evident(fits(side.number, INT32))
-            for side in (a, b)
-            if isinstance(side, Integer)
-        ):
+        fitting = (fits(side.number, INT32) for side in (a, b) if isinstance(side, Integer))
+        are_wide = all(element.signed and element.bits >= 32 for element in typed)
+        if are_wide and all(map(r.variables.evident, fitting)):
             a, b = (side.tensor if isinstance(side, Specialisable) else side for side in (a, b))
         a, b = resolved(r, a), resolved(r, b)
     if isinstance(a, Integer | Ints) and isinstance(b, Integer | Ints):
         return integers.where(r, holds, a, b)
     hazards = integers.hazards_of_choice(r, holds, hazards_of(a), hazards_of(b))
-    if isinstance(a, Pointer) and isinstance(b, Pointer):
+    if isinstance(a, Pointers) and isinstance(b, Pointers):
         which = choose(holds.truth, a.which, b.which)
         offset = integers.chosen(holds.truth, a.offset, b.offset)
-        return Pointer(a.targets | b.targets, which, offset, shape_of(r, holds, a, b), hazards)
+        return Pointers(a.targets | b.targets, which, offset, shape_of(r, holds, a, b), hazards)
     if isinstance(a, Numeric) and isinstance(b, Numeric):
         both = elementwise(r, "where", a, b)
         assert isinstance(both, Data)
@@ -235,7 +231,6 @@ def select(r: Reading, holds: Ints, a: Value, b: Value) -> Value:
 
 
 def element_of(r: Reading, pointer: str) -> Element:
-    """The type of what an argument points to."""
     if (dtype := r.memory.views[pointer].dtype) is not None:
         return dtype
     if not r.memory.holds_integers(pointer):
@@ -245,8 +240,8 @@ def element_of(r: Reading, pointer: str) -> Element:
     return IntType(32, narrow=is_int32)
 
 
-def pointee(r: Reading, pointer: Pointer) -> Element | None:
-    """None if it may point into arguments that differ in that."""
+def pointee(r: Reading, pointer: Pointers) -> Element | None:
+    """Return its element type, or None if it may point into arguments that differ in that."""
     elements = {element_of(r, r.memory.pointers[target]) for target in pointer.targets}
     if all(isinstance(element, Unstated) for element in elements):
         return Unstated(frozenset(r.memory.pointers[target] for target in pointer.targets))
@@ -254,13 +249,9 @@ def pointee(r: Reading, pointer: Pointer) -> Element | None:
 
 
 def convert(r: Reading, value: Value, to: Type) -> Value:
-    """`value.to(to)`."""
     element, source = to.element, held(r, value)
-    if (
-        isinstance(source, Pointer)
-        and to.is_pointer
-        and pointee(r, source) == element != SOME_FLOAT
-    ):
+    old = pointee(r, source) if isinstance(source, Pointers) and to.is_pointer else None
+    if old == element != SOME_FLOAT:
         return source
     if to.is_pointer or not isinstance(source, Ints | Data):
         return lost_at_run_time(r, r.cause("this cast"), source)

@@ -1,7 +1,5 @@
 """The state of one pass over a kernel, in one case. Every operation takes it first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -19,17 +17,17 @@ from symshape_solver import (
 
 from ...errors import InvalidError
 from ...ir.expr import Position
-from .cases import Case, Version
-from .memory import Memory
+from .cases import Case
+from .memory import ArgumentMemory
 from .records import PROPERTIES, Access, Effect, Omission, Property, Record, Use, Violation
-from .values import Function, Hazard, Shape, Term, Value, leaves
+from .values import Function, Hazard, Shape, Term, Value, divisors, leaves
 from .variables import Variables
 
 _MAX_ENUMERATED = 128
 
 
 class Unmodelled(Exception):
-    """Something that leaves none of the kernel certain. Its text names the thing and its line."""
+    """A construct leaves none of the kernel certain. The text names it and its line."""
 
 
 class Refused(Exception):
@@ -41,7 +39,9 @@ class Reading:
 
     run: Callable[[Function, Sequence[Value]], Value]  # for operations that take a function
 
-    def __init__(self, case: Case, variables: Variables, memory: Memory, start: Position) -> None:
+    def __init__(
+        self, case: Case, variables: Variables, memory: ArgumentMemory, start: Position
+    ) -> None:
         self.case, self.variables, self.memory, self.position = case, variables, memory, start
         self.record = Record()
         self.path: tuple[Condition, ...] = ()
@@ -51,7 +51,7 @@ class Reading:
         self.loop_entered = 0  # the length of the path at the head of the innermost loop
         self.static_loops = 0  # those that are read for any iteration, and not unrolled
         self.losses = 0  # how often a value has become unknown
-        self._births: dict[int, tuple[Value, tuple[Condition, ...], tuple[Poly, ...]]] = {}
+        self._definitions: dict[int, tuple[Value, tuple[Condition, ...], tuple[Poly, ...]]] = {}
         self._used: set[object] = set()
         self._functions: dict[Hashable, int] = {}
 
@@ -63,11 +63,12 @@ class Reading:
 
     # What the compiler knows
 
-    def can_decide(self, condition: Condition) -> bool:
-        return not self.variables.behind((condition,))
+    def can_decide(self, value: Poly | Condition) -> bool:
+        """Return whether it depends on the sizes alone."""
+        return not self.variables.behind((value,))
 
     def decide(self, condition: Condition) -> bool:
-        """The truth of something that Triton knows while it compiles. This may split the case."""
+        """Return the truth of what Triton knows while compiling. This may split the case."""
         if self.variables.evident(condition):
             return True
         if self.can_decide(condition):
@@ -78,20 +79,16 @@ class Reading:
         return settled is TRUE
 
     def concrete(self, number: Poly) -> int | None:
-        """The value of a constexpr, with a case for each, or None if it has too many."""
+        """Return a constexpr's value, with a case for each, or None if it has too many."""
         if not number.terms:
             return number.constant
         low, high = self.variables.interval(number)
-        if high - low < _MAX_ENUMERATED and not self.variables.behind((number,)):
+        if high - low < _MAX_ENUMERATED and self.can_decide(number):
             for value in range(int(low), int(high)):
                 if self.decide(compare(number, "==", value)):
                     return value
             return int(high)
         return None
-
-    def is_at_least(self, version: Version) -> bool:
-        """Ask only where the versions differ, since this may split the case."""
-        return self.case.is_at_least(version)
 
     def forbid(self, fault: Condition, complaint: str, *shown: Poly) -> None:
         """Triton does not compile the kernel where the fault holds."""
@@ -101,7 +98,7 @@ class Reading:
             self.record.violations.append(violation)
 
     def require(self, holds: Condition, complaint: str, *shown: Poly) -> None:
-        """As `forbid` of the contrary, where what follows has no meaning unless it holds."""
+        """`forbid` the contrary, and assume that it holds, since what follows needs that."""
         if holds is FALSE and self.compiled is TRUE and not any(value.terms for value in shown):
             raise InvalidError(complaint.format(*(value.constant for value in shown)))
         if not self.variables.evident(holds):
@@ -124,16 +121,16 @@ class Reading:
         yield
         self.path = path
 
-    def note_births(self, values: Iterable[Value]) -> None:
+    def note_definitions(self, values: Iterable[Value]) -> None:
         """Call it before a branch or a loop, with the values that were made outside that."""
         for value in leaves(*values):
-            self._births.setdefault(id(value), (value, self.path, self.loops))
+            self._definitions.setdefault(id(value), (value, self.path, self.loops))
 
     @contextmanager
-    def where_made(self, value: Value) -> Iterator[None]:
+    def at_definition(self, value: Value) -> Iterator[None]:
         """Go back to the path and the loops that a value was computed in."""
         here = self.path, self.loops
-        _, self.path, self.loops = self._births.get(id(value), (value, *here))
+        _, self.path, self.loops = self._definitions.get(id(value), (value, *here))
         yield
         self.path, self.loops = here
 
@@ -156,7 +153,7 @@ class Reading:
     def opaque(
         self, cause: str, shape: Shape = (), span: Interval = EVERYTHING, *, is_data: bool = False
     ) -> Poly:
-        """An integer that may differ in each program, iteration and lane."""
+        """Make an integer that may differ in each program, iteration and lane."""
         variables = self.variables
         indices = (*variables.programs, *self.loops, *variables.lanes(shape))
         return variables.opaque(cause, indices, span, is_data=is_data)
@@ -165,7 +162,7 @@ class Reading:
         return compare(self.opaque(cause, shape, (0, 1), is_data=is_data), ">", 0)
 
     def term(self, function: Hashable, *operands: Term | Poly) -> Term:
-        """A function of the operands alone."""
+        """Make data that is a function of the operands alone."""
         places: dict[Poly, int] = {}
         structure = [
             (operand.function, *(places.setdefault(a, len(places)) for a in operand.arguments))
@@ -177,7 +174,7 @@ class Reading:
         return Term(number, tuple(places))
 
     def fresh_term(self, *varying: Poly) -> Term:
-        """Data that equals no other, and may differ in each iteration and with these."""
+        """Make data that equals no other, and may differ in each iteration and with `varying`."""
         return self.term(object(), *self.loops, *varying)
 
     # Recording
@@ -204,7 +201,7 @@ class Reading:
 
     def use_as_data(self, hazards: Iterable[Hazard], where: Condition = TRUE) -> None:
         """Data may wrap, but it may not come from a division by zero."""
-        self.use((hazard for hazard in hazards if hazard.kind == "divisor"), where)
+        self.use(divisors(hazards), where)
 
     def rest_on(self, hazards: Iterable[Hazard], where: Condition) -> None:
         """What was shown of a value's form says nothing of the real one if it has wrapped."""
@@ -225,7 +222,7 @@ class Reading:
             self.record.violations.append(violation)
 
     def omit(self, cause: str, *checks: Property, reads: bool = False) -> None:
-        """With no checks, none can be proved."""
+        """Record that these checks can't be proved, or that none can if none is named."""
         self.losses += 1
         if not self.is_dead:
             self.record.omissions.append(Omission(cause, checks or PROPERTIES, reads))

@@ -1,7 +1,5 @@
 """What reading a kernel gives: its accesses, what it demands, and what was left out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -49,7 +47,7 @@ class Use(Event):
 
 @dataclass(frozen=True, eq=False)
 class Violation(Event):
-    """Something that Triton forbids, so `when` must never hold.
+    """Triton forbids this, so `when` must never hold.
 
     `complaint` has a `{}` for each of the `shown` values. One that is not `in_programs` is found
     before any program runs.
@@ -62,7 +60,7 @@ class Violation(Event):
 
 @dataclass(frozen=True)
 class Omission:
-    """Something that is not modelled, and that keeps these checks from being proved.
+    """Something is not modelled, and that keeps these checks from being proved.
 
     One that only `reads` cannot race in a kernel that writes nothing.
     """

@@ -1,7 +1,5 @@
 """The shapes of blocks: how they broadcast, and which ones Triton takes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import zip_longest
@@ -62,7 +60,7 @@ def _is_small_power(size: Poly) -> Condition:
 
 
 def is_power_or_zero(size: Poly, powers: frozenset[str]) -> bool:
-    """By its form alone, up to its sign. A minimum is written as `-max(-a, -b)`."""
+    """Judge by its form alone, and up to its sign, since a minimum is written `-max(-a, -b)`."""
 
     def holds(atom: Atom) -> bool:
         if isinstance(atom, Choice):

@@ -1,7 +1,5 @@
 """Runs a function's statements. Both sides of a run-time branch run, and their values merge."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Sequence
 
@@ -11,12 +9,13 @@ from ...errors import LimitError, SymshapeError
 from ...ir.source import OPERATORS
 from . import operators
 from .branches import results_in, run_conditional, run_if
-from .data import lost, lost_at_run_time
+from .data import lost_at_run_time
 from .dtypes import BOOL
-from .expressions import Expressions, Frame
+from .expressions import AstEvaluator, Frame
 from .loops import run_for, run_while
 from .merging import is_same_constexpr, merged_or_lost
 from .operations import canonical
+from .operations.types import constexpr
 from .operators import held, resolved
 from .reading import Reading, Unmodelled
 from .values import (
@@ -31,13 +30,12 @@ from .values import (
     Tensor,
     Unknown,
     Value,
-    is_static,
 )
 
 MAX_CALL_DEPTH = 20
 
 
-class Interpreter(Expressions):
+class Interpreter(AstEvaluator):
     def __init__(self, reading: Reading, module: Module) -> None:
         super().__init__(reading, module)
         self._depth = 0
@@ -67,10 +65,6 @@ class Interpreter(Expressions):
         finally:
             self._depth -= 1
 
-    @property
-    def has_returned(self) -> bool:
-        return FALSE in self.r.path[self.frame.entered :]
-
     def result(self, falls_off: bool) -> Value:
         frame, r = self.frame, self.r
         values = [value for _, value in frame.returns]
@@ -81,11 +75,8 @@ class Interpreter(Expressions):
         if falls_off:
             return lost_at_run_time(r, r.cause("a function that may return nothing"), *values)
         values = self.of_one_type(values)
-        live = [
-            (when, v)
-            for (when, _), v in zip(frame.returns, values, strict=True)
-            if when is not FALSE
-        ]
+        returns = zip(frame.returns, values, strict=True)
+        live = [(when, value) for (when, _), value in returns if when is not FALSE]
         result = live.pop()[1] if live else values[0]
         for when, value in reversed(live):
             at_run_time = not frame.may_skip_code
@@ -114,7 +105,8 @@ class Interpreter(Expressions):
 
     def block(self, body: Sequence[ast.stmt]) -> None:
         r, frame = self.r, self.frame
-        reads_dead_code = frame.is_jitted and _has_several_results(frame.function)
+        results = 0 if frame.function is None else results_in(frame.function.node)
+        reads_dead_code = frame.is_jitted and results > 1
         for node in body:
             if self.has_returned and not reads_dead_code:
                 return
@@ -176,15 +168,9 @@ class Interpreter(Expressions):
         if isinstance(stated, Unknown):
             self.bind(target, lost_at_run_time(self.r, "", stated, value))
         elif isinstance(stated, Named) and canonical(stated.path) == "tl.constexpr":
-            value = resolved(self.r, value)
-            cause = self.r.cause("a constexpr of a tensor")
-            self.bind(target, value if is_static(value) else lost(self.r, cause, value))
+            self.bind(target, constexpr(self.r, value))
         else:
             self.assign(target, value)
 
     def conditional(self, node: ast.IfExp) -> Value:
         return run_conditional(self, node)
-
-
-def _has_several_results(function: Function | None) -> bool:
-    return function is not None and results_in(function.node) > 1

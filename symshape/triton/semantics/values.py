@@ -15,7 +15,7 @@ import ast
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Literal, NamedTuple, NoReturn, Protocol
+from typing import Literal, NamedTuple, NoReturn, Protocol, dataclass_transform
 
 from symshape_solver import (
     FALSE,
@@ -38,7 +38,7 @@ Shape = tuple[Poly, ...]
 
 
 class Hazard(NamedTuple):
-    """A step on the way to a value, wherever `when` holds: a result that must fit, or a divisor.
+    """A hazard is a result that must fit, or a divisor, on the way to a value where `when` holds.
 
     It does harm only in the lanes whose value is used, so it travels with the value.
     """
@@ -53,13 +53,19 @@ Hazards = tuple[Hazard, ...]
 
 
 class Term(NamedTuple):
-    """Data that we do not compute, as some function of integers. Equal terms are equal data."""
+    """A term is data that we do not compute, as a function of integers. Equal terms are equal."""
 
     function: int
     arguments: tuple[Poly, ...]
 
 
+@dataclass_transform(eq_default=False, frozen_default=True)
 class _Closed:
+    """Each kind of value is a frozen dataclass that keeps these two refusals."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
+
     def __bool__(self) -> NoReturn:
         raise TypeError("a kernel's value has no truth in the host")
 
@@ -67,7 +73,6 @@ class _Closed:
         raise TypeError("a kernel's value has no equality in the host")
 
 
-@dataclass(frozen=True, eq=False)
 class _Integral(_Closed):
     """A bool's value is a condition."""
 
@@ -89,9 +94,12 @@ class _Integral(_Closed):
 # Known when Triton compiles the kernel
 
 
-@dataclass(frozen=True, eq=False)
-class Integer(_Integral):
-    """A Python int or bool, which may depend on the sizes."""
+class Static(_Closed):
+    """A value of this kind is always a constexpr. One that only holds others may not be."""
+
+
+class Integer(_Integral, Static):
+    """This is a Python int or bool, which may depend on the sizes."""
 
     @classmethod
     def of(cls, value: int) -> Integer:
@@ -99,94 +107,79 @@ class Integer(_Integral):
 
     @property
     def literal(self) -> int | None:
-        """Its value, if that is the same at every size."""
+        """Return its value, if that is the same at every size."""
         number = self.number
         return None if number.terms else bool(number.constant) if self.is_bool else number.constant
 
 
-@dataclass(frozen=True, eq=False)
-class Real(_Closed):
-    """A Python float. `value` is None if it depends on the sizes."""
+class Real(Static):
+    """This is a Python float. `value` is None if it depends on the sizes."""
 
     value: float | None
 
 
-@dataclass(frozen=True, eq=False)
-class Text(_Closed):
+class Text(Static):
     value: str
 
 
-@dataclass(frozen=True, eq=False)
-class Nothing(_Closed):
-    """Python's None."""
+class Nothing(Static):
+    """This is Python's None."""
 
 
-@dataclass(frozen=True, eq=False)
 class Items(_Closed):
-    """A tuple or a list. Its length is known early, whatever its items are."""
+    """This is a tuple or a list. Its length is known while compiling, whatever its items are."""
 
     items: tuple[Value, ...]
     fields: tuple[str, ...] = ()
-    is_tuple: bool = False  # for certain
+    is_tuple: bool = False  # If this is False, it may be either.
 
 
-@dataclass(frozen=True, eq=False)
-class Table(_Closed):
+class Table(Static):
     entries: Mapping[str, Value]
 
 
-@dataclass(frozen=True, eq=False)
-class Slice(_Closed):
+class Slice(Static):
     value: slice
 
 
-@dataclass(frozen=True, eq=False)
-class Type(_Closed):
+class Type(Static):
     element: Element
     is_pointer: bool = False
     shape: Shape = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Named(_Closed):
-    """A module or a function of Triton's or of Python's, by its dotted name."""
+class Named(Static):
+    """This is a module or a function of Triton's or of Python's, by its dotted name."""
 
     path: str
 
 
-@dataclass(frozen=True, eq=False)
-class Namespace(_Closed):
-    """A live module of the user's."""
-
+class Namespace(Static):
     module: ModuleType
 
 
-@dataclass(frozen=True, eq=False)
 class Method(_Closed):
-    """The row of the table that has this name, with its first argument."""
+    """This is the row of the table that has this name, with its first argument."""
 
     name: str
     receiver: Value
 
 
 class Module(Protocol):
-    """The global names that a function sees."""
-
     source: Source
 
     def lookup(self, name: str) -> Value | ast.expr | None:
-        """Its value, or the expression that gives it, or None if there is no such name."""
+        """Return its value, or the expression that gives it, or None if there is no such name."""
 
     def may_change(self, name: str, *, is_nested: bool) -> bool:
-        """Whether a list or the like under this name may be changed after it is made.
+        """Return whether a list or the like under this name may be changed after it is made.
 
         One that `is_nested` has items that can be changed too.
         """
 
 
-@dataclass(frozen=True, eq=False)
-class Function(_Closed):
-    """One of the user's. It follows Triton's rules if it is jitted, and otherwise Python's."""
+class Function(Static):
+    """A user's function follows Triton's rules if it is jitted, and otherwise Python's."""
 
     node: ast.FunctionDef | ast.Lambda
     module: Module
@@ -209,9 +202,8 @@ class Function(_Closed):
         return [parameter.arg for parameter in self.parameters]
 
 
-@dataclass(frozen=True, eq=False)
 class Iterations(_Closed):
-    """A `range`. The limits of one that is not static may be tensors."""
+    """This is a `range`. The limits of one that is not static may be tensors."""
 
     start: Value
     stop: Value
@@ -219,17 +211,15 @@ class Iterations(_Closed):
     is_static: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Config(_Closed):
-    """A `triton.Config`: all the arguments that it adds to a launch."""
+class Config(Static):
+    """This is a `triton.Config`, with all the arguments that it adds to a launch."""
 
     arguments: Mapping[str, Value]
     has_hook: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class HostTensor(_Closed):
-    """A tensor as the launcher sees it. In the kernel it is a pointer."""
+class HostTensor(Static):
+    """This is a tensor as the launcher sees it. In the kernel it is a pointer."""
 
     view: TensorView
 
@@ -237,9 +227,8 @@ class HostTensor(_Closed):
 # Known when the kernel runs
 
 
-@dataclass(frozen=True, eq=False)
 class Ints(_Integral):
-    """A scalar or a block of integers, as mathematical ones.
+    """This is a scalar or a block of integers, which are followed as mathematical ones.
 
     An int64 that `may_wrap` is right only modulo 2**64, until a hazard says that it fits.
     """
@@ -250,9 +239,8 @@ class Ints(_Integral):
     may_wrap: bool = False
 
 
-@dataclass(frozen=True, eq=False)
 class Data(_Closed):
-    """Values that no address follows. `cause` says where they come from.
+    """These are values that no address follows. `cause` says where they come from.
 
     `content` is what they are, if they come straight from an argument that holds integers.
     """
@@ -265,8 +253,7 @@ class Data(_Closed):
     content: Ints | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Pointer(_Closed):
+class Pointers(_Closed):
     """`which` is the number of the argument that it points into, one of the `targets`."""
 
     targets: frozenset[int]
@@ -279,9 +266,8 @@ class Pointer(_Closed):
 # Either, or not known
 
 
-@dataclass(frozen=True, eq=False)
 class Specialisable(_Closed):
-    """A `constexpr` where the arguments behind it are 1, which is `when`, and else a `tensor`.
+    """It is a `constexpr` where the arguments behind it are 1, which is `when`, else a `tensor`.
 
     The constexpr would become that very tensor, so most uses need no case for each.
     """
@@ -291,9 +277,8 @@ class Specialisable(_Closed):
     tensor: Ints
 
 
-@dataclass(frozen=True, eq=False)
 class Unknown(_Closed):
-    """Anything at all, or any constexpr if it `is_static`. `cause` names what is not modelled.
+    """It may be anything, or any constexpr if it `is_static`. `cause` names what is not modelled.
 
     One that `has_expired` was a local of a branch or a loop, so the name is free again.
     """
@@ -304,28 +289,14 @@ class Unknown(_Closed):
     may_be_address: bool = True
 
 
-Tensor = Ints | Data | Pointer
-Static = (
-    Integer
-    | Real
-    | Text
-    | Nothing
-    | Table
-    | Slice
-    | Type
-    | Named
-    | Namespace
-    | Function
-    | Config
-    | HostTensor
-)
+Tensor = Ints | Data | Pointers
 Value = Static | Tensor | Items | Method | Iterations | Specialisable | Unknown
 
 NONE, NO, YES = Nothing(), Integer.of(False), Integer.of(True)
 
 
 def leaves(*values: Value) -> Iterator[Value]:
-    """The values themselves, with whatever holds others opened."""
+    """Yield the values, with each container replaced by what it holds."""
     for value in values:
         match value:
             case Items(items):
@@ -351,7 +322,7 @@ def may_be_address(*values: Value) -> bool:
     """Only 64 bits can hold one, and nothing that is known while compiling does."""
     for leaf in leaves(*values):
         match leaf:
-            case Pointer() | Unknown(is_static=False, may_be_address=True):
+            case Pointers() | Unknown(is_static=False, may_be_address=True):
                 return True
             case Ints(element=element) if element.bits > 32 or element.narrow is not TRUE:
                 return True
@@ -367,6 +338,10 @@ def hazards_of(*values: Value) -> Hazards:
     return joined(*(leaf.hazards for leaf in leaves(*values) if isinstance(leaf, Tensor)))
 
 
+def divisors(hazards: Iterable[Hazard]) -> Hazards:
+    return tuple([hazard for hazard in hazards if hazard.kind == "divisor"])
+
+
 def joined(*groups: Hazards) -> Hazards:
     full = [group for group in groups if group]
     if len(full) < 2:
@@ -380,7 +355,6 @@ def only_where(condition: Condition, hazards: Iterable[Hazard]) -> Hazards:
 
 
 def described(value: Value) -> str:
-    """For a message."""
     match value:
         case Integer():
             return "a constexpr"
@@ -398,6 +372,8 @@ def described(value: Value) -> str:
             return "a tuple"
         case Named(path):
             return f"`{path}`"
+        case Pointers():
+            return "a pointer"
     return f"a {type(value).__name__.lower()}"
 
 

@@ -1,7 +1,5 @@
 """The symbols that stand for what varies within a launch, and what is always true of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
@@ -29,6 +27,7 @@ from symshape_solver import (
     hull,
     remainder,
     satisfy,
+    split_digits,
     substitute,
     substitute_in,
     symbol,
@@ -39,7 +38,7 @@ _SIGN_SHARE = 0.1  # of the budget
 
 
 class Range(NamedTuple):
-    """A program id, a loop's variable, or a lane of the `axis` that is counted from the right."""
+    """This is a program id, a loop's variable, or a lane of the `axis` counted from the right."""
 
     name: str
     start: Poly
@@ -54,7 +53,7 @@ class Range(NamedTuple):
 
 
 class Read(NamedTuple):
-    """An integer in an argument that is never written. The program loads it where `when` holds."""
+    """This is an integer in an argument that is never written, loaded where `when` holds."""
 
     target: int
     offset: Poly
@@ -65,7 +64,7 @@ class Read(NamedTuple):
 
 
 class Opaque(NamedTuple):
-    """Any integer in `span`. Those of one `source` are equal where their `indices` are.
+    """This is any integer in `span`. Those of one `source` are equal where their `indices` are.
 
     It `is_data` if it comes from memory, so that only the user can say more of it.
     """
@@ -136,13 +135,13 @@ class Variables:
         return self.named(Opaque(next(self._sources), cause, tuple(indices), span, is_data))
 
     def uniform_flag(self, cause: str) -> Condition:
-        """A fact of the whole launch that we do not know. One cause is one fact."""
+        """Make an unknown fact of the whole launch. One cause is one fact."""
         if cause not in self._flags:
             self._flags[cause] = compare(self.opaque(cause, (), (0, 1)), ">", 0)
         return self._flags[cause]
 
     def speaks_of_data(self, *parts: Poly | Condition) -> bool:
-        """A loop's variable does if it starts from data, but not if it only stops there."""
+        """A loop's variable speaks of data if it starts from data, but not if it stops there."""
         for name in {name for part in parts for name in part.symbols}:
             match self.meanings.get(name):
                 case Read() | Opaque(is_data=True):
@@ -154,7 +153,7 @@ class Variables:
         return False
 
     def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-        """`x//d` and `x % d` in symbols, if they vary, and `x >= 0` and `d >= 1` on every path."""
+        """Give symbols for `x//d` and `x % d` if they vary, and always `x >= 0` and `d >= 1`."""
         if (x, d) not in self._digits:
             self._digits[x, d] = self._new_digits(x, d) if d.terms else None
         return self._digits[x, d]
@@ -163,8 +162,7 @@ class Variables:
         meanings = [self.meanings[name] for name in self.behind((x, d))]
         if not meanings or not all(isinstance(meaning, Range) for meaning in meanings):
             return None
-        signs = compare(x, ">=", 0), compare(d, ">=", 1)
-        if not all(self.settled_on((), sign) is TRUE for sign in signs):
+        if not (self._is_nonnegative(x) and self._is_nonnegative(d - 1)):
             return None
         if related := self._by_earlier_digits(x, d):
             return related
@@ -175,7 +173,7 @@ class Variables:
         return results
 
     def _by_earlier_digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-        """So that `i % w`, `i//w % h` and `i//(h*w)` are digits of one number, in any order."""
+        """Make `i % w`, `i//w % h` and `i//(h*w)` digits of one number, in any order."""
         for dividend, divisor, quotient, rest in list(self.divisions.values()):
             if dividend == x and (more := exact_quotient(d, divisor)):
                 high, low = self._divided(quotient, more)  # x//(a*b) == x//a//b
@@ -186,15 +184,16 @@ class Variables:
         whole, part = divide(x, d)  # (d*a + b)//d == a + b//d
         if whole == ZERO or not self.divisions.keys() & part.symbols:
             return None
-        is_digit = self.settled_on((), all_of((compare(part, ">=", 0), compare(part, "<", d))))
-        high, low = (ZERO, part) if is_digit is TRUE else self._divided(part, d)
+        if digits := split_digits(x, d, self._is_nonnegative):
+            return digits
+        high, low = self._divided(part, d)
         return whole + high, low
+
+    def _is_nonnegative(self, value: Poly) -> bool:
+        return self.settled_on((), compare(value, ">=", 0)) is TRUE
 
     def _divided(self, x: Poly, d: Poly) -> tuple[Poly, Poly]:
         return self.digits(x, d) or (floor_divide(x, d), remainder(x, d))
-
-    def is_range(self, name: str) -> bool:
-        return isinstance(self.meanings[name], Range)
 
     def _span(self, meaning: Meaning) -> Interval:
         interval = self.known.interval
@@ -212,7 +211,6 @@ class Variables:
         return hull(span, (span[0], span[0])) if span[0] > span[1] else span
 
     def promises(self, name: str) -> list[Condition]:
-        """What the user has promised of a value, where it is loaded."""
         meaning = self.meanings[name]
         if not isinstance(meaning, Read):
             return []
@@ -223,7 +221,7 @@ class Variables:
         return [self.divisions[name].equation for name in names if name in self.divisions]
 
     def behind(self, parts: Iterable[Poly | Condition]) -> list[str]:
-        """The variables that these depend on, each after those that it depends on."""
+        """List the variables that these depend on, each after those that it depends on."""
         found: set[str] = set()
         pending = list(parts)
         while pending:
@@ -236,7 +234,7 @@ class Variables:
     def renaming(
         self, changes: Mapping[str, Poly], parts: Iterable[Poly | Condition]
     ) -> dict[str, Poly]:
-        """The changes of lanes, with those that they bring to what the parts load at them."""
+        """Extend the changes of lanes to whatever the parts load or divide at those lanes."""
         values = dict(changes)
         for name in self.behind(parts):
             meaning = moved = self.meanings[name]
@@ -270,15 +268,15 @@ class Variables:
         return low, high
 
     def evident(self, condition: Condition) -> bool:
-        """By intervals alone."""
+        """Return whether intervals alone prove it."""
         return self.known.is_evident(condition)
 
     def rules_out(self, *conditions: Condition) -> bool:
-        """Whether it is proved that they never hold together."""
+        """Return whether it is proved that they never hold together."""
         return self.evident(~conditions[-1]) or self.known.assuming(conditions).is_contradictory
 
     def settled(self, condition: Condition) -> Condition:
-        """TRUE or FALSE if it is proved so in every program, and otherwise itself."""
+        """Return TRUE or FALSE if it is proved so in every program, and otherwise the condition."""
         if self.evident(condition):
             return TRUE
         if self.evident(~condition):
@@ -288,7 +286,7 @@ class Variables:
         return FALSE if self.known.proves(~condition) else condition
 
     def settled_on(self, path: Sequence[Condition], condition: Condition) -> Condition:
-        """As `settled`, but for the programs and iterations on this path, and with more effort."""
+        """Do as `settled` does, for the programs and iterations on this path, with more effort."""
         if (quick := self.settled(condition)) is TRUE or quick is FALSE:
             return quick
         names = self.behind((*path, condition))

@@ -1,8 +1,5 @@
 """Arithmetic that is spelled as a call."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -15,22 +12,21 @@ from ..values import (
     NONE,
     YES,
     Data,
-    Hazards,
     Integer,
     Ints,
     Items,
-    Pointer,
+    Pointers,
     Specialisable,
     Tensor,
     Text,
     Value,
+    divisors,
     hazards_of,
     is_static,
 )
 from .memory import any_like
 from .table import Unexpected, block_of, bool_of, row
 
-_ONE = Integer.of(1)
 _OF_ONE_FLOAT = "ceil cos erf exp exp2 floor log log2 rsqrt sigmoid sin sqrt sqrt_rn".split()
 _IN_LIBDEVICE = (
     "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh div_rn div_rz erf erfc"
@@ -50,16 +46,13 @@ def on_tensors(r: Reading, op: str, x: Value, y: Value) -> Value:
     return binary(r, op, x, y)
 
 
-def _operator(op: str) -> Callable[..., Value]:
-    def operation(r: Reading, x: Value, y: Value, sanitize_overflow: Value = YES) -> Value:
-        return on_tensors(r, op, x, y)
-
-    return operation
+def _operator(op: str, r: Reading, x: Value, y: Value, sanitize_overflow: Value = YES) -> Value:
+    return on_tensors(r, op, x, y)
 
 
-row("tl.add", on_unknown="total")(_operator("+"))
-row("tl.sub", on_unknown="total")(_operator("-"))
-row("tl.mul", on_unknown="total")(_operator("*"))
+row("tl.add", on_unknown="total")(partial(_operator, "+"))
+row("tl.sub", on_unknown="total")(partial(_operator, "-"))
+row("tl.mul", on_unknown="total")(partial(_operator, "*"))
 
 
 @row("tl.minimum", on_unknown="total")
@@ -91,16 +84,13 @@ def where(r: Reading, condition: Value, x: Value, y: Value) -> Value:
 
 @row("tl.cdiv", on_unknown="own", is_method=True)
 def cdiv(r: Reading, x: Value, div: Value) -> Value:
-    return binary(r, "//", binary(r, "+", x, binary(r, "-", div, _ONE)), div)
+    return binary(r, "//", binary(r, "+", x, binary(r, "-", div, Integer.of(1))), div)
 
 
 @row("tl.swizzle2d")
 def swizzle2d(r: Reading, i: Value, j: Value, size_i: Value, size_j: Value, size_g: Value) -> Value:
-    """The place of (i, j) when bands of `size_g` rows are each filled column by column."""
-
-    def apply(op: str, a: Value, b: Value) -> Value:
-        return binary(r, op, a, b)
-
+    """Return the place of (i, j) when bands of `size_g` rows are each filled column by column."""
+    apply = partial(binary, r)
     flat = held(r, apply("+", apply("*", i, size_j), j))
     band = held(r, apply("*", size_g, size_j))
     top, inside = apply("*", apply("//", flat, band), size_g), apply("%", flat, band)
@@ -144,29 +134,24 @@ def random_floats(r: Reading, seed: Value, offset: Value, n_rounds: Value = NONE
 @row("tl.randint", on_unknown="total")
 def randint(r: Reading, seed: Value, offset: Value, n_rounds: Value = NONE) -> Value:
     shape, cause = shape_of(r, seed, offset), r.cause("a random number")
-    return replace(any_value(r, cause, UINT32, shape), hazards=_divisors(seed, offset))
-
-
-def _divisors(*values: Value) -> Hazards:
-    return tuple(hazard for hazard in hazards_of(*values) if hazard.kind == "divisor")
+    hazards = divisors(hazards_of(seed, offset))
+    return replace(any_value(r, cause, UINT32, shape), hazards=hazards)
 
 
 @row("libdevice.isnan", "libdevice.isinf", on_unknown="total")
 def test_of_a_float(r: Reading, x: Value) -> Value:
     block = block_of(r, x)
-    return (
-        test(r, block) if isinstance(block, Data) else lost_at_run_time(r, r.cause("this test"), x)
-    )
+    if isinstance(block, Data):
+        return test(r, block)
+    return lost_at_run_time(r, r.cause("this test"), x)
 
 
-@row("tl.logical_and", on_unknown="total", is_method=True)
-def logical_and(r: Reading, x: Value, other: Value) -> Value:
-    return binary(r, "&", test(r, x), test(r, block_of(r, other)))
+def _logical(op: str, r: Reading, x: Value, other: Value) -> Value:
+    return binary(r, op, test(r, x), test(r, block_of(r, other)))
 
 
-@row("tl.logical_or", on_unknown="total", is_method=True)
-def logical_or(r: Reading, x: Value, other: Value) -> Value:
-    return binary(r, "|", test(r, x), test(r, block_of(r, other)))
+row("tl.logical_and", on_unknown="total", is_method=True)(partial(_logical, "&"))
+row("tl.logical_or", on_unknown="total", is_method=True)(partial(_logical, "|"))
 
 
 @row("tl.condition", on_unknown="own")
@@ -203,7 +188,7 @@ def _pure(name: str, r: Reading, *operands: Value, **options: Value) -> Value:
 def _shuffled(name: str, r: Reading, x: Value, *axes: Value, **options: Value) -> Value:
     """It gives a block of the same type, whose lanes we do not follow."""
     block, cause = block_of(r, x), r.cause(f"`{name}`")
-    if isinstance(block, Pointer):
+    if isinstance(block, Pointers):
         return lost(r, cause, block)
     return any_like(r, cause, block)
 

@@ -1,7 +1,5 @@
 """What a kernel tells the compiler. It is checked, unless it speaks of data that was loaded."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import gcd
 
@@ -25,7 +23,7 @@ from ..dtypes import bytes_in
 from ..integers import exact
 from ..operators import held, test
 from ..reading import Reading, Refused
-from ..values import NONE, Ints, Pointer, Text, Unknown, Value, is_static
+from ..values import NONE, Ints, Pointers, Text, Unknown, Value, is_static
 from .table import Unexpected, constexpr_of, listed, row
 
 _EMPTY = Text("")
@@ -53,12 +51,13 @@ def static_assert(r: Reading, cond: Value, msg: Value = _EMPTY) -> Value:
     holds = constexpr_of(r, cond, "what `static_assert` tests").truth
     if r.variables.settled(holds) is TRUE:
         return NONE
-    if not r.can_decide(all_of((r.compiled, ~holds))):
+    fails = all_of((r.compiled, ~holds))
+    if not r.can_decide(fails):
         if r.static_loops:
             raise r.unmodelled("a `static_assert` in a loop")
         r.take_as_given(r.cause("the `static_assert`") + " holds")
         return NONE
-    if not r.decide(all_of((r.compiled, ~holds))):
+    if not r.decide(fails):
         return NONE
     detail = f": {msg.value[:200]}" if isinstance(msg, Text) and msg.value else ""
     raise Refused(f"this assertion fails for the launch{detail}")
@@ -78,15 +77,15 @@ def assume(r: Reading, cond: Value) -> Value:
     return NONE
 
 
-# From a lane's index, its value, the value before it, and the hint's number, to where it is false.
-Fault = Callable[[Poly, Poly, Poly, Poly], Condition]
+# This says where a hint is false, given a lane, its value, the value before, and the hint's number.
+_Refutation = Callable[[Poly, Poly, Poly, Poly], Condition]
 
 
-def _hint(name: str, fault: Fault) -> None:
+def _hint(name: str, fault: _Refutation) -> None:
     @row(f"tl.{name}")
     def hint(r: Reading, input: Value, values: Value) -> Value:
         block = input if is_static(input) else held(r, input)
-        if not isinstance(block, Ints | Pointer):
+        if not isinstance(block, Ints | Pointers):
             return input
         numbers = [constexpr_of(r, value, "a hint").number for value in listed(values)]
         if len(numbers) != max(1, len(block.shape)):
@@ -95,35 +94,36 @@ def _hint(name: str, fault: Fault) -> None:
             r.take_as_given(r.cause(f"the `tl.{name}`") + " holds")
         else:
             # Triton marks the operation that made the value, so a branch does not limit the hint.
-            with r.where_made(block):
-                _check(
-                    r, name, fault, exact(r, block) if isinstance(block, Ints) else block, numbers
-                )
+            with r.at_definition(block):
+                checked = exact(r, block) if isinstance(block, Ints) else block
+                _check(r, name, fault, checked, numbers)
         return input
 
 
-def _number(block: Ints | Pointer) -> Poly:
+def _number(block: Ints | Pointers) -> Poly:
     return block.number if isinstance(block, Ints) else block.offset
 
 
-def _check(r: Reading, name: str, fault: Fault, block: Ints | Pointer, numbers: list[Poly]) -> None:
+def _check(
+    r: Reading, name: str, fault: _Refutation, block: Ints | Pointers, numbers: list[Poly]
+) -> None:
     lanes, base = r.variables.lanes(block.shape), ZERO
-    sure: Condition = TRUE
-    if isinstance(block, Pointer):
+    applies: Condition = TRUE
+    if isinstance(block, Pointers):
         if len(block.targets) > 1:
             raise Unexpected
         if name == "multiple_of":
-            base, numbers, sure = _alignment(r, block, numbers)
+            base, numbers, applies = _alignment(r, block, numbers)
     for axis, number in enumerate(numbers):
         lane = lanes[axis] if lanes else ZERO
         before = moved(r, block, block.shape, [at - (n == axis) for n, at in enumerate(lanes)])
         wrong = fault(lane, base + _number(block), base + _number(before), number)
-        r.violate(all_of((wrong, sure)), f"finds that `tl.{name}` is false")
+        r.violate(all_of((wrong, applies)), f"finds that `tl.{name}` is false")
     r.rest_on(block.hazards, TRUE)
 
 
 def _alignment(
-    r: Reading, pointer: Pointer, numbers: list[Poly]
+    r: Reading, pointer: Pointers, numbers: list[Poly]
 ) -> tuple[Poly, list[Poly], Condition]:
     """A pointer's `multiple_of` counts bytes.
 
@@ -134,11 +134,14 @@ def _alignment(
     width = bytes_in(view.dtype)
     if any(number.terms or number.constant < 1 for number in numbers):
         raise Unexpected
-    sure = TRUE if width else r.variables.uniform_flag(f"the width of `{name}`; give its dtype")
-    r.take_as_given(
-        f"the storage of `{name}` is aligned to {max(n.constant for n in numbers)} bytes"
+    applies = TRUE if width else r.variables.uniform_flag(f"the width of `{name}`; give its dtype")
+    alignment = max(n.constant for n in numbers)
+    r.take_as_given(f"the storage of `{name}` is aligned to {alignment} bytes")
+    return (
+        view.offset,
+        [constant(n.constant // gcd(n.constant, width or 1)) for n in numbers],
+        applies,
     )
-    return view.offset, [constant(n.constant // gcd(n.constant, width or 1)) for n in numbers], sure
 
 
 def _starts_unaligned(lane: Poly, value: Poly, before: Poly, factor: Poly) -> Condition:
@@ -147,7 +150,7 @@ def _starts_unaligned(lane: Poly, value: Poly, before: Poly, factor: Poly) -> Co
     return all_of((starts, compare(remainder(value, factor), "!=", 0)))
 
 
-def _breaks_group(step: int) -> Fault:
+def _breaks_group(step: int) -> _Refutation:
     def fault(lane: Poly, value: Poly, before: Poly, length: Poly) -> Condition:
         inside = compare(lane, ">", 0), compare(remainder(lane, length), "!=", 0)
         return all_of((*inside, compare(value, "!=", before + step)))

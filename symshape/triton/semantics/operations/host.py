@@ -1,7 +1,5 @@
 """Python's builtins, and the functions with which host code chooses constexprs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial, reduce
@@ -28,16 +26,16 @@ from ..values import (
     Value,
     is_static,
 )
-from .arithmetic import on_tensors
+from ..views import TensorView
+from . import arithmetic
 from .table import Unexpected, constexpr_of, int_of, row
 
 _MAX_ITEMS = 10_000
-_ONE = Integer.of(1)
 DEFAULT_OPTIONS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
 
 
 def items_in(r: Reading, value: Value) -> tuple[Value, ...] | None:
-    """What a loop over it gives, if that is known while compiling."""
+    """Return what a loop over it gives, if that is known while compiling."""
     match value:
         case Items(items):
             return items
@@ -64,7 +62,7 @@ def _extreme(op: str, r: Reading, *operands: Value) -> Value:
     if not values:
         raise Unexpected
     if len(values) > 2 and not is_static(*(values := tuple(resolved(r, v) for v in values))):
-        return reduce(partial(on_tensors, r, op), values)
+        return reduce(partial(arithmetic.on_tensors, r, op), values)
     return reduce(partial(binary, r, op), values)
 
 
@@ -140,7 +138,7 @@ for _name in ("ceil", "exp", "floor", "log", "log2", "sqrt"):
 
 @row("triton.cdiv", on_unknown="own")
 def cdiv(r: Reading, x: Value, y: Value) -> Value:
-    return binary(r, "//", binary(r, "+", x, binary(r, "-", y, _ONE)), y)
+    return arithmetic.cdiv(r, x, y)
 
 
 @row("triton.next_power_of_2", on_unknown="total")
@@ -170,10 +168,10 @@ def config(
     return Config({**kwargs.entries, **options, **limit}, not isinstance(pre_hook, Nothing))
 
 
-def _view_of(tensor: Value) -> HostTensor:
+def _view_of(tensor: Value) -> TensorView:
     if not isinstance(tensor, HostTensor):
         raise Unexpected
-    return tensor
+    return tensor.view
 
 
 def _one_or_all(r: Reading, numbers: tuple[Poly, ...], dim: Value) -> Value:
@@ -187,19 +185,19 @@ def _one_or_all(r: Reading, numbers: tuple[Poly, ...], dim: Value) -> Value:
 
 @row("tensor.size")
 def size(r: Reading, tensor: Value, dim: Value = NONE) -> Value:
-    return _one_or_all(r, _view_of(tensor).view.sizes, dim)
+    return _one_or_all(r, _view_of(tensor).sizes, dim)
 
 
 @row("tensor.stride")
 def stride(r: Reading, tensor: Value, dim: Value = NONE) -> Value:
-    return _one_or_all(r, _view_of(tensor).view.strides, dim)
+    return _one_or_all(r, _view_of(tensor).strides, dim)
 
 
 @row("tensor.dim")
 def rank(r: Reading, tensor: Value) -> Value:
-    return Integer.of(len(_view_of(tensor).view.sizes))
+    return Integer.of(len(_view_of(tensor).sizes))
 
 
 @row("tensor.numel")
 def elements(r: Reading, tensor: Value) -> Value:
-    return Integer(numel(_view_of(tensor).view.sizes))
+    return Integer(numel(_view_of(tensor).sizes))

@@ -1,7 +1,5 @@
 """Programs, lanes, ranges, and the operations that make or rearrange a block."""
 
-from __future__ import annotations
-
 from symshape_solver import ONE, ZERO, compare
 
 from ....errors import InvalidError
@@ -20,7 +18,7 @@ from ..values import (
     Items,
     Iterations,
     Nothing,
-    Pointer,
+    Pointers,
     Shape,
     Type,
     Value,
@@ -105,7 +103,7 @@ def zeros(r: Reading, shape: Value, dtype: Value) -> Value:
 @row("tl.zeros_like")
 def zeros_like(r: Reading, input: Value) -> Value:
     block = block_of(r, input)
-    if isinstance(block, Pointer):
+    if isinstance(block, Pointers):
         raise Unexpected
     return _filled(r, block.shape, _ZERO, Type(block.element))
 

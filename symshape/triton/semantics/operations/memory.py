@@ -1,7 +1,5 @@
 """Loads, stores, atomics and barriers. Each yields an access or an omission."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from symshape_solver import TRUE, all_of, compare, constant, indicator
@@ -9,7 +7,7 @@ from symshape_solver import TRUE, all_of, compare, constant, indicator
 from ....errors import InvalidError
 from .. import integers
 from ..data import Numeric, any_data, lost, lost_at_run_time, maybe_behind, shape_of, term_of
-from ..dtypes import BOOL, INT64, IntType, Unstated
+from ..dtypes import BOOL, INT64, Element, IntType, Unstated
 from ..integers import any_value
 from ..operators import convert, pointee, test
 from ..reading import Reading
@@ -23,7 +21,7 @@ from ..values import (
     Ints,
     Items,
     Nothing,
-    Pointer,
+    Pointers,
     Real,
     Shape,
     Text,
@@ -44,11 +42,11 @@ _ATOMICS = ("add", "and", "max", "min", "or", "xchg", "xor")
 def _access(
     r: Reading, effect: Effect, pointer: Value, mask: Value, *data: Value
 ) -> Ints | Unknown:
-    """Records it, and gives its mask in the shape of the whole access."""
+    """Record the access, and return its mask in the shape of the whole access."""
     memory = r.memory
-    if not isinstance(pointer, Pointer | Unknown):
+    if not isinstance(pointer, Pointers | Unknown):
         raise InvalidError(f"expected a pointer, not {described(pointer)}")
-    targets = sorted(pointer.targets) if isinstance(pointer, Pointer) else None
+    targets = sorted(pointer.targets) if isinstance(pointer, Pointers) else None
     if effect != "load" and not r.is_dead:
         memory.write(memory.pointers if targets is None else (memory.pointers[t] for t in targets))
     if isinstance(pointer, Unknown) or isinstance(mask, Unknown):
@@ -70,7 +68,7 @@ def _access(
 
 
 def _expect_plain(boundary_check: Value, padding_option: Value = _EMPTY) -> None:
-    """Those options are for block pointers."""
+    """Refuse the options that are for block pointers."""
     no_axes = isinstance(boundary_check, Items) and not boundary_check.items
     if not (no_axes and isinstance(padding_option, Text) and not padding_option.value):
         raise Unexpected
@@ -94,42 +92,44 @@ def load(
     live = _access(r, "load", pointer, mask)
     if isinstance(live, Unknown):
         return live
-    assert isinstance(pointer, Pointer)
+    assert isinstance(pointer, Pointers)
     element = pointee(r, pointer)
     if element is None or not isinstance(other, Numeric | Nothing):
         return lost_at_run_time(r, r.cause("this load"), other)
     name = r.memory.pointers[min(pointer.targets)]
     if len(pointer.targets) > 1:
-        unsteady = r.cause("a load through a pointer that is not one argument")
+        why_opaque = r.cause("a load through a pointer that is not one argument")
     elif is_volatile:
-        unsteady = r.cause("a volatile load")
+        why_opaque = r.cause("a volatile load")
     elif r.memory.has_two_types(name):
-        unsteady = r.cause(f"a load from `{name}`, whose memory also has another type,")
+        why_opaque = r.cause(f"a load from `{name}`, whose memory also has another type,")
     elif not r.memory.is_constant(name):
-        unsteady = r.cause(f"a load from `{name}`, which the kernel also writes,")
+        why_opaque = r.cause(f"a load from `{name}`, which the kernel also writes,")
     else:
-        unsteady = None
+        why_opaque = None
     if isinstance(element, IntType):
-        if unsteady:
-            loaded = any_value(r, unsteady, element, live.shape, is_data=True)
+        if why_opaque:
+            loaded = any_value(r, why_opaque, element, live.shape, is_data=True)
         else:
             loaded = _read(r, pointer, live, element)
         return _masked(r, live, loaded, other)
 
-    term = r.fresh_term(pointer.which, pointer.offset) if unsteady else r.term(name, pointer.offset)
+    term = (
+        r.fresh_term(pointer.which, pointer.offset) if why_opaque else r.term(name, pointer.offset)
+    )
     if live.truth is not TRUE:
         garbage = r.fresh_term(*r.variables.lanes(live.shape))
         filler = garbage if isinstance(other, Nothing) else term_of(r, other)
         term = r.term("where", live.number, term, filler)
     content = None
-    if isinstance(element, Unstated) and not unsteady:
+    if isinstance(element, Unstated) and not why_opaque:
         content = _masked(r, live, _read(r, pointer, live, INT64), other)
     hazards = only_where(~live.truth, hazards_of(other))
     cause = r.cause(f"the data in `{name}`")
     return Data(element, shape_of(r, live, other), hazards, term, cause, content)
 
 
-def _read(r: Reading, pointer: Pointer, live: Ints, element: IntType) -> Ints:
+def _read(r: Reading, pointer: Pointers, live: Ints, element: IntType) -> Ints:
     (target,) = pointer.targets
     name = r.memory.pointers[target]
     view = r.memory.views[name]
@@ -137,9 +137,8 @@ def _read(r: Reading, pointer: Pointer, live: Ints, element: IntType) -> Ints:
         r.record.trusted.add(name)
     when = all_of((*r.path, live.truth)) if view.has_promises else TRUE
     low, high = view.low, view.high
-    if (
-        view.unique and element.narrow is TRUE
-    ):  # its type's range then holds only where it is loaded
+    if view.unique and element.narrow is TRUE:
+        # Its type's range then holds only where it is loaded.
         least, most = map(constant, element.span)
         low, high = least if low is None else low, most if high is None else high
     meaning = Read(target, pointer.offset, when, low, high, integers.span_of(element))
@@ -182,24 +181,27 @@ def _atomic(r: Reading, pointer: Value, mask: Value, scope: Value, *data: Value)
     if not (isinstance(scope, Nothing) or (isinstance(scope, Text) and scope.value != "cta")):
         r.omit(r.cause("an atomic whose scope may be one program"), "race_free")
     live, cause = _access(r, "atomic", pointer, mask, *data), r.cause("the result of an atomic")
-    element = pointee(r, pointer) if isinstance(pointer, Pointer) else None
+    element = pointee(r, pointer) if isinstance(pointer, Pointers) else None
     if isinstance(live, Unknown) or element is None:
         return Unknown(cause)
-    return any_tensor(r, cause, Type(element), live.shape, is_data=True)
+    return any_tensor(r, cause, element, live.shape, is_data=True)
 
 
 def any_tensor(
-    r: Reading, cause: str, of: Type, shape: Shape, *, is_data: bool = False
+    r: Reading, cause: str, of: Element, shape: Shape, *, is_data: bool = False
 ) -> Ints | Data:
-    if isinstance(of.element, IntType):
-        return any_value(r, cause, of.element, shape, is_data)
-    return any_data(r, cause, of.element, shape)
+    if isinstance(of, IntType):
+        return any_value(r, cause, of, shape, is_data)
+    return any_data(r, cause, of, shape)
+
+
+def from_memory(r: Reading, block: Ints | Data) -> bool:
+    return isinstance(block, Data) or r.variables.speaks_of_data(block.value)
 
 
 def any_like(r: Reading, cause: str, block: Ints | Data) -> Value:
-    """Any block of its type, which may have been computed from any of its lanes."""
-    is_data = isinstance(block, Data) or r.variables.speaks_of_data(block.value)
-    result = any_tensor(r, cause, Type(block.element), block.shape, is_data=is_data)
+    """Make any block of its type, which may have been computed from any of its lanes."""
+    result = any_tensor(r, cause, block.element, block.shape, is_data=from_memory(r, block))
     return replace(result, hazards=maybe_behind(r, cause, block.hazards))
 
 

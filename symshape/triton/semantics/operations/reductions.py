@@ -1,7 +1,5 @@
 """Reductions and scans. A short axis is followed exactly, and a long one by its range."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import product
 
@@ -35,12 +33,11 @@ from ..values import (
     Ints,
     Items,
     Nothing,
-    Pointer,
-    Type,
+    Pointers,
     Value,
 )
 from ..variables import Range
-from .memory import any_like, any_tensor
+from .memory import any_like, any_tensor, from_memory
 from .table import Unexpected, block_of, bool_of, int_of, listed, row, type_of
 
 _MAX_EXACT_LANES = 8
@@ -49,22 +46,22 @@ _MAX_EXACT_LANES = 8
 class _Reduction:
     def __init__(self, r: Reading, name: str, input: Value, axis: Value, keep_dims: Value) -> None:
         block = block_of(r, input)
-        if isinstance(block, Pointer):
+        if isinstance(block, Pointers):
             raise Unexpected
         self.r, self.block, self.cause, old = r, block, r.cause(f"`tl.{name}`"), block.shape
-        self.gone: Sequence[int] = range(len(old))
+        self.reduced: Sequence[int] = range(len(old))
         if not isinstance(axis, Nothing):
-            self.gone = [axis_of(int_of(r, axis, "an axis"), len(old))]
+            self.reduced = [axis_of(int_of(r, axis, "an axis"), len(old))]
         keeps = bool_of(r, keep_dims)
-        kept = [at for at in range(len(old)) if keeps or at not in self.gone]
-        self.shape = tuple(ONE if at in self.gone else old[at] for at in kept)
+        kept = [at for at in range(len(old)) if keeps or at not in self.reduced]
+        self.shape = tuple(ONE if at in self.reduced else old[at] for at in kept)
         self.lanes = dict(zip(kept, r.variables.lanes(self.shape), strict=True))
-        self.sizes = [old[at] for at in self.gone]
+        self.sizes = [old[at] for at in self.reduced]
         self.count = numel(self.sizes)
 
     def at(self, indices: Sequence[Poly]) -> Ints | Data:
-        """The block, with these indices on the axes that go."""
-        chosen = self.lanes | dict(zip(self.gone, indices, strict=True))
+        """Return the block with these indices on the reduced axes."""
+        chosen = self.lanes | dict(zip(self.reduced, indices, strict=True))
         return moved(self.r, self.block, self.shape, [chosen[at] for at in sorted(chosen)])
 
     def number_at(self, indices: Sequence[Poly]) -> Poly:
@@ -81,8 +78,7 @@ class _Reduction:
 
     def some_index(self, size: Poly) -> Poly:
         span = 0, self.r.variables.interval(size)[1] - 1
-        is_data = isinstance(self.block, Data) or self.r.variables.speaks_of_data(self.block.value)
-        return self.r.opaque(self.cause, self.shape, span, is_data=is_data)
+        return self.r.opaque(self.cause, self.shape, span, is_data=from_memory(self.r, self.block))
 
     def all_lanes(self) -> list[Poly] | None:
         if self.count.terms or self.count.constant > _MAX_EXACT_LANES:
@@ -91,13 +87,12 @@ class _Reduction:
         return [self.number_at([constant(at) for at in place]) for place in places]
 
     def corners(self) -> list[Poly] | None:
-        """The first and last lanes, if the value is affine in the one axis that goes."""
+        """Return the first and last lanes, if the value is affine in the one reduced axis."""
         if len(self.sizes) != 1 or not isinstance(self.block, Ints):
             return None
-        lane = self.r.variables.lanes(self.block.shape)[self.gone[0]].lone_atom
-        if not isinstance(lane, Atom) or lane in self.r.variables.behind(
-            self.block.number.split(lane)
-        ):
+        lane = self.r.variables.lanes(self.block.shape)[self.reduced[0]].lone_atom
+        behind = self.r.variables.behind
+        if not isinstance(lane, Atom) or lane in behind(self.block.number.split(lane)):
             return None
         return [self.number_at([at]) for at in (ZERO, self.count - 1)]
 
@@ -132,8 +127,7 @@ def sum_of(
         number = floor_divide(total(corners) * whole.count, constant(2))
     else:
         span = r.variables.interval(whole.count * block.number)
-        is_data = r.variables.speaks_of_data(block.value)
-        number = r.opaque(whole.cause, whole.shape, span, is_data=is_data)
+        number = r.opaque(whole.cause, whole.shape, span, is_data=from_memory(r, block))
     return integers.result(r, number, block.element, whole.shape, whole.hazards)
 
 
@@ -189,14 +183,14 @@ def cumsum(
         return any_data(r, cause, _widened(block.element), block.shape, hazards)
     spans = [r.variables.interval(block.number * count) for count in (ONE, whole.count)]
     span = min(low for low, _ in spans), max(high for _, high in spans)
-    number = r.opaque(cause, block.shape, span, is_data=r.variables.speaks_of_data(block.value))
+    number = r.opaque(cause, block.shape, span, is_data=from_memory(r, block))
     return integers.result(r, number, block.element, block.shape, hazards)
 
 
 def _combining(r: Reading, name: str, input: Value, combine_fn: Value) -> Value:
     """The user's function is read once, on any two values, for whatever else it may do."""
     blocks, cause = [block_of(r, item) for item in listed(input)], r.cause(f"`tl.{name}`")
-    types = [Type(block.element) for block in blocks if not isinstance(block, Pointer)]
+    types = [block.element for block in blocks if not isinstance(block, Pointers)]
     if not isinstance(combine_fn, Function) or len(types) < len(blocks):
         raise Unexpected
     accesses, phase = len(r.record.accesses), r.phase
@@ -219,6 +213,5 @@ def associative_scan(
     r: Reading, input: Value, axis: Value, combine_fn: Value, reverse: Value = NO
 ) -> Value:
     unknown = _combining(r, "associative_scan", input, combine_fn)
-    return (
-        any_like(r, r.cause("`tl.associative_scan`"), input) if isinstance(input, Data) else unknown
-    )
+    cause = r.cause("`tl.associative_scan`")
+    return any_like(r, cause, input) if isinstance(input, Data) else unknown

@@ -4,8 +4,6 @@ A call that has no row, that passes another option, or that passes a kind of val
 does not expect, is unknown: it may do anything, so no check is proved.
 """
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -15,17 +13,7 @@ from ....errors import InvalidError
 from ..data import lost_at_run_time, take_as
 from ..operators import held, resolved
 from ..reading import Reading
-from ..values import (
-    Integer,
-    Items,
-    Shape,
-    Tensor,
-    Type,
-    Unknown,
-    Value,
-    leaves,
-    may_be_address,
-)
+from ..values import Integer, Items, Shape, Tensor, Type, Unknown, Value, leaves, may_be_address
 
 Operation = TypeVar("Operation", bound=Callable[..., Value])
 
@@ -56,7 +44,7 @@ _PREFIXES = (
 
 
 def canonical(path: str) -> str:
-    """The name of a row, from any of the paths by which it can be imported."""
+    """Return the name of a row, from any of the paths by which it can be imported."""
     for prefix, short in _PREFIXES:
         if found := prefix.match(path):
             return short + path[found.end() :]
@@ -75,7 +63,7 @@ def row(
 
 
 def call(r: Reading, name: str, given: Sequence[Value], named: Mapping[str, Value]) -> Value | None:
-    """None if the call is not understood."""
+    """Return the result, or None if the call is not understood."""
     if name.startswith("libdevice.") and name not in ROWS:
         name = "libdevice.*"
     if name not in ROWS:

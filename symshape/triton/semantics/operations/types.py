@@ -1,20 +1,19 @@
 """Casts, and what a kernel can ask of a type."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from symshape_solver import truth
+from symshape_solver import Condition, truth
 
 from .. import integers
 from ..constexprs import same_element
 from ..data import lost
-from ..dtypes import IN_TRITON, FloatType, IntType, Unstated
+from ..dtypes import BOOL, IN_TRITON, Element, FloatType, IntType, Unstated
 from ..operators import convert, held, resolved
 from ..reading import Reading
 from ..values import NO, NONE, Data, Integer, Ints, Type, Unknown, Value, is_static
-from .memory import any_tensor
+from .memory import any_tensor, from_memory
 from .table import Unexpected, block_of, bool_of, row, type_of
 
 
@@ -34,9 +33,7 @@ def cast(
         return lost(r, cause, block)
     if isinstance(block, Ints) and isinstance(element, IntType) and element.bits > 1:
         return integers.reinterpreted(r, block, integers.settled_type(r, element))
-    is_data = isinstance(block, Data) or r.variables.speaks_of_data(block.value)
-    bits = any_tensor(r, cause, target, block.shape, is_data=is_data)
-    assert isinstance(bits, Ints | Data)
+    bits = any_tensor(r, cause, element, block.shape, is_data=from_memory(r, block))
     return replace(bits, hazards=block.hazards)
 
 
@@ -59,7 +56,7 @@ def pointer_type(r: Reading, element_ty: Value) -> Value:
     return Type(pointee.element, is_pointer=True)
 
 
-def _predicate(name: str, holds: Callable[[IntType | FloatType], bool]) -> None:
+def _predicate(name: str, holds: Callable[[Reading, Element], Condition]) -> None:
     @row(f"dtype.{name}")
     def predicate(r: Reading, of: Value) -> Value:
         dtype = type_of(of)
@@ -67,27 +64,16 @@ def _predicate(name: str, holds: Callable[[IntType | FloatType], bool]) -> None:
             return Unknown(r.cause(f"`{name}` of this type"), is_static=True)
         if isinstance(dtype.element, Unstated):
             return Integer(r.flag(r.cause("a test of a dtype that is not given")))
-        return Integer(truth(holds(dtype.element)))
+        return Integer(holds(r, dtype.element))
 
 
-_predicate("is_floating", lambda element: isinstance(element, FloatType))
-_predicate("is_int", lambda element: isinstance(element, IntType))
-_predicate("is_int_signed", lambda element: isinstance(element, IntType) and element.signed)
-_predicate("is_int_unsigned", lambda element: isinstance(element, IntType) and not element.signed)
-
-
-def _is_named(name: str, element: IntType | FloatType) -> None:
-    @row(f"dtype.is_{name}")
-    def is_named(r: Reading, of: Value) -> Value:
-        dtype = type_of(of)
-        if dtype.is_pointer or dtype.shape:
-            return Unknown(r.cause(f"`is_{name}` of this type"), is_static=True)
-        return Integer(same_element(r, dtype.element, element))
-
-
-for _name, _element in IN_TRITON.items():
-    _is_named(_name.replace("bfloat", "bf").replace("float", "fp"), _element)
-_is_named("bool", IN_TRITON["int1"])
+_predicate("is_floating", lambda _, of: truth(isinstance(of, FloatType)))
+_predicate("is_int", lambda _, of: truth(isinstance(of, IntType)))
+_predicate("is_int_signed", lambda _, of: truth(isinstance(of, IntType) and of.signed))
+_predicate("is_int_unsigned", lambda _, of: truth(isinstance(of, IntType) and not of.signed))
+for _name, _element in {**IN_TRITON, "bool": BOOL}.items():
+    _short = _name.replace("bfloat", "bf").replace("float", "fp")
+    _predicate(f"is_{_short}", partial(same_element, b=_element))
 
 
 @row("dtype.is_ptr")
