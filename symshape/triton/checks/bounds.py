@@ -7,7 +7,7 @@ from symshape_solver import ONE, Condition, Point, Poly, all_of, compare
 
 from ...analysis.safety.views import Addresses, is_outside
 from ..lowering.sites import Placed
-from ..semantics.views import TensorView
+from ..semantics.views import ArgumentView
 from .claims import Claim
 from .models import Model
 
@@ -26,7 +26,7 @@ def in_bounds(model: Model) -> Iterator[Claim]:
 
 
 def _inside(
-    model: Model, placed: Placed, view: TensorView, addresses: Addresses
+    model: Model, placed: Placed, view: ArgumentView, addresses: Addresses
 ) -> Iterator[Claim]:
     offset, path = model.offset(placed), model.oracle.path(placed.site)
 
@@ -51,6 +51,6 @@ def _inside(
     yield Claim(model, [placed], proofs, leads=leads, is_fault=misses)
 
 
-def _misses(view: TensorView, offset: Poly, point: Point, *, is_opaque: bool) -> bool:
+def _misses(view: ArgumentView, offset: Poly, point: Point, *, is_opaque: bool) -> bool:
     sizes, strides = ([p.evaluate(point) for p in polys] for polys in (view.sizes, view.strides))
     return 0 in sizes if is_opaque else is_outside(offset.evaluate(point), sizes, strides)

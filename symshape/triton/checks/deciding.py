@@ -9,8 +9,8 @@ from symshape_solver import Budget, Condition, Facts, all_of, any_of, questions_
 
 from ...analysis.questions.obligations import Decision, Gap, conjunction, decide, decide_each
 from ...errors import ContradictionError, LimitError
-from ..launch.launches import Kernel, Launch
-from ..semantics.records import PROPERTIES, Access, Property
+from ..launch.launches import JitKernel, Launch
+from ..semantics.records import PROPERTIES, PointerAccess, Property
 from .bounds import in_bounds
 from .claims import Claim, Fault, not_modelled
 from .form import no_overflow, well_formed
@@ -33,7 +33,7 @@ class Decider:
     """`consulted` has the models that the verdicts rest on."""
 
     def __init__(
-        self, kernel: Kernel, launches: Sequence[Launch], facts: Facts, budget: Budget
+        self, kernel: JitKernel, launches: Sequence[Launch], facts: Facts, budget: Budget
     ) -> None:
         self.kernel, self.launches, self.facts, self.budget = kernel, launches, facts, budget
         configs = (Models(kernel, launch, facts, budget) for launch in launches)
@@ -123,7 +123,7 @@ class Decider:
             self.claims(model, "in_bounds") if record.trusted and name != "in_bounds" else ()
         ):
             access = claim.events[0].event
-            pointer = access.pointer if isinstance(access, Access) else None
+            pointer = access.pointer if isinstance(access, PointerAccess) else None
             if pointer in record.trusted and decide([claim], cheaply=cheaply).verdict != "proved":
                 yield Gap(
                     f"it relies on the values in `{pointer}`, which may be read out of bounds"

@@ -22,12 +22,12 @@ from symshape_solver import (
 
 from ...errors import SymshapeError
 from ..launch.binding import read, views_of
-from ..launch.launches import Kernel, Launch
+from ..launch.launches import JitKernel, Launch
 from ..launch.powers import each_value, generalised, value_at
 from ..lowering.sites import LaunchOracle, Placed
 from ..semantics.cases import Case, in_each_case
 from ..semantics.dtypes import IntType
-from ..semantics.records import Access, Event, Record, Violation
+from ..semantics.records import KernelEvent, PointerAccess, Record, Violation
 from ..semantics.variables import Variables
 from .remembered import Remembered
 
@@ -36,12 +36,14 @@ GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
 
 class Model:
     def __init__(
-        self, kernel: Kernel, launch: Launch, case: Case, record: Record, variables: Variables
+        self, kernel: JitKernel, launch: Launch, case: Case, record: Record, variables: Variables
     ) -> None:
         self.kernel, self.launch, self.case = kernel, launch, case
         self.record, self.variables, self.views = record, variables, views_of(kernel, launch)
 
-    def _oracle(self, events: list[Event], *, with_stored_values: bool = False) -> LaunchOracle:
+    def _oracle(
+        self, events: list[KernelEvent], *, with_stored_values: bool = False
+    ) -> LaunchOracle:
         known = self.variables, self.views, self.case.facts, self.variables.budget
         return LaunchOracle(events, *known, with_stored_values=with_stored_values)
 
@@ -56,20 +58,20 @@ class Model:
         return self._oracle(list(stores), with_stored_values=True)
 
     @cached_property
-    def accesses(self) -> list[tuple[Access, Placed]]:
+    def accesses(self) -> list[tuple[PointerAccess, Placed]]:
         placed = self.oracle.placed
         return [(access, placed[access]) for access in self.record.accesses if access in placed]
 
     def offset(self, placed: Placed) -> Poly:
         """From the pointer argument."""
-        assert isinstance(placed.event, Access)
+        assert isinstance(placed.event, PointerAccess)
         return placed.index - self.views[placed.event.pointer].offset
 
 
 class Models:
     """Those of one launch. Proofs of the `general` ones, if there are any, cover the `cases`."""
 
-    def __init__(self, kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> None:
+    def __init__(self, kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget) -> None:
         self.kernel, self.launch, self.budget = kernel, launch, budget
         self.facts = facts.assuming(tensors_exist(launch))
         self.cases = Remembered(self._each_case())

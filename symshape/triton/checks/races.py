@@ -21,11 +21,11 @@ from symshape_solver import (
 )
 
 from ..lowering.sites import LaunchOracle, Placed
-from ..semantics.records import Access
+from ..semantics.records import PointerAccess
 from .claims import Claim, not_modelled
 from .models import Model
 
-Entry = tuple[Access, Placed]
+Entry = tuple[PointerAccess, Placed]
 
 
 def _by_storage(model: Model) -> Iterator[list[Entry]]:
@@ -36,7 +36,7 @@ def _by_storage(model: Model) -> Iterator[list[Entry]]:
     return (group for group in groups.values() if any(a.effect != "load" for a, _ in group))
 
 
-def _can_race(a: Access, b: Access) -> bool:
+def _can_race(a: PointerAccess, b: PointerAccess) -> bool:
     return {a.effect, b.effect} not in ({"load"}, {"atomic"})
 
 
@@ -68,7 +68,12 @@ class _LanePair:
     """Two accesses of one program. A lane is a place in the blocks of one shape."""
 
     def __init__(
-        self, model: Model, oracle: LaunchOracle, a: Access, b: Access, uncertainty: str | None
+        self,
+        model: Model,
+        oracle: LaunchOracle,
+        a: PointerAccess,
+        b: PointerAccess,
+        uncertainty: str | None,
     ) -> None:
         self.model, self.oracle, self.a, self.b, self.uncertainty = model, oracle, a, b, uncertainty
         self.first, self.second = oracle.placed[a], oracle.placed[b]
@@ -81,7 +86,7 @@ class _LanePair:
         first, second = self._pair(mine, theirs)
         return compare(first, op, second)
 
-    def _axes(self, access: Access) -> list[tuple[Poly, Poly]]:
+    def _axes(self, access: PointerAccess) -> list[tuple[Poly, Poly]]:
         axes = zip(access.shape, self.model.variables.lanes(access.shape), strict=True)
         return [(size, lane) for size, lane in axes if size != ONE][::-1]
 

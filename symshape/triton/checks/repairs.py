@@ -33,8 +33,8 @@ from ...errors import ContradictionError
 from ...ir.expr import Position
 from ...layout.overlap import last_address
 from ..lowering.sites import INT32_ORIGIN
-from ..semantics.records import Access, Property, Violation
-from ..semantics.views import TensorView
+from ..semantics.records import PointerAccess, Property, Violation
+from ..semantics.views import ArgumentView
 from .claims import Fault
 from .deciding import Decider
 
@@ -156,9 +156,9 @@ def _blocks(fault: Fault) -> list[Poly]:
     return [*(span.stop for span in spans if span.axis is not None), ONE]
 
 
-def _view(fault: Fault) -> TensorView:
+def _view(fault: Fault) -> ArgumentView:
     access = fault.claim.events[0].event
-    assert isinstance(access, Access)
+    assert isinstance(access, PointerAccess)
     return fault.claim.model.views[access.pointer]
 
 

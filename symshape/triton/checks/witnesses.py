@@ -9,7 +9,7 @@ from ...syntax.printer import show
 from ..findings import Counterexample
 from ..lowering.sites import Placed
 from ..semantics.dtypes import INT32, FloatType, IntType
-from ..semantics.records import Access, Use, Violation
+from ..semantics.records import PointerAccess, Use, Violation
 from ..semantics.values import Integer, Nothing, Real, Text, Type, Value, described, leaves
 from ..semantics.variables import Read
 from .claims import Claim, Fault
@@ -61,10 +61,12 @@ def counterexample(fault: Fault) -> Counterexample:
     actors = [_Actor(fault, placed, bool(at)) for at, placed in enumerate(claim.events)]
     pointer = offset = value = None
     match event:
-        case Access():
+        case PointerAccess():
             pointer, offset = event.pointer, model.offset(first).evaluate(point)
             accesses = (placed.event for placed in claim.events)
-            verbs = [_VERBS[access.effect] for access in accesses if isinstance(access, Access)]
+            verbs = [
+                _VERBS[access.effect] for access in accesses if isinstance(access, PointerAccess)
+            ]
             end = ", which is not in the tensor" if len(verbs) == 1 else ""
             deeds = [f"{verbs[0]} {pointer}[{offset}]{end}", *(f"{verb} it" for verb in verbs[1:])]
         case Use(hazard=hazard) if hazard.kind == "divisor":
@@ -103,7 +105,7 @@ class _Actor:
 
         numbers = [at(loop.value) for loop in placed.site.loops]
         self.program = tuple(numbers[: len(claim.model.launch.grid)])
-        if isinstance(event, Access):
+        if isinstance(event, PointerAccess):
             self.lane = tuple(at(placed[lane]) for lane in claim.model.variables.lanes(event.shape))
         else:
             by_axis = {

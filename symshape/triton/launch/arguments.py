@@ -14,7 +14,7 @@ from ...tensor.tensor import SymTensor, without_torch_tensors
 from ..semantics.dtypes import IntType, element_named
 from ..semantics.live import class_in_triton, from_python
 from ..semantics.values import HostTensor, Integer, Items, Unknown, Value
-from ..semantics.views import TensorView
+from ..semantics.views import ArgumentView
 from .stand_ins import StandIn, stand_in
 
 Size = SymInt | int
@@ -83,14 +83,14 @@ class Arguments:
         self._views[name, id(value)] = value, view  # the value stays, so that its id is not reused
         return view
 
-    def _view(self, name: str, tensor: SymTensor, given: Indices) -> TensorView:
+    def _view(self, name: str, tensor: SymTensor, given: Indices) -> ArgumentView:
         dtype, geometry = element_named(tensor._dtype), tensor._geometry
         low, high = (
             end if end is None else integer(end, "an end") for end in (given.min, given.max)
         )
         layout = tuple(geometry.sizes), tuple(geometry.strides), geometry.offset
         storage = self._storage(name, tensor)
-        view = TensorView(*layout, storage, dtype, low, high, given.unique, given.sorted)
+        view = ArgumentView(*layout, storage, dtype, low, high, given.unique, given.sorted)
         if view.has_promises and not isinstance(dtype, IntType):
             raise InvalidError(f"`{name}`: Indices takes integers, not {tensor._dtype}")
         return view

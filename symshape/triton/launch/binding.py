@@ -28,11 +28,11 @@ from ..semantics.values import (
     Value,
 )
 from ..semantics.variables import Variables
-from ..semantics.views import TensorView
-from .launches import Kernel, Launch, Parameter
+from ..semantics.views import ArgumentView
+from .launches import JitKernel, Launch, Parameter
 
 
-def views_of(kernel: Kernel, launch: Launch) -> dict[str, TensorView]:
+def views_of(kernel: JitKernel, launch: Launch) -> dict[str, ArgumentView]:
     """An annotation of a pointer says what the kernel takes its elements to be."""
     views = launch.views
     for parameter in kernel.parameters:
@@ -56,7 +56,7 @@ def views_of(kernel: Kernel, launch: Launch) -> dict[str, TensorView]:
     return views
 
 
-def read(kernel: Kernel, launch: Launch, case: Case, budget: Budget) -> tuple[Record, Variables]:
+def read(kernel: JitKernel, launch: Launch, case: Case, budget: Budget) -> tuple[Record, Variables]:
     """Read the kernel, or raise `SplitCase` if the case is more than one compiled kernel."""
     function, memory = kernel.function, ArgumentMemory(views_of(kernel, launch))
     source = function.module.source
@@ -94,7 +94,7 @@ def _failure(r: Reading, error: InvalidError) -> Record:
     return record
 
 
-def _arguments(r: Reading, kernel: Kernel, launch: Launch) -> dict[str, Value]:
+def _arguments(r: Reading, kernel: JitKernel, launch: Launch) -> dict[str, Value]:
     arguments: dict[str, Value] = {}
     for node, parameter in zip(kernel.function.parameters, kernel.parameters, strict=True):
         name, value = parameter.name, launch.arguments[parameter.name]

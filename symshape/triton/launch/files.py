@@ -29,7 +29,7 @@ from ..semantics.values import (
     leaves,
 )
 from ..semantics.variables import Variables
-from .launches import Kernel, Launch, PendingLaunch, distinct, parameter
+from .launches import JitKernel, Launch, PendingLaunch, distinct, parameter
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
 Grid = Callable[[Mapping[str, Value]], Sequence[Poly]]
@@ -44,7 +44,7 @@ _OPTIONS = {
 }
 
 
-def kernel_named(module: FileModule, name: str) -> Kernel:
+def kernel_named(module: FileModule, name: str) -> JitKernel:
     kernels, source = module.kernels, module.source
     if name not in kernels:
         known = f"its kernels are {', '.join(kernels)}" if kernels else "it has no such function"
@@ -69,7 +69,7 @@ def kernel_named(module: FileModule, name: str) -> Kernel:
         parameter(each.arg, host.annotation(each), specialises=not {at, each.arg} & fixed)
         for at, each in enumerate(function.parameters)
     )
-    return Kernel(function, tuple(parameters))
+    return JitKernel(function, tuple(parameters))
 
 
 def _items(value: Value | None) -> tuple[Value, ...]:
@@ -126,7 +126,7 @@ class _Host:
         numbers = {item.literal for item in items if isinstance(item, Integer)}
         return {*numbers, *(item.value for item in items if isinstance(item, Text))}
 
-    def configs(self, node: ast.expr, kernel: Kernel) -> list[Config]:
+    def configs(self, node: ast.expr, kernel: JitKernel) -> list[Config]:
         """An option such as `num_warps` need not be known, unless it is also a parameter."""
         with suppress(Unmodelled):
             listed = self.machine.at_top_level(node, self.module)
@@ -166,7 +166,7 @@ class _Host:
 
 
 def launches(
-    kernel: Kernel, given: Mapping[str, Value], grid: Grid, facts: Facts, budget: Budget
+    kernel: JitKernel, given: Mapping[str, Value], grid: Grid, facts: Facts, budget: Budget
 ) -> list[Launch]:
     """An argument that is given takes the place of the autotuner's choices for it."""
     kernel.check_names(given)
@@ -177,7 +177,7 @@ def launches(
 
 class _Decorators:
     def __init__(
-        self, kernel: Kernel, given: Mapping[str, Value], grid: Grid, budget: Budget
+        self, kernel: JitKernel, given: Mapping[str, Value], grid: Grid, budget: Budget
     ) -> None:
         module, node = kernel.function.module, kernel.function.node
         assert isinstance(module, FileModule) and isinstance(node, ast.FunctionDef)

@@ -14,7 +14,7 @@ from ..semantics.cases import VERSIONS, Case, Version
 from ..semantics.dtypes import element_named
 from ..semantics.operations import canonical
 from ..semantics.values import Function, HostTensor, Items, Named, Text, Type, Value
-from ..semantics.views import TensorView
+from ..semantics.views import ArgumentView
 from .tuning import Tuning
 
 MAX_CONFIGS = 1000
@@ -56,7 +56,7 @@ def parameter(name: str, annotation: Value | None, *, specialises: bool) -> Para
 
 
 @dataclass(frozen=True)
-class Kernel:
+class JitKernel:
     function: Function
     parameters: tuple[Parameter, ...]
     versions: tuple[Version, ...] = VERSIONS
@@ -117,7 +117,7 @@ class Launch:
             raise InvalidError(f"a grid has 1, 2 or 3 sizes, not {len(self.grid)}")
 
     @property
-    def views(self) -> dict[str, TensorView]:
+    def views(self) -> dict[str, ArgumentView]:
         return {name: view for item in self.arguments.items() for name, view in _views(*item)}
 
 
@@ -151,7 +151,7 @@ class PendingLaunch:
         )
 
 
-def _views(name: str, value: Value) -> Iterator[tuple[str, TensorView]]:
+def _views(name: str, value: Value) -> Iterator[tuple[str, ArgumentView]]:
     if isinstance(value, HostTensor):
         yield name, value.view
     elif isinstance(value, Items):

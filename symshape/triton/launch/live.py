@@ -21,7 +21,7 @@ from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
 from .arguments import Arguments, integer
-from .launches import HOOKS, Kernel, Launch, PendingLaunch, distinct, parameter
+from .launches import HOOKS, JitKernel, Launch, PendingLaunch, distinct, parameter
 from .stand_ins import refuse_type_tests
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
@@ -72,7 +72,7 @@ class LiveKernel:
             versions = tuple(v for v in VERSIONS if installed.startswith(f"{v[0]}.{v[1]}."))
             if not versions:
                 self.given.append(f"Triton {installed} compiles the kernel as 3.7, 3.8 or 3.9 does")
-        self.kernel = Kernel(function, tuple(parameters), versions or VERSIONS)
+        self.kernel = JitKernel(function, tuple(parameters), versions or VERSIONS)
 
 
 def _annotation(declared: inspect.Parameter) -> Any:

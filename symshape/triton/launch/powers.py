@@ -30,12 +30,12 @@ from symshape_solver import (
 
 from ..semantics.shapes import is_power_or_zero
 from ..semantics.values import Integer, Items, Value, leaves
-from .launches import Kernel, Launch
+from .launches import JitKernel, Launch
 
 _PREFIX = f"{INTERNAL}symbolic "
 
 
-def each_value(kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
+def each_value(kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
     choice = _outermost_choice(kernel, launch)
     if choice is None:
         yield launch
@@ -49,7 +49,7 @@ def each_value(kernel: Kernel, launch: Launch, facts: Facts, budget: Budget) -> 
 
 
 def generalised(
-    kernel: Kernel, launch: Launch, facts: Facts
+    kernel: JitKernel, launch: Launch, facts: Facts
 ) -> tuple[Launch, Facts, frozenset[str]] | None:
     """Put a new symbol for each choice. A proof of this covers each case; a fault may be false.
 
@@ -78,7 +78,7 @@ def generalised(
     return launch, facts.declaring(ranges), powers
 
 
-def value_at(kernel: Kernel, launch: Launch, sizes: Point) -> Launch:
+def value_at(kernel: JitKernel, launch: Launch, sizes: Point) -> Launch:
     """Return the launch of `each_value` that has these sizes."""
     while choice := _outermost_choice(kernel, launch):
         is_then = choice.condition.evaluate(sizes)
@@ -100,13 +100,13 @@ def _span(facts: Facts, choice: Choice) -> Interval:
     return hull(spans[0], spans[-1])
 
 
-def _constexprs(kernel: Kernel, launch: Launch) -> list[Poly]:
+def _constexprs(kernel: JitKernel, launch: Launch) -> list[Poly]:
     names = (p.name for p in kernel.parameters if p.is_constexpr or p.name in launch.constexprs)
     values = leaves(*(launch.arguments[name] for name in names))
     return [value.number for value in values if isinstance(value, Integer) and not value.is_bool]
 
 
-def _outermost_choice(kernel: Kernel, launch: Launch) -> Choice | None:
+def _outermost_choice(kernel: JitKernel, launch: Launch) -> Choice | None:
     atoms = compounds(_constexprs(kernel, launch))
     return next((atom for atom in reversed(atoms) if isinstance(atom, Choice)), None)
 

@@ -44,9 +44,9 @@ from ...ir.stmt import Block, For
 from ...layout.overlap import last_address
 from ...symbolic.env import ShapeEnv
 from ...symbolic.values import as_sym_int, sym_int
-from ..semantics.records import Access, Event, Use, Violation
+from ..semantics.records import KernelEvent, PointerAccess, Use, Violation
 from ..semantics.variables import Opaque, Range, Read, Variables
-from ..semantics.views import TensorView
+from ..semantics.views import ArgumentView
 from .paths import resolved
 
 INT32_ORIGIN = 2**31
@@ -61,7 +61,7 @@ _NO_STATEMENT = For(Var("index"), 0, 0, Block(()))  # type: ignore[arg-type]
 class Placed:
     """An event with its site. `values` has each of the reading's variables in the site's terms."""
 
-    event: Event
+    event: KernelEvent
     site: Site
     values: Mapping[str, Poly]
     loops: tuple[Range, ...]
@@ -86,9 +86,9 @@ class LaunchOracle(Oracle):
 
     def __init__(
         self,
-        events: Iterable[Event],
+        events: Iterable[KernelEvent],
         variables: Variables,
-        views: Mapping[str, TensorView],
+        views: Mapping[str, ArgumentView],
         facts: Facts,
         budget: Budget,
         *,
@@ -125,7 +125,7 @@ class LaunchOracle(Oracle):
 
 class _Lowering:
     def __init__(
-        self, variables: Variables, views: Mapping[str, TensorView], env: ShapeEnv
+        self, variables: Variables, views: Mapping[str, ArgumentView], env: ShapeEnv
     ) -> None:
         self.variables, self.views, self.pointers = variables, views, list(views)
         self.program = Program()
@@ -143,14 +143,14 @@ class _Lowering:
                 storages[view.storage] = Buf(name, [size], dtypes.INT64)
             self.buffers[name] = storages[view.storage]
 
-    def placed(self, event: Event, with_stored_values: bool) -> Placed | None:
+    def placed(self, event: KernelEvent, with_stored_values: bool) -> Placed | None:
         """None if it evidently never happens."""
         variables = self.variables
         outer, inner = [*variables.programs, *event.loops], list[Poly]()
         target: Buf | Var = _NO_MEMORY
         kind, index = AccessType.LOAD, ZERO
         match event:
-            case Access(effect=effect, pointer=pointer, stored=stored):
+            case PointerAccess(effect=effect, pointer=pointer, stored=stored):
                 kind, target = _TYPES[effect], self.buffers[pointer]
                 index = self.views[pointer].offset + event.offset
                 inner = [event.phase, *variables.lanes(event.shape)]

@@ -6,7 +6,7 @@ has so taken, it is thrown away. So the reading that counts knew of every write 
 
 from collections.abc import Iterable, Mapping
 
-from .views import TensorView
+from .views import ArgumentView
 
 
 class ReadAgain(Exception):
@@ -14,7 +14,7 @@ class ReadAgain(Exception):
 
 
 class ArgumentMemory:
-    def __init__(self, views: Mapping[str, TensorView]) -> None:
+    def __init__(self, views: Mapping[str, ArgumentView]) -> None:
         self.views, self.pointers = views, list(views)
         self.has_barriers = False
         self._written: set[object] = set()

@@ -19,7 +19,7 @@ from ...errors import InvalidError
 from ...ir.expr import Position
 from .cases import Case
 from .memory import ArgumentMemory
-from .records import PROPERTIES, Access, Effect, Omission, Property, Record, Use, Violation
+from .records import PROPERTIES, Effect, Omission, PointerAccess, Property, Record, Use, Violation
 from .values import Function, Hazard, Shape, Term, Value, divisors, leaves
 from .variables import Variables
 
@@ -191,7 +191,9 @@ class Reading:
     ) -> None:
         if (when := all_of((*self.path, mask))) is not FALSE:
             place = self.position, self.loops, when
-            access = Access(*place, effect, pointer, offset, shape, self.phase, stored, may_wrap)
+            access = PointerAccess(
+                *place, effect, pointer, offset, shape, self.phase, stored, may_wrap
+            )
             self.record.accesses.append(access)
 
     def use(self, hazards: Iterable[Hazard], where: Condition = TRUE) -> None:

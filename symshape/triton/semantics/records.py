@@ -16,7 +16,7 @@ Effect = Literal["load", "store", "atomic"]
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class KernelEvent:
     """It happens in each iteration of the `loops`, and in each lane, where `when` holds."""
 
     position: Position
@@ -25,7 +25,7 @@ class Event:
 
 
 @dataclass(frozen=True, eq=False)
-class Access(Event):
+class PointerAccess(KernelEvent):
     """`phase` counts the barriers that the program has passed. A store has its `stored` term."""
 
     effect: Effect
@@ -38,7 +38,7 @@ class Access(Event):
 
 
 @dataclass(frozen=True, eq=False)
-class Use(Event):
+class Use(KernelEvent):
     """A value is used, so a hazard behind it must not come true."""
 
     hazard: Hazard
@@ -46,7 +46,7 @@ class Use(Event):
 
 
 @dataclass(frozen=True, eq=False)
-class Violation(Event):
+class Violation(KernelEvent):
     """Triton forbids this, so `when` must never hold.
 
     `complaint` has a `{}` for each of the `shown` values. One that is not `in_programs` is found
@@ -77,7 +77,7 @@ class Record:
     If Triton does not compile the kernel, there is an `error`, or a `static_assert` has `refused`.
     """
 
-    accesses: list[Access] = field(default_factory=list)
+    accesses: list[PointerAccess] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     violations: list[Violation] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)

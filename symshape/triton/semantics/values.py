@@ -32,7 +32,7 @@ from symshape_solver import (
 from ...ir.expr import Position
 from ...ir.source import Source
 from .dtypes import Element, FloatType, IntType, Unstated
-from .views import TensorView
+from .views import ArgumentView
 
 Shape = tuple[Poly, ...]
 
@@ -221,7 +221,7 @@ class Config(Static):
 class HostTensor(Static):
     """This is a tensor as the launcher sees it. In the kernel it is a pointer."""
 
-    view: TensorView
+    view: ArgumentView
 
 
 # Known when the kernel runs

@@ -9,7 +9,7 @@ from .dtypes import FloatType, IntType
 
 
 @dataclass(frozen=True, eq=False)
-class TensorView:
+class ArgumentView:
     """Views with one `storage` may alias.
 
     `low`, `high`, `unique` and `sorted` are promises about the integers in it.

@@ -26,7 +26,7 @@ from ..values import (
     Value,
     is_static,
 )
-from ..views import TensorView
+from ..views import ArgumentView
 from . import arithmetic
 from .table import Unexpected, constexpr_of, int_of, row
 
@@ -168,7 +168,7 @@ def config(
     return Config({**kwargs.entries, **options, **limit}, not isinstance(pre_hook, Nothing))
 
 
-def _view_of(tensor: Value) -> TensorView:
+def _view_of(tensor: Value) -> ArgumentView:
     if not isinstance(tensor, HostTensor):
         raise Unexpected
     return tensor.view
