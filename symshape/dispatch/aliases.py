@@ -41,12 +41,12 @@ _BACKENDS_OF_AUTOGRAD = {
 
 
 def is_backend_key(key: DispatchKey | str) -> bool:
-    """Whether the key computes results, as opposed to wrapping those that do."""
+    """A backend key computes results, as opposed to wrapping those that do."""
     return as_key(key) in BACKEND_KEYS
 
 
 def runtime_key_set(alias: DispatchKey | str) -> DispatchKeySet:
-    """The keys that an alias stands for. Any other key stands for itself."""
+    """Return the keys that an alias stands for. Any other key stands for itself."""
     alias = as_key(alias)
     if alias is DispatchKey.Undefined:
         raise InvalidError("Undefined stands for no runtime key")
@@ -63,5 +63,5 @@ def is_included_in_alias(key: DispatchKey | str, alias: DispatchKey | str) -> bo
 
 
 def backend_key_set_from_autograd(key: DispatchKey | str) -> DispatchKeySet:
-    """The backend keys that an autograd key sits above. It is empty for any other key."""
+    """Return the backend keys that an autograd key sits above. Any other key has none."""
     return _BACKENDS_OF_AUTOGRAD.get(as_key(key), DispatchKeySet())

@@ -23,7 +23,7 @@ _FULL = (1 << (BACKEND_BITS + len(FUNCTIONALITIES) - 1)) - 1
 
 
 class OffsetAndMask(NamedTuple):
-    """A functionality's first slot in a table, and the backend bits that choose among its slots."""
+    """A functionality's slots start at `offset`, and the backend bits of `mask` choose one."""
 
     offset: int
     mask: int
@@ -58,7 +58,7 @@ def _bits(key: DispatchKey | BackendComponent | str) -> int:
 
 
 class DispatchKeySet:
-    """An immutable set of keys and backends. As in PyTorch, an alias adds nothing to it."""
+    """A set of keys and backends is immutable. As in PyTorch, an alias adds nothing to it."""
 
     __slots__ = ("_raw",)
     _raw: int
@@ -80,7 +80,7 @@ class DispatchKeySet:
 
     @staticmethod
     def full_after(key: DispatchKey | str) -> DispatchKeySet:
-        """All that runs after the key, and, as in PyTorch, `PythonDispatcher`."""
+        """Return all that runs after the key, and, as in PyTorch, `PythonDispatcher`."""
         return DispatchKeySet.full().below(key).add(DispatchKey.PythonDispatcher)
 
     @property
@@ -97,14 +97,14 @@ class DispatchKeySet:
         return _from_raw(self._raw ^ _raw_of(other))
 
     def __sub__(self, other: DispatchKeySet) -> DispatchKeySet:
-        """Without the other's functionalities. The backends stay."""
+        """Remove the other's functionalities. The backends stay."""
         return _from_raw(self._raw & (BACKEND_MASK | ~_raw_of(other)))
 
     def add(self, key: DispatchKey | BackendComponent | str) -> DispatchKeySet:
         return _from_raw(self._raw | _bits(key))
 
     def remove(self, key: DispatchKey | str) -> DispatchKeySet:
-        """Without the key's functionality, on any backend."""
+        """Remove the key's functionality, on any backend."""
         return self - DispatchKeySet(as_key(key))
 
     def remove_backend(self, backend: BackendComponent) -> DispatchKeySet:
@@ -113,15 +113,15 @@ class DispatchKeySet:
         return _from_raw(self._raw & ~_bits(backend))
 
     def below(self, key: DispatchKey | str) -> DispatchKeySet:
-        """The part that runs after the key's functionality."""
+        """Keep the part that runs after the key's functionality."""
         return _from_raw(self._raw & mask_below(key))
 
     def has(self, key: DispatchKey | BackendComponent | str) -> bool:
-        """As in PyTorch, vacuously true of an alias and of `Undefined`, which have no bits."""
+        """As in PyTorch, it is true of an alias and of `Undefined`, which have no bits."""
         return not _bits(key) & ~self._raw
 
     def __contains__(self, key: DispatchKey | BackendComponent | str) -> bool:
-        """Like `has`, but false of a key that has no bits."""
+        """It is like `has`, but false of a key that has no bits."""
         return _bits(key) != 0 and self.has(key)
 
     def has_all(self, other: DispatchKeySet) -> bool:
@@ -136,7 +136,7 @@ class DispatchKeySet:
         return BackendComponent((self._raw & BACKEND_MASK).bit_length())
 
     def highest_priority(self) -> DispatchKey:
-        """The key that runs first, or `Undefined`."""
+        """Return the key that runs first, or `Undefined`."""
         functionality = self.highest_functionality
         if functionality in PER_BACKEND:
             return PER_BACKEND[functionality][self.highest_backend]
@@ -144,11 +144,11 @@ class DispatchKeySet:
 
     @property
     def table_index(self) -> int:
-        """The slot of the key that runs first."""
+        """Return the slot of the key that runs first."""
         return table_index(self._raw)
 
     def __iter__(self) -> Iterator[DispatchKey]:
-        """The runtime keys, from the lowest priority up, with the backend varying fastest."""
+        """Yield the runtime keys, from the lowest priority up, with the backend varying fastest."""
         backends = [backend for backend in BACKENDS if backend in self]
         for functionality in FUNCTIONALITIES:
             if functionality not in self:
@@ -162,7 +162,7 @@ class DispatchKeySet:
         return sum(1 for _ in self)
 
     def __bool__(self) -> bool:
-        """Whether any bit is set, though those bits may make up no runtime key."""
+        """It is true if any bit is set, though those bits may make up no runtime key."""
         return self._raw != 0
 
     def __eq__(self, other: object) -> bool:
@@ -176,7 +176,7 @@ class DispatchKeySet:
 
 
 def mask_below(key: DispatchKey | str) -> int:
-    """The bits of every backend, and of each functionality that runs after the key's."""
+    """Return the bits of every backend, and of each functionality that runs after the key's."""
     functionality = as_key(key).functionality
     if functionality is DispatchKey.Undefined:
         raise InvalidError(f"{key} has no place in the order of keys; name a runtime key")

@@ -14,7 +14,7 @@ from ..errors import InvalidError
 
 
 class _Numbered(Enum):
-    """Not an `IntEnum`, or a key would equal the backend that has its number."""
+    """It is not an `IntEnum`, or a key would equal the backend that has its number."""
 
     _value_: int
     __hash__ = object.__hash__  # members are singletons, and `Enum`'s own hash runs in Python
@@ -232,7 +232,7 @@ class DispatchKey(_Numbered):
 
     @property
     def functionality(self) -> DispatchKey:
-        """`Sparse` for `SparseCUDA`, itself for a functionality, and `Undefined` for an alias."""
+        """It is `Sparse` for `SparseCUDA` and for `Sparse`, and `Undefined` for an alias."""
         if self in _PARTS:
             return _PARTS[self][0]
         is_functionality = self._value_ < DispatchKey.EndOfFunctionalityKeys._value_
@@ -240,7 +240,7 @@ class DispatchKey(_Numbered):
 
     @property
     def backend(self) -> BackendComponent:
-        """`CUDABit` for `SparseCUDA`, and `InvalidBit` for a key that is not per backend."""
+        """It is `CUDABit` for `SparseCUDA`, and `InvalidBit` for a key that is not per backend."""
         return _PARTS[self][1] if self in _PARTS else BackendComponent.InvalidBit
 
 

@@ -1,7 +1,5 @@
 """`Operator`: a name, the rules registered for it, and the table that picks one for each call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,7 +27,7 @@ class _Registration:
 
 
 class _Table(NamedTuple):
-    """The latest registration under each key, and the slots that have been worked out so far."""
+    """It holds the latest registration under each key, and the slots worked out so far."""
 
     latest: dict[DispatchKey, _Registration]
     slots: list[_Registration | None]
@@ -64,7 +62,7 @@ class Operator:
     def register(
         self, key: DispatchKey | str, rule: Rule | None = None, *, with_keys: bool = False
     ) -> Rule:
-        """Also a decorator. `with_keys` passes the call's remaining keys as a first argument."""
+        """It is also a decorator. `with_keys` passes the remaining keys as a first argument."""
         key = _registrable(key)
 
         def add(rule: Rule) -> Rule:
@@ -160,13 +158,13 @@ class Operator:
     # Explaining
 
     def rule_for(self, key: DispatchKey | str) -> Rule | None:
-        """The rule that serves a runtime key. None if it has none, or falls through."""
+        """Return the rule that serves a runtime key, or None if it has none or falls through."""
         key, latest = _runtime(key), (self._table or self._new_table()).latest
         source = None if is_ambiguous(key, latest) else serving(key, latest)
         return latest[source].rule if source else None
 
     def table(self, keys: Iterable[DispatchKey | str] | None = None) -> str:
-        """A line for each of these keys, or for each that is served, in the order of running."""
+        """Write a line for each of these keys, or each that is served, in the order of running."""
         latest = (self._table or self._new_table()).latest
         if keys is None:
             chosen = {k for k in RUNTIME_KEYS if serving(k, latest) or is_ambiguous(k, latest)}

@@ -1,1 +1,1 @@
-"""Sets of guards: minimise them and write them out. Read `guard_set.py` first."""
+"""Guards: minimising them, writing them out, and repairing them. Read `guard_set.py` first."""

@@ -102,13 +102,14 @@ def c_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
     machine = Facts(dict.fromkeys(symbols, _INT64)).reasoner(Budget())
     tests = [_expression(arrange(_fitted(machine, g._condition)), names) for g in guards]
     body = [
-        f"if (!({test}){' || !ok' * ('&ok' in test)}) return {_string(str(guard))};"
+        f"if (!({test}){' || !ok' if '&ok' in test else ''}) return {_string(str(guard))};"
         for guard, test in zip(guards, tests, strict=True)
     ]
     code = " ".join(tests)
     mentioned = set(re.findall(r"\w+", code))
     body[:0] = [f"(void){name};" for name in names.values() if name not in mentioned]
-    body[:0] = ["bool ok = true;"] * ("&ok" in code)
+    if "&ok" in code:
+        body.insert(0, "bool ok = true;")
     helpers = ""
     for name, definition in reversed(_HELPERS.items()):
         if f"ss_{name}(" in code + helpers:
@@ -171,7 +172,7 @@ def _expression(node: Node, names: Mapping[str, str]) -> str:
 
 
 def _string(text: str) -> str:
-    """A literal. Escaping `?` keeps trigraphs out; C99 promises only 4,095 characters."""
+    """Write a literal. Escaping `?` keeps trigraphs out; C99 promises only 4,095 characters."""
     plain = frozenset(range(32, 127)) - set(b'"\\?')
     data = (text if len(text) <= 1000 else f"{text[:700]} ... {text[-295:]}").encode(
         errors="replace"

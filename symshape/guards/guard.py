@@ -10,9 +10,7 @@ from symshape_solver import Condition, all_of, defined
 from ..syntax.printer import show
 
 
-class Source(NamedTuple):
-    """A line of a file."""
-
+class SourceLine(NamedTuple):
     file: str
     line: int
 
@@ -23,22 +21,22 @@ class Source(NamedTuple):
 _LIBRARIES = ("symshape", "torch")
 
 
-def caller() -> Source:
-    """The innermost line on the stack that is neither symshape's own nor PyTorch's."""
+def caller() -> SourceLine:
+    """Find the innermost line on the stack that is neither symshape's own nor PyTorch's."""
     frame: FrameType = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         frame = frame.f_back
-    return Source(frame.f_code.co_filename, frame.f_lineno)
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
 
 
 @dataclass(frozen=True, repr=False)
 class Guard:
     _condition: Condition
-    sources: tuple[Source, ...] = ()
+    sources: tuple[SourceLine, ...] = ()
 
     @property
     def condition(self) -> str:
-        """In Python's syntax."""
+        """It is written in Python's syntax."""
         return show(self._condition)
 
     @property

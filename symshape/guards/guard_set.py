@@ -26,7 +26,7 @@ from .python_source import python_source
 
 @dataclass(frozen=True, repr=False)
 class GuardSet(Sequence[Guard]):
-    """An immutable sequence of guards. Get one from `ShapeEnv.guards` or `GuardSet.from_json`.
+    """This sequence is immutable. Get one from `ShapeEnv.guards` or `GuardSet.from_json`.
 
     Every exported check tests the ranges, then the assumptions, then the guards.
     """
@@ -38,29 +38,29 @@ class GuardSet(Sequence[Guard]):
 
     @property
     def symbols(self) -> tuple[str, ...]:
-        """In the order of the exported checks' parameters."""
+        """They are in the order of the exported checks' parameters."""
         return tuple(self._ranges)
 
     def minimize(self, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> GuardSet:
-        """A set that accepts the same points, with no guard that the rest is proved to imply."""
+        """Accept the same points, with no guard that the rest is proved to imply."""
         facts = Facts(self._ranges, self._hints).assuming(a._passes for a in self.assumptions)
         return replace(self, _guards=tuple(minimize(facts, self._guards, Budget(timeout_ms))[0]))
 
     def failed_guard(self, values: Mapping[str, int]) -> Guard | None:
-        """The first range, assumption or guard that fails at these values, if any."""
+        """Return the first range, assumption or guard that fails at these values, if any."""
         point = point_of(values, self._ranges)
         return next((test for test in self._tests() if not test._passes.evaluate(point)), None)
 
     def to_python(self) -> str:
-        """Source that defines `check(<symbols>) -> bool` and `failed_guard(<symbols>)`."""
+        """Write source that defines `check(<symbols>) -> bool` and `failed_guard(<symbols>)`."""
         return python_source(self._ranges, self._tests())
 
     def to_c(self) -> str:
-        """C99 that defines `bool check(int64_t ...)` and `const char *failed_guard(...)`."""
+        """Write C99 that defines `bool check(int64_t ...)` and `const char *failed_guard(...)`."""
         return c_source(self._ranges, self._tests())
 
     def to_smtlib(self) -> str:
-        """A script whose models are the points that pass the check."""
+        """Write a script whose models are the points that pass the check."""
         script = Script(self._ranges, logic=True)
         for guard in (*self.assumptions, *self._guards):
             script.comment(str(guard))

@@ -33,11 +33,11 @@ from symshape_solver import (
     zero,
 )
 
-from .guard import Guard, Source
+from .guard import Guard, SourceLine
 
 
 def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[list[Guard], bool]:
-    """The guards to keep, and whether each of them was shown to be needed."""
+    """Return the guards to keep, and whether each of them was shown to be needed."""
     pieces = _pieces(facts, guards, budget)
     everything = facts.assuming(guard._passes for guard in pieces)
     start = admissible_point(everything, budget)
@@ -62,8 +62,8 @@ def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[lis
 
 
 def _pieces(facts: Facts, guards: Sequence[Guard], budget: Budget) -> list[Guard]:
-    """The distinct conjuncts, each simplified by the facts alone."""
-    sources: dict[Condition, dict[Source, None]] = {}
+    """List the distinct conjuncts, each simplified by the facts alone."""
+    sources: dict[Condition, dict[SourceLine, None]] = {}
     for guard in guards:
         for part in conjuncts(guard._passes):
             for piece in conjuncts(simplify_condition(facts, part, budget, cheaply=True)):
@@ -72,7 +72,7 @@ def _pieces(facts: Facts, guards: Sequence[Guard], budget: Budget) -> list[Guard
 
 
 class _Minimizer:
-    """For one group of guards that share symbols."""
+    """It minimises one group of guards that share symbols."""
 
     def __init__(self, facts: Facts, budget: Budget) -> None:
         self.facts, self.budget = facts, budget
@@ -118,7 +118,7 @@ class _Minimizer:
         )
 
     def ranges(self, facts: Facts, guards: list[Guard]) -> Iterator[Condition]:
-        """The symbols' bounds under the facts, which include the guards."""
+        """Yield the symbols' bounds under the facts, which include the guards."""
         for name in sorted({name for guard in guards for name in guard._condition.symbols}):
             if self.budget.spent:
                 return
@@ -155,8 +155,8 @@ class _Minimizer:
                 yield as_guessed(value, lcm(*fixed))
 
     def derived(self, condition: Condition, guards: list[Guard]) -> Guard:
-        """A guard with the lines of those that it follows from."""
-        sources: list[Source] = []
+        """Make a guard with the lines of those that it follows from."""
+        sources: list[SourceLine] = []
         if any(guard.sources for guard in guards):
             for at in needed(self.facts, [g._passes for g in guards], condition, self.budget):
                 sources += guards[at].sources
@@ -168,7 +168,7 @@ def _is_equation(guard: Guard) -> bool:
 
 
 def _cost(guard: Guard) -> tuple[int, ...]:
-    """Comparisons first. Last, a range is plainer than a hole at its end."""
+    """The number of comparisons counts most. At a tie, a range is plainer than a `!=`."""
     ops = [relation.op for relation in relations(guard._condition)]
     return len(ops), *complexity(guard._condition), ops.count("!=")
 

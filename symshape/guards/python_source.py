@@ -48,4 +48,5 @@ def python_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
         tests="\n".join(" " * 8 + line for line in lines or ["pass"]),
         **visible,
     )
-    return source + "\n\n" * bool(hidden) + "".join(f"{visible[n]} = {n}\n" for n in hidden)
+    aliases = "".join(f"{visible[name]} = {name}\n" for name in hidden)
+    return f"{source}\n\n{aliases}" if hidden else source

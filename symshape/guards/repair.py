@@ -4,15 +4,19 @@ Start from one point where it holds. Then widen one symbol at a time, as far as 
 with each step that the condition's divisors suggest, and keep the step that admits most values.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from math import inf, lcm
 from typing import NamedTuple
 
 from symshape_solver import (
+    EVERYTHING,
     Budget,
     Condition,
+    End,
     Facts,
+    Interval,
     Maximum,
     Point,
     Quotient,
@@ -33,51 +37,55 @@ _PROOF_MS = 200
 
 
 class Progression(NamedTuple):
-    """The values `step*k + offset`, for k in `first..last`. An open end is infinite."""
+    """Its values are `step*k + offset`, for k in `first..last`. An open end is infinite."""
 
-    first: float
-    last: float
+    first: End
+    last: End
     step: int = 1
     offset: int = 0
 
     @property
-    def low(self) -> float:
+    def low(self) -> End:
         return self.step * self.first + self.offset
 
     @property
-    def high(self) -> float:
+    def high(self) -> End:
         return self.step * self.last + self.offset
 
     @property
-    def size(self) -> float:
+    def size(self) -> End:
         return (min(self.high, _FAR) - max(self.low, -_FAR)) // self.step + 1
 
     def as_condition(self, name: str) -> str:
         if self.first == self.last:
             return f"{name} == {self.low}"
-        parts = [show_range(name, self.low, self.high)] * ((self.low, self.high) != (-inf, inf))
-        return " and ".join(parts + [f"{name} % {self.step} == {self.offset}"] * (self.step > 1))
+        span = self.low, self.high
+        parts = [] if span == EVERYTHING else [show_range(name, *span)]
+        if self.step > 1:
+            parts.append(f"{name} % {self.step} == {self.offset}")
+        return " and ".join(parts)
 
     def as_dim(self, name: str) -> str:
-        """The `torch.export.Dim` that declares it."""
+        """Write the `torch.export.Dim` that declares it."""
         if self.first == self.last:
             return "Dim.STATIC"
-        ends = f"min={self.first}" + f", max={self.last}" * (self.last != inf)
+        ends = f"min={self.first}" if self.last == inf else f"min={self.first}, max={self.last}"
         if self.step == 1:
             return f"Dim({name!r}, {ends})"
-        return f"{self.step}*Dim({name + '_k'!r}, {ends})" + f" + {self.offset}" * bool(self.offset)
+        multiple = f"{self.step}*Dim({name + '_k'!r}, {ends})"
+        return f"{multiple} + {self.offset}" if self.offset else multiple
 
 
-def show_range(name: str, low: float, high: float) -> str:
+def show_range(name: str, low: End, high: End) -> str:
     if high == inf:
         return f"{name} is any integer" if low == -inf else f"{name} >= {low}"
-    return f"{low} <= " * (low != -inf) + f"{name} <= {high}"
+    return f"{name} <= {high}" if low == -inf else f"{low} <= {name} <= {high}"
 
 
 def narrowed(
     facts: Facts, goal: Condition, names: Sequence[str], anchor: Mapping[str, int], budget: Budget
 ) -> dict[str, Progression] | None:
-    """New values for some of `names`, the anchor's among them, on which the goal must hold."""
+    """Find values for some of `names`, the anchor's among them, on which the goal must hold."""
     names = [name for name in names if name in goal.symbols]
     box = {name: Progression(anchor[name], anchor[name]) for name in names}
     point = Point(anchor)
@@ -100,7 +108,7 @@ def narrowed(
 
 
 def plainer(facts: Facts, condition: Condition, budget: Budget) -> Condition:
-    """An equivalent condition for people: `min(a, b) == a` is `a <= b`."""
+    """Find an equivalent condition that reads better: `min(a, b) == a` is `a <= b`."""
     condition = simplify_condition(facts, condition, budget, cheaply=True)
     for atom in compounds_in((condition,)):
         for a, b in permutations(atom.operands, 2) if isinstance(atom, Maximum) else ():
@@ -111,7 +119,7 @@ def plainer(facts: Facts, condition: Condition, budget: Budget) -> Condition:
     return condition
 
 
-def _all_values(span: tuple[float, float], step: int, offset: int) -> Progression:
+def _all_values(span: Interval, step: int, offset: int) -> Progression:
     low, high = span
     first = low if low == -inf else -((offset - low) // step)
     return Progression(first, high if high == inf else (high - offset) // step, step, offset)
@@ -132,18 +140,15 @@ def _widest(whole: Progression, at: int, holds: Callable[[Progression], bool]) -
     return whole._replace(first=first, last=last)
 
 
-def _farthest(start: int, limit: float, holds: Callable[[float], bool]) -> float:
+def _farthest(start: int, limit: End, holds: Callable[[End], bool]) -> End:
     """Gallop and then bisect, since most failures are near."""
     if start == limit or holds(limit):
         return limit
     good, bad, stride = start, int(min(limit, start + _FAR)), 1
     while good + stride < bad and holds(good + stride):
         good, stride = good + stride, stride * 2
-    bad = min(bad, good + stride)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (middle, bad) if holds(middle) else (good, middle)
-    return good
+    untried = range(good + 1, min(bad, good + stride))
+    return good + bisect_left(untried, True, key=lambda end: not holds(end))
 
 
 def _holds(

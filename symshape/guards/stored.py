@@ -15,7 +15,7 @@ from ..syntax.declarations import check_symbol
 from ..syntax.parser import parse
 from ..syntax.printer import to_python
 from ..syntax.tree import Node, name
-from .guard import Guard, Source
+from .guard import Guard, SourceLine
 from .naming import parameter_names
 from .python_source import is_identifier
 
@@ -112,7 +112,9 @@ def loads(
             condition = all_of(
                 (*(need for need in conjuncts(needs) if need not in implicit), holds)
             )
-            guards.append(Guard(condition, tuple(Source(s.file, s.line) for s in entry.sources)))
+            guards.append(
+                Guard(condition, tuple(SourceLine(s.file, s.line) for s in entry.sources))
+            )
         return guards
 
     hints = {symbol.name: symbol.hint for symbol in document.symbols if symbol.hint is not None}

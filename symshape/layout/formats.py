@@ -8,7 +8,7 @@ from ..symbolic.values import SymInt
 
 
 def contiguous_order(rank: int) -> Sequence[int]:
-    """The dimensions, innermost first."""
+    """List the dimensions, innermost first."""
     return range(rank - 1, -1, -1)
 
 
@@ -17,13 +17,13 @@ def channels_last_order(rank: int) -> Sequence[int]:
 
 
 def contiguous_strides(sizes: Iterable[SymInt | int]) -> tuple[SymInt | int, ...]:
-    """As `torch.empty(sizes)` has them: a size of 0 counts as 1."""
+    """Give the strides of `torch.empty(sizes)`, where a size of 0 counts as 1."""
     lengths = [_at_least_one(size) for size in sizes]
     return _packed_strides(lengths, contiguous_order(len(lengths)))
 
 
 def channels_last_strides(sizes: Iterable[SymInt | int]) -> tuple[SymInt | int, ...]:
-    """For NCL, NCHW or NCDHW sizes. As in PyTorch, a size of 0 counts as 0 here."""
+    """The sizes are NCL, NCHW or NCDHW. As in PyTorch, a size of 0 counts as 0 here."""
     lengths = list(sizes)
     if len(lengths) not in (3, 4, 5):
         raise InvalidError(f"channels-last needs 3, 4 or 5 sizes, not {len(lengths)}")

@@ -14,7 +14,7 @@ Strided = tuple[tuple[Poly, ...], tuple[Poly, ...], Poly]  # the sizes, the stri
 def in_common_units(
     a: Strided, b: Strided, item_sizes: tuple[int, int], distance: int
 ) -> tuple[Strided, Strided]:
-    """Both views in one unit, from the start of `a`'s storage, with `b`'s `distance` bytes on.
+    """Measure both views in one unit from `a`'s storage; `b`'s starts `distance` bytes later.
 
     Each gains a last dimension, which runs over the units of one element.
     """
@@ -29,7 +29,7 @@ def in_common_units(
 
 
 class Distance(NamedTuple):
-    """The bytes from the start of one storage to that of another, or None if they do not overlap.
+    """`bytes` runs from the start of one storage to another's. It is None if they do not overlap.
 
     If that cannot be told, `unknown` says why.
     """
@@ -39,8 +39,8 @@ class Distance(NamedTuple):
     given: tuple[str, ...] = ()
 
 
-class Memory:
-    """One of PyTorch's untyped storages, which `from_numpy` and DLPack can make overlap.
+class RealMemory:
+    """It holds one of PyTorch's untyped storages, which `from_numpy` and DLPack can make overlap.
 
     Holding it keeps its addresses from being used again.
     """
@@ -50,7 +50,7 @@ class Memory:
     def __init__(self, storage: Any) -> None:
         self.storage = storage
 
-    def distance_to(self, other: Memory) -> Distance:
+    def distance_to(self, other: RealMemory) -> Distance:
         a, b = self.storage, other.storage
         if a is b:
             return Distance(0)
@@ -76,7 +76,7 @@ def _address(storage: Any) -> int:
 
 
 def _is_private(storage: Any) -> bool:
-    """Whether PyTorch allocated it for this process alone, so that it has no second address."""
+    """A storage that PyTorch allocated for this process alone has no second address."""
     return bool(storage.resizable()) and not (storage.device.type == "cpu" and storage.is_shared())
 
 

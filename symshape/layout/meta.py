@@ -19,10 +19,11 @@ from symshape_solver import (
 )
 
 from ..errors import InvalidError, LimitError
+from ..symbolic.env import ShapeEnv
 from ..symbolic.partial import restricted
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
 from . import predicates
-from .memory import Memory
+from .memory import RealMemory
 
 MAX_RANK = 64
 
@@ -44,7 +45,7 @@ def _once(compute: Callable[[SymbolicShapeMeta], _T]) -> Callable[[SymbolicShape
 
 
 class SymbolicShapeMeta:
-    """An immutable strided view. Strides and the offset count elements and may have any sign.
+    """A strided view is immutable. Strides and the offset count elements and may have any sign.
 
     Each layout property is a `SymBool` that is true exactly where a real PyTorch tensor has the
     property. It is simplified by the environment's permanent facts, and records no guard. Without
@@ -53,7 +54,7 @@ class SymbolicShapeMeta:
 
     # For a tensor's view: the bytes of an element, and the real memory if it has any.
     _item_size: int | None = None
-    _memory: Memory | None = None
+    _memory: RealMemory | None = None
 
     def __init__(
         self,
@@ -137,7 +138,7 @@ class SymbolicShapeMeta:
     @property
     @_once
     def is_channels_last_1d_contiguous(self) -> SymBool:
-        """Rank 3, packed in the order 1, 2, 0. PyTorch has no name for this format."""
+        """It has rank 3, packed in the order 1, 2, 0. PyTorch has no name for this format."""
         return self._settled(self._compute(predicates.channels_last_contiguous, 3))
 
     @property
@@ -180,13 +181,13 @@ class SymbolicShapeMeta:
         return predicate(self._sizes, self._strides, *args) if self._strides_valid else FALSE
 
     def _unless(self, earlier: SymBool, predicate: Callable[..., Condition], rank: int) -> SymBool:
-        """A format that PyTorch rules out where an earlier one holds."""
+        """PyTorch rules this format out where an earlier one holds."""
         if earlier._condition is TRUE:
             return self._settled(FALSE)
         return self._settled(all_of((~earlier._condition, self._compute(predicate, rank))))
 
     def _settled(self, condition: Condition) -> SymBool:
-        """TRUE itself if the permanent facts prove it.
+        """Simplify the condition, to TRUE itself if the permanent facts prove it.
 
         The guards of a call that may yet fail are not among those, since the answer is kept.
         """
@@ -197,6 +198,13 @@ class SymbolicShapeMeta:
                 condition = TRUE
         answer = sym_bool(condition, env)
         return answer if env is None else restricted(answer, (partial(_exists, self._sizes),))
+
+
+def meta_of(
+    env: ShapeEnv | None, sizes: Iterable[Poly], strides: Iterable[Poly], offset: Poly
+) -> SymbolicShapeMeta:
+    symbolic = partial(sym_int, env=env)
+    return SymbolicShapeMeta(map(symbolic, sizes), map(symbolic, strides), symbolic(offset))
 
 
 def _exists(sizes: Iterable[Poly]) -> Condition:

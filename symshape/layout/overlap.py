@@ -35,14 +35,14 @@ from ..errors import InvalidError
 from ..guards.naming import unused
 from ..symbolic.env import UNCONFIRMED
 from ..symbolic.results import Check, Collision
-from ..symbolic.values import common_env, sym_int
+from ..symbolic.values import common_env
 from .memory import Distance, in_common_units
-from .meta import SymbolicShapeMeta
+from .meta import SymbolicShapeMeta, meta_of
 
 
 def check_disjoint(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Check:
-    """Whether two views of one storage never share an element, or for tensors' views a byte."""
-    distance = distance_between(a, b)
+    """Check that two views of one storage never share an element, or for tensors' views a byte."""
+    distance = _distance_between(a, b)
     if distance.unknown:
         return Check("unknown", "normal_form", reason=distance.unknown)
     if a._item_size is None or b._item_size is None or have_common_units(a, b):
@@ -50,30 +50,22 @@ def check_disjoint(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Check:
     _require_strides(a, b)
     env = common_env(a.storage_offset, b.storage_offset)
     views = [(view._sizes, view._strides, view._offset) for view in (a, b)]
-    first, second = (
-        SymbolicShapeMeta(
-            [sym_int(size, env) for size in sizes],
-            [sym_int(stride, env) for stride in strides],
-            sym_int(offset, env),
-        )
-        for sizes, strides, offset in in_common_units(
-            views[0], views[1], (a._item_size, b._item_size), distance.bytes or 0
-        )
-    )
+    scaled = in_common_units(views[0], views[1], (a._item_size, b._item_size), distance.bytes or 0)
+    first, second = (meta_of(env, *view) for view in scaled)
     return in_elements(CollisionProblem(first, second, distinct=False).check())
 
 
-def distance_between(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Distance:
+def _distance_between(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Distance:
     return a._memory.distance_to(b._memory) if a._memory and b._memory else Distance(0)
 
 
 def have_common_units(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> bool:
-    """Whether equal addresses in the two views mean the same bytes."""
-    return len({a._item_size, b._item_size} - {None}) < 2 and not distance_between(a, b).bytes
+    """Tell whether equal addresses in the two views mean the same bytes."""
+    return len({a._item_size, b._item_size} - {None}) < 2 and not _distance_between(a, b).bytes
 
 
 def in_elements(check: Check) -> Check:
-    """Its counterexample without the last index, which `in_common_units` added."""
+    """Drop the counterexample's last index, which `in_common_units` added."""
     if check.counterexample is None:
         return check
     first, second = check.counterexample.indices
@@ -87,7 +79,7 @@ def _require_strides(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> None:
 
 
 def check_non_overlapping(view: SymbolicShapeMeta) -> Check:
-    """Whether no two elements of a view ever share an address."""
+    """Check that no two elements of a view ever share an address."""
     return CollisionProblem(view, view, distinct=True).check()
 
 
@@ -143,8 +135,8 @@ class CollisionProblem:
     def check(self) -> Check:
         status, by, point = satisfy(self.facts, self.goal, self.budget)
         if status == "unsat":
-            unsure = admissible_point(self.given, self.budget).status == "unknown"
-            reason = MAYBE_VACUOUS if unsure else None
+            may_be_vacuous = admissible_point(self.given, self.budget).status == "unknown"
+            reason = MAYBE_VACUOUS if may_be_vacuous else None
             return Check("proved", by.value, reason=reason, given=self._unstated)
         if point is not None and self._env is not None and self._env._realise is not None:
             point = self._env._realise(self.facts, self.goal, point)
@@ -152,7 +144,7 @@ class CollisionProblem:
                 return Check("unknown", by.value, reason=UNCONFIRMED)
         if point is not None and self._is_real(collision := self._collision(point)):
             premises = self._grounds.premises if self._grounds else ()
-            return Check("refuted", by.value, collision, given=tuple(premises))
+            return Check("refuted", by.value, counterexample=collision, given=tuple(premises))
         return Check("unknown", by.value, reason=self.budget.reason)
 
     def _unstated(self) -> tuple[str, ...]:
@@ -188,14 +180,14 @@ class CollisionProblem:
 def address(
     sizes: list[int], strides: list[int], offset: int, index: tuple[int, ...]
 ) -> int | None:
-    """None if the view has no such element."""
+    """Return None if the view has no such element."""
     if not all(0 <= i < size for i, size in zip(index, sizes, strict=True)):
         return None
     return offset + sum(i * stride for i, stride in zip(index, strides, strict=True))
 
 
 def last_address(sizes: Sequence[Poly], strides: Sequence[Poly]) -> Poly:
-    """Of a view with elements, from its first. No stride is negative."""
+    """Measure from the first element. The view has elements, and no negative stride."""
     return total(product(size - 1, stride) for size, stride in zip(sizes, strides, strict=True))
 
 

@@ -37,15 +37,15 @@ def strides_like_channels_last(sizes: Dims, strides: Dims, rank: int) -> Conditi
 
 
 def dense(sizes: Dims, strides: Dims) -> Condition:
-    """Empty, or packed in some order of the dimensions.
+    """A dense view is empty, or packed in some order of the dimensions.
 
     No sorting is needed. Among the dimensions longer than 1, let the strides be distinct, and each
     be 1 or another's stride times size. Following that link makes a stride smaller, so it ends at
     the one stride 1, and no two dimensions link to the same one: they form one packed chain.
     """
-    dims = [(size, stride) for size, stride in zip(sizes, strides, strict=True) if size != ONE]
-    if _packed_as_written(dims):
+    if packed_order(sizes, strides) is not None:  # the usual reason, which needs no prover
         return TRUE
+    dims = [(size, stride) for size, stride in zip(sizes, strides, strict=True) if size != ONE]
     short = [compare(size, "==", 1) for size, _ in dims]
     extents = [size * stride for size, stride in dims]
     linked = [
@@ -69,16 +69,19 @@ def dense(sizes: Dims, strides: Dims) -> Condition:
     return any_of((*map(zero, sizes), all_of((*linked, *distinct))))
 
 
-def _packed_as_written(dims: list[tuple[Poly, Poly]]) -> bool:
-    """Whether the strides are, symbol for symbol, the running products of the sizes in some order.
-
-    That is the usual reason to be dense, and it needs no prover.
-    """
-    left, expected = list(dims), ONE
-    while dim := next((dim for dim in left if dim[1] == expected), None):
+def packed_order(sizes: Dims, strides: Dims) -> list[int] | None:
+    """Find an order in which the strides are the sizes' running products, symbol for symbol."""
+    left, order, expected = list(contiguous_order(len(sizes))), [], ONE
+    while left:
+        fitting = [dim for dim in left if strides[dim] == expected]
+        ones = [dim for dim in left if sizes[dim] == ONE]
+        if not (fitting or ones):
+            return None
+        dim = next((dim for dim in fitting if dim in ones), (fitting or ones)[0])
         left.remove(dim)
-        expected *= dim[0]
-    return not left
+        order.append(dim)
+        expected *= sizes[dim]
+    return order
 
 
 def _packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:

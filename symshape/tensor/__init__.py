@@ -1,7 +1,9 @@
 """`SymTensor`: PyTorch's operators on tensors that have symbolic sizes and no data.
 
-Read `geometry.py` for what is tracked and why, `tensor.py` for the class, `call.py` for how a rule
-asks the prover, and then any file of `rules/`. `aliasing.py` is the layer above those rules.
+Read `geometry.py` for what is tracked, `tensor.py` for the class, and then any file of `rules/`,
+where each operator has a function. A rule makes a `Call`, which checks sizes with `reasoning/`,
+and takes its result's layout from `strides/`. `registry.py` makes the rule an operator, and has
+`memory/` check its writes.
 """
 
 from . import rules as rules

@@ -1,7 +1,5 @@
 """Values that may be called: `x.numel` as on a `SymbolicShapeMeta`, `x.numel()` as in PyTorch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..symbolic.partial import PartialInt, domain_of, restricted

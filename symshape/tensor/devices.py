@@ -20,7 +20,7 @@ def device_of(keys: DispatchKeySet) -> str:
 
 
 def index_of(device: object) -> int:
-    """The 1 of "cuda:1". A device without an index is the first, and there is only one CPU."""
+    """Return the 1 of "cuda:1". A device without an index is the first, and there is one CPU."""
     if isinstance(device, Device):
         return device._index
     name, _, index = str(device).partition(":")

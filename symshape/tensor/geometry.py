@@ -6,7 +6,7 @@ here are simple, and are PyTorch's on each dimension longer than 1 of a tensor t
 
 Yet PyTorch does read those idle strides when it picks the layout of a result: a channels-last image
 of 1 x 1 pixels is padded to channels-last, and a contiguous one is not. So a geometry also keeps a
-*recipe* for the *exact* strides. It runs only when a result may depend on it (`cases.py`).
+*recipe* for the *exact* strides. It runs only when a result may depend on it (`SizeCase`).
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Recipe(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Geometry:
-    """Immutable. Without a recipe, the strides are exact already.
+    """It is immutable. Without a recipe, the strides are exact already.
 
     `positive` promises that no exact stride of a tensor with elements is 0.
     """
@@ -50,29 +50,29 @@ class Geometry:
 
     @property
     def last(self) -> Poly:
-        """The highest address, if it has elements."""
+        """Return the highest address, if it has elements."""
         return self.offset + last_address(self.sizes, self.strides)
 
     @property
     def is_plain(self) -> bool:
-        """Whether its exact strides are those of a new contiguous tensor, symbol for symbol."""
+        """Tell whether its exact strides are a new contiguous tensor's, symbol for symbol."""
         return self.recipe is None and self.strides == packed(self.sizes).strides
 
     @property
     def exact_recipe(self) -> Recipe:
-        """For another geometry that has the same exact strides."""
+        """This recipe serves another geometry that has the same exact strides."""
         return Recipe(lambda _, exact: exact, (self,))
 
     def restrided(
         self, sizes: Dims, change: Callable[[Dims], Dims], shift: Poly = ZERO
     ) -> Geometry:
-        """A view whose strides are one function of these strides, at every size."""
+        """Make a view whose strides are one function of these strides, at every size."""
         recipe = self.recipe and Recipe(lambda _, exact: change(exact), (self,))
         return Geometry(sizes, change(self.strides), self.offset + shift, recipe, self.positive)
 
 
 def packed(sizes: Dims, order: Sequence[int] | None = None) -> Geometry:
-    """With no gaps. `order` lists the dimensions from the innermost, and defaults to contiguous."""
+    """Leave no gaps. `order` lists the dimensions from the innermost; the default is contiguous."""
     return _packed(sizes, tuple(contiguous_order(len(sizes)) if order is None else order))
 
 
@@ -85,22 +85,6 @@ def _packed(sizes: Dims, order: tuple[int, ...]) -> Geometry:
         if sizes[dim] != ZERO or not is_contiguous:  # as `torch.empty` has it
             stride = product(stride, sizes[dim])
     return Geometry(sizes, tuple(strides))
-
-
-def packed_order(geometry: Geometry) -> list[int] | None:
-    """The order, if the strides are the running products of the sizes, symbol for symbol."""
-    sizes, strides = geometry.sizes, geometry.strides
-    left, order, expected = list(contiguous_order(len(sizes))), [], ONE
-    while left:
-        fitting = [dim for dim in left if strides[dim] == expected]
-        ones = [dim for dim in left if sizes[dim] == ONE]
-        if not (fitting or ones):
-            return None
-        dim = next((dim for dim in fitting if dim in ones), (fitting or ones)[0])
-        left.remove(dim)
-        order.append(dim)
-        expected = product(expected, sizes[dim])
-    return order
 
 
 def numel(sizes: Iterable[Poly]) -> Poly:

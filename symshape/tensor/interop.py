@@ -1,21 +1,16 @@
-"""`torch.cat([x, y])` and `module(x)` on symbolic tensors. PyTorch is never imported here."""
-
-from __future__ import annotations
+"""Reads PyTorch's own tensors and calls, for `torch.cat([x, y])`. PyTorch is never imported."""
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ..dispatch import DispatchError, Operator
-from ..errors import UnsupportedError
-from ..layout.memory import Memory
-from .call import Call
-from .devices import device_of
-from .dtypes import as_dtype
+from ..dispatch import DispatchError, DispatchKeySet
+from ..layout.memory import RealMemory
+from .devices import index_of, keys_for
+from .dtypes import as_dtype, item_size
 from .geometry import Geometry, packed
-from .storage import Storage
-from .tensor import SymTensor
+from .memory.storage import Storage
+from .reasoning.context import CallContext
 
 _PREFIXED = {
     "linalg_matmul": "matmul",
@@ -27,7 +22,10 @@ _PREFIXED = {
 _storages: WeakValueDictionary[int, Storage] = WeakValueDictionary()
 
 
-def call_torch_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def as_operator_call(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
+    """Return our name for one of PyTorch's functions, and the arguments in our order."""
     name = _operator_name(function)
     if name.endswith("_with_indices"):
         name, kwargs = name.removesuffix("_with_indices"), {**kwargs, "return_indices": True}
@@ -37,16 +35,11 @@ def call_torch_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, 
         args = (*args[1::-1], *args[2:]) if len(args) > 1 else (kwargs.pop("condition"), *args)
     if name == "batch_norm" and function.__module__ == "torch":
         args = (args[0], *args[3:5], *args[1:3], *args[5:8])
-    member = vars(SymTensor).get(name)
-    if isinstance(member, Operator) or (name.startswith("__") and callable(member)):
-        return member(*without_torch_tensors(args), **kwargs)
-    if name == "numel":
-        return args[0].numel()
-    raise DispatchError(f"SymTensor has no operator `{name}`; add one with SymTensor.define")
+    return name, args, kwargs
 
 
 def _operator_name(function: Any) -> str:
-    """Refuses the functions that have an operator's name, but other arguments or another job."""
+    """Refuse the functions that have an operator's name, but other arguments or another job."""
     name, module = str(function.__name__), getattr(function, "__module__", None)
     if module == "torch._ops.aten":
         raise DispatchError(f"SymTensor takes PyTorch's functions and methods, not `{function}`")
@@ -55,51 +48,21 @@ def _operator_name(function: Any) -> str:
     return _PREFIXED.get(name, name)
 
 
-def without_torch_tensors(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Each of PyTorch's tensors, such as a module's weight, becomes one with constant sizes."""
-    tensor_type = getattr(sys.modules.get("torch"), "Tensor", None)
-    if tensor_type is None:
-        return values
-
-    def converted(value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(map(converted, value))
-        return from_torch(value) if tensor_type in type(value).__mro__ else value
-
-    return tuple(map(converted, values))
-
-
-def from_torch(tensor: Any) -> SymTensor:
+def parts_of(tensor: Any) -> tuple[Geometry, str, Storage, DispatchKeySet]:
     if getattr(sys.modules.get("torch"), "Tensor", None) not in type(tensor).__mro__:
         raise TypeError(f"from_torch: expected a torch.Tensor, not {type(tensor).__name__}")
-    call = Call("from_torch")
-    keys = call.on(tensor.device, tensor.layout)
+    call = CallContext("from_torch")
+    keys, device_index = keys_for(tensor.device, tensor.layout), index_of(tensor.device)
     sizes, dtype = call.shape(tensor.shape), as_dtype(tensor.dtype)
     if tensor.is_sparse:
-        return call.new(packed(sizes), dtype, keys)
+        geometry = packed(sizes)
+        return geometry, dtype, Storage._holding(geometry, item_size(dtype), device_index), keys
     offset = call.integer(tensor.storage_offset(), "the offset")
     geometry = Geometry(sizes, call.shape(tensor.stride()), offset, None, all(tensor.stride()))
     memory = tensor.untyped_storage()
     storage = _storages.get(id(memory))
     if storage is None:
         whole = packed(call.shape(memory.nbytes()))
-        storage = Storage._holding(whole, 1, call.device_index, Memory(memory))
+        storage = Storage._holding(whole, 1, device_index, RealMemory(memory))
         storage = _storages.setdefault(id(memory), storage)
-    return SymTensor._make(None, geometry, dtype, storage, keys)
-
-
-def refuse_autocast(name: str, values: Iterable[Any]) -> None:
-    """In a `torch.autocast` block, dtypes follow rules that differ on each backend."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return
-    for value in values:
-        if isinstance(value, list | tuple):
-            refuse_autocast(name, value)
-        elif isinstance(value, SymTensor) and value.is_floating_point():
-            device = device_of(value._keys)
-            if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
-                raise UnsupportedError(
-                    f"{name}: torch.autocast is not modelled; make the call outside that block,"
-                    " on tensors of the dtypes that you mean"
-                )
+    return geometry, dtype, storage, keys

@@ -3,8 +3,7 @@
 Without that, a model's `if x.dtype == torch.float32` would quietly take the wrong branch.
 """
 
-from __future__ import annotations
-
+from ..dtypes import Category
 from . import dtypes
 
 
@@ -26,7 +25,7 @@ class DType(_Name):
 
     @property
     def is_floating_point(self) -> bool:
-        return dtypes.category(self) == dtypes.FLOAT
+        return dtypes.category(self) == Category.FLOAT
 
 
 class Device(_Name):

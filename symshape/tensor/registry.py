@@ -1,8 +1,11 @@
-"""Defining operators: each becomes an attribute of `SymTensor`, with a table of its own."""
+"""Defines operators: each becomes an attribute of `SymTensor`, with a table of its own.
 
-from __future__ import annotations
+A rule is registered under the backend keys. Above it, under `ADInplaceOrView`, `share_storage`
+gives a view its storage and `check_write` checks a write for overlap.
+"""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import MethodType
 from typing import Any, TypeVar
@@ -11,9 +14,9 @@ from ..dispatch import DispatchKey, DispatchKeySet, Operator
 from ..dispatch.keys import BACKENDS, PER_BACKEND
 from ..errors import InvalidError, UnsupportedError
 from ..symbolic.attempts import attempt
-from .aliasing import check_write, share_storage
-from .interop import refuse_autocast, without_torch_tensors
-from .tensor import SymTensor
+from .devices import device_of
+from .memory.writes import check_destination, check_source
+from .tensor import SymTensor, without_torch_tensors
 
 _R = TypeVar("_R", bound=Callable[..., Any])
 
@@ -23,7 +26,7 @@ _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 class TensorOperator(Operator):
-    """An operator that is also a method, and takes PyTorch's tensors as constant ones.
+    """This operator is also a method, and takes PyTorch's tensors as constant ones.
 
     A call that fails leaves no guard behind.
     """
@@ -54,7 +57,7 @@ class _PyTorchOperator(TensorOperator):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._may_autocast:
-            refuse_autocast(self.name, (*args, *kwargs.values()))
+            _refuse_autocast(self.name, (*args, *kwargs.values()))
         if kwargs:
             if kwargs.pop("out", None) is not None:
                 raise UnsupportedError(f"{self.name}: `out=` is not modelled; use `out.copy_(...)`")
@@ -62,6 +65,23 @@ class _PyTorchOperator(TensorOperator):
                 if synonym in kwargs and name not in kwargs:
                     kwargs[name] = kwargs.pop(synonym)
         return super().__call__(*args, **kwargs)
+
+
+def _refuse_autocast(name: str, values: Iterable[Any]) -> None:
+    """In a `torch.autocast` block, dtypes follow rules that differ on each backend."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    for value in values:
+        if isinstance(value, list | tuple):
+            _refuse_autocast(name, value)
+        elif isinstance(value, SymTensor) and value.is_floating_point():
+            device = device_of(value._keys)
+            if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+                raise UnsupportedError(
+                    f"{name}: torch.autocast is not modelled; make the call outside that block,"
+                    " on tensors of the dtypes that you mean"
+                )
 
 
 def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:
@@ -83,6 +103,39 @@ def _attach(operator: Operator, *, view: bool = False, in_place: bool = False) -
     return operator
 
 
+def share_storage(operator: Operator, keys: DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
+    """A view has the storage of its first argument."""
+    base, *_ = _tensors_among(args, kwargs)
+    result = operator.dispatch(keys.below(DispatchKey.ADInplaceOrView), *args, **kwargs)
+
+    def attached(view: SymTensor) -> SymTensor:
+        env = view._env or base._env
+        return SymTensor._make(env, view._geometry, view._dtype, base._storage, view._keys)
+
+    return attached(result) if isinstance(result, SymTensor) else tuple(map(attached, result))
+
+
+def check_write(operator: Operator, keys: DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
+    """The first argument is written. It may not overlap itself, or partly overlap another."""
+    destination, *sources = _tensors_among(args, kwargs)
+    result = operator.dispatch(keys.below(DispatchKey.ADInplaceOrView), *args, **kwargs)
+    if not destination.is_sparse:
+        check_destination(operator.name, destination)
+        for source in sources:
+            if not source.is_sparse:
+                check_source(operator.name, destination, source)
+    return result
+
+
+def _tensors_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[SymTensor]:
+    if "input" in kwargs:
+        args = (kwargs["input"], *args)
+    for value in (*args, *kwargs.values()):
+        for item in value if isinstance(value, list | tuple) else (value,):
+            if isinstance(item, SymTensor):
+                yield item
+
+
 def _name(rule: Callable[..., Any]) -> str:
     """A rule is `rule_max` where `max` would hide Python's."""
     return rule.__name__.removeprefix("rule_")
@@ -97,7 +150,7 @@ def _dense(rule: _R, *, view: bool = False, in_place: bool = False) -> _R:
 
 
 def shape_rule(rule: _R) -> _R:
-    """The rule of a new operator, for strided tensors on every backend."""
+    """Register the rule of a new operator, for strided tensors on every backend."""
     return _dense(rule)
 
 
@@ -112,7 +165,7 @@ def in_place_rule(rule: _R) -> _R:
 
 
 def decomposition(rule: _R) -> _R:
-    """A new operator that is written with others, and so serves whatever tensors they do."""
+    """Register an operator that is written with others, and so serves the tensors they do."""
     operator = _attach(_PyTorchOperator(_name(rule)))
     operator.__doc__ = rule.__doc__
     operator.register(DispatchKey.CompositeImplicitAutograd, rule)
@@ -126,6 +179,6 @@ def sparse_rule(rule: _R) -> _R:
 
 
 def named(name: str, rule: _R) -> _R:
-    """For the rules that a loop makes."""
+    """Name a rule that a loop makes, for its table and for Python's own errors."""
     rule.__name__ = rule.__qualname__ = name
     return rule

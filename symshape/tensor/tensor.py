@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..dispatch import DispatchKey, DispatchKeySet, Operator
+from symshape_solver import FALSE
+
+from ..dispatch import DispatchError, DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UnsupportedError
 from ..layout.meta import SymbolicShapeMeta
 from ..symbolic.attempts import attempt
@@ -14,17 +17,30 @@ from ..symbolic.env import ShapeEnv
 from ..symbolic.partial import restricted
 from ..symbolic.results import Check
 from ..symbolic.values import SymBool, SymInt, sym_bool, sym_int
-from . import dtypes
 from .callables import CallableInt, CallableSymInt, Contiguity
-from .devices import device_of
-from .geometry import Dims, Geometry, is_empty, numel
-from .knowledge import knowledge_of
+from .devices import device_of, index_of, keys_for
+from .dtypes import as_dtype, item_size
+from .geometry import Dims, Geometry, is_empty, numel, packed
+from .interop import as_operator_call, parts_of
+from .memory import aliasing
+from .memory.storage import Storage
 from .names import Device, DType
-from .storage import Storage
+from .reasoning.context import CallContext
+from .reasoning.known import known_facts
+from .strides.formats import (
+    format_name,
+    format_order,
+    is_contiguous_in,
+    stride_is_exact,
+    strided,
+    suggests_channels_last,
+)
+
+_SPARSE = DispatchKeySet(DispatchKey.Sparse)
 
 
 class SymTensor:
-    """A tensor with symbolic sizes and no data. Start from `empty` or `empty_strided`.
+    """A tensor has symbolic sizes and no data. Start from `empty` or `empty_strided`.
 
     Each operator is an attribute of this class: `x.view(-1)` and `SymTensor.cat([x, y])` call one,
     and `SymTensor.view.register(key)` gives it a rule.
@@ -63,10 +79,13 @@ class SymTensor:
         env: ShapeEnv | None = None,
     ) -> SymTensor:
         """`env` is needed only if every size is a constant and `nonzero` is to add a symbol."""
-        from .rules.factories import empty
 
-        shape = sizes if size is None else size
-        return attempt(empty, shape, dtype, device, layout, memory_format, env)
+        def geometry(call: CallContext) -> Geometry:
+            shape = call.sizes(sizes if size is None else size)
+            name = format_name(memory_format, "contiguous")
+            return packed(shape, format_order(call, name, len(shape)))
+
+        return attempt(_allocate, "empty", geometry, dtype, device, layout, env)
 
     @staticmethod
     def empty_strided(
@@ -78,24 +97,22 @@ class SymTensor:
         requires_grad: bool = False,
         env: ShapeEnv | None = None,
     ) -> SymTensor:
-        from .rules.factories import empty_strided
-
-        return attempt(empty_strided, size, stride, dtype, device, env)
+        geometry = partial(strided, size=size, stride=stride)
+        return attempt(_allocate, "empty_strided", geometry, dtype, device, None, env)
 
     @staticmethod
     def from_torch(tensor: Any) -> SymTensor:
-        """With constant sizes. Slicing the real tensor by a `SymInt` would specialise that."""
-        from .interop import from_torch
-
-        return from_torch(tensor)
+        """Give it constant sizes. Slicing the real tensor by a `SymInt` would specialise that."""
+        return SymTensor._make(None, *parts_of(tensor))
 
     @staticmethod
     def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:
-        """A new operator, which becomes a method. Give it rules with its `register`.
+        """Define a new operator, which becomes a method. Give it rules with its `register`.
 
         The result of a `view` gets the first tensor's storage. An operator that is `in_place`
         writes its first tensor, and is checked for overlap.
         """
+        # This is the package's one circle of imports: an operator is an attribute of this class.
         from .registry import define
 
         return define(name, view=view, in_place=in_place)
@@ -105,9 +122,7 @@ class SymTensor:
     @property
     def meta(self) -> SymbolicShapeMeta:
         if self._meta is None:
-            from .formats import TensorMeta
-
-            self._meta = TensorMeta(self)
+            self._meta = _TensorMeta(self)
         return self._meta
 
     @property
@@ -116,7 +131,7 @@ class SymTensor:
 
     @property
     def storage(self) -> Storage:
-        """An opaque object that all views of a tensor share. `is_alias_of` compares two."""
+        """All views of a tensor share this opaque object. `is_alias_of` compares two."""
         return self._storage
 
     @property
@@ -150,7 +165,7 @@ class SymTensor:
         return self.dtype.is_floating_point
 
     def element_size(self) -> int:
-        return dtypes.item_size(self._dtype)
+        return item_size(self._dtype)
 
     # Its geometry
 
@@ -162,13 +177,11 @@ class SymTensor:
 
     @property
     def strides(self) -> tuple[SymInt, ...]:
-        """PyTorch's, on each dimension longer than 1 of a tensor that is not empty."""
+        """They are PyTorch's on each dimension longer than 1 of a tensor that is not empty."""
         if self.is_sparse:
             raise InvalidError("a sparse tensor has no strides")
-        from .formats import stride_is_exact
-
         return tuple(
-            restricted(stride, (partial(stride_is_exact, self, dim),))
+            restricted(stride, (partial(stride_is_exact, self._env, self._geometry, dim),))
             for dim, stride in enumerate(self._symbolic(self._geometry.strides))
         )
 
@@ -202,9 +215,7 @@ class SymTensor:
         return self.strides if dim is None else self.strides[self._existing("stride", dim)]
 
     def _existing(self, name: str, dim: int) -> int:
-        from .call import Call
-
-        return Call(name, self).existing_dim(dim)
+        return CallContext(name, (self,)).existing_dim(dim)
 
     def _symbolic(self, dims: Dims) -> tuple[SymInt, ...]:
         return tuple([sym_int(poly, self._env) for poly in dims])
@@ -213,13 +224,11 @@ class SymTensor:
 
     @property
     def is_contiguous(self) -> Contiguity:
-        """Also a method, which takes a `memory_format`."""
+        """It is also a method, which takes a `memory_format`."""
         return Contiguity(self._is_contiguous_in)
 
     def _is_contiguous_in(self, memory_format: object) -> SymBool:
-        from .formats import is_contiguous_in
-
-        return self._readable(is_contiguous_in(self, memory_format))
+        return self._readable(is_contiguous_in(self.meta, memory_format))
 
     @property
     def is_channels_last_contiguous(self) -> SymBool:
@@ -235,42 +244,38 @@ class SymTensor:
 
     @property
     def is_channels_last(self) -> SymBool:
-        from .formats import is_strided_like_channels_last
-
-        return self._readable(is_strided_like_channels_last(self, 4))
+        return self._suggests_channels_last(4)
 
     @property
     def is_channels_last_3d(self) -> SymBool:
-        from .formats import is_strided_like_channels_last
+        return self._suggests_channels_last(5)
 
-        return self._readable(is_strided_like_channels_last(self, 5))
+    def _suggests_channels_last(self, rank: int) -> SymBool:
+        if self.ndim != rank or self.is_sparse:
+            return sym_bool(FALSE, self._env)
+        call = CallContext("is_channels_last", (self,))
+        return self._readable(sym_bool(suggests_channels_last(call, self._geometry), self._env))
 
     @property
     def is_non_overlapping_and_dense(self) -> SymBool:
         return self._readable(self.meta.is_non_overlapping_and_dense)
 
     def _readable(self, answer: SymBool) -> SymBool:
-        return sym_bool(knowledge_of(self._env).simplified(answer._condition), self._env)
+        return sym_bool(known_facts(self._env).simplified(answer._condition), self._env)
 
     # Aliasing
 
     def is_alias_of(self, other: SymTensor) -> SymBool:
-        """Whether the two have one storage. They may still have no element in common."""
-        from .aliasing import is_alias_of
-
-        return is_alias_of(self, other)
+        """Tell whether the two have one storage. They may still have no element in common."""
+        return aliasing.is_alias_of(*_strided_tensors("is_alias_of", self, other))
 
     def is_disjoint_from(self, other: SymTensor) -> Check:
-        """`proved`, or `refuted` with the indices of two elements that have a byte in common."""
-        from .aliasing import check_disjoint_tensors
-
-        return check_disjoint_tensors(self, other)
+        """Prove it, or refute it with the indices of two elements that share a byte."""
+        return aliasing.is_disjoint_from(*_strided_tensors("is_disjoint_from", self, other))
 
     def is_non_overlapping(self) -> Check:
-        """`proved`, or `refuted` with two indices for one address."""
-        from .aliasing import check_non_overlapping_tensor
-
-        return check_non_overlapping_tensor(self)
+        """Prove it, or refute it with two indices for one address."""
+        return aliasing.is_non_overlapping(*_strided_tensors("is_non_overlapping", self))
 
     # Python's protocols. Those for arithmetic and indexing are operators like any other.
 
@@ -308,9 +313,13 @@ class SymTensor:
     def __torch_function__(
         cls, function: Any, types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        from .interop import call_torch_function
-
-        return call_torch_function(function, args, kwargs or {})
+        name, args, kwargs = as_operator_call(function, args, kwargs or {})
+        member = vars(SymTensor).get(name)
+        if isinstance(member, Operator) or (name.startswith("__") and callable(member)):
+            return member(*without_torch_tensors(args), **kwargs)
+        if name == "numel":
+            return args[0].numel()
+        raise DispatchError(f"SymTensor has no operator `{name}`; add one with SymTensor.define")
 
     if TYPE_CHECKING:
 
@@ -318,4 +327,67 @@ class SymTensor:
         def __getitem__(self, index: Any) -> SymTensor: ...
 
 
-_SPARSE = DispatchKeySet(DispatchKey.Sparse)
+class _TensorMeta(SymbolicShapeMeta):
+    """A tensor's view knows its bytes, and PyTorch's strides on the dimensions of size 1."""
+
+    def __init__(self, tensor: SymTensor) -> None:
+        geometry, env = tensor._geometry, tensor._env
+        strides = () if tensor.is_sparse else tensor._symbolic(geometry.strides)
+        offset = sym_int(geometry.offset, env)
+        super().__init__(tensor.sizes, strides, offset, strides_valid=tensor.strides_valid)
+        self._item_size, self._memory = tensor.element_size(), tensor._storage._real[0]
+        # A twin, since the tensor holds this object, and a cycle would keep real memory alive.
+        self._twin = SymTensor._make(env, geometry, tensor._dtype, tensor._storage, tensor._keys)
+
+    @property
+    def is_channels_last(self) -> SymBool:
+        return self._twin.is_channels_last
+
+    @property
+    def is_channels_last_3d(self) -> SymBool:
+        return self._twin.is_channels_last_3d
+
+
+def _allocate(
+    name: str,
+    read_geometry: Callable[[CallContext], Geometry],
+    dtype: object,
+    device: object,
+    layout: object,
+    env: ShapeEnv | None,
+) -> SymTensor:
+    if not isinstance(env, ShapeEnv | None):
+        raise TypeError(f"{name}: env must be a ShapeEnv, not {type(env).__name__}")
+    call = CallContext(name)
+    call.env = env
+    geometry, dtype, keys = read_geometry(call), as_dtype(dtype), keys_for(device, layout)
+    storage = Storage._holding(geometry, item_size(dtype), index_of(device))
+    return SymTensor._make(call.env, geometry, dtype, storage, keys)
+
+
+def require_tensors(name: str, values: tuple[Any, ...]) -> None:
+    for value in values:
+        if not isinstance(value, SymTensor):
+            raise TypeError(f"{name}: expected a SymTensor, not {type(value).__name__}")
+
+
+def _strided_tensors(name: str, *values: Any) -> tuple[SymTensor, ...]:
+    tensors = without_torch_tensors(values)
+    require_tensors(name, tensors)
+    if any(tensor.is_sparse for tensor in tensors):
+        raise InvalidError(f"{name}: a sparse tensor has no addresses to compare")
+    return tensors
+
+
+def without_torch_tensors(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Each of PyTorch's tensors, such as a module's weight, becomes one with constant sizes."""
+    tensor_type = getattr(sys.modules.get("torch"), "Tensor", None)
+    if tensor_type is None:
+        return values
+
+    def converted(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(converted, value))
+        return SymTensor.from_torch(value) if tensor_type in type(value).__mro__ else value
+
+    return tuple(map(converted, values))

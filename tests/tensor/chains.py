@@ -7,7 +7,7 @@ import pytest
 
 from symshape import ShapeEnv, SymshapeError, SymTensor, UndecidedError
 from symshape.tensor import OverlapError
-from symshape.tensor.cases import Case
+from symshape.tensor.reasoning.cases import SizeCase
 from symshape_solver import Point
 
 from .programs import SYMBOLS, Writer
@@ -155,7 +155,7 @@ def describe(real):
 def describe_at(tensor, values):
     """It also has the strides of size 1, which later layouts depend on."""
     point = Point(values)
-    case = Case(lambda condition: condition.evaluate(point))
+    case = SizeCase(lambda condition: condition.evaluate(point))
     return _described(
         [size.evaluate(values) for size in tensor.sizes],
         tensor.dtype,

@@ -1,4 +1,7 @@
-"""The shape and stride rule of each operator. Importing a file registers its rules."""
+"""The shape and stride rule of each operator. Importing a file registers its rules.
+
+Read `products.py` first. The decorators are in `../registry.py`.
+"""
 
 from . import (  # noqa: F401
     attention,
@@ -6,6 +9,7 @@ from . import (  # noqa: F401
     copies,
     elementwise,
     factories,
+    gathering,
     in_place,
     indexing,
     joining,

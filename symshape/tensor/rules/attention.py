@@ -1,16 +1,14 @@
 """Fused attention. The result is laid out like the query where PyTorch's flash kernel runs."""
 
-from __future__ import annotations
-
 from symshape_solver import FALSE, Condition, all_of, any_of, compare, remainder, zero
 
-from ..broadcasting import broadcast, require_broadcasts_to
 from ..call import Call
-from ..cases import fold_condition
-from ..either import either_layout
 from ..geometry import Dims, Geometry, is_empty, packed, replaced
-from ..ordering import preserved_geometry
+from ..reasoning.cases import fold_condition
 from ..registry import shape_rule
+from ..strides.broadcasting import broadcast, require_broadcasts_to
+from ..strides.formats import either_layout
+from ..strides.ordering import preserved_geometry
 from ..tensor import SymTensor
 from .products import require_one_dtype
 from .reductions import require_float

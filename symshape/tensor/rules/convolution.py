@@ -1,7 +1,5 @@
 """Convolutions. The result is channels-last where the input or the weight is."""
 
-from __future__ import annotations
-
 from itertools import cycle
 from operator import add
 from typing import Any
@@ -24,9 +22,9 @@ from symshape_solver import (
 )
 
 from ..call import Call
-from ..formats import packed_as, suggests_channels_last
 from ..geometry import Dims, Geometry, inserted, numel
 from ..registry import decomposition, named, shape_rule
+from ..strides.formats import channels_last_name, packed_as, suggests_channels_last
 from ..tensor import SymTensor
 from .copies import contiguous
 from .indexing import window
@@ -87,7 +85,9 @@ def _result(
         from_input = all_of((kept_format, suggests_channels_last(call, input)))
         channels_last = any_of((channels_last, from_input))
     if call.tensors[0].device == "cpu":
-        channels_last = _kernel_picks_it(call, channels_last, input, weight, groups, even)
+        channels_last = _kernel_picks_channels_last(
+            call, channels_last, input, weight, groups, even
+        )
         if call.tensors[0].dtype == "float64":
             # PyTorch joins the groups' results, and results of one element show it no format.
             single = all_of((compare(groups, ">", 1), compare(numel(sizes[1:]), "==", groups)))
@@ -100,7 +100,7 @@ def _result(
     return call.new(geometry if len(kept) == len(sizes) else picked(geometry, kept))
 
 
-def _kernel_picks_it(
+def _kernel_picks_channels_last(
     call: Call, asked: Condition, input: Geometry, weight: Geometry, groups: Poly, even: Condition
 ) -> Condition:
     """PyTorch packs both operands in the format asked for, and its kernel reads their strides anew.
@@ -112,16 +112,16 @@ def _kernel_picks_it(
     sample, taps = numel(input.sizes[1:]), numel(weight.sizes[1:])
     kept = call.known.settle(all_of((compare(sample, ">", parts), compare(taps, ">", 1))))
     if kept is not TRUE and asked is not FALSE:
-        last = _channels_last(weight)
+        last = channels_last_name(weight)
         padded = any_of((compare(input.sizes[1], ">", 1), suggests_channels_last(call, input)))
-        unpadded = _part_shows_it(call, input, last, 1, parts)
+        unpadded = _part_suggests(call, input, last, 1, parts)
         from_input = any_of((all_of((even, unpadded)), all_of((~even, padded))))
-        kept = any_of((kept, from_input, _part_shows_it(call, weight, last, 0, parts)))
-    afresh = FALSE if parts == ONE else _part_shows_it(call, input, "contiguous", 1, parts)
+        kept = any_of((kept, from_input, _part_suggests(call, weight, last, 0, parts)))
+    afresh = FALSE if parts == ONE else _part_suggests(call, input, "contiguous", 1, parts)
     return any_of((all_of((asked, kept)), all_of((~asked, even, afresh))))
 
 
-def _part_shows_it(call: Call, operand: Geometry, packing: str, dim: int, parts: Poly) -> Condition:
+def _part_suggests(call: Call, operand: Geometry, packing: str, dim: int, parts: Poly) -> Condition:
     """The operand is packed and cut along `dim`, and a part is packed as the whole suggests."""
     whole = contiguous(call.new(operand), packing)._geometry
     shown = suggests_channels_last(call, whole)
@@ -130,12 +130,8 @@ def _part_shows_it(call: Call, operand: Geometry, packing: str, dim: int, parts:
     part = call.new(window(whole, dim, ZERO, floor_divide(whole.sizes[dim], parts)))
     return any_of(
         all_of((where, suggests_channels_last(call, contiguous(part, name)._geometry)))
-        for where, name in ((shown, _channels_last(whole)), (~shown, "contiguous"))
+        for where, name in ((shown, channels_last_name(whole)), (~shown, "contiguous"))
     )
-
-
-def _channels_last(operand: Geometry) -> str:
-    return "channels_last" if operand.rank == 4 else "channels_last_3d"
 
 
 def _runs_on_onednn(call: Call, sizes: Dims, weight: Geometry, groups: Poly) -> Condition:
@@ -175,10 +171,10 @@ def _define_forward(spatial: int) -> None:
         for size, reach, step, margin in zip(
             input._geometry.sizes[-spatial:], spans, steps, margins, strict=True
         ):
-            room = size + margin
+            padded = size + margin
             problem = "the kernel spans {}, and the padded input only {}"
-            call.require(compare(reach, "<=", room), problem, reach, room)
-            lengths.append(floor_divide(room - reach, step) + 1)
+            call.require(compare(reach, "<=", padded), problem, reach, padded)
+            lengths.append(floor_divide(padded - reach, step) + 1)
         uneven = tuple(remainder(margin, constant(2)) for margin in margins)
         return _result(call, made, tuple(lengths), group_count, uneven)
 
@@ -186,7 +182,7 @@ def _define_forward(spatial: int) -> None:
 
 
 def _margins(call: Call, padding: Any, spans: list[Poly], steps: Dims) -> list[Poly]:
-    """What is added to each dimension, on both sides together."""
+    """Return what is added to each dimension, on both sides together."""
     if not isinstance(padding, str):
         return [side * 2 for side in per_dimension(call, padding, len(spans), "the padding", 0)]
     if padding == "valid":

@@ -1,20 +1,18 @@
 """Copies, and the operators that copy only if they must."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symshape_solver import ONE, TRUE, product
 
 from ...symbolic.values import sym_int
-from ..call import Call, unpacked
+from ..call import Call
 from ..devices import is_device
 from ..dtypes import SHORT_NAMES, as_dtype
-from ..either import view_or_copy
-from ..formats import format_name, format_order, is_contiguous_in, suggests_channels_last
 from ..geometry import Geometry, packed
-from ..ordering import preserved_geometry
+from ..reasoning.context import unpacked
 from ..registry import decomposition, named, shape_rule
+from ..strides.formats import format_name, format_order, is_contiguous_in, suggests_channels_last
+from ..strides.ordering import preserved_geometry
 from ..tensor import SymTensor
 
 
@@ -32,18 +30,18 @@ def clone(input: SymTensor, *, memory_format: object = None) -> SymTensor:
 
 @shape_rule
 def contiguous(input: SymTensor, memory_format: object = None) -> SymTensor:
-    """The tensor itself at the sizes where it has the format, and a copy at the others."""
+    """It is the tensor itself at the sizes where it has the format, and a copy at the others."""
     call, source = Call("contiguous", input), input._geometry
     name = format_name(memory_format, "contiguous")
     copy = packed(source.sizes, format_order(call, name, source.rank))
     if source.strides == copy.strides:
         return input
-    has_format = call.known.settle(is_contiguous_in(input, name)._condition)
+    has_format = call.known.settle(is_contiguous_in(input.meta, name)._condition)
     if has_format is TRUE:
         return input
     # Where it has the format, it has the copy's strides on each long dimension.
     view = Geometry(source.sizes, copy.strides, source.offset, source.exact_recipe, source.positive)
-    return view_or_copy(call, has_format, view, copy)
+    return call.view_or_copy(has_format, view, copy)
 
 
 @shape_rule
@@ -78,7 +76,7 @@ def to(
         return call.new(geometry, dtype, keys)
     suggested = suggests_channels_last(call, source)
     kept = call.known.settle(~suggested if name == "contiguous" else suggested)
-    return input if kept is TRUE else view_or_copy(call, kept, source, geometry)
+    return input if kept is TRUE else call.view_or_copy(kept, source, geometry)
 
 
 @decomposition

@@ -1,21 +1,19 @@
 """Broadcasting elementwise operators. They differ only in the dtype of the result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from functools import partial
 from math import inf
 from numbers import Complex, Integral, Real
 from typing import Any, NamedTuple
 
+from ...dtypes import Category
 from ...errors import InvalidError
 from ...symbolic.values import SymBool, SymInt
 from .. import dtypes
-from ..broadcasting import broadcast
 from ..call import Call
 from ..geometry import packed
-from ..ordering import elementwise_geometry, preserved_geometry
 from ..registry import decomposition, named, shape_rule
+from ..strides.broadcasting import broadcast
+from ..strides.ordering import elementwise_geometry, preserved_geometry
 from ..tensor import SymTensor
 
 _NUMBER = packed(())
@@ -23,15 +21,15 @@ _NO_BOOL = ("neg", "neg_", "sub", "sub_")
 
 
 class Typing(NamedTuple):
-    """From the operands' promoted dtype: the one to compute in, and from that the result's."""
+    """It maps the operands' promoted dtype to the one to compute in, and that to the result's."""
 
     computed: Callable[[str], str] = str
     result: Callable[[str], str] = str
-    highest_category: int = dtypes.COMPLEX
+    highest_category: int = Category.COMPLEX
 
 
 _SAME, _FLOATING = Typing(), Typing(computed=dtypes.floating)
-_TEST, _BITWISE = Typing(result=lambda _: "bool"), Typing(highest_category=dtypes.INTEGER)
+_TEST, _BITWISE = Typing(result=lambda _: "bool"), Typing(highest_category=Category.INTEGER)
 
 UNARY = {
     **dict.fromkeys("neg sign sgn floor ceil trunc frac".split(), _SAME),
@@ -72,20 +70,15 @@ def call_on(name: str, operands: Sequence[Any]) -> Call:
 
 def computed_dtype(call: Call, operands: Sequence[Any], typing: Typing) -> str:
     tensors = [operand for operand in operands if isinstance(operand, SymTensor)]
-    dtype = dtypes.result_type(
-        [tensor._dtype for tensor in tensors if tensor.ndim],
-        [tensor._dtype for tensor in tensors if not tensor.ndim],
-        [number_dtype(call.name, n) for n in operands if not isinstance(n, SymTensor)],
-    )
+    shaped = [tensor._dtype for tensor in tensors if tensor.ndim]
+    scalars = [tensor._dtype for tensor in tensors if not tensor.ndim]
+    numbers = [number_dtype(call.name, n) for n in operands if not isinstance(n, SymTensor)]
+    dtype = dtypes.result_type(shaped, scalars, numbers)
     if dtypes.category(dtype) > typing.highest_category:
         raise call.error(f"it does not take {dtype}")
-    if call.name in _NO_BOOL and "bool" in map(partial(_dtype_of, call), operands):
+    if call.name in _NO_BOOL and "bool" in (*shaped, *scalars, *numbers):
         raise call.error("it does not take bool; use `^` or `~`")
     return typing.computed(dtype)
-
-
-def _dtype_of(call: Call, operand: Any) -> str:
-    return operand._dtype if isinstance(operand, SymTensor) else number_dtype(call.name, operand)
 
 
 def elementwise(
@@ -133,6 +126,13 @@ def _define_binary(name: str, typing: Typing) -> None:
     shape_rule(named(name, binary))
 
 
+def _define_ternary(name: str) -> None:
+    def ternary(input: SymTensor, tensor1: Any, tensor2: Any, *, value: object = 1) -> SymTensor:
+        return elementwise(name, (input, tensor1, tensor2))
+
+    shape_rule(named(name, ternary))
+
+
 def _define_activation(name: str, *parameters: str) -> None:
     """Its parameters change the values alone."""
 
@@ -150,6 +150,8 @@ for _name, _typing in UNARY.items():
     _define_unary(_name, _typing)
 for _name, _typing in BINARY.items():
     _define_binary(_name, _typing)
+_define_ternary("addcmul")
+_define_ternary("addcdiv")
 _define_activation("gelu", "approximate")
 _define_activation("leaky_relu", "negative_slope", "inplace")
 _define_activation("elu", "alpha", "inplace")
@@ -181,20 +183,6 @@ def rule_pow(input: Any, exponent: Any) -> SymTensor:
 
 
 @shape_rule
-def addcmul(
-    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
-) -> SymTensor:
-    return elementwise("addcmul", (input, tensor1, tensor2))
-
-
-@shape_rule
-def addcdiv(
-    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
-) -> SymTensor:
-    return elementwise("addcdiv", (input, tensor1, tensor2))
-
-
-@shape_rule
 def lerp(input: SymTensor, end: SymTensor, weight: Any) -> SymTensor:
     weights = (weight,) if isinstance(weight, SymTensor) else ()
     return elementwise("lerp", (input, end, *weights), parameters=(weight,))
@@ -207,14 +195,14 @@ def rsub(input: SymTensor, other: Any, *, alpha: object = 1) -> Any:
 
 @decomposition
 def isinf(input: SymTensor) -> Any:
-    if dtypes.category(input.dtype) < dtypes.FLOAT:
+    if dtypes.category(input.dtype) < Category.FLOAT:
         return input.zeros_like(dtype="bool")
     return input.abs().eq(inf)
 
 
 @decomposition
 def isfinite(input: SymTensor) -> Any:
-    if dtypes.category(input.dtype) < dtypes.FLOAT:
+    if dtypes.category(input.dtype) < Category.FLOAT:
         return input.ones_like(dtype="bool")
     return input.eq(input).mul(input.abs().ne(inf))
 

@@ -1,15 +1,13 @@
-"""Operators that write their first argument. `aliasing.check_write` runs above each of them."""
-
-from __future__ import annotations
+"""Operators that write their first argument. `registry.check_write` runs above each of them."""
 
 from typing import Any
 
 from symshape_solver import compare
 
 from .. import dtypes
-from ..broadcasting import require_broadcasts_to
 from ..call import Call
 from ..registry import decomposition, in_place_rule, named
+from ..strides.broadcasting import require_broadcasts_to
 from ..tensor import SymTensor
 from .elementwise import (
     BINARY,
@@ -53,10 +51,19 @@ def _define_binary(name: str, typing: Typing) -> None:
     in_place_rule(named(name, binary))
 
 
+def _define_ternary(name: str) -> None:
+    def ternary(input: SymTensor, tensor1: Any, tensor2: Any, *, value: object = 1) -> SymTensor:
+        return _written(name, input, tensor1, tensor2, typing=Typing())
+
+    in_place_rule(named(name, ternary))
+
+
 for _name, _typing in {**UNARY, "zero": Typing()}.items():
     _define_unary(f"{_name}_", _typing)
 for _name, _typing in {**BINARY, "pow": Typing()}.items():
     _define_binary(f"{_name}_", _typing)
+_define_ternary("addcmul_")
+_define_ternary("addcdiv_")
 
 
 @in_place_rule
@@ -83,20 +90,6 @@ def clamp_max_(input: SymTensor, max: Any) -> Any:
 @decomposition
 def square_(input: SymTensor) -> Any:
     return input.pow_(2)
-
-
-@in_place_rule
-def addcmul_(
-    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
-) -> SymTensor:
-    return _written("addcmul_", input, tensor1, tensor2, typing=Typing())
-
-
-@in_place_rule
-def addcdiv_(
-    input: SymTensor, tensor1: SymTensor, tensor2: SymTensor, *, value: object = 1
-) -> SymTensor:
-    return _written("addcdiv_", input, tensor1, tensor2, typing=Typing())
 
 
 @in_place_rule
@@ -130,7 +123,7 @@ def copy_(input: SymTensor, src: Any, non_blocking: bool = False) -> Any:
 
 @decomposition
 def setitem(input: SymTensor, index: Any, value: Any) -> None:
-    """`input[index] = value`. The value may have extra leading sizes of 1."""
+    """This is `input[index] = value`. The value may have extra leading sizes of 1."""
     target = input[index]
     while isinstance(value, SymTensor) and value.ndim > target.ndim:
         call, size = Call("setitem", target, value, any_device=True), value._geometry.sizes[0]

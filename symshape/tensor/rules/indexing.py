@@ -1,7 +1,5 @@
 """Views of part of a tensor. A clamped end is a `min` or a `max`, never a guard."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import Any
 
@@ -26,7 +24,7 @@ from ...symbolic.values import SymInt, sym_int
 from ..call import Call
 from ..errors import OutOfRangeError
 from ..geometry import Dims, Geometry, replaced
-from ..knowledge import Knowledge
+from ..reasoning.known import KnownFacts
 from ..registry import decomposition, view_rule
 from ..tensor import SymTensor
 
@@ -41,7 +39,7 @@ def window(source: Geometry, dim: int, start: Poly, length: Poly, step: Poly = O
     )
 
 
-def _from_front(known: Knowledge, index: Poly, size: Poly) -> Poly:
+def _from_front(known: KnownFacts, index: Poly, size: Poly) -> Poly:
     return known.choose(known.settle(nonnegative(index)), index, index + size)
 
 
@@ -161,7 +159,7 @@ def unbind(input: SymTensor, dim: int = 0) -> tuple[SymTensor, ...]:
 
 @decomposition
 def getitem(input: SymTensor, index: Any) -> Any:
-    """`input[index]`, with integers, slices, None and `...`."""
+    """This is `input[index]`, with integers, slices, None and `...`."""
     items = index if isinstance(index, tuple) else (index,)
     for item in items:
         if isinstance(item, SymTensor | list | tuple | bool):

@@ -1,7 +1,5 @@
 """Concatenation and padding."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -11,11 +9,10 @@ from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, 
 from ...symbolic.values import sym_int
 from .. import dtypes
 from ..call import Call
-from ..either import either_layout
-from ..formats import packed_as, suggests_channels_last
 from ..geometry import Dims, Geometry, inserted, packed, replaced
-from ..ordering import preserved_geometry
 from ..registry import decomposition, shape_rule
+from ..strides.formats import either_layout, packed_as, suggests_channels_last
+from ..strides.ordering import preserved_geometry
 from ..tensor import SymTensor
 
 _PAD_MODES = ("constant", "reflect", "replicate", "circular")
@@ -93,7 +90,7 @@ def pad(input: SymTensor, pad: Any, mode: str = "constant", value: object = None
     for dim, before, after in zip(
         reversed(range(source.rank)), amounts[::2], amounts[1::2], strict=False
     ):
-        _require_room(call, mode, sizes[dim], before, after)
+        _require_valid_amounts(call, mode, sizes[dim], before, after)
         sizes[dim] += before + after
     if mode == "constant":
         return call.new(_constant_padded(call, source, tuple(sizes), amounts))
@@ -106,7 +103,7 @@ def pad(input: SymTensor, pad: Any, mode: str = "constant", value: object = None
     return call.new(packed_as(call, tuple(sizes), channels_last))
 
 
-def _require_room(call: Call, mode: str, size: Poly, before: Poly, after: Poly) -> None:
+def _require_valid_amounts(call: Call, mode: str, size: Poly, before: Poly, after: Poly) -> None:
     known = call.known
     cropped = known.max(-before, ZERO) + known.max(-after, ZERO)
     call.require(compare(cropped, "<=", size), "it crops {} from a size of {}", cropped, size)

@@ -1,17 +1,20 @@
 """Normalisation layers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symshape_solver import TRUE, all_of, any_of, compare, remainder, zero
 
 from ..call import Call
 from ..dtypes import promote
-from ..either import either_layout
-from ..formats import is_contiguous_in, packed_as, suggests_channels_last
 from ..geometry import Dims, numel, packed
 from ..registry import shape_rule
+from ..strides.formats import (
+    channels_last_name,
+    either_layout,
+    is_contiguous_in,
+    packed_as,
+    suggests_channels_last,
+)
 from ..tensor import SymTensor
 from .reductions import require_float
 
@@ -121,8 +124,7 @@ def batch_norm(
     if source.rank not in (4, 5) or source.is_plain:
         return call.new(packed(source.sizes))
     # A tensor that is packed in either format keeps it, and the contiguous one goes first.
-    is_packed = is_contiguous_in(input, "channels_last" if source.rank == 4 else "channels_last_3d")
-    channels_last = is_packed._condition
+    channels_last = is_contiguous_in(input.meta, channels_last_name(source))._condition
     if not call.known.proves(channels_last):
         channels_last = any_of((channels_last, suggests_channels_last(call, source)))
     channels_last = all_of((~input.meta.is_contiguous._condition, channels_last))

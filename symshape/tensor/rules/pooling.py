@@ -1,16 +1,15 @@
 """Pooling and resampling. A batch of images stays channels-last where it was."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symshape_solver import ONE, Poly, compare, floor_divide, product
 
 from ...errors import UnsupportedError
-from ..call import Call, unpacked
-from ..formats import packed_as, suggests_channels_last
+from ..call import Call
 from ..geometry import Dims, Geometry, inserted, packed
+from ..reasoning.context import unpacked
 from ..registry import named, shape_rule
+from ..strides.formats import packed_as, suggests_channels_last
 from ..tensor import SymTensor
 from .views import picked, unsqueezed
 from .windows import is_batched, per_dimension, span
@@ -93,7 +92,7 @@ def _values(call: Call, geometry: Geometry, return_indices: bool) -> Any:
     return (values, call.new(geometry, "int64")) if return_indices else values
 
 
-def _define(spatial: int) -> None:
+def _define_pools(spatial: int) -> None:
     def max_pool(
         input: SymTensor,
         kernel_size: Any,
@@ -138,12 +137,14 @@ def _define(spatial: int) -> None:
     def adaptive_max_pool(input: SymTensor, output_size: Any, return_indices: bool = False) -> Any:
         call = _start(f"adaptive_max_pool{spatial}d", spatial, input)
         _require_elements(call, 1)
-        geometry = _resampled(call, _wanted(call, spatial, output_size), keeps_format=spatial < 3)
+        geometry = _resampled(
+            call, _output_lengths(call, spatial, output_size), keeps_format=spatial < 3
+        )
         return _values(call, geometry, return_indices)
 
     def adaptive_avg_pool(input: SymTensor, output_size: Any) -> SymTensor:
         call = _start(f"adaptive_avg_pool{spatial}d", spatial, input)
-        lengths = _wanted(call, spatial, output_size)
+        lengths = _output_lengths(call, spatial, output_size)
         is_mean = lengths == (ONE,) * spatial
         if not is_mean:
             _require_elements(call, -spatial if spatial < 3 else 1)
@@ -153,7 +154,7 @@ def _define(spatial: int) -> None:
         shape_rule(named(f"{rule.__name__}{spatial}d", rule))
 
 
-def _wanted(call: Call, spatial: int, output_size: Any) -> Dims:
+def _output_lengths(call: Call, spatial: int, output_size: Any) -> Dims:
     """None keeps the input's size."""
     wanted, sizes = unpacked(output_size), call.tensors[0].sizes[-spatial:]
     if len(wanted) == spatial:
@@ -162,7 +163,7 @@ def _wanted(call: Call, spatial: int, output_size: Any) -> Dims:
 
 
 for _spatial in (1, 2, 3):
-    _define(_spatial)
+    _define_pools(_spatial)
 
 
 @shape_rule

@@ -1,13 +1,11 @@
 """Matrix products. Their results are contiguous."""
 
-from __future__ import annotations
-
 from typing import Any
 
-from ..broadcasting import broadcast, require_broadcasts_to
 from ..call import Call
 from ..geometry import Dims, packed
 from ..registry import decomposition, named, shape_rule
+from ..strides.broadcasting import broadcast, require_broadcasts_to
 from ..tensor import SymTensor
 
 

@@ -1,14 +1,11 @@
 """Other spellings of the operators: Python's syntax, and PyTorch's synonyms."""
 
-from __future__ import annotations
-
 from numbers import Number
 from typing import Any
 
 from ...symbolic.attempts import attempt
 from ...symbolic.values import SymBool, SymInt
-from ..interop import without_torch_tensors
-from ..tensor import SymTensor
+from ..tensor import SymTensor, without_torch_tensors
 from . import elementwise, in_place, joining, views  # noqa: F401  (the synonyms need their rules)
 
 _ARITHMETIC = {

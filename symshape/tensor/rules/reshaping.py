@@ -1,7 +1,5 @@
 """New sizes for the same elements."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symshape_solver import compare, floor_divide, product
@@ -9,16 +7,15 @@ from symshape_solver import compare, floor_divide, product
 from ...symbolic.values import sym_int
 from ..call import Call
 from ..dtypes import is_dtype
-from ..either import view_or_copy
 from ..geometry import Dims, numel, packed, replaced
 from ..registry import decomposition, shape_rule, view_rule
-from ..regrouping import regrouped
+from ..strides.regrouping import regrouped
 from ..tensor import SymTensor
 from .views import INFERRED
 
 
 def _sizes_for(call: Call, shape: Any, old: Dims) -> Dims:
-    """The requested sizes, with -1 worked out, so that they hold as many elements as `old`."""
+    """Read the sizes, and work out -1, so that they hold as many elements as `old`."""
     sizes = call.requested = call.shape(shape)
     given = tuple([size for size in sizes if size != INFERRED])
     call.require_sizes(given)
@@ -53,10 +50,10 @@ def view(input: SymTensor, *shape: Any, size: Any = None) -> SymTensor:
 
 @shape_rule
 def reshape(input: SymTensor, *sizes: Any, shape: Any = None) -> SymTensor:
-    """A view at the sizes where one exists, and a copy at the others."""
+    """It is a view at the sizes where one exists, and a copy at the others."""
     call, source = Call("reshape", input), input._geometry
     wanted = _sizes_for(call, sizes if shape is None else shape, source.sizes)
-    return view_or_copy(call, *regrouped(call, source, wanted), packed(wanted))
+    return call.view_or_copy(*regrouped(call, source, wanted), packed(wanted))
 
 
 @decomposition

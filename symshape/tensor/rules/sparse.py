@@ -1,16 +1,14 @@
 """Sparse (COO) tensors. They have sizes and no strides, so most views have no rule here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
-from ..broadcasting import broadcast
 from ..call import Call
 from ..devices import keys_for
 from ..dtypes import as_dtype
 from ..geometry import packed
 from ..registry import named, shape_rule, sparse_rule
+from ..strides.broadcasting import broadcast
 from ..tensor import SymTensor
 from . import joining, products, reductions, views
 from .elementwise import BINARY, UNARY, call_on, computed_dtype, division

@@ -1,24 +1,22 @@
 """Views that reorder, add, drop or repeat dimensions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from symshape_solver import ONE, ZERO, any_of, compare, constant, floor_divide, product
 
-from ..broadcasting import expanded
 from ..call import Call
 from ..geometry import Dims, Geometry, inserted, is_empty, replaced
 from ..registry import decomposition, view_rule
+from ..strides.broadcasting import expanded
+from ..strides.formats import strided
 from ..tensor import SymTensor
-from .factories import strided
 
 INFERRED = constant(-1)
 
 
 def picked(geometry: Geometry, dims: Sequence[int]) -> Geometry:
-    """These of its dimensions, in this order."""
+    """Keep these of its dimensions, in this order."""
 
     def pick(values: Dims) -> Dims:
         return tuple([values[dim] for dim in dims])

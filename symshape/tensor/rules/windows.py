@@ -1,13 +1,12 @@
 """What convolution and pooling share: their per-dimension arguments, and their ranks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symshape_solver import Poly, product
 
-from ..call import Call, unpacked
+from ..call import Call
 from ..geometry import Dims
+from ..reasoning.context import unpacked
 
 
 def per_dimension(call: Call, value: Any, count: int, role: str, low: int) -> Dims:
@@ -18,7 +17,7 @@ def per_dimension(call: Call, value: Any, count: int, role: str, low: int) -> Di
 
 
 def span(kernel: Poly, dilation: Poly) -> Poly:
-    """The number of input elements from a window's first to its last."""
+    """Count the input elements from a window's first to its last."""
     return product(kernel - 1, dilation) + 1
 
 

@@ -8,7 +8,7 @@ import pytest
 from symshape import ShapeEnv, SymTensor
 from symshape.tensor.rules.elementwise import BINARY, UNARY
 
-from .chains import describe, describe_at, namespace, run, torch
+from ..chains import describe, describe_at, namespace, run, torch
 
 HINTS = {"n": 4, "m": 6, "k": 8}
 POINTS = [

@@ -9,7 +9,7 @@ import pytest
 
 from symshape import ShapeEnv, SymshapeError, SymTensor
 
-from .chains import describe, describe_at, namespace, run, torch
+from ..chains import describe, describe_at, namespace, run, torch
 
 HINTS = {"n": 3, "m": 2, "k": 2}
 POINTS = [HINTS, *(dict(zip(HINTS, p, strict=True)) for p in itertools.product(range(3), repeat=3))]

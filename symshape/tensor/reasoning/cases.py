@@ -23,16 +23,16 @@ from symshape_solver import (
     truth,
 )
 
-from .geometry import Dims, Geometry
-from .knowledge import Knowledge
+from ..geometry import Dims, Geometry
+from .known import KnownFacts
 
 MAX_FORKS = 48
 
 _T = TypeVar("_T")
 
 
-class Case:
-    """One path through an algorithm. `decide` answers each question the first time it is asked."""
+class SizeCase:
+    """It is one path through an algorithm, on which `decide` answers each question."""
 
     def __init__(self, decide: Callable[[Condition], bool]) -> None:
         self._decide = decide
@@ -47,35 +47,27 @@ class Case:
         return self.holds(compare(left, op, right))
 
     def exact(self, geometry: Geometry) -> Dims:
-        """PyTorch's strides on every dimension, if the tensor is not empty."""
+        """Return PyTorch's strides on every dimension, if the tensor is not empty."""
         known, pending = self._exact, [geometry]
         while pending:  # a residual stream is too long a chain to recurse on
             top = pending.pop()
             if top in known:
                 continue
             if top.recipe is None:
-                known[top] = tuple(map(self.resolved, top.strides))
+                known[top] = tuple(resolved(stride, self.holds) for stride in top.strides)
             elif missing := [source for source in top.recipe.inputs if source not in known]:
                 pending += [top, *missing]
             else:
                 known[top] = top.recipe.compute(self, *map(known.__getitem__, top.recipe.inputs))
         return known[geometry]
 
-    def resolved(self, poly: Poly) -> Poly:
-        return poly.replace(self._branch_of)
-
-    def _branch_of(self, atom: Atom) -> Poly | None:
-        if isinstance(atom, Choice):
-            return self.resolved(atom.then if self.holds(atom.condition) else atom.otherwise)
-        return None
-
 
 @dataclass(frozen=True)
-class Fork(Generic[_T]):
-    known: Knowledge
+class CaseSplit(Generic[_T]):
+    known: KnownFacts
     condition: Condition
-    then: Fork[_T] | _T
-    otherwise: Fork[_T] | _T
+    then: CaseSplit[_T] | _T
+    otherwise: CaseSplit[_T] | _T
 
 
 class TooManyCasesError(Exception):
@@ -83,14 +75,25 @@ class TooManyCasesError(Exception):
 
 
 class _OpenQuestionError(Exception):
-    def __init__(self, condition: Condition, then: Knowledge, otherwise: Knowledge) -> None:
+    def __init__(self, condition: Condition, then: KnownFacts, otherwise: KnownFacts) -> None:
         self.condition, self.then, self.otherwise = condition, then, otherwise
 
 
-def explore(known: Knowledge, algorithm: Callable[[Case], _T]) -> Fork[_T] | _T:
+def resolved(poly: Poly, decide: Callable[[Condition], bool | None]) -> Poly:
+    """Replace each conditional by the branch that `decide` picks. None leaves it as it is."""
+
+    def branch(atom: Atom) -> Poly | None:
+        if isinstance(atom, Choice) and (holds := decide(atom.condition)) is not None:
+            return resolved(atom.then if holds else atom.otherwise, decide)
+        return None
+
+    return poly.replace(branch)
+
+
+def explore(known: KnownFacts, algorithm: Callable[[SizeCase], _T]) -> CaseSplit[_T] | _T:
     root, forks = known, 0
 
-    def grow(known: Knowledge, answers: dict[Condition, bool]) -> Fork[_T] | _T:
+    def grow(known: KnownFacts, answers: dict[Condition, bool]) -> CaseSplit[_T] | _T:
         nonlocal forks
 
         def decide(condition: Condition) -> bool:
@@ -99,13 +102,13 @@ def explore(known: Knowledge, algorithm: Callable[[Case], _T]) -> Fork[_T] | _T:
             return answers[condition]
 
         try:
-            return algorithm(Case(decide))
+            return algorithm(SizeCase(decide))
         except _OpenQuestionError as question:
             condition, then, otherwise = question.condition, question.then, question.otherwise
         forks += 1
         if forks > MAX_FORKS:
             raise TooManyCasesError
-        return Fork(
+        return CaseSplit(
             known,
             root.settle(condition),
             grow(then, answers | {condition: True}),
@@ -115,7 +118,7 @@ def explore(known: Knowledge, algorithm: Callable[[Case], _T]) -> Fork[_T] | _T:
     return grow(known, {})
 
 
-def _answer(root: Knowledge, known: Knowledge, condition: Condition) -> bool:
+def _answer(root: KnownFacts, known: KnownFacts, condition: Condition) -> bool:
     likely = condition.evaluate(known.facts.guess)
     expected = condition if likely else ~condition
     if root.proves(expected) or (unlikely := known.given(~expected)) is None:
@@ -125,8 +128,8 @@ def _answer(root: Knowledge, known: Knowledge, condition: Condition) -> bool:
     raise _OpenQuestionError(condition, *((usual, unlikely) if likely else (unlikely, usual)))
 
 
-def fold_condition(tree: Fork[bool] | bool) -> Condition:
-    if not isinstance(tree, Fork):
+def fold_condition(tree: CaseSplit[bool] | bool) -> Condition:
+    if not isinstance(tree, CaseSplit):
         return truth(tree)
     test, then, otherwise = tree.condition, *map(fold_condition, (tree.then, tree.otherwise))
     if then == otherwise:
@@ -136,16 +139,16 @@ def fold_condition(tree: Fork[bool] | bool) -> Condition:
     return any_of((all_of((test, then)), all_of((~test, otherwise))))
 
 
-def fold_strides(tree: Fork[Dims] | Dims, sizes: Dims) -> Dims:
-    """Strides that are right in each case, on the dimensions that are longer than 1 there."""
-    if not isinstance(tree, Fork):
+def fold_strides(tree: CaseSplit[Dims] | Dims, sizes: Dims) -> Dims:
+    """Return strides that are right in each case, on the dimensions longer than 1 there."""
+    if not isinstance(tree, CaseSplit):
         return tree
     then, otherwise = fold_strides(tree.then, sizes), fold_strides(tree.otherwise, sizes)
     return merge_strides(tree.known, tree.condition, sizes, then, otherwise)
 
 
 def merge_strides(
-    known: Knowledge, test: Condition, sizes: Dims, then: Dims, otherwise: Dims
+    known: KnownFacts, test: Condition, sizes: Dims, then: Dims, otherwise: Dims
 ) -> Dims:
     return tuple(
         known.choose(test, a, b, unless=compare(size, "==", 1))

@@ -11,7 +11,7 @@ from symshape import InvalidError, ShapeEnv, SymTensor, UndecidedError, check_di
 from symshape.render import memory_map
 from symshape.tensor import OverlapError, ShapeError
 
-from .chains import torch
+from ..chains import torch
 
 convert = pytest.importorskip("symshape.torch").convert
 DTYPES = [torch.uint8, torch.int16, torch.float32, torch.float64, torch.complex128]

@@ -1,17 +1,17 @@
-"""Quick questions to the prover, whose answers a tensor may keep."""
+"""`KnownFacts`: quick questions to the prover, whose answers a tensor may keep."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import cached_property
+from math import isfinite
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from symshape_solver import (
     FALSE,
     TRUE,
-    Atom,
     Budget,
-    Choice,
     Condition,
     Effort,
     Facts,
@@ -20,23 +20,27 @@ from symshape_solver import (
     Relation,
     choose,
     compare,
+    complexity,
     entails,
+    implies,
     join,
     maximum,
     satisfy,
     simplify_condition,
+    symbol,
 )
 
-from ..symbolic.env import ShapeEnv
-from .shortening import shortened
+from ...symbolic.env import ShapeEnv
 
 _MAX_ANSWERS = 4096
+_MAX_SIZE, _MAX_COMPOUNDS = 16, 3
+_FAR = 1 << 24  # no threshold is looked for beyond this
 
 _T = TypeVar("_T")
 
 
-class Knowledge:
-    """Facts, and what has been asked of them. It never calls z3, and never records a guard.
+class KnownFacts:
+    """It remembers what was asked of some facts. It never calls z3, and never records a guard.
 
     "Not proved" is always safe here: it leaves an expression longer, and no less exact.
     """
@@ -44,7 +48,7 @@ class Knowledge:
     def __init__(self, facts: Facts, timeout_ms: float) -> None:
         self.facts, self._timeout_ms = facts, timeout_ms
         self._proved: dict[Condition, bool] = {}
-        self._narrowed: dict[Condition, Knowledge | None] = {}
+        self._narrowed: dict[Condition, KnownFacts | None] = {}
         self._simplified: dict[Condition, Condition] = {}
 
     def proves(self, claim: Condition) -> bool:
@@ -59,8 +63,8 @@ class Knowledge:
     def equal(self, a: Poly, b: Poly) -> bool:
         return a == b or (a.terms != b.terms and self.proves(compare(a, "==", b)))
 
-    def given(self, condition: Condition) -> Knowledge | None:
-        """With one more fact, or None if that is proved impossible."""
+    def given(self, condition: Condition) -> KnownFacts | None:
+        """Add one more fact. Return None if that is proved impossible."""
         if condition is TRUE or condition is FALSE:
             return self if condition is TRUE else None
         try:
@@ -68,7 +72,7 @@ class Knowledge:
         except KeyError:
             return _remember(self._narrowed, condition, self._narrow(condition))
 
-    def _narrow(self, condition: Condition) -> Knowledge | None:
+    def _narrow(self, condition: Condition) -> KnownFacts | None:
         facts = self.facts.assuming((condition,))
         if not facts.guess_fits:
             budget = Budget(self._timeout_ms)
@@ -78,34 +82,28 @@ class Knowledge:
             if point is None:  # every later question would repeat the search, so forgo the fact
                 return self
             facts = facts.guessing(facts.values_at(point))
-        return Knowledge(facts, self._timeout_ms)
+        return KnownFacts(facts, self._timeout_ms)
 
     def settle(self, condition: Condition) -> Condition:
-        """The condition without the parts that are proved true or false."""
+        """Drop the parts of the condition that are proved true or false."""
         if not isinstance(condition, Relation):
             condition = join(condition.op, map(self.settle, condition.parts))
         return TRUE if self.proves(condition) else FALSE if self.proves(~condition) else condition
 
+    def truth(self, condition: Condition) -> bool | None:
+        settled = self.settle(condition)
+        return settled is TRUE if settled in (TRUE, FALSE) else None
+
     def simplified(self, condition: Condition) -> Condition:
-        """For what users read: slower than `settle`, and shorter. `n*d == d` becomes `n == 1`."""
+        """Shorten it for users, at more cost than `settle`: `n*d == d` becomes `n == 1`."""
         condition = self.settle(condition)
         if condition is TRUE or condition is FALSE:
             return condition
         if condition not in self._simplified:
             budget = Budget(self._timeout_ms)
             simpler = simplify_condition(self.facts, condition, budget, cheaply=True)
-            _remember(self._simplified, condition, shortened(self, simpler))
+            _remember(self._simplified, condition, _shortened(self, simpler))
         return self._simplified.get(condition, condition)
-
-    def resolved(self, poly: Poly) -> Poly:
-        """Without the conditionals that the facts decide."""
-
-        def branch(atom: Atom) -> Poly | None:
-            if isinstance(atom, Choice) and (test := self.settle(atom.condition)) in (TRUE, FALSE):
-                return self.resolved(atom.then if test is TRUE else atom.otherwise)
-            return None
-
-        return poly.replace(branch)
 
     def max(self, a: Poly, b: Poly) -> Poly:
         if self.proves(compare(a, ">=", b)):
@@ -118,7 +116,7 @@ class Knowledge:
     def choose(
         self, test: Condition, then: Poly, otherwise: Poly, unless: Condition = FALSE
     ) -> Poly:
-        """`then if test else otherwise`, or one of the two if that serves for both.
+        """Return `then if test else otherwise`, or one of the two if that serves for both.
 
         The value does not matter where `unless` holds.
         """
@@ -136,11 +134,55 @@ class Knowledge:
 
     @cached_property
     def typical(self) -> Point:
-        """Large, distinct values. They need not be admissible: they only order what is tried."""
+        """Pick large, distinct values. They only order what is tried, so need not be admissible."""
         guess = self.facts.guess
         return Point(
             {name: 16 * abs(guess[name]) + 67 + at for at, name in enumerate(self.facts.ranges)}
         )
+
+
+def _shortened(known: KnownFacts, condition: Condition) -> Condition:
+    """Shorten each part where the others leave the answer open, which keeps the meaning.
+
+    `a or (b and (a or c))` is `a or (b and c)`, and for sizes `n == 1 or n*m == 1` is `n == 1`.
+    """
+    if isinstance(condition, Relation):
+        return _as_threshold(known, condition)
+    compounds, size = complexity(condition)
+    if compounds > _MAX_COMPOUNDS or size > _MAX_SIZE:  # slow to shorten, and unreadable anyway
+        return condition
+    parts = [_as_threshold(known, p) if isinstance(p, Relation) else p for p in condition.parts]
+    for at in reversed(range(len(parts))):
+        others = join(condition.op, parts[:at] + parts[at + 1 :])
+        there = known.given(~others if condition.op == "or" else others)
+        if there is None:
+            return TRUE if condition.op == "or" else FALSE
+        part = there.settle(parts[at])
+        parts[at] = part if isinstance(part, Relation) else _shortened(there, part)
+    return join(condition.op, parts)
+
+
+def _as_threshold(known: KnownFacts, relation: Relation) -> Condition:
+    """`min(3, n) == 3` is `n >= 3`. Bisection guesses where it turns, and the prover confirms."""
+    if len(relation.symbols) != 1 or complexity(relation) <= (0, 1):
+        return relation
+    (name,) = relation.symbols
+    start = known.facts.reasoner(Budget()).lower_bound(symbol(name))
+    end = known.facts.ranges[name][1]
+    if not isfinite(start):
+        return relation
+    low, high = int(start), int(min(end, start + _FAR))
+    at_first = relation.evaluate(Point({name: low}))
+
+    def has_turned(value: int) -> bool:
+        return relation.evaluate(Point({name: value})) != at_first
+
+    if not has_turned(high):
+        return relation
+    low += bisect_left(range(low + 1, high), True, key=has_turned)
+    guess = compare(symbol(name), ("==" if low == start else "<=") if at_first else ">", low)
+    same = known.proves(implies(guess, relation)) and known.proves(implies(relation, guess))
+    return guess if same else relation
 
 
 def _remember(answers: dict[Condition, _T], question: Condition, answer: _T) -> _T:
@@ -150,16 +192,16 @@ def _remember(answers: dict[Condition, _T], question: Condition, answer: _T) -> 
     return answer
 
 
-_NO_FACTS = Knowledge(Facts({}), 1000)
-_latest: WeakKeyDictionary[ShapeEnv, Knowledge] = WeakKeyDictionary()
+_NO_FACTS = KnownFacts(Facts({}), 1000)
+_latest: WeakKeyDictionary[ShapeEnv, KnownFacts] = WeakKeyDictionary()
 
 
-def knowledge_of(env: ShapeEnv | None) -> Knowledge:
-    """The permanent facts alone, since a tensor outlives an `assuming` block."""
+def known_facts(env: ShapeEnv | None) -> KnownFacts:
+    """Use the permanent facts alone, since a tensor outlives an `assuming` block."""
     if env is None:
         return _NO_FACTS
     facts, earlier = env._facts, _latest.get(env)
     if earlier is not None and earlier.facts is facts:
         return earlier
-    known = _latest[env] = Knowledge(facts, env._timeout_ms)
+    known = _latest[env] = KnownFacts(facts, env._timeout_ms)
     return known

@@ -5,18 +5,16 @@ a new dimension must end too: the product of the sizes inside that point is the 
 All lists here go from the innermost dimension outwards.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations
 from typing import NamedTuple
 
 from symshape_solver import ONE, TRUE, Condition, Poly, all_of, any_of, compare, product
 
-from .call import Call
-from .cases import Case
-from .geometry import Dims, Geometry, Recipe, is_empty, numel, packed
-from .knowledge import Knowledge
+from ..geometry import Dims, Geometry, Recipe, is_empty, numel, packed
+from ..reasoning.cases import SizeCase
+from ..reasoning.context import CallContext
+from ..reasoning.known import KnownFacts
 
 
 class _Run(NamedTuple):
@@ -24,8 +22,8 @@ class _Run(NamedTuple):
     stride: Poly
 
 
-def regrouped(call: Call, source: Geometry, sizes: Dims) -> tuple[Condition, Geometry]:
-    """Where the same elements can be viewed with these sizes, and the geometry there."""
+def regrouped(call: CallContext, source: Geometry, sizes: Dims) -> tuple[Condition, Geometry]:
+    """Return where the elements can be viewed with these sizes, and the geometry there."""
     if source.is_plain or (known := call.known_with_elements(source.sizes)) is None:
         return TRUE, Geometry(sizes, packed(sizes).strides, source.offset)
     conditions, strides = [], list[Poly]()
@@ -38,7 +36,7 @@ def regrouped(call: Call, source: Geometry, sizes: Dims) -> tuple[Condition, Geo
     return call.known.settle(any_of((is_empty(source.sizes), all_of(conditions)))), geometry
 
 
-def _runs(known: Knowledge, source: Geometry) -> list[_Run]:
+def _runs(known: KnownFacts, source: Geometry) -> list[_Run]:
     """Dimensions that always step as one are merged."""
     runs: list[_Run] = []
     for size, stride in zip(source.sizes[::-1], source.strides[::-1], strict=True):
@@ -51,7 +49,9 @@ def _runs(known: Knowledge, source: Geometry) -> list[_Run]:
     return runs or [_Run(ONE, ONE)]
 
 
-def _groups(known: Knowledge, runs: list[_Run], lengths: Dims) -> Iterator[tuple[list[_Run], Dims]]:
+def _groups(
+    known: KnownFacts, runs: list[_Run], lengths: Dims
+) -> Iterator[tuple[list[_Run], Dims]]:
     """Cut both shapes at the points where they always agree."""
     group: list[_Run] = []
     for run in runs[:-1]:
@@ -82,7 +82,7 @@ def _exists(runs: Sequence[_Run], lengths: Dims) -> Condition:
     )
 
 
-def _strides(known: Knowledge | None, runs: Sequence[_Run], lengths: Dims) -> Iterator[Poly]:
+def _strides(known: KnownFacts | None, runs: Sequence[_Run], lengths: Dims) -> Iterator[Poly]:
     """A dimension counts in strides of the last long run that starts where one up to it does."""
     for dim, length in enumerate(lengths):
         stride = product(runs[0].stride, numel(lengths[:dim]))
@@ -97,7 +97,7 @@ def _strides(known: Knowledge | None, runs: Sequence[_Run], lengths: Dims) -> It
         yield stride
 
 
-def _exact_strides(case: Case, old_sizes: Dims, old_strides: Dims, sizes: Dims) -> Dims:
+def _exact_strides(case: SizeCase, old_sizes: Dims, old_strides: Dims, sizes: Dims) -> Dims:
     """A new dimension of size 1 continues the run inside it. The view is known to exist."""
     runs = [_Run(ONE, old_strides[-1] if old_strides else ONE)]
     for size, stride in zip(old_sizes[::-1], old_strides[::-1], strict=True):

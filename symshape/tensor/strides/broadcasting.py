@@ -1,19 +1,17 @@
 """Broadcasting of symbolic sizes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from symshape_solver import ONE, ZERO, Poly, any_of, compare
 
-from .call import Call
-from .cases import Case
-from .geometry import Dims, Geometry, Recipe
+from ..geometry import Dims, Geometry, Recipe
+from ..reasoning.cases import SizeCase
+from ..reasoning.context import CallContext
 
 _MISMATCH = "the sizes {} and {} of dimension %d do not broadcast"
 
 
-def broadcast(call: Call, shapes: Iterable[Dims]) -> Dims:
+def broadcast(call: CallContext, shapes: Iterable[Dims]) -> Dims:
     result: Dims = ()
     for shape in shapes:
         if not result or shape == result:
@@ -25,7 +23,7 @@ def broadcast(call: Call, shapes: Iterable[Dims]) -> Dims:
     return result
 
 
-def _common_size(call: Call, a: Poly, b: Poly, dim: int) -> Poly:
+def _common_size(call: CallContext, a: Poly, b: Poly, dim: int) -> Poly:
     if a == b or b == ONE:
         return a
     if a == ONE:
@@ -47,7 +45,7 @@ def _common_size(call: Call, a: Poly, b: Poly, dim: int) -> Poly:
     return call.known.choose(a_is_one, b, a)
 
 
-def require_expandable(call: Call, size: Poly, target: Poly, dim: int) -> None:
+def require_expandable(call: CallContext, size: Poly, target: Poly, dim: int) -> None:
     if size in (target, ONE):
         return
     ways = compare(size, "==", target), compare(size, "==", 1)
@@ -57,7 +55,7 @@ def require_expandable(call: Call, size: Poly, target: Poly, dim: int) -> None:
     call.require(any_of(ways), problem, size, target)
 
 
-def require_broadcasts_to(call: Call, sizes: Dims, target: Dims) -> None:
+def require_broadcasts_to(call: CallContext, sizes: Dims, target: Dims) -> None:
     added = len(target) - len(sizes)
     if added < 0:
         raise call.error(f"a tensor of rank {len(sizes)} does not expand to rank {len(target)}")
@@ -65,7 +63,7 @@ def require_broadcasts_to(call: Call, sizes: Dims, target: Dims) -> None:
         require_expandable(call, size, target[dim], dim)
 
 
-def expanded(call: Call, source: Geometry, sizes: Dims) -> Geometry:
+def expanded(call: CallContext, source: Geometry, sizes: Dims) -> Geometry:
     require_broadcasts_to(call, source.sizes, sizes)
     if sizes == source.sizes:
         return source
@@ -76,7 +74,7 @@ def expanded(call: Call, source: Geometry, sizes: Dims) -> Geometry:
             stride = known.choose(compare(size, "==", 1), ZERO, stride, compare(target, "==", 1))
         strides.append(stride)
 
-    def exact(case: Case, old: Dims) -> Dims:
+    def exact(case: SizeCase, old: Dims) -> Dims:
         """Only a size that changes gets the stride 0. A new dimension starts with size 1."""
         new = [
             stride if case.test(size, "==", target) else ZERO

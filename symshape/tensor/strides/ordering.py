@@ -4,48 +4,47 @@
 situations: all operands are in the default order, or the first one settles the order alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import combinations
 
 from symshape_solver import ZERO, Condition, all_of, any_of, compare, product
 
-from ..layout import predicates
-from ..layout.formats import channels_last_order, contiguous_order
-from .call import Call
-from .cases import Case, fold_strides
-from .geometry import Dims, Geometry, Recipe, packed, packed_order
-from .knowledge import Knowledge
+from ...layout import predicates
+from ...layout.formats import channels_last_order, contiguous_order
+from ...layout.predicates import packed_order
+from ..geometry import Dims, Geometry, Recipe, packed
+from ..reasoning.cases import SizeCase, fold_strides
+from ..reasoning.context import CallContext
+from ..reasoning.known import KnownFacts
 
 
-def elementwise_geometry(call: Call, sizes: Dims, operands: Sequence[Geometry]) -> Geometry:
+def elementwise_geometry(call: CallContext, sizes: Dims, operands: Sequence[Geometry]) -> Geometry:
     """A Python number is an operand too, of rank 0."""
     shapes = [operand.sizes for operand in operands]
 
-    def exact(case: Case, *strides: Dims) -> Dims:
+    def exact(case: SizeCase, *strides: Dims) -> Dims:
         return _exact_strides(case, sizes, shapes, strides)
 
     return _ordered(call, sizes, operands, exact)
 
 
-def preserved_geometry(call: Call, source: Geometry) -> Geometry:
-    """That of a copy in `preserve_format`."""
+def preserved_geometry(call: CallContext, source: Geometry) -> Geometry:
+    """Lay out a copy in `preserve_format`."""
     sizes = source.sizes
 
-    def exact(case: Case, strides: Dims) -> Dims:
+    def exact(case: SizeCase, strides: Dims) -> Dims:
         if case.holds(predicates.dense(sizes, strides)):
             return strides
         return packed(sizes, _sorted_dims(case, sizes, [strides])).strides
 
-    if source.recipe is None and packed_order(source) is not None:
+    if source.recipe is None and packed_order(source.sizes, source.strides) is not None:
         return Geometry(sizes, source.strides, positive=source.positive)
     geometry = _ordered(call, sizes, [source], exact, keeps_idle_strides=True)
     return Geometry(sizes, geometry.strides, ZERO, geometry.recipe, source.positive)
 
 
 def _ordered(
-    call: Call,
+    call: CallContext,
     sizes: Dims,
     operands: Sequence[Geometry],
     exact: Callable[..., Dims],
@@ -70,8 +69,8 @@ def _ordered(
     return Geometry(sizes, strides, recipe=recipe, positive=positive)
 
 
-def _in_default_order(known: Knowledge, operand: Geometry) -> bool:
-    """Whether it never asks for two dimensions to be swapped."""
+def _in_default_order(known: KnownFacts, operand: Geometry) -> bool:
+    """Tell whether it never asks for two dimensions to be swapped."""
     if operand.rank < 2 or operand.is_plain:
         return True
     sizes, strides = operand.sizes, operand.strides
@@ -82,13 +81,13 @@ def _in_default_order(known: Knowledge, operand: Geometry) -> bool:
     )
 
 
-def _order_imposed(known: Knowledge, sizes: Dims, leader: Geometry) -> Sequence[int] | None:
+def _order_imposed(known: KnownFacts, sizes: Dims, leader: Geometry) -> Sequence[int] | None:
     """If no stride of the first operand is 0, and its long dimensions never tie, they decide."""
     if not leader.positive or leader.rank != len(sizes):
         return None
     if not all(map(known.equal, leader.sizes, sizes)):
         return None
-    if (order := packed_order(leader)) is not None:
+    if (order := packed_order(leader.sizes, leader.strides)) is not None:
         return order
     strides, default = leader.strides, contiguous_order(len(sizes))
 
@@ -103,7 +102,9 @@ def _order_imposed(known: Knowledge, sizes: Dims, leader: Geometry) -> Sequence[
     return None
 
 
-def _exact_strides(case: Case, sizes: Dims, shapes: list[Dims], operands: Sequence[Dims]) -> Dims:
+def _exact_strides(
+    case: SizeCase, sizes: Dims, shapes: list[Dims], operands: Sequence[Dims]
+) -> Dims:
     rank = len(sizes)
     if all(len(shape) == rank for shape in shapes) and all(
         case.test(a, "==", b) for shape in shapes for a, b in zip(shape, sizes, strict=True)
@@ -128,8 +129,8 @@ def _exact_strides(case: Case, sizes: Dims, shapes: list[Dims], operands: Sequen
     return packed(sizes, _sorted_dims(case, sizes, broadcast)).strides
 
 
-def _sorted_dims(case: Case, sizes: Dims, operands: Sequence[Dims]) -> list[int]:
-    """An insertion sort, innermost first, that passes over the pairs that no operand can order."""
+def _sorted_dims(case: SizeCase, sizes: Dims, operands: Sequence[Dims]) -> list[int]:
+    """Sort by insertion, innermost first, passing over the pairs that no operand can order."""
 
     def belongs_outside(a: int, b: int) -> bool | None:
         for strides in operands:

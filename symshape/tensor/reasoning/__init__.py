@@ -1,0 +1,4 @@
+"""Reasoning about sizes. Read `context.py` first: it proves or guards what an operator requires.
+
+`known.py` asks the prover quick questions, and `cases.py` runs an algorithm in every case.
+"""

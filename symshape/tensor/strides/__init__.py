@@ -1,0 +1,1 @@
+"""The strides that PyTorch gives a result, at every size. Read `formats.py` first."""
