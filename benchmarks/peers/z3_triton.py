@@ -28,15 +28,15 @@ FIRST_TURN_SECONDS = 0.25
 
 
 def in_bounds(model):
-    oracle = model.oracle
+    analyser = model.analyser
     for access, placed in model.accesses:
         site, view, offset = placed.site, model.views[access.pointer], model.offset(placed)
-        addresses = Addresses(oracle, view.sizes, view.strides)
+        addresses = Addresses(analyser, view.sizes, view.strides)
         # The first that has no answer is a proof.
         yield (
             0,
             [
-                all_of((*oracle.path(site), ~all_of(inside)))
+                all_of((*analyser.path(site), ~all_of(inside)))
                 for inside in (addresses.by_remainders(offset), *_by_strides(addresses, offset))
             ],
         )
@@ -51,30 +51,30 @@ def _by_strides(addresses, offset):
 
 
 def race_free(model):
-    oracle = model.oracle
+    analyser = model.analyser
     accesses = [(placed.site, access) for access, placed in model.accesses]
     for (a, first), (b, second) in product(accesses, repeat=2):
         if a.target is b.target and {first.effect, second.effect} not in ({"load"}, {"atomic"}):
             for shared, loop in enumerate(a.loops[: len(model.launch.grid)]):
-                later = [oracle.second_if(part, shared) for part in oracle.path(b)]
-                same = compare(a.indices[0], "==", oracle.second(b.indices[0], shared))
-                apart = compare(loop.counter, "<", oracle.second(loop.counter, shared))
-                yield shared, [all_of((*oracle.path(a), *later, same, apart))]
+                later = [analyser.second(part, shared) for part in analyser.path(b)]
+                same = compare(a.indices[0], "==", analyser.second(b.indices[0], shared))
+                apart = compare(loop.counter, "<", analyser.second(loop.counter, shared))
+                yield shared, [all_of((*analyser.path(a), *later, same, apart))]
 
 
 def no_overflow(model):
     for use in model.record.uses:
-        if use.hazard.kind == "int32" and (placed := model.oracle.placed.get(use)):
+        if use.hazard.kind == "int32" and (placed := model.analyser.placed.get(use)):
             fits = all_of(within(placed.index, (-(2**31), 2**31 - 1)))
-            yield 0, [all_of((*model.oracle.path(placed.site), ~fits))]
+            yield 0, [all_of((*model.analyser.path(placed.site), ~fits))]
 
 
 class Peer:
     def __init__(self):
         self.seconds, self.answers = 0.0, {}
 
-    def ask(self, oracle, question, shared, turn):
-        facts, posed = oracle.posed(question, shared)
+    def ask(self, analyser, question, shared, turn):
+        facts, posed = analyser.posed(question, shared)
         script = questions_script(facts.ranges, facts.conditions, [("", posed)])
         script = script.partition("(check-sat)")[0]
         left = min(turn, CAP_SECONDS - self.seconds)
@@ -91,7 +91,7 @@ class Peer:
         verdict = "proved"
         for shared, ways in check(model):
             for way in reversed(ways):
-                if (result := self.ask(model.oracle, way, shared, turn)) == z3.unsat:
+                if (result := self.ask(model.analyser, way, shared, turn)) == z3.unsat:
                     break
             if result == z3.sat:
                 return "refuted"

@@ -1,8 +1,8 @@
-"""What a kernel's accesses can do to each other, for every size.
+"""Finds what a kernel's accesses can do to each other, for every size.
 
-Read `sites.py` first: it describes each access by polynomials. `conflicts.py` turns a pair of those
-into one question for the prover. `safety.py`, `dependences.py` and `checker.py` ask the questions,
-and `obligations.py` is the only place where their answers become `proved`.
+Read `trace/sites.py` first: it describes each access by polynomials. `questions/` turns those into
+questions for the prover, which `safety/` and `dependence/` ask. `questions/obligations.py` is the
+only place where their answers become `proved`.
 """
 
 from .dependence.bounds import (

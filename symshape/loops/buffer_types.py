@@ -1,4 +1,4 @@
-"""How a buffer's type is written: `float32[N, M]`, or `float32[N, M](strides=[ld, 1])`."""
+"""Reads a buffer's type, such as `float32[N, M]` or `float32[N, M](strides=[ld, 1])`."""
 
 import ast
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ..ir.expr import Const, Size
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymInt, sym_int, tree_of
 from ..syntax import normalise
-from .expressions import Expressions, dtype_named
+from .expressions import ExprTranslator, dtype_named
 
 
 def unquoted(annotation: ast.expr) -> ast.expr:
@@ -47,7 +47,7 @@ class BufferType:
         self.strides = _items(self.options.pop("strides")) if "strides" in self.options else None
 
     def names(self) -> Iterator[str]:
-        """The symbols of its sizes and strides."""
+        """Yield the symbols of its sizes and strides."""
         for size in self.dims + (self.strides or []):
             nodes = list(ast.walk(size))
             called = {node.func for node in nodes if isinstance(node, ast.Call)}
@@ -55,7 +55,7 @@ class BufferType:
             yield from (node.id for node in named)
 
     def build(
-        self, name: str, env: ShapeEnv, expressions: Expressions, *, allocated: bool = False
+        self, name: str, env: ShapeEnv, expressions: ExprTranslator, *, allocated: bool = False
     ) -> Buf:
         """A parameter's divisors are assumed not to be 0. An allocation's are checked later."""
         options: dict[str, Any] = {}

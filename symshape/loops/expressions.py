@@ -1,4 +1,4 @@
-"""Python expressions to IR expressions."""
+"""Translates Python expressions to IR expressions."""
 
 import ast
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from functools import reduce
 
 from ..errors import InvalidError, LimitError, SymshapeError
 from ..ir import dtypes
-from ..ir.buffer import Buf
+from ..ir.buffer import Buf, Load
 from ..ir.dtypes import BOOL, FLOAT32, INT64, Dtype
 from ..ir.expr import (
     Binary,
@@ -17,7 +17,6 @@ from ..ir.expr import (
     Const,
     Expr,
     IfThenElse,
-    Load,
     Unary,
     as_expr,
 )
@@ -32,7 +31,7 @@ _MODULES = ("math", "np", "numpy", "numba")
 
 
 def function_name(call: ast.Call) -> str | None:
-    """`exp` for `exp(x)`, `math.exp(x)` and `np.exp(x)`."""
+    """Return `exp` for `exp(x)`, `math.exp(x)` and `np.exp(x)`."""
     match call.func:
         case ast.Name(name):
             return name
@@ -45,7 +44,7 @@ def dtype_named(name: str) -> Dtype | None:
     return _PYTHON_TYPES.get(name) or dtypes.named(name)
 
 
-class Expressions:
+class ExprTranslator:
     def __init__(self, source: Source, names: Mapping[str, Expr | Buf]) -> None:
         self.source, self.names = source, names
         self.depth = 0
@@ -121,7 +120,7 @@ class Expressions:
         return known
 
     def element(self, node: ast.expr) -> tuple[Buf, tuple[Expr, ...]]:
-        """`A[i, j]` or `A[i][j]`."""
+        """Read `A[i, j]` or `A[i][j]`."""
         indices: list[ast.expr] = []
         if not isinstance(node, ast.Subscript):
             raise self.source.error(InvalidError("expected an element, such as A[i]"), node)

@@ -1,4 +1,4 @@
-"""Kernels from Python functions whose parameters are annotated with shapes."""
+"""Makes kernels of Python functions whose parameters are annotated with shapes."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..errors import InvalidError, SymshapeError
-from ..guards.guard import Source as Line
+from ..guards.guard import SourceLine
 from ..ir.buffer import Buf
 from ..ir.dtypes import Dtype
 from ..ir.expr import Expr, Position, Size, Var
@@ -14,7 +14,7 @@ from ..ir.kernel import Kernel
 from ..ir.source import Source, source_of
 from ..symbolic.env import ShapeEnv
 from .buffer_types import BufferType, unquoted
-from .expressions import Expressions, dtype_named
+from .expressions import ExprTranslator, dtype_named
 from .statements import translate
 
 # A kernel is read with Python's own meaning for these.
@@ -22,7 +22,7 @@ _BUILTINS = frozenset(("abs", "bool", "float", "int", "len", "max", "min", "rang
 
 
 def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") -> Kernel:
-    """From a function, which is never called, or from source that defines exactly one."""
+    """Parse a function, which is never called, or source that defines exactly one."""
     if isinstance(kernel, str):
         found = _kernels(Source(kernel, file))
     else:
@@ -33,7 +33,7 @@ def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") ->
 
 
 def parse_kernels(text: str, *, file: str = "<kernel>") -> list[Kernel]:
-    """Each top-level function that has a parameter annotated with a shape."""
+    """Parse each top-level function that has a parameter annotated with a shape."""
     return _kernels(Source(text, file))
 
 
@@ -61,7 +61,7 @@ def _kernels(source: Source) -> list[Kernel]:
 
 
 def _bound_by(node: ast.AST) -> Iterator[str]:
-    """The names that a statement of the module binds."""
+    """Yield the names that a statement of the module binds."""
     match node:
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
             yield name
@@ -79,7 +79,7 @@ def _parameters(function: ast.FunctionDef) -> list[ast.arg]:
 
 
 def _is_shape(parameter: ast.arg) -> bool:
-    """Whether it is meant as one. A mistake in it is reported later, not taken as a no."""
+    """Tell whether it is meant as a shape. A mistake in it is reported later."""
     match parameter.annotation:
         case ast.Subscript(ast.Name(name)) | ast.Call(ast.Subscript(ast.Name(name))):
             return dtype_named(name) is not None
@@ -128,13 +128,13 @@ def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
                 if name not in names and name not in buffer_names:
                     declare(name, 0)
 
-    body = list(function.body[ast.get_docstring(function) is not None :])
+    body = function.body[0 if ast.get_docstring(function) is None else 1 :]
     while body and isinstance(fact := body[0], ast.Assert):
         with source.blaming(fact):
             _assume(env, ast.unparse(fact.test), source.position(body.pop(0)))
     for parameter, kind in types.items():
         with source.blaming(parameter):
-            names[parameter.arg] = kind.build(parameter.arg, env, Expressions(source, names))
+            names[parameter.arg] = kind.build(parameter.arg, env, ExprTranslator(source, names))
     returns = {"return", *(f"return {name}" for name in buffer_names)}
     if body and isinstance(body[-1], ast.Return) and ast.unparse(body[-1]) in returns:
         body.pop()
@@ -149,6 +149,6 @@ def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
 
 def _assume(env: ShapeEnv, text: str, position: Position) -> None:
     try:
-        env._assume(text, Line(position.file, position.line))
+        env._assume(text, SourceLine(position.file, position.line))
     except SymshapeError as error:  # its column is of the text as rewritten here
         raise type(error)(re.sub(r"^column \d+: ", "", str(error).splitlines()[0])) from None

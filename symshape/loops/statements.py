@@ -1,12 +1,12 @@
-"""Python statements to IR statements."""
+"""Translates Python statements to IR statements."""
 
 import ast
 from collections.abc import Mapping, Sequence
 
-from ..errors import InvalidError, LimitError, SymshapeError
-from ..ir.buffer import Buf
+from ..errors import InvalidError, LimitError
+from ..ir.buffer import Buf, Load
 from ..ir.dtypes import INT64, Dtype, promote
-from ..ir.expr import Binary, Const, Expr, Load, Position, Var
+from ..ir.expr import Binary, Const, Expr, Position, Var
 from ..ir.source import OPERATORS, Source
 from ..ir.stmt import (
     Allocate,
@@ -24,7 +24,7 @@ from ..ir.stmt import (
 )
 from ..symbolic.env import ShapeEnv
 from .buffer_types import BufferType
-from .expressions import Expressions, function_name
+from .expressions import ExprTranslator, function_name
 
 
 def translate(
@@ -33,7 +33,7 @@ def translate(
     """A scalar has the widest dtype that it is given, so `s = 0; s += x` may need a second pass."""
     dtypes: dict[str, Dtype] = {}
     while True:
-        translator = _Translator(source, env, parameters, dtypes)
+        translator = _StmtTranslator(source, env, parameters, dtypes)
         try:
             block = translator.block(body)
         except RecursionError:
@@ -42,7 +42,7 @@ def translate(
             return block
 
 
-class _Translator:
+class _StmtTranslator:
     def __init__(
         self,
         source: Source,
@@ -52,7 +52,7 @@ class _Translator:
     ) -> None:
         self.source, self.env, self.dtypes = source, env, dtypes
         self.names = dict(parameters)
-        self.expressions = Expressions(source, self.names)
+        self.expressions = ExprTranslator(source, self.names)
         self.scalars: dict[str, Var] = {}
         self.declared: set[str] = set()  # the scalars whose dtype the source states
         self.allocated: set[str] = set()
@@ -61,10 +61,8 @@ class _Translator:
     def block(self, nodes: Sequence[ast.stmt]) -> Block:
         stmts: list[Stmt] = []
         for node in nodes:
-            try:
+            with self.source.blaming(node):
                 stmts += self.statement(node, self.source.position(node))
-            except SymshapeError as error:
-                raise self.source.error(error, node) from None
         self.expressions.expired.update(s.buf for s in stmts if isinstance(s, Allocate))
         return Block(tuple(stmts))
 
@@ -170,7 +168,8 @@ class _Translator:
         if options:
             raise self.source.unsupported(call, "this keyword argument")
         limits = [self.expressions.value(arg) for arg in call.args]
-        start, stop, step = [*[Const(0)] * (len(limits) == 1), *limits, Const(1)][:3]
+        limits = [Const(0), *limits] if len(limits) == 1 else limits
+        start, stop, step = [*limits, Const(1)][:3]
         self.check_unused(name)
         var = self.names[name] = Var(name, dtype)
         outside, earlier = set(self.names.values()), len(self.expressions.used)

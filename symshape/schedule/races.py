@@ -1,4 +1,4 @@
-"""The checker's oracle, narrowed to blocks and threads, with a short cut for merged loops.
+"""The checker's analyser, narrowed to blocks and threads, with a short cut for merged loops.
 
 If two instances agree on `v//m` and on `v - m*(v//m)`, they agree on any weighted sum of those, and
 so on `v`. A question without its quotients is weaker, so only its impossibility counts.
@@ -9,18 +9,18 @@ from dataclasses import replace
 from symshape_solver import ONE, Condition, Poly, relations
 
 from ..analysis.dependence.flow import quotients_in, unnested
-from ..analysis.questions.oracle import Conflict, Oracle
+from ..analysis.questions.analyser import Conflict, KernelAnalyser
 from ..analysis.trace.sites import Site, on_sizes_alone
 
 _Pair = tuple[Poly, Poly]
 
 
-class RaceOracle(Oracle):
+class RaceAnalyser(KernelAnalyser):
     def conflict(
         self, first: Site, second: Site, shared: int, order: str | None
     ) -> Conflict | None:
         """Find only what a loop over blocks or threads carries, with no barrier between the two."""
-        if order != ">" or not first.loops[shared].stmt.axis:
+        if order != ">" or not first.loops[shared].axis:
             return None
         apart = first.phase - self.second(second.phase, shared)
         if first.loops[shared].in_step and apart.constant and not apart.terms:

@@ -8,7 +8,7 @@ from typing import NoReturn
 from symshape_solver import Budget, Point
 
 from ..analysis.safety.checks import SafetyCheck
-from ..analysis.safety.findings import Counterexample, Finding, Outcome, given_by, summary, worst
+from ..analysis.safety.findings import Counterexample, Finding, Findings, summary, worst
 from ..analysis.safety.replay import (
     leaves_buffer,
     races_in,
@@ -16,19 +16,19 @@ from ..analysis.safety.replay import (
     replay,
     replay_failure,
 )
-from ..analysis.safety.witnesses import Suspicion, Witnesses
+from ..analysis.safety.witnesses import Scenario, Witnesses
 from ..analysis.trace.sites import IS_NEGATIVE, IS_UNASSIGNED, IS_ZERO
 from ..ir import Buf, For, Kernel
 from ..ir.stmt import THREAD_AXES
 from ..syntax.declarations import check_timeout
-from .races import RaceOracle
+from .races import RaceAnalyser
 
 VERIFY_TIMEOUT_MS = 20_000
 _SIZES_REPLAYED = 2
 
 
 @dataclass(frozen=True, repr=False)
-class Verification:
+class Verification(Findings):
     """It has a finding for each access, loop over blocks or threads, and read of a temporary or an
     output. Each is a proof for all admissible sizes, a counterexample, or unknown.
 
@@ -45,13 +45,8 @@ class Verification:
         return [*self.in_bounds, *self.race_free, *self.initialised]
 
     @property
-    def verdict(self) -> Outcome:
-        return worst(finding.verdict for finding in self.findings)
-
-    @property
-    def given(self) -> tuple[str, ...]:
-        """What its proofs rest on, beyond the user's assumptions."""
-        return given_by(self.findings)
+    def _counted(self) -> list[Finding]:
+        return self.findings
 
     @property
     def ok(self) -> bool:
@@ -82,9 +77,9 @@ class Verification:
 
 def verify(kernel: Kernel, outputs: Sequence[Buf], timeout_ms: float) -> Verification:
     check_timeout(timeout_ms)
-    oracle = RaceOracle(kernel, Budget(timeout_ms))
-    check = SafetyCheck(oracle, renewing=True)
-    check.witnesses = _SmallWitnesses(oracle)
+    analyser = RaceAnalyser(kernel, Budget(timeout_ms))
+    check = SafetyCheck(analyser, renewing=True)
+    check.witnesses = _SmallWitnesses(analyser)
     report = check.report(outputs=outputs, smallest=True)
     launched = [f for f in report.parallel.values() if isinstance(f.node, For) and f.node.axis]
     well_formed = summary(report.well_formed, kernel.body)
@@ -94,8 +89,8 @@ def verify(kernel: Kernel, outputs: Sequence[Buf], timeout_ms: float) -> Verific
 class _SmallWitnesses(Witnesses):
     """Every thread runs in a replay, so one at large sizes would use up the other checks' time."""
 
-    def suggestions(self, suspicion: Suspicion, point: Point) -> Iterator[Point]:
-        return islice(super().suggestions(suspicion, point), _SIZES_REPLAYED)
+    def suggestions(self, scenario: Scenario, point: Point) -> Iterator[Point]:
+        return islice(super().suggestions(scenario, point), _SIZES_REPLAYED)
 
 
 def replay_fault(kernel: Kernel, example: Counterexample) -> Counterexample | None:

@@ -1,11 +1,14 @@
-"""What a question comes back as. None of these is a bool: unknown must not pass for yes or no."""
+"""These are the results of questions. None is a bool: unknown must not pass for yes or no."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Generic, Literal, NoReturn, TypeVar
 
 from .given import Given, qualified
 from .notebook import verdict_html
+
+SafetyVerdict = Literal["proved", "refuted", "unknown"]
+Evidence = TypeVar("Evidence", covariant=True)
 
 _GIVEN = Given()
 
@@ -14,7 +17,7 @@ class _Result:
     """`given` has the facts that the answer rests on and that the user did not state."""
 
     verdict: str
-    given = _GIVEN
+    given: Any
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"given": self.given}
@@ -32,7 +35,7 @@ class _Result:
 
 @dataclass(frozen=True)
 class Verdict(_Result):
-    """Whether a claim holds over all admissible points. `always` and `never` are proofs."""
+    """It tells whether a claim holds at all admissible points. `always` and `never` are proofs."""
 
     verdict: Literal["always", "never", "sometimes", "unknown"]
     by: str
@@ -57,7 +60,7 @@ class Verdict(_Result):
 
 @dataclass(frozen=True)
 class Satisfiability(_Result):
-    """Whether some admissible point satisfies a condition. `sat` comes with one."""
+    """It tells whether some admissible point satisfies a condition. `sat` comes with one."""
 
     verdict: Literal["sat", "unsat", "unknown"]
     by: str
@@ -71,7 +74,7 @@ class Satisfiability(_Result):
 
 @dataclass(frozen=True)
 class Collision:
-    """Two elements with one address, at the given values of the symbols."""
+    """Two elements have one address at these values of the symbols."""
 
     at: dict[str, int]
     indices: tuple[tuple[int, ...], tuple[int, ...]]
@@ -83,17 +86,30 @@ class Collision:
 
 
 @dataclass(frozen=True)
-class Check(_Result):
-    """Whether a safety property holds at every admissible point."""
+class Judgement(_Result, Generic[Evidence]):
+    """It tells whether a safety property holds at every admissible point.
 
-    verdict: Literal["proved", "refuted", "unknown"]
-    by: str
-    counterexample: Collision | None = None
+    `refuted` comes with a counterexample, and `unknown` with a reason. `given` has the facts that
+    a proof rests on, which the user did not state and no check proved.
+    """
+
+    verdict: SafetyVerdict
+    _: KW_ONLY
+    counterexample: Evidence | None = None
     reason: str | None = None
-    given: Given = _GIVEN
+    given: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self._reading(self.counterexample or self.reason)
+
+
+@dataclass(frozen=True)
+class Check(Judgement[Collision]):
+    """It tells whether elements never share an address. `by` names the stage that settled it."""
+
+    by: str
+    _: KW_ONLY
+    given: Given = _GIVEN
 
 
 def show_point(point: Mapping[str, int], shown: Collection[str] | None = None) -> str:

@@ -1,4 +1,4 @@
-"""The call for a test suite: a jitted function, a grid and arguments, as a launch has them."""
+"""A test suite calls these with a jitted function, a grid and arguments, as a launch has them."""
 
 from __future__ import annotations
 

@@ -1,12 +1,12 @@
-"""What checking a launch gives."""
+"""These are the results of checking a launch."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from ..analysis.safety.findings import Judgement, Outcome, worst
+from ..analysis.safety.findings import Findings, Repairable
 from ..errors import InvalidError
 from ..guards.guard_set import GuardSet
 from ..ir.expr import Position
@@ -26,7 +26,7 @@ RESTS_ON: dict[Property, tuple[Property, ...]] = {
 
 @dataclass(frozen=True)
 class Counterexample:
-    """One lane at fault, or two that collide. Each tuple has an entry for each of them.
+    """It shows one lane at fault, or two that collide. Each tuple has an entry for each of them.
 
     `offset` is in elements from `pointer`. An overflow has neither, but the `value` that does not
     fit. `config` has the constexprs that `autotune` chose, and `contents` the loaded integers that
@@ -45,12 +45,11 @@ class Counterexample:
     config: Mapping[str, Any]
     contents: dict[str, dict[int, int]]
     triton: str | None
-    _deeds: tuple[str, ...] = field(repr=False)
+    _actions: tuple[str, ...] = field(repr=False)
 
     def __str__(self) -> str:
-        actors = map(self._actor, range(len(self.programs)))
-        deeds = [f"{actor} {deed}" for actor, deed in zip(actors, self._deeds, strict=False)]
-        parts = [", and ".join(deeds or self._deeds)]
+        actions = [f"{self._actor(at)} {self._actions[at]}" for at in range(len(self.programs))]
+        parts = [", and ".join(actions or self._actions)]
         if setting := show_point({**self.at, **self.config}):
             parts.insert(0, f"at {setting}")
         if self.triton:
@@ -69,22 +68,12 @@ def _listed(values: tuple[int, ...]) -> str:
     return str(values[0] if len(values) == 1 else list(values))
 
 
-@dataclass(frozen=True)
-class Finding(Judgement):
-    """Whether the launch has one property at every admissible size.
-
-    `given` has the facts that a proof rests on, which the user did not state and no check proved.
-    """
-
-    verdict: Outcome
-    counterexample: Counterexample | None = None
-    reason: str | None = None
-    given: tuple[str, ...] = ()
-    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
+class Finding(Repairable[Counterexample]):
+    """It tells whether the launch has one property at every admissible size."""
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Findings):
     kernel: str
     in_bounds: Finding
     race_free: Finding
@@ -93,13 +82,8 @@ class Report:
     well_formed: Finding
 
     @property
-    def verdict(self) -> Outcome:
-        return worst(finding.verdict for finding in self._findings.values())
-
-    @property
-    def given(self) -> tuple[str, ...]:
-        """What its proofs rest on."""
-        return tuple(dict.fromkeys(f for finding in self._findings.values() for f in finding.given))
+    def _counted(self) -> list[Finding]:
+        return list(self._findings.values())
 
     @property
     def _findings(self) -> dict[Property, Finding]:

@@ -1,1 +1,1 @@
-"""Dependences and data flow between accesses. Read `dependences.py` first."""
+"""Finds dependences and data flow between accesses. Read `dependences.py` first."""

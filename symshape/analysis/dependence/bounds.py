@@ -1,12 +1,13 @@
-"""Ranges of indices, and boxes of them: how two overlap, and what is left of one without the other.
+"""Tells how two ranges of indices, or two boxes, overlap, and what one leaves of the other.
 
 Every answer is proved from the environment's facts, and records no guard.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import reduce
+from itertools import compress
 from operator import and_, or_
 
 from ...errors import InvalidError
@@ -14,26 +15,17 @@ from ...symbolic.functions import definitely_true
 from ...symbolic.values import SymBool, SymInt, as_sym_int
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
+@dataclass(frozen=True, repr=False, init=False)
 class Bound:
-    """The integers from `start` to `end`, both included. It is empty where `end < start`."""
+    """It has the integers from `start` to `end`, both included, and none where `end < start`."""
 
-    start: SymInt
-    end: SymInt
+    start: SymInt = field(compare=False)
+    end: SymInt = field(compare=False)
+    _spelling: object = field(init=False)  # two bounds are equal if their ends are written alike
 
     def __init__(self, start: SymInt | int, end: SymInt | int) -> None:
-        self.__dict__.update(start=as_sym_int(start), end=as_sym_int(end))
-
-    def __eq__(self, other: object) -> bool:
-        """Whether the ends are written alike."""
-        return isinstance(other, Bound) and self._key == other._key
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    @property
-    def _key(self) -> object:
-        return self.start.key, self.end.key
+        start, end = as_sym_int(start), as_sym_int(end)
+        self.__dict__.update(start=start, end=end, _spelling=(start.key, end.key))
 
     def __repr__(self) -> str:
         return f"[{self.start}, {self.end}]"
@@ -43,7 +35,7 @@ Region = Sequence[Bound]
 
 
 class Overlap(Enum):
-    """How `a` lies against `b` at every admissible point."""
+    """It tells how `a` lies against `b` at every admissible point."""
 
     NONE = "they share nothing"
     CONTAINED_OR_EQUAL = "a lies within b"
@@ -78,7 +70,7 @@ def _within(a: Region, b: Region) -> SymBool:
 
 
 def subtract_bound(a: Bound, b: Bound) -> list[Bound]:
-    """What is left of `a`, the low piece first; or `[a]` if the pieces depend on the sizes."""
+    """Return the pieces of `a` that are left, lowest first; or `[a]` if they depend on sizes."""
     return [piece for (piece,) in subtract_region((a,), (b,))]
 
 
@@ -95,7 +87,7 @@ def subtract_region(a: Region, b: Region) -> list[tuple[Bound, ...]]:
         low, high = _settled(x.start < y.start), _settled(x.end > y.end)
         if low is None or high is None or not definitely_true(y.start <= y.end + 1):
             return [tuple(a)]
-        ends = [Bound(x.start, y.start - 1)] * low + [Bound(y.end + 1, x.end)] * high
+        ends = compress((Bound(x.start, y.start - 1), Bound(y.end + 1, x.end)), (low, high))
         pieces += [(*shared, end, *a[dim + 1 :]) for end in ends]
         shared.append(Bound((y if low else x).start, (y if high else x).end))
     return pieces

@@ -1,4 +1,4 @@
-"""`MemDependencyChecker`: the graph of data flow between a kernel's accesses."""
+"""`MemDependencyChecker` builds the graph of data flow between a kernel's accesses."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from math import inf
+from operator import attrgetter
+from typing import TypeVar
 
 from symshape_solver import (
     DEFAULT_TIMEOUT_MS,
+    ZERO,
     Budget,
     Poly,
     all_of,
@@ -21,27 +24,31 @@ from symshape_solver import (
 )
 
 from ...errors import InvalidError
-from ...ir.buffer import Buf
-from ...ir.expr import Expr, Load, Node
+from ...ir.buffer import Buf, Load
+from ...ir.expr import Expr, Node, Var
 from ...ir.kernel import Kernel
 from ...ir.stmt import Reduce, Stmt, Write
 from ...ir.traversal import walk
 from ...symbolic.values import sym_int
+from ..questions.analyser import KernelAnalyser
 from ..questions.extents import extreme
-from ..questions.oracle import Oracle
 from ..questions.premises import Premises
-from ..trace.sites import LOCAL_PREFIX, AccessType, Site, Unknown, element_of, on_sizes_alone
+from ..trace.sites import LOCAL_PREFIX, AccessType, Site, UnknownInteger, element_of, on_sizes_alone
 from .bounds import Bound
 from .dependences import Dependence, by_target, conflicts, dependences
 from .flow import suppliers
 
+_T = TypeVar("_T")
+_id = attrgetter("id")
+
 
 class Access:
-    """One access in the text, or an input or output. Its `id` is its place in program order."""
+    """It is an access in the text, an input or an output. Its `id` is its place in the program."""
 
-    def __init__(self, id: int, site: Site, oracle: Oracle) -> None:
+    def __init__(self, id: int, site: Site, analyser: KernelAnalyser) -> None:
         assert isinstance(site.target, Buf)
         self.id, self.type, self.buf = id, site.type, site.target
+        self.is_read, self.is_write = site.type.is_read, site.type.is_write
         self.stmt: Stmt | None = site.stmt
         self.expr: Load | None = site.node if isinstance(site.node, Load) else None
         self.indices: tuple[Expr, ...] = (
@@ -49,50 +56,35 @@ class Access:
         )
         self.dependencies: list[Access] = []
         self.dependents: list[Access] = []
-        self._site, self._oracle = site, oracle
-
-    @property
-    def is_read(self) -> bool:
-        return self.type.is_read
-
-    @property
-    def is_write(self) -> bool:
-        return self.type.is_write
+        self._site, self._analyser = site, analyser
 
     @property
     def indirect_dependencies(self) -> list[Access]:
-        return _reachable([self], lambda access: access.dependencies)
+        return sorted(_reachable([self], lambda access: access.dependencies), key=_id)
 
     @property
     def indirect_dependents(self) -> list[Access]:
-        return _reachable([self], lambda access: access.dependents)
+        return sorted(_reachable([self], lambda access: access.dependents), key=_id)
 
     @cached_property
     def bounds(self) -> tuple[Bound, ...]:
-        """For each dimension, a range that holds every index; failing that, the dimension's own."""
-        oracle, site = self._oracle, self._site
-        oracle.budget = Budget(oracle.budget.timeout_ms)
+        """Each dimension gets a range that holds every index, or else its whole extent."""
+        analyser, site = self._analyser, self._site
+        analyser.renew_budget()
 
-        def end(index: Poly | None, way: int, whole: Poly) -> Poly:
-            if index is None:
-                return whole
-            found = extreme(oracle, index, site.loops, way)
+        def end(index: Poly, way: int) -> Poly | None:
+            found = extreme(analyser, index, site.loops, way)
             if found is not None and on_sizes_alone(found):
-                return simplify(oracle.given, found, oracle.budget, cheaply=True)
-            facts, path = oracle.posed(all_of(oracle.path(site)), 0, about=index)
-            number = value_range(facts.assuming(conjuncts(path)), index, oracle.budget)[way > 0]
-            return whole if number is None else constant(number)
+                return simplify(analyser.given, found, analyser.budget, cheaply=True)
+            facts, path = analyser.posed(all_of(analyser.path(site)), 0, about=index)
+            number = value_range(facts.assuming(conjuncts(path)), index, analyser.budget)[way > 0]
+            return None if number is None else constant(number)
 
-        indices = site.indices if self.indices else [None] * self.buf.ndim
-        return tuple(
-            Bound(
-                *(
-                    sym_int(p, oracle.kernel.env)
-                    for p in (end(i, -1, constant(0)), end(i, 1, dim._poly - 1))
-                )
-            )
-            for i, dim in zip(indices or (), self.buf.dims, strict=True)
-        )
+        ends = [(ZERO, dim._poly - 1) for dim in self.buf.dims]
+        for at, index in enumerate(site.indices or () if self.indices else ()):
+            ends[at] = end(index, -1) or ZERO, end(index, 1) or ends[at][1]
+        env = analyser.kernel.env
+        return tuple(Bound(sym_int(low, env), sym_int(high, env)) for low, high in ends)
 
     def __repr__(self) -> str:
         text = f"{self.id}. {self.type.value}: {self.buf.name}{list(self.bounds)}"
@@ -123,13 +115,13 @@ class MemDependencyChecker:
         body, env = (program.body, program.env) if isinstance(program, Kernel) else (program, None)
         declared = program.buffers if isinstance(program, Kernel) else ()
         kernel = Kernel(body, env=env, buffers=(*declared, *inputs, *outputs))
-        oracle = self._oracle = Oracle(kernel, Budget(timeout_ms))
+        analyser = self._analyser = KernelAnalyser(kernel, Budget(timeout_ms))
         sites = [
             *(Site(-1, AccessType.INPUT, buf, None, None) for buf in inputs),
-            *oracle.program.sites,
-            *(_output(oracle, buf) for buf in outputs),
+            *analyser.program.sites,
+            *(_output(analyser, buf) for buf in outputs),
         ]
-        accesses = {site: Access(at, site, oracle) for at, site in enumerate(sites)}
+        accesses = {site: Access(at, site, analyser) for at, site in enumerate(sites)}
         self.history: list[Access] = list(accesses.values())
         self._by_node: dict[Node | None, list[Access]] = defaultdict(list)
         self._inputs = {buf: self.history[at] for at, buf in enumerate(inputs)}
@@ -140,8 +132,8 @@ class MemDependencyChecker:
             self._by_node[site.node].append(access)
             needed = _feeding_loads(site)
             if site.type.is_read:
-                oracle.budget = Budget(timeout_ms)
-                needed += suppliers(oracle, site, writes[site.target], in_order=execution_order)
+                analyser.renew_budget()
+                needed += suppliers(analyser, site, writes[site.target], in_order=execution_order)
             access.dependencies = sorted({accesses[other] for other in needed}, key=_id)
             for other in access.dependencies:
                 other.dependents.append(access)
@@ -153,7 +145,7 @@ class MemDependencyChecker:
         return self._outputs.get(buf)
 
     def access_for(self, node: Node) -> Access | None:
-        """A load's own access, or the write of a statement."""
+        """Return a load's own access, or the write of a statement."""
         return next(iter(self._by_node.get(node, ())), None)
 
     def accesses_within(self, node: Node) -> list[Access]:
@@ -162,7 +154,7 @@ class MemDependencyChecker:
         return sorted({a for inner in nodes for a in self._by_node.get(inner, ())}, key=_id)
 
     def depends_directly(self, a: Node | Buf | Access, b: Stmt | Buf | Access) -> bool:
-        """Whether a read of `a` has an edge to a write in `b`.
+        """Tell whether a read of `a` has an edge to a write in `b`.
 
         A buffer is an output as `a` and an input as `b`. A statement's reads include those that
         reach it through scalars and conditions.
@@ -171,20 +163,20 @@ class MemDependencyChecker:
         return any(not targets.isdisjoint(read.dependencies) for read in self._reads(a))
 
     def depends_indirectly(self, a: Node | Buf | Access, b: Stmt | Buf | Access) -> bool:
-        """The same for a path of any length."""
+        """Tell whether there is such a path, of any length."""
         reached = _reachable(self._reads(a), lambda access: access.dependencies)
         return not self._writes(b).isdisjoint(reached)
 
     @cached_property
     def dependences(self) -> list[Dependence]:
-        """Flow, anti and output, in order of execution, whether or not a write comes between."""
-        self._oracle.budget = Budget(self._oracle.budget.timeout_ms)
-        return dependences(self._oracle, conflicts(self._oracle))
+        """These are in order of execution, and listed whether or not a write comes between."""
+        self._analyser.renew_budget()
+        return dependences(self._analyser, conflicts(self._analyser))
 
     @cached_property
     def given(self) -> tuple[str, ...]:
-        """The facts under which no edge is missing. This class checks none of them."""
-        program, premises = self._oracle.program, Premises(self._oracle)
+        """No edge is missing where these facts hold. This class checks none of them."""
+        program, premises = self._analyser.program, Premises(self._analyser)
         premises.unmet = program.requirements
         return (*premises.of_pairs(program.sites), "every access is in bounds")
 
@@ -201,45 +193,33 @@ class MemDependencyChecker:
         return {access for access in self.accesses_within(b) if access.is_write}
 
 
-def _id(access: Access) -> int:
-    return access.id
-
-
 def _declared(accesses: dict[Buf, Access], buf: Buf, role: str) -> Access:
     if buf not in accesses:
         raise InvalidError(f"`{buf.name}` was not given as {role}")
     return accesses[buf]
 
 
-def _output(oracle: Oracle, buf: Buf) -> Site:
-    """A read of any one element."""
+def _output(analyser: KernelAnalyser, buf: Buf) -> Site:
+    """Make a read of any one element."""
     names = [f"{LOCAL_PREFIX}index {dim}" for dim in range(buf.ndim)]
-    oracle.program.unknowns.update(dict.fromkeys(names, Unknown(0, (0, inf))))
-    oracle.depths.update(dict.fromkeys(names, 0))
+    analyser.program.unknowns.update(dict.fromkeys(names, UnknownInteger(0, (0, inf))))
     indices = tuple(map(symbol, names))
     path = tuple(compare(i, "<", dim._poly) for i, dim in zip(indices, buf.dims, strict=True))
-    return Site(
-        2**62, AccessType.OUTPUT, buf, None, None, (), path, indices, element_of(buf, indices)
-    )
+    element = element_of(buf, indices)
+    return Site(2**62, AccessType.OUTPUT, buf, None, None, (), path, indices, element)
 
 
 def _feeding_loads(site: Site) -> list[Site]:
     """Scalars are looked through."""
-    seen = dict.fromkeys(site.feeds)
-    pending = list(seen)
-    while pending:
-        if not isinstance((feed := pending.pop()).target, Buf):
-            new = [other for other in feed.feeds if other not in seen]
-            seen.update(dict.fromkeys(new))
-            pending += new
-    return [feed for feed in seen if isinstance(feed.target, Buf)]
+    feeds = _reachable([site], lambda s: s.feeds if s is site or isinstance(s.target, Var) else ())
+    return [feed for feed in feeds if isinstance(feed.target, Buf)]
 
 
-def _reachable(starts: list[Access], edges: Callable[[Access], list[Access]]) -> list[Access]:
-    seen: set[Access] = set()
+def _reachable(starts: list[_T], edges: Callable[[_T], Iterable[_T]]) -> set[_T]:
+    seen: set[_T] = set()
     pending = list(starts)
     while pending:
         new = set(edges(pending.pop())) - seen
         seen |= new
         pending += new
-    return sorted(seen, key=_id)
+    return seen

@@ -1,4 +1,4 @@
-"""Flow, anti and output dependences, each with its carrying loop and its distance."""
+"""Finds flow, anti and output dependences, each with its carrying loop and its distance."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from symshape_solver import FALSE, Poly, all_of, compare
+from symshape_solver import FALSE, all_of, compare
 
 from ...errors import LimitError
 from ...ir.buffer import Buf
 from ...ir.expr import Node, Var
-from ..questions.oracle import Conflict, Oracle
+from ..questions.analyser import Analyser, Conflict
 from ..trace.sites import AccessType, Loop, Site
 
 MAX_PAIRS = 250_000
 
-Kind = Literal["flow", "anti", "output"]
+DependenceKind = Literal["flow", "anti", "output"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Dependence:
     out is listed, but is not `certain`.
     """
 
-    kind: Kind
+    kind: DependenceKind
     buffer: Buf
     source: Node
     sink: Node
@@ -45,11 +45,11 @@ def by_target(sites: Iterable[Site]) -> dict[Buf | Var, list[Site]]:
     return groups
 
 
-def conflicts(oracle: Oracle) -> Iterator[Conflict]:
-    """Each ordered pair of a buffer's accesses with a write, once for each way to be ordered."""
+def conflicts(analyser: Analyser) -> Iterator[Conflict]:
+    """Yield each pair of a buffer's accesses that has a write, once for each way to be ordered."""
     groups = [
         (sites, [site for site in sites if site.type is not AccessType.LOAD])
-        for sites in by_target(s for s in oracle.program.sites if s.indices is not None).values()
+        for sites in by_target(s for s in analyser.program.sites if s.indices is not None).values()
     ]
     if (pairs := sum(len(sites) * len(writes) for sites, writes in groups)) > MAX_PAIRS:
         raise LimitError(
@@ -60,31 +60,32 @@ def conflicts(oracle: Oracle) -> Iterator[Conflict]:
         for first in sites:
             for second in writes if first.type is AccessType.LOAD else sites:
                 if first.allocation == second.allocation:
-                    yield from orderings(oracle, first, second)
+                    yield from orderings(analyser, first, second)
 
 
 def orderings(
-    oracle: Oracle, first: Site, second: Site, *, in_order: bool = True
+    analyser: Analyser, first: Site, second: Site, *, in_order: bool = True
 ) -> Iterator[Conflict]:
     """Unless `in_order`, a loop's iterations may run either way round."""
     common = first.common_depth(second)
     for shared in range(max(first.private_depth, second.private_depth), common):
-        for order in (">", *["<"] * (not in_order), *["!="] * first.loops[shared].in_step):
-            if conflict := oracle.conflict(first, second, shared, order):
+        orders = [">"] if in_order else [">", "<"]
+        for order in [*orders, "!="] if first.loops[shared].in_step else orders:
+            if conflict := analyser.conflict(first, second, shared, order):
                 yield conflict
-    if first.order < second.order and (conflict := oracle.conflict(first, second, common, None)):
+    if first.order < second.order and (conflict := analyser.conflict(first, second, common, None)):
         yield conflict
 
 
-def scalar_conflicts(oracle: Oracle) -> Iterator[Conflict]:
-    """An assignment, and a read in a later iteration that has not yet assigned the scalar."""
-    for sites in by_target(oracle.program.scalar_sites).values():
+def scalar_conflicts(analyser: Analyser) -> Iterator[Conflict]:
+    """Pair an assignment with a read in a later iteration that has not yet assigned the scalar."""
+    for sites in by_target(analyser.program.scalar_sites).values():
         lets = [site for site in sites if site.type is AccessType.STORE]
         for use in (site for site in sites if site.type is AccessType.LOAD):
             for let in lets:
                 for shared in range(let.common_depth(use)):
-                    stale = oracle.second_if(~use.assigned[shared], shared)
-                    if stale is not FALSE and (found := oracle.conflict(let, use, shared, ">")):
+                    stale = analyser.second(~use.assigned[shared], shared)
+                    if stale is not FALSE and (found := analyser.conflict(let, use, shared, ">")):
                         yield found._replace(question=all_of((found.question, stale)))
 
 
@@ -92,36 +93,30 @@ def carrier(conflict: Conflict) -> Loop | None:
     return None if conflict.gap is None else conflict.first.loops[conflict.shared]
 
 
-def _only_distance(oracle: Oracle, conflict: Conflict, gap: Poly, seen: int) -> int | None:
-    if (point := oracle.example(conflict, seen + 1)) and gap.evaluate(point) != seen:
-        return None
-    other = all_of((conflict.question, compare(gap, "!=", seen)))
-    return seen if oracle.ask(other, conflict.shared, cheaply=True).status == "unsat" else None
-
-
-def _examine(oracle: Oracle, conflict: Conflict) -> tuple[str, int | None]:
-    """Whether it can happen, and its distance."""
-    status, point, gap = "sat", oracle.example(conflict, 1), conflict.gap
-    if point is None:
-        status, _, point = oracle.ask(conflict.question, conflict.shared)
+def _examine(analyser: Analyser, conflict: Conflict) -> tuple[str, int | None]:
+    """Tell whether it can happen, and its distance if that is always the same."""
+    question, shared, gap = conflict.question, conflict.shared, conflict.gap
+    status, _, point = analyser.ask(question, shared)
     if gap is not None and not gap.terms:
         return status, gap.constant
     if gap is None or point is None:
         return status, None
-    return status, _only_distance(oracle, conflict, gap, gap.evaluate(point))
+    seen = gap.evaluate(point)
+    other = analyser.ask(all_of((question, compare(gap, "!=", seen))), shared, cheaply=True)
+    return status, seen if other.status == "unsat" else None
 
 
-def dependences(oracle: Oracle, possible: Iterable[Conflict]) -> list[Dependence]:
+def dependences(analyser: Analyser, possible: Iterable[Conflict]) -> list[Dependence]:
     found = []
     examined: dict[object, tuple[str, int | None]] = {}
     for conflict in possible:
         first, second, shared, question, gap, _ = conflict
         if (key := (question, shared, gap)) not in examined:
-            examined[key] = _examine(oracle, conflict)
+            examined[key] = _examine(analyser, conflict)
         status, distance = examined[key]
         if status == "unsat":
             continue
-        kinds: dict[Kind, bool] = {
+        kinds: dict[DependenceKind, bool] = {
             "flow": first.type.is_write and second.type.is_read,
             "anti": first.type.is_read and second.type.is_write,
             "output": first.type.is_write and second.type.is_write,
@@ -129,7 +124,7 @@ def dependences(oracle: Oracle, possible: Iterable[Conflict]) -> list[Dependence
         loop, buf = carrier(conflict), first.target
         name = loop.key if loop else None
         assert isinstance(buf, Buf) and first.node is not None and second.node is not None
-        certain = status == "sat" and not oracle.unknowns_in(question, shared)
+        certain = status == "sat" and not analyser.unknowns_in(shared, question)
         found += [
             Dependence(kind, buf, first.node, second.node, name, distance, certain)
             for kind, applies in kinds.items()

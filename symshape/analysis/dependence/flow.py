@@ -1,4 +1,4 @@
-"""Which writes can supply the value that a read sees.
+"""Finds which writes can supply the value that a read sees.
 
 A write *may* supply it if the two can touch one element in that order. It does not if another write
 *must* touch the element between them. Only writes that we can prove to happen hide an earlier one.
@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import TypeGuard
 
 from symshape_solver import (
     FALSE,
@@ -19,7 +18,6 @@ from symshape_solver import (
     Effort,
     Poly,
     Quotient,
-    Relation,
     Symbol,
     all_of,
     compare,
@@ -36,7 +34,7 @@ from symshape_solver import (
 )
 
 from ...ir.buffer import Buf
-from ..questions.oracle import Conflict, Oracle
+from ..questions.analyser import Analyser, Conflict
 from ..trace.sites import LOCAL_PREFIX, Site, counter_name, on_sizes_alone
 from .dependences import orderings
 
@@ -46,91 +44,92 @@ _Equation = tuple[Poly, Poly]
 
 
 def suppliers(
-    oracle: Oracle, read: Site, writes: Sequence[Site], *, in_order: bool
+    analyser: Analyser, read: Site, writes: Sequence[Site], *, in_order: bool
 ) -> Iterator[Site]:
-    """Of the writes to the read's buffer, in program order."""
+    """Yield those that can, of the writes to the read's buffer, which are in program order."""
     before = [write for write in writes if write.order < read.order]
-    for write in _not_surely_hidden(oracle, read, writes, before):
+    for write in _not_overwritten(analyser, read, writes, before):
         after = [other for other in writes if other.order > write.order][:_MAX_HIDERS]
-        for conflict in orderings(oracle, write, read, in_order=False):
-            if conflict.order == "<" and in_order and not write.loops[conflict.shared].stmt.axis:
+        for conflict in orderings(analyser, write, read, in_order=False):
+            if conflict.order == "<" and in_order and not write.loops[conflict.shared].axis:
                 continue
-            hidden = _hidden(oracle, conflict, before[-_MAX_HIDERS:], after)
+            hidden = _hidden(analyser, conflict, before[-_MAX_HIDERS:], after)
             question = all_of((conflict.question, *(~condition for condition in hidden)))
-            if oracle.ask(question, conflict.shared).status != "unsat":
+            if analyser.ask(question, conflict.shared).status != "unsat":
                 yield write
                 break
 
 
-def unwritten(oracle: Oracle, read: Site, writes: Sequence[Site]) -> Condition:
-    """Holds at least wherever none of these stores has touched the read's element before it."""
-    if isinstance(read.target, Buf) and _written_at_any_index(oracle, read, writes):
+def unwritten(analyser: Analyser, read: Site, writes: Sequence[Site]) -> Condition:
+    """The result holds at least wherever none of these stores has written the read's element."""
+    if isinstance(read.target, Buf) and _written_at_any_index(analyser, read, writes):
         return FALSE
-    path, gaps = oracle.path(read), []
-    for cover in _earlier_covers(oracle, read, writes):
+    path, gaps = analyser.path(read), []
+    for cover in _earlier_covers(analyser, read, writes):
         # Each part is far easier to prove than all of them at once.
-        gaps.append(~all_of(part for part in conjuncts(cover) if not oracle.implies(path, part)))
+        gaps.append(~all_of(part for part in conjuncts(cover) if not analyser.implies(path, part)))
         if gaps[-1] is FALSE:
             return FALSE
     return all_of((*path, *gaps))
 
 
-def _earlier_covers(oracle: Oracle, read: Site, writes: Sequence[Site]) -> Iterator[Condition]:
+def _earlier_covers(analyser: Analyser, read: Site, writes: Sequence[Site]) -> Iterator[Condition]:
     for write in sorted(writes, key=lambda write: write.order > read.order)[:_MAX_HIDERS]:
         common = write.common_depth(read)
         if write.order < read.order:
-            yield _covers(oracle, write, common, read.element)
+            yield _covers(analyser, write, common, read.element)
         for loop in write.loops[read.private_depth : common]:
-            if loop.in_step or not loop.stmt.axis:
-                yield _covers(oracle, write, loop.depth - 1, read.element, ahead_of=read)
+            if loop.in_step or not loop.axis:
+                yield _covers(analyser, write, loop.depth - 1, read.element, ahead_of=read)
 
 
-def _written_at_any_index(oracle: Oracle, read: Site, writes: Sequence[Site]) -> bool:
-    """A stronger claim with fewer divisions: an index that divides becomes any one in bounds."""
+def _written_at_any_index(analyser: Analyser, read: Site, writes: Sequence[Site]) -> bool:
+    """Prove more, with fewer divisions: an index that divides becomes any index in bounds."""
     assert isinstance(read.target, Buf)
-    path, element = oracle.path(read), list(read.element or ())
+    path, element = analyser.path(read), list(read.element or ())
     free, limits = {}, []
     for at, (index, dim) in enumerate(zip(element, read.target.dims, strict=False)):
         inside = compare(index, ">=", 0), compare(index, "<", dim._poly)
-        if quotients_in(index) and all(oracle.implies(path, end) for end in inside):
+        if quotients_in(index) and all(analyser.implies(path, end) for end in inside):
             free[name := f"{LOCAL_PREFIX}index {at}"] = 0, inf
             element[at] = symbol(name)
             limits.append(compare(element[at], "<", dim._poly))
 
     def holds(claim: Condition) -> bool:
-        facts, question = oracle.posed(all_of((*limits, *path, ~claim)), 0)
-        found = satisfy(facts.declaring(free), question, oracle.budget, Effort.SEARCH, small=False)
+        facts, question = analyser.posed(all_of((*limits, *path, ~claim)), 0)
+        facts = facts.declaring(free)
+        found = satisfy(facts, question, analyser.budget, Effort.SEARCH, small=False)
         return found.status == "unsat"
 
-    covers = _earlier_covers(oracle, replace(read, element=tuple(element)), writes)
+    covers = _earlier_covers(analyser, replace(read, element=tuple(element)), writes)
     return bool(free) and any(all(map(holds, conjuncts(cover))) for cover in covers)
 
 
 def quotients_in(index: Poly) -> list[Atom]:
-    """Those that differ from instance to instance."""
+    """List the quotients that differ from instance to instance."""
     quotients = (atom for atom in index.atoms() if isinstance(atom, Quotient))
     return [atom for atom in quotients if not on_sizes_alone(from_atom(atom))]
 
 
-def unnested(oracle: Oracle, element: tuple[Poly, ...]) -> tuple[Poly, ...]:
-    """With `x//(a*b)` for `x//a//b`, where b >= 0, so that one digit has one spelling."""
+def unnested(analyser: Analyser, element: tuple[Poly, ...]) -> tuple[Poly, ...]:
+    """Write `x//(a*b)` for `x//a//b`, where b >= 0, so that one digit has one spelling."""
 
     def merged(atom: Atom) -> Poly | None:
-        if not isinstance(atom, Quotient) or oracle.facts.interval(atom.divisor)[0] < 0:
+        if not isinstance(atom, Quotient) or analyser.facts.interval(atom.divisor)[0] < 0:
             return None
         return merge_nested_quotient(atom.numerator.replace(merged), atom.divisor)
 
     return tuple([index.replace(merged) for index in element])
 
 
-def _not_surely_hidden(
-    oracle: Oracle, read: Site, writes: Sequence[Site], before: Sequence[Site]
+def _not_overwritten(
+    analyser: Analyser, read: Site, writes: Sequence[Site], before: Sequence[Site]
 ) -> Iterator[Site]:
-    """Spares a long run of statements from comparing each read with every earlier write."""
+    """Drop writes that a later one overwrites, so that a read is not compared with them all."""
     in_step = any(loop.in_step for loop in read.loops)
     for latest in () if in_step else reversed(before[-_MAX_HIDERS:]):
         depth = latest.common_depth(read)
-        if oracle.implies(oracle.path(read), _covers(oracle, latest, depth, read.element)):
+        if analyser.implies(analyser.path(read), _covers(analyser, latest, depth, read.element)):
             # What remains: writes from that one on, and those that share a deeper loop with either.
             return (
                 write
@@ -142,36 +141,35 @@ def _not_surely_hidden(
 
 
 def _hidden(
-    oracle: Oracle, conflict: Conflict, before: Sequence[Site], after: Sequence[Site]
+    analyser: Analyser, conflict: Conflict, before: Sequence[Site], after: Sequence[Site]
 ) -> Iterator[Condition]:
-    """For the writes that fall between the two, where each surely touches their element."""
+    """Yield where each write that falls between the two must touch their element."""
     write, read, shared = conflict.first, conflict.second, conflict.shared
     carried = conflict.gap is not None
     if carried and write.loops[shared].in_step:  # one thread's steps interleave with the other's
         return
+    element = write.element
+    if not element:  # it writes the whole buffer, so the read says which element matters
+        element = read.element and tuple(analyser.second(index, shared) for index in read.element)
     for other in after:  # in the rest of the write's own iteration
         depth = other.common_depth(write)
         if depth > shared:
-            yield _covers(oracle, other, depth, write.element or _as_first(read, shared, oracle))
+            yield _covers(analyser, other, depth, element)
     for other in before:  # earlier in the read's own iteration
         depth = other.common_depth(read)
         between = not carried and other.order > write.order and other.common_depth(write) == shared
         if depth > shared or between:
-            yield oracle.second_if(_covers(oracle, other, depth, read.element), shared)
-
-
-def _as_first(read: Site, shared: int, oracle: Oracle) -> tuple[Poly, ...] | None:
-    return None if read.element is None else tuple(oracle.second(p, shared) for p in read.element)
+            yield analyser.second(_covers(analyser, other, depth, read.element), shared)
 
 
 def _covers(
-    oracle: Oracle,
+    analyser: Analyser,
     write: Site,
     depth: int,
     element: tuple[Poly, ...] | None,
     ahead_of: Site | None = None,
 ) -> Condition:
-    """Where, in the current iteration of its first `depth` loops, the write touches the element.
+    """Say where the write touches the element, in this iteration of its first `depth` loops.
 
     We name an instance that should, and give the condition that it does. A poor choice only makes
     the condition false, so it is safe to guess: the counters are the element's digits.
@@ -179,9 +177,9 @@ def _covers(
     `ahead_of` is a site that shares the next loop too. The write must then come in an earlier
     iteration of that loop, or, if its iterations are threads, in an earlier phase.
     """
-    path = list(oracle.path(write))
+    path = list(analyser.path(write))
     names = {name for part in (*path, *(write.element or ())) for name in part.symbols}
-    if any(oracle.depths[name] > depth for name in names & oracle.program.unknowns.keys()):
+    if any(analyser.depths[name] > depth for name in names & analyser.program.unknowns.keys()):
         return FALSE
     if element is None and write.element is not None:
         return FALSE
@@ -190,9 +188,10 @@ def _covers(
     if ahead_of and in_step:  # where the element leaves it open, in the same round of a loop
         common = write.loops[depth : write.common_depth(ahead_of)]
         chosen |= {Symbol(counter_name(at.depth)): at.counter for at in common if not at.in_step}
-    wanted = list(zip(*(unnested(oracle, e or ()) for e in (write.element, element)), strict=False))
-    equations = wanted + [(part.poly, ZERO) for part in path if _is_equation(part)]
-    _solve_digits(chosen, equations, partial(oracle.implies, path))
+    indices, values = (unnested(analyser, each or ()) for each in (write.element, element))
+    wanted = list(zip(indices, values, strict=False))
+    equations = wanted + [(part.poly, ZERO) for part in path if part.op == "=="]
+    _solve_digits(chosen, equations, partial(analyser.implies, path))
     needs = [compare(value, ">=", 0) for value in chosen.values()]
     needs += [substitute_in(part, chosen) for part in path]
     needs += [zero(substitute(index, chosen) - value) for index, value in wanted]
@@ -200,10 +199,6 @@ def _covers(
         mine, theirs = (s.phase if in_step else s.loops[depth].counter for s in (write, ahead_of))
         needs.append(compare(substitute(mine, chosen), "<", theirs))
     return all_of(needs)
-
-
-def _is_equation(condition: Condition) -> TypeGuard[Relation]:
-    return condition.op == "=="
 
 
 def _solve_digits(
@@ -222,7 +217,7 @@ def _solve_digits(
         return is_digit and not unsolved.isdisjoint(atom.symbols)
 
     def awaited(index: Poly) -> list[Atom]:
-        """The quotients that it subtracts from something else that is unknown."""
+        """List the quotients that it subtracts from something else that is unknown."""
         digits = _digits(index, is_open)
         subtracted = (d.lone_atom for d, s in digits.items() if s.all_terms()[-1][1] < 0)
         return [atom for atom in subtracted if isinstance(atom, Quotient) and len(digits) > 1]
@@ -250,7 +245,7 @@ def _solve_digits(
 
 
 def _digits(index: Poly, is_open: Callable[[Atom], bool]) -> dict[Poly, Poly]:
-    """The unknown parts of an index, with their strides. In `4*(v % d) + v//d` there are two."""
+    """Find the unknown parts of an index, with their strides. `4*(v % d) + v//d` has two."""
     digits = {}
     for atom in index.atoms():
         if isinstance(atom, Quotient) and is_open(atom):
@@ -263,7 +258,7 @@ def _digits(index: Poly, is_open: Callable[[Atom], bool]) -> dict[Poly, Poly]:
 
 
 def _by_significance(digits: dict[Poly, Poly], holds: Callable[[Condition], bool]) -> list[Poly]:
-    """By their strides. Where those leave it open, a digit goes before all that stay below it."""
+    """Sort by stride. Where that leaves it open, a digit goes before all that stay below it."""
 
     def magnitude(digit: Poly) -> tuple[int, ...]:
         return digits[digit].degree, digits[digit].step, abs(digits[digit].constant)

@@ -1,1 +1,1 @@
-"""Questions about accesses, and how they are decided. Read `oracle.py`, then `obligations.py`."""
+"""Asks and decides questions about accesses. Read `analyser.py`, and then `obligations.py`."""

@@ -5,7 +5,7 @@ access is split once, by itself, and the many questions about pairs are then mos
 """
 
 from collections.abc import Callable, Iterable, Sequence, Set
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import product
 
 from symshape_solver import (
@@ -32,11 +32,14 @@ class Delineariser:
     """`implies` is a proof that a claim holds on a path."""
 
     def __init__(self, implies: Callable[[Path, Condition], bool]) -> None:
-        self._implies = implies
-        self._splits: dict[tuple[Path, Poly, Poly], tuple[Poly, Poly] | None] = {}
+        @cache
+        def split(index: Poly, path: Path, radix: Poly) -> tuple[Poly, Poly] | None:
+            return split_digits(index, radix, lambda value: implies(path, nonnegative(value)))
+
+        self._split = split
 
     def equal_digits(self, a: Poly, a_path: Path, b: Poly, b_path: Path) -> list[tuple[Poly, Poly]]:
-        """Pairs that are all equal exactly if `a` and `b` are."""
+        """Return pairs that are all equal exactly if `a` and `b` are."""
         for radix in dict.fromkeys((*_radices(a), *_radices(b))):
             if (x := self._split(a, a_path, radix)) and (y := self._split(b, b_path, radix)):
                 high, low = (
@@ -46,7 +49,7 @@ class Delineariser:
         return [(a, b)]
 
     def leading_digit(self, index: Poly, path: Path, size: Poly) -> tuple[Poly, Poly]:
-        """A simpler index and size, with the one within the other exactly if these are."""
+        """Return a simpler index and size, with the one within the other exactly if these are."""
         for radix in _radices(index):
             rows = exact_quotient(size, radix)
             if rows is not None and (digits := self._split(index, path, radix)):
@@ -56,8 +59,8 @@ class Delineariser:
     def determines(
         self, equal: Iterable[Poly], paths: Sequence[Path], shared: Set[str], goal: str
     ) -> bool:
-        """Whether two instances on these paths agree on a symbol, given that they agree on the
-        `equal` values and the `shared` symbols. True is a proof.
+        """True proves that two instances on these paths agree on the `goal`, given that they agree
+        on the `equal` values and the `shared` symbols.
 
         They then agree on each digit of those values, and on what the paths' equations fix.
         """
@@ -89,7 +92,7 @@ class Delineariser:
     def _any_digits(
         self, value: Poly, paths: Sequence[Path], is_known: Callable[[Atom], bool]
     ) -> tuple[Poly, Poly] | None:
-        """Both are simpler than the value. The instances agree on the radix."""
+        """Split the value into two simpler ones, by a radix on which the instances agree."""
         steps = sorted({abs(c) for _, c in value.terms} - {value.step})
         tries = [(value, r) for r in (*_radices(value), *map(constant, steps[:_MAX_RADICES]))]
         for radix in strides(value):
@@ -101,17 +104,9 @@ class Delineariser:
                 return first
         return None
 
-    def _split(self, index: Poly, path: Path, radix: Poly) -> tuple[Poly, Poly] | None:
-        key = path, index, radix
-        if key not in self._splits:
-            self._splits[key] = split_digits(
-                index, radix, lambda value: self._implies(path, nonnegative(value))
-            )
-        return self._splits[key]
-
 
 def _eliminate(values: list[Poly], pivots: set[Atom]) -> bool:
-    """One step of Gauss's: cancel a new pivot, by the value that has it, from all the others."""
+    """Take a step of Gaussian elimination: cancel a new pivot from all values but one."""
     rows = [{m[0]: c for m, c in value.terms if len(m) == 1} for value in values]
     steps = [
         (atom, at)
@@ -131,7 +126,7 @@ def _eliminate(values: list[Poly], pivots: set[Atom]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _radices(index: Poly) -> list[Poly]:
-    """The sizes that multiply something that varies, and their factors."""
+    """List the sizes that multiply something that varies, and their factors."""
     varying = Poly(tuple(t for t in index.terms if not on_sizes_alone(Poly((t,), 0))), 0)
     if all(len(monomial) == 1 for monomial, _ in varying.terms):
         return []

@@ -1,17 +1,17 @@
-"""The least and the greatest value of an index over some of its loops, in terms of the rest."""
+"""Finds the least and the greatest value of an index over some loops, in terms of the rest."""
 
 from collections.abc import Sequence
 
 from symshape_solver import Poly, compare, substitute
 
 from ..trace.sites import Loop, counter_name
-from .oracle import Oracle
+from .analyser import Analyser
 
 
 def extreme(
-    oracle: Oracle, value: Poly, loops: Sequence[Loop], way: int, outer: int = 0
+    analyser: Analyser, value: Poly, loops: Sequence[Loop], way: int, outer: int = 0
 ) -> Poly | None:
-    """The greatest (`way` 1) or least (-1) over all but the `outer` loops, from the inside out.
+    """Find the greatest (`way` 1) or least (-1) value over all but the `outer` loops.
 
     It is None unless the value is proved monotone in each counter. Branches are ignored.
     """
@@ -22,9 +22,9 @@ def extreme(
         following = {name: loop.counter + 1}
         rise = (substitute(value, following) - value) * way
         running = [enclosing.running for enclosing in loops[:depth]]
-        if oracle.implies(running, compare(rise, ">=", 0)):
+        if analyser.implies(running, compare(rise, ">=", 0)):
             value = substitute(value, {name: loop.first + loop.trips - 1})
-        elif oracle.implies(running, compare(rise, "<=", 0)):
+        elif analyser.implies(running, compare(rise, "<=", 0)):
             value = substitute(value, {name: loop.first})
         else:
             return None

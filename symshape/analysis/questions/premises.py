@@ -1,4 +1,4 @@
-"""The facts that a proof about a loop nest rests on, beyond those that the user stated.
+"""Lists the facts that a proof about a loop nest rests on, beyond those that the user stated.
 
 A fact is listed wherever the proof may have used it. Listing one too many is harmless.
 """
@@ -6,14 +6,14 @@ A fact is listed wherever the proof may have used it. Listing one too many is ha
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from symshape_solver import Condition, compare, conjuncts, defined
+from symshape_solver import TRUE, Condition, compare, conjuncts, defined
 
 from ...ir.buffer import Buf
 from ...ir.stmt import Axis
 from ...symbolic.given import unstated
 from ...syntax.printer import show
 from ..trace.sites import Loop, Requirement, Site
-from .oracle import Oracle
+from .analyser import KernelAnalyser
 
 NO_OVERFLOW = "int64 arithmetic does not overflow"
 
@@ -21,32 +21,32 @@ NO_OVERFLOW = "int64 arithmetic does not overflow"
 class Premises:
     """`stated` has the user's assumptions, where the kernel's environment does not tell them apart.
 
-    The checks fill in what they could not prove: the `strays` among the accesses, the `unmet`
-    requirements, and the loops that have an axis and may be `racy`.
+    The checks fill in what they could not prove: the accesses that may be `out_of_bounds`, the
+    `unmet` requirements, and the loops that have an axis and may be `racy`.
     """
 
-    def __init__(self, oracle: Oracle, stated: Sequence[Condition] = ()) -> None:
-        self.oracle, self.stated = oracle, stated
-        self.parameters = set(oracle.kernel.buffers)
-        self.strays: list[Site] = []
+    def __init__(self, analyser: KernelAnalyser, stated: Sequence[Condition] = ()) -> None:
+        self.analyser, self.stated = analyser, stated
+        self.parameters = set(analyser.kernel.buffers)
+        self.out_of_bounds: list[Site] = []
         self.unmet: list[Requirement] = []
         self.racy: list[Loop] = []
 
     def of_instances(self, sites: Sequence[Site]) -> tuple[str, ...]:
-        """For a claim about each instance of these sites by itself."""
+        """List those of a claim about each instance of these sites by itself."""
         return tuple(dict.fromkeys(self._facts(sites, (), None)))
 
     def of_pairs(self, sites: Sequence[Site], loop: Loop | None = None) -> tuple[str, ...]:
-        """For a claim about which of these sites meet, in the loop or in the whole kernel."""
+        """List those of a claim about which of these sites meet, in the loop or anywhere."""
         return tuple(dict.fromkeys(self._facts(sites, sites, loop)))
 
     def _facts(
         self, sites: Sequence[Site], paired: Sequence[Site], loop: Loop | None
     ) -> Iterator[str]:
-        oracle, program = self.oracle, self.oracle.program
+        analyser, program = self.analyser, self.analyser.program
         symbols, loaded = self._inputs(sites)
         if self._unstated:
-            related = set(oracle.given.connected(symbols & oracle.given.ranges.keys())[0])
+            related = set(analyser.given.connected(symbols & analyser.given.ranges.keys())[0])
             yield from (show(fact) for fact in self._unstated if fact.symbols & related)
         own, meeting = set(sites), set(paired)
         if self.unmet:
@@ -56,10 +56,10 @@ class Premises:
         touched = {site.target: None for site in paired if isinstance(site.target, Buf)}
         yield from self._apart(_written(paired), touched)
         yield from self._apart(self._ever_written, loaded) if loaded else ()
-        for stray in self.strays:
-            harmful = stray.target in loaded or (bool(loaded) and stray.type.is_write)
-            if stray in meeting or (harmful and stray not in own):
-                yield f"the accesses of {stray.target.name} are in bounds"
+        for access in self.out_of_bounds:
+            harmful = access.target in loaded or (bool(loaded) and access.type.is_write)
+            if access in meeting or (harmful and access not in own):
+                yield f"the accesses of {access.target.name} are in bounds"
         for racy in self.racy if loaded or program.scalar_sites else ():
             if racy is not loop:
                 yield f"the iterations of {racy.key} do not race"
@@ -69,37 +69,34 @@ class Premises:
             yield NO_OVERFLOW
 
     def _needs_joining(self, loop: Loop, written: list[Buf], touched: Collection[Buf]) -> bool:
-        """Whether the loop's ends must order accesses. They do in the IR, but not on a GPU."""
-        if loop.stmt.axis in (None, Axis.PARALLEL):
+        """Tell whether the loop's ends must order accesses. They do in the IR, not on a GPU."""
+        if loop.axis in (None, Axis.PARALLEL):
             return False
-        for site in self.oracle.program.sites:
+        for site in self.analyser.program.sites:
             if site.indices is None or site.target not in touched:
                 continue
-            if loop in site.loops:
-                around = site.loops[site.private_depth : loop.depth - 1]
-                apart = any(outer.stmt.axis is None for outer in around)
-            else:
-                apart = True
+            around = site.loops[site.private_depth : loop.depth - 1]
+            apart = loop not in site.loops or any(outer.axis is None for outer in around)
             if apart and (site.type.is_write or site.target in written):
                 return True
         return False
 
     def _inputs(self, sites: Iterable[Site]) -> tuple[set[str], dict[Buf, None]]:
-        """The symbols that the sites depend on, and the buffers whose contents they do."""
-        oracle, symbols = self.oracle, set[str]()
+        """Find the symbols that the sites depend on, and the buffers whose contents they do."""
+        analyser, symbols = self.analyser, set[str]()
         for site in sites:
             dims = site.target.dims if isinstance(site.target, Buf) else ()
             parts = (*site.path, *(site.indices or ()), *(site.element or ()))
             symbols.update(*(part.symbols for part in parts), *(d._poly.symbols for d in dims))
-            symbols.update(*(holds.symbols for holds in self._required.get(site, ())))
+            symbols |= self._required.get(site, TRUE).symbols
         loaded: dict[Buf, None] = {}
-        pending = sorted(symbols & oracle.program.unknowns.keys())
+        pending = sorted(symbols & analyser.program.unknowns.keys())
         for name in pending:
-            if load := oracle.loaded(name, 0):
+            if load := analyser.loaded(name, 0):
                 loaded[load.buf] = None
                 new = {inner for index in load.element for inner in index.symbols} - symbols
                 symbols |= new
-                pending += sorted(new & oracle.program.unknowns.keys())
+                pending += sorted(new & analyser.program.unknowns.keys())
         return symbols, loaded
 
     def _apart(self, written: Iterable[Buf], others: Collection[Buf]) -> Iterator[str]:
@@ -112,16 +109,16 @@ class Premises:
 
     @cached_property
     def _ever_written(self) -> list[Buf]:
-        return _written(self.oracle.program.sites)
+        return _written(self.analyser.program.sites)
 
     @cached_property
-    def _required(self) -> dict[Site, tuple[Condition]]:
-        return {r.site: (r.holds,) for r in self.oracle.program.requirements}
+    def _required(self) -> dict[Site, Condition]:
+        return {r.site: r.holds for r in self.analyser.program.requirements}
 
     @cached_property
     def _unstated(self) -> list[Condition]:
-        """The recorded guards, and that the parameters' shapes exist."""
-        kernel, given = self.oracle.kernel, self.oracle.given
+        """These are the recorded guards, and that the parameters' shapes exist."""
+        kernel, given = self.analyser.kernel, self.analyser.given
         taken = [guard._passes for guard in kernel.env.guards]
         for buf in kernel.buffers:
             taken += (defined(size._poly) for size in (*buf.dims, *(buf.strides or ())))
@@ -132,7 +129,7 @@ class Premises:
             return []
         stated = [*self.stated, *(fact._passes for fact in kernel.env.guards.assumptions)]
         known = given.without_conditions().assuming((*stated, *kernel.env._scoped()))
-        return unstated(known, candidates, self.oracle.budget)
+        return unstated(known, candidates, self.analyser.budget)
 
 
 def _written(sites: Iterable[Site]) -> list[Buf]:

@@ -1,53 +1,86 @@
-"""Instances on a path, made by running its loops forward at a few uneven sizes.
+"""Samples are instances on a path, made by running its loops forward at a few uneven sizes.
 
 A blind search seldom solves the equations that tie a number to its digits, as `i == q*w + r` does.
 Here each is just a division. A sample can show a claim false; it never proves one.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain, product
 from random import Random
+from typing import TYPE_CHECKING
 
-from symshape_solver import Facts, Point, Poly, Relation, all_of, is_linear
+from symshape_solver import Condition, Point, Poly, Relation, all_of, is_linear, smallest_point
 
+from ..trace.sites import Site
 from .delinearise import Path
+from .instances import PRIME
+
+if TYPE_CHECKING:
+    from .analyser import Analyser
 
 _SPREADS = (1, 2, 3, 4, 5, 6, 8, 12, 40, 200)  # of the sizes, above the least
 _RUNS = 24  # at each of the sizes
 
 
 class Samples:
-    """`least` is an admissible point, and the `counters` come outermost first."""
+    def __init__(self, analyser: Analyser) -> None:
+        self.analyser, self.facts, self.counters = analyser, analyser.facts, analyser.counters
+        self.on = cache(self._on)
 
-    def __init__(
-        self, facts: Facts, least: Point | None, symbols: Sequence[str], counters: Sequence[str]
-    ) -> None:
-        self.facts, self.least, self.symbols, self.counters = facts, least, symbols, counters
-        self._found: dict[Path, list[list[Point]]] = {}
+    def _on(self, path: Path) -> list[list[Point]]:
+        """List samples for each of the sizes, unless the prover's own search does as well."""
+        has_digits = any(c.op == "==" and not is_linear((c,)) for c in path)
+        is_closed = all_of(path).symbols <= self.facts.ranges.keys()
+        sizes = self._sizes if has_digits and is_closed else ()
+        return [list(self._runs(path, values)) for values in sizes]
 
-    def on(self, path: Path) -> list[list[Point]]:
-        """For each of the sizes. There are none where the prover's own search does as well."""
-        if path not in self._found:
-            has_digits = any(c.op == "==" and not is_linear((c,)) for c in path)
-            is_closed = all_of(path).symbols <= self.facts.ranges.keys()
-            sizes = self._sizes if has_digits and is_closed else ()
-            self._found[path] = [list(self._runs(path, values)) for values in sizes]
-        return self._found[path]
+    def answer(self, sites: Sequence[Site], shared: int, question: Condition) -> Point | None:
+        """Look among the samples of one site, or among those of two that touch one element."""
+        analyser = self.analyser
+        indices = (index for site in sites for index in site.element or ())
+        if analyser.budget.spent or analyser.unknowns_in(shared, question, *indices):
+            return None
+        first, *second = (self.on(analyser.path(site)) for site in sites)
+        candidates = chain.from_iterable(first)
+        if second:
+            candidates = chain.from_iterable(map(partial(self._pairs, sites), first, second[0]))
+        return next(filter(question.evaluate, candidates), None)
+
+    def _pairs(self, sites: Sequence[Site], *samples: list[Point]) -> Iterator[Point]:
+        first, second = (
+            [(tuple(index.evaluate(point) for index in site.element or ()), point) for point in own]
+            for site, own in zip(sites, samples, strict=True)
+        )
+        for (mine, a), (theirs, b) in product(first, second):
+            if mine == theirs:
+                primed = {name + PRIME: b[name] for name in self.counters}
+                yield Point(self.facts.values_at(a) | primed)
+
+    @cached_property
+    def least(self) -> dict[str, int] | None:
+        """These are the least admissible sizes, if any were found."""
+        point = smallest_point(self.facts, self.analyser.budget).point
+        return None if point is None else {name: point[name] for name in self.analyser.symbols}
+
+    def admits(self, sizes: Mapping[str, int]) -> bool:
+        point = Point(sizes)
+        return all(condition.evaluate(point) for condition in self.facts.conditions)
 
     @cached_property
     def _sizes(self) -> list[dict[str, int]]:
-        """They seldom agree, so that one which is written for another shows."""
-        if self.least is None:
+        """The sizes seldom agree, so that it shows where one is written for another."""
+        if (least := self.least) is None:
             return []
         random, ranges, found = Random(0), self.facts.ranges, []
-        least = dict.fromkeys(ranges, 0) | {name: self.least[name] for name in self.symbols}
-        admissible = all_of(self.facts.conditions)
         for spread in _SPREADS:
-            sizes = least
-            for name in 2 * list(self.symbols):  # one that has grown may leave room for another
+            sizes = dict.fromkeys(ranges, 0) | least
+            for name in (*least, *least):  # one that has grown may leave room for another
                 size = int(min(least[name] + random.randint(1, spread), ranges[name][1]))
-                if admissible.evaluate(Point(sizes | {name: size})):
-                    sizes = sizes | {name: size}
+                if self.admits(sizes | {name: size}):
+                    sizes[name] = size
             found.append(sizes)
         return found
 
@@ -75,7 +108,7 @@ class Samples:
                 yield point
 
     def _roles(self, path: Path, name: str) -> tuple[tuple[Poly, str] | None, list[Poly]]:
-        """The equation whose quotient it is, with the remainder's name; and what may limit it."""
+        """Return the equation whose quotient it is, and its remainder; or else its limits."""
         relations = [c for c in path if isinstance(c, Relation) and name in c.symbols]
         for op, poly in relations:
             names = [counter for counter in self.counters if counter in poly.symbols]

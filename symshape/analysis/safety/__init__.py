@@ -1,1 +1,1 @@
-"""Races, bounds and initialisation, with counterexamples and repairs. Read `checks.py` first."""
+"""Checks races, bounds and initialisation, and finds repairs. Read `checks.py` first."""

@@ -1,26 +1,25 @@
-"""What checking a kernel gives."""
+"""These are the results of checking a kernel. Those of a Triton launch build on them."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 from ...guards.guard_set import GuardSet
 from ...ir.expr import Node
 from ...ir.stmt import Write
-from ...symbolic.given import qualified
-from ...symbolic.notebook import table_html, verdict_html
-from ...symbolic.results import show_point
+from ...symbolic.notebook import table_html
+from ...symbolic.results import Evidence, Judgement, SafetyVerdict, show_point
 from ..dependence.dependences import Dependence
-from ..questions.obligations import Decision, conjunction
-from ..questions.obligations import Outcome as Outcome
+from ..trace.sites import IS_OUTSIDE
 
 
 @dataclass(frozen=True)
 class Counterexample:
-    """One instance at fault, or two that collide, the earlier first.
+    """It shows one instance at fault, or two that collide, the earlier first.
 
     `iterations` has each instance's loop variables. `buffer` may be a scalar's name. `contents` has
     the buffers, in row-major order, that must not start as zeros.
@@ -32,7 +31,7 @@ class Counterexample:
     index: tuple[int, ...]
     nodes: tuple[Node, ...]
     contents: dict[str, list[Any]] = field(default_factory=dict)
-    _fault: str = field(default="is out of bounds", repr=False)  # of a single instance
+    _fault: str = field(default=IS_OUTSIDE, repr=False)  # of a single instance
 
     @property
     def element(self) -> str:
@@ -48,55 +47,50 @@ class Counterexample:
         return f"{sizes}{self.element} {self._fault}{during}{given}"
 
 
-class Judgement:
-    """What the findings about loop nests and about Triton launches have in common."""
-
-    verdict: Outcome
-    counterexample: object
-    reason: str | None
-    given: tuple[str, ...] = ()
-    _repair: Callable[[], GuardSet | None]
+@dataclass(frozen=True, kw_only=True)
+class Repairable(Judgement[Evidence]):
+    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
 
     @cached_property
     def repair(self) -> GuardSet | None:
-        """A guard on the sizes under which it is proved, and still runs. Found on first use."""
+        """This guard on the sizes gives a proof, and lets the code run. It is found on demand."""
         return self._repair()
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError("a Finding is not a bool; compare its `.verdict`")
-
-    def __str__(self) -> str:
-        detail = self.counterexample or self.reason
-        verdict = qualified(self.verdict, self.given)
-        return f"{verdict}: {detail}" if detail else verdict
-
-    def _repr_html_(self) -> str:
-        return verdict_html(self)
-
 
 @dataclass(frozen=True)
-class Finding(Judgement):
-    """Whether one loop, access or operation has its property at every admissible size.
-
-    `given` has the facts that a proof rests on, which the user did not state and no check proved.
-    """
+class Finding(Repairable[Counterexample]):
+    """It tells whether one loop, access or operation has its property at every admissible size."""
 
     node: Node
-    verdict: Outcome
-    counterexample: Counterexample | None = None
-    reason: str | None = None
-    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
-    given: tuple[str, ...] = ()
+
+
+class Findings(ABC):
+    """The verdict of a report is the worst among the findings that count."""
+
+    @property
+    @abstractmethod
+    def _counted(self) -> Sequence[Judgement[object]]: ...
+
+    @property
+    def verdict(self) -> SafetyVerdict:
+        return worst(finding.verdict for finding in self._counted)
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The proofs among those findings rest on these facts."""
+        return given_by(self._counted)
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Findings):
     """`parallel` has every loop, by its variable's name: `i`, then `i#2`.
 
     `accesses` has whether each access is in bounds, in order. `initialised` has whether each read
     of an allocated buffer follows a write, and each read of a scalar an assignment. `well_formed`
     has whether each integer division, shift, power, loop step and allocation has a meaning. Neither
     lists a scalar or an operation where the text makes that plain.
+
+    The `verdict` counts all of these, but of the loops only those that are required to be parallel.
     """
 
     parallel: dict[str, Finding]
@@ -113,22 +107,12 @@ class Report:
 
     @cached_property
     def dependences_given(self) -> tuple[str, ...]:
-        """The facts under which no dependence is missing from the list."""
+        """No dependence is missing from the list where these facts hold."""
         return self._dependences_given()
 
     @cached_property
-    def in_bounds(self) -> Outcome:
+    def in_bounds(self) -> SafetyVerdict:
         return worst(finding.verdict for finding in self.accesses)
-
-    @property
-    def verdict(self) -> Outcome:
-        """`proved` if it is well formed, its accesses are safe and its `prange` loops parallel."""
-        return worst(finding.verdict for finding in self._counted)
-
-    @property
-    def given(self) -> tuple[str, ...]:
-        """What the proofs among the findings that count in the verdict rest on."""
-        return given_by(self._counted)
 
     @property
     def _counted(self) -> list[Finding]:
@@ -148,21 +132,21 @@ def element_of(access: Node) -> Node:
 
 
 def heading_of(node: Node) -> str:
-    """An expression's text, or a statement's first line."""
+    """Return an expression's text, or a statement's first line."""
     return str(node).partition("\n")[0].removesuffix(":")
 
 
-def given_by(findings: Iterable[Finding]) -> tuple[str, ...]:
+def given_by(findings: Iterable[Judgement[object]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(fact for finding in findings for fact in finding.given))
 
 
 def summary(findings: Sequence[Finding], whole: Node) -> Finding:
-    """The first of the worst findings, or one proof about the whole that stands for them all."""
+    """Return the first of the worst findings, or one proof about the whole that stands for all."""
     verdict = worst(finding.verdict for finding in findings)
     if verdict == "proved":
-        return Finding(whole, verdict, given=given_by(findings))
+        return Finding(verdict, whole, given=given_by(findings))
     return next(finding for finding in findings if finding.verdict == verdict)
 
 
-def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    return conjunction(Decision(outcome) for outcome in outcomes).verdict
+def worst(verdicts: Iterable[SafetyVerdict]) -> SafetyVerdict:
+    return min(verdicts, key=("refuted", "unknown", "proved").index, default="proved")

@@ -1,10 +1,11 @@
-"""A precondition on the sizes under which a refuted finding is proved.
+"""A repair is a precondition on the sizes under which a refuted finding is proved.
 
-Candidates are guessed from the shape of the indices. A guess counts only if the prover shows that
-it rules out every fault, and that the loop still has two iterations, or the access still runs.
+`first_repair` tries guesses, for loop nests and Triton launches alike. A guess counts only if the
+prover shows that it rules out every fault, and that the code still runs under it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, permutations
 
 from symshape_solver import (
@@ -24,28 +25,32 @@ from symshape_solver import (
     symbol,
 )
 
+from ...guards.guard import Guard, SourceLine
+from ...guards.guard_set import GuardSet
 from ...ir.buffer import Buf
+from ...ir.expr import Position
+from ..questions.analyser import Analyser
 from ..questions.extents import extreme
-from ..questions.oracle import Oracle
 from ..trace.sites import Site, counter_name, on_sizes_alone
-from .witnesses import Suspicion
+from .witnesses import Scenario
 
 _MAX_CANDIDATES = 300
 
 
-def find_repair(
-    oracle: Oracle,
-    suspicions: Sequence[Suspicion],
-    alive: Condition,
-    likely: Sequence[Condition] = (),
+def first_repair(
+    analyser: Analyser,
+    guesses: Iterable[Condition],
+    faults: list[Point],
+    alive: Condition | None,
+    mends: Callable[[Condition], bool],
 ) -> Condition | None:
-    """`alive` is the question that must stay satisfiable. The `likely` guesses are tried first."""
-    outcomes = [(s, oracle.ask(s.question, s.shared)) for s in suspicions]
-    open_ones = [s for s, outcome in outcomes if outcome.status != "unsat"]
-    faults: list[Point] = [outcome.point for _, outcome in outcomes if outcome.point is not None]
+    """Return the first guard that `mends` proves to be enough, and that lets `alive` hold.
+
+    A guard that allows one of the `faults` is not tried. `mends` adds those that it comes across.
+    """
     tried: set[Condition] = set()
-    for guess in islice(chain(likely, candidates(oracle, open_ones)), _MAX_CANDIDATES):
-        if oracle.budget.spent:
+    for guess in guesses:
+        if analyser.budget.spent:
             break
         if not guess.symbols or not on_sizes_alone(guess) or guess in tried:
             continue
@@ -53,39 +58,59 @@ def find_repair(
         guard = all_of((defined(guess), guess))
         if any(guard.evaluate(fault) for fault in faults):
             continue
-        if oracle.ask(all_of((guard, alive)), cheaply=True).point is None:
-            continue
-        for suspicion in open_ones:
-            outcome = oracle.ask(all_of((guard, suspicion.question)), suspicion.shared)
-            if outcome.status != "unsat":
-                faults += [] if outcome.point is None else [outcome.point]
-                break
-        else:
-            return simplify_condition(oracle.given, guard, oracle.budget)
+        runs = alive is None or analyser.ask(all_of((guard, alive)), cheaply=True).status == "sat"
+        if runs and mends(guard):
+            return guard
     return None
 
 
-def candidates(oracle: Oracle, suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
-    """Roughly the weakest first."""
-    yield from divisibilities(suspicions)
-    direct = [list(_direct(oracle, suspicion)) for suspicion in suspicions]
+def as_guards(known: GuardSet, repairs: Iterable[tuple[Condition, Position | None]]) -> GuardSet:
+    """The result is exported with the `known` ranges, and assumes the `known` guards."""
+    guards = (Guard(holds, (SourceLine(at.file, at.line),) if at else ()) for holds, at in repairs)
+    return replace(known, assumptions=(*known.assumptions, *known), _guards=tuple(guards))
+
+
+def find_repair(
+    analyser: Analyser, scenarios: Sequence[Scenario], alive: Condition, likely: Sequence[Condition]
+) -> Condition | None:
+    """Rule out all the scenarios of a loop nest's finding. The `likely` guesses come first."""
+    faults: list[Point] = []
+
+    def is_ruled_out(scenario: Scenario, *guards: Condition) -> bool:
+        status, _, point = analyser.ask(all_of((*guards, scenario.question)), scenario.shared)
+        faults.extend(() if point is None else (point,))
+        return status == "unsat"
+
+    def mends(guard: Condition) -> bool:
+        return all(is_ruled_out(scenario, guard) for scenario in possible)
+
+    possible = [scenario for scenario in scenarios if not is_ruled_out(scenario)]
+    guesses = islice(chain(likely, candidates(analyser, possible)), _MAX_CANDIDATES)
+    guard = first_repair(analyser, guesses, faults, alive, mends)
+    return None if guard is None else simplify_condition(analyser.given, guard, analyser.budget)
+
+
+def candidates(analyser: Analyser, scenarios: Sequence[Scenario]) -> Iterator[Condition]:
+    """Guess guards from the shape of the indices, roughly the weakest first."""
+    yield from divisibilities(scenarios)
+    direct = [list(_direct(analyser, scenario)) for scenario in scenarios]
     for guesses in direct:
         yield from guesses
     yield all_of(guesses[0] for guesses in direct if guesses)
-    for suspicion in suspicions:
-        yield from _no_wrapping(oracle, suspicion.sites[0])
-    names = [n for n in oracle.symbols if any(n in s.question.symbols for s in suspicions)]
+    for scenario in scenarios:
+        yield from _no_wrapping(analyser, scenario.sites[0])
+    names = [n for n in analyser.symbols if any(n in s.question.symbols for s in scenarios)]
     for op in (">=", "=="):
         yield from (compare(symbol(a), op, symbol(b)) for a, b in permutations(names, 2))
     for op, bound in ((">=", 0), ("!=", 0), (">=", 1), (">=", 2)):
         yield from (compare(symbol(name), op, bound) for name in names)
 
 
-def divisibilities(suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
-    """A ragged last tile, a parity, or a shuffle that needs a size coprime to its multiplier."""
-    for suspicion in suspicions:
-        trips = [loop.trips for site in suspicion.sites for loop in site.loops]
-        for atom in (*compounds(trips), *compounds_in((suspicion.question,))):
+def divisibilities(scenarios: Sequence[Scenario]) -> Iterator[Condition]:
+    """Guess at a ragged last tile, a parity, or a size that must be coprime to a multiplier."""
+    for scenario in scenarios:
+        trips = [loop.trips for site in scenario.sites for loop in site.loops]
+        for atom in (*compounds(trips), *compounds_in((scenario.question,))):
             if not isinstance(atom, Quotient):
                 continue
             yield compare(remainder(Poly(atom.numerator.terms, 0), atom.divisor), "==", 0)
@@ -96,31 +121,31 @@ def divisibilities(suspicions: Sequence[Suspicion]) -> Iterator[Condition]:
                 yield compare(remainder(atom.divisor, Poly((), atom.numerator.step)), "!=", 0)
 
 
-def _direct(oracle: Oracle, suspicion: Suspicion) -> Iterator[Condition]:
-    first, second = suspicion.sites[0], suspicion.sites[-1]
-    if len(suspicion.sites) == 1:
+def _direct(analyser: Analyser, scenario: Scenario) -> Iterator[Condition]:
+    first, second = scenario.sites[0], scenario.sites[-1]
+    if len(scenario.sites) == 1:
         if not isinstance(first.target, Buf):
             return
         ends = []
         for index, dim in zip(first.indices or (), first.target.dims, strict=True):
-            low, high = (extreme(oracle, index, first.loops, way) for way in (-1, 1))
+            low, high = (extreme(analyser, index, first.loops, way) for way in (-1, 1))
             ends += [compare(low, ">=", 0)] if low else []
             ends += [compare(high, "<", dim._poly)] if high else []
         yield all_of(end for end in ends if on_sizes_alone(end))
         return
-    shared = suspicion.shared
+    shared = scenario.shared
     counter = Symbol(counter_name(shared + 1))
     for a, b in zip(first.element or (), second.element or (), strict=True):
         # The loop's stride clears all that one iteration spans.
         for way in (1, -1):
             stride = a.split(counter)[0] * way
-            high = extreme(oracle, a, first.loops, 1, shared + 1)
-            low = extreme(oracle, b, second.loops, -1, shared + 1)
+            high = extreme(analyser, a, first.loops, 1, shared + 1)
+            low = extreme(analyser, b, second.loops, -1, shared + 1)
             if high and low:
                 yield compare(stride, ">", high - low)
         # The two accesses keep to separate parts.
         ranges = [
-            [extreme(oracle, index, site.loops, way, shared) for way in (-1, 1)]
+            [extreme(analyser, index, site.loops, way, shared) for way in (-1, 1)]
             for index, site in ((a, first), (b, second))
         ]
         (low_a, high_a), (low_b, high_b) = ranges
@@ -128,7 +153,7 @@ def _direct(oracle: Oracle, suspicion: Suspicion) -> Iterator[Condition]:
             yield any_of((compare(high_a, "<", low_b), compare(high_b, "<", low_a)))
 
 
-def _no_wrapping(oracle: Oracle, site: Site) -> Iterator[Condition]:
+def _no_wrapping(analyser: Analyser, site: Site) -> Iterator[Condition]:
     for atom in compounds(site.element or ()):
-        if isinstance(atom, Quotient) and (high := extreme(oracle, atom.numerator, site.loops, 1)):
-            yield compare(high, "<", atom.divisor)
+        if isinstance(atom, Quotient) and (top := extreme(analyser, atom.numerator, site.loops, 1)):
+            yield compare(top, "<", atom.divisor)

@@ -6,14 +6,15 @@ suggestion of sizes and contents, and the interpreter has the last word.
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from math import prod
 from random import Random
 from typing import Any
 
 from ...errors import SymshapeError
-from ...ir.buffer import Buf
-from ...ir.expr import Load, Node, Var
+from ...ir.buffer import Buf, Load
+from ...ir.expr import Node, Var
 from ...ir.kernel import Kernel
 from ...ir.log import Event, Iteration
 from ...ir.stmt import For, Reduce
@@ -25,11 +26,13 @@ MAX_CONTENTS = 100_000
 _RANDOM_FILLS = 6
 
 Elements = Mapping[tuple[Buf, tuple[int, ...]], int]
-Watch = Callable[[Event], tuple[Event, ...] | None]
+# An observer sees each event of one run, and returns those at fault. A watch makes one for each.
+Observer = Callable[[Event], tuple[Event, ...] | None]
+Watch = Callable[[], Observer]
 
 
-def races_in(loop: For, *, in_step: bool) -> Callable[[], Watch]:
-    def watch() -> Watch:
+def races_in(loop: For, *, in_step: bool) -> Watch:
+    def watch() -> Observer:
         first: dict[object, dict[str, Event]] = {}
         assigned: dict[Buf | Var, Event] = {}
         private: set[object] = set()
@@ -62,8 +65,8 @@ def races_in(loop: For, *, in_step: bool) -> Callable[[], Watch]:
     return watch
 
 
-def reads_unwritten(node: Node) -> Callable[[], Watch]:
-    def watch() -> Watch:
+def reads_unwritten(node: Node) -> Watch:
+    def watch() -> Observer:
         written: set[tuple[int, ...]] = set()
 
         def see(event: Event) -> tuple[Event, ...] | None:
@@ -76,71 +79,68 @@ def reads_unwritten(node: Node) -> Callable[[], Watch]:
     return watch
 
 
-def leaves_buffer(node: Node) -> Callable[[], Watch]:
+def leaves_buffer(node: Node) -> Watch:
     return lambda: lambda event: (event,) if event.node is node and not event.in_bounds else None
 
 
 def replay(
-    kernel: Kernel,
-    at: dict[str, int],
-    elements: Elements,
-    watch: Callable[[], Watch],
-    *,
-    vary: bool,
+    kernel: Kernel, at: dict[str, int], elements: Elements, watch: Watch, *, vary: bool
 ) -> Counterexample | None:
-    """With the suggested elements, and the others zero; then, if `vary`, with other contents."""
+    """Run with the suggested elements and the others zero; then, if `vary`, with other contents."""
+    faults: list[tuple[Event, ...]] = []
+
+    def observe(see: Observer, event: Event) -> None:
+        if not faults and (events := see(event)):
+            faults.append(events)
+
     for contents in _fills(kernel, at, elements, vary):
-        with suppress(ZeroDivisionError, SymshapeError):
-            if events := _run(kernel, at, contents, watch()):
-                iterations = tuple({i.loop.var.name: i.value for i in e.iterations} for e in events)
-                nodes, last = tuple(event.node for event in events), events[-1]
-                named = _named(contents)
-                return Counterexample(at, iterations, last.target.name, last.indices, nodes, named)
+        faults.clear()
+        # It runs on after a fault, so that the counterexample is a run that Python can finish.
+        if _finishes(kernel, at, contents, partial(observe, watch()), strict=True) and faults:
+            (events,) = faults
+            iterations = tuple(_values(event.iterations) for event in events)
+            nodes, last, named = tuple(e.node for e in events), events[-1], _named(contents)
+            return Counterexample(at, iterations, last.target.name, last.indices, nodes, named)
     return None
 
 
 def replay_failure(
     kernel: Kernel, at: dict[str, int], elements: Elements, node: Node | None, role: str
 ) -> Counterexample | None:
-    """A run that stops at this node, because the value in that role has no meaning there."""
-    from ...ir.interpreter import Machine
-
-    stops: list[tuple[dict[str, int], Node]] = []
-
-    def stopped(culprit: Node, iterations: tuple[Iteration, ...]) -> None:
-        if culprit is node:
-            stops.append(({i.loop.var.name: i.value for i in iterations}, culprit))
-
+    """Find a run that stops at this node, because the value in that role has no meaning there."""
+    stops: list[tuple[Node, tuple[Iteration, ...]]] = []
     for contents in _fills(kernel, at, elements, vary=True):
-        with suppress(ZeroDivisionError, SymshapeError):
-            machine = Machine(at, lambda event: None, steps=MAX_STEPS, on_failure=stopped)
-            machine.bind(kernel, {var: at.get(var.name, 1) for var in kernel.scalars}, contents)
-            machine.run(kernel.body)
-        for values, culprit in stops:
-            return Counterexample(at, (values,), role, (), (culprit,), _named(contents))
+        _finishes(kernel, at, contents, lambda _: None, on_failure=lambda *stop: stops.append(stop))
+        for culprit, iterations in stops:
+            if culprit is node:
+                values = _values(iterations)
+                return Counterexample(at, (values,), role, (), (node,), _named(contents))
     return None
+
+
+def _values(iterations: tuple[Iteration, ...]) -> dict[str, int]:
+    return {iteration.loop.var.name: iteration.value for iteration in iterations}
 
 
 def _named(contents: Mapping[Buf, list[Any]]) -> dict[str, list[Any]]:
     return {buf.name: values for buf, values in contents.items() if any(values)}
 
 
-def _run(
-    kernel: Kernel, at: dict[str, int], contents: Mapping[Buf, list[Any]], see: Watch
-) -> tuple[Event, ...] | None:
-    """It runs to the end even so, so that the counterexample is a run that Python can finish."""
+def _finishes(
+    kernel: Kernel,
+    at: dict[str, int],
+    contents: Mapping[Buf, list[Any]],
+    observe: Callable[[Event], None],
+    **options: Any,
+) -> bool:
     from ...ir.interpreter import Machine
 
-    faults: list[tuple[Event, ...]] = []
-
-    def observe(event: Event) -> None:
-        if not faults and (events := see(event)):
-            faults.append(events)
-
-    machine = Machine(at, observe, steps=MAX_STEPS, wary=True)
-    machine.bind(kernel, {var: at.get(var.name, 1) for var in kernel.scalars}, contents)
-    machine.run(kernel.body)
-    return faults[0] if faults else None
+    with suppress(ZeroDivisionError, SymshapeError):
+        machine = Machine(at, observe, steps=MAX_STEPS, **options)
+        machine.bind(kernel, {var: at.get(var.name, 1) for var in kernel.scalars}, contents)
+        machine.run(kernel.body)
+        return True
+    return False
 
 
 def _fills(

@@ -1,4 +1,4 @@
-"""Whether an address is that of an element of a strided view. No stride is negative.
+"""Proves that an address is that of an element of a strided view. No stride is negative.
 
 It is if some indices, each within its size, give it. So a proof names those indices, as digits of
 the address. Any way to find them is sound, and a way that fails shows nothing.
@@ -28,52 +28,52 @@ from symshape_solver import (
 )
 
 from ...layout.overlap import last_address
+from ..questions.analyser import Analyser
 from ..questions.delinearise import Path
-from ..questions.oracle import Oracle
 from ..trace.sites import on_sizes_alone
 
 _MAX_TRIED_INDICES = 100_000
 
 
-class Axis(NamedTuple):
+class _Dim(NamedTuple):
     size: Poly
     stride: Poly
 
 
 class Addresses:
-    """Those of one view, from its first element. All but `sizes` is for where it has elements."""
+    """It has a view's addresses from its first element. `axes` is for where it has elements."""
 
-    def __init__(self, oracle: Oracle, sizes: Sequence[Poly], strides: Sequence[Poly]) -> None:
-        self.oracle, self.sizes = oracle, sizes
-        self.axes = [axis for axis in map(Axis, sizes, strides) if axis.stride != ZERO]
+    def __init__(self, analyser: Analyser, sizes: Sequence[Poly], strides: Sequence[Poly]) -> None:
+        self.analyser, self.sizes = analyser, sizes
+        self.axes = [axis for axis in map(_Dim, sizes, strides) if axis.stride != ZERO]
         not_empty = [compare(size, ">=", 1) for size in sizes]
-        self._known = oracle.facts.reasoner(oracle.budget).assuming(not_empty)
+        self._known = analyser.facts.reasoner(analyser.budget).assuming(not_empty)
         if not self._known.is_contradictory:
-            self.axes = _merged(self._known, [Axis(*map(self._plain, axis)) for axis in self.axes])
+            self.axes = _merged(self._known, [_Dim(*map(self._plain, axis)) for axis in self.axes])
         self.axes.sort(key=_outermost, reverse=True)
         self.last = last_address([a.size for a in self.axes], [a.stride for a in self.axes])
 
     def _plain(self, poly: Poly) -> Poly:
-        """With the sizes spelled as in `axes`, so that one divides the other."""
+        """Spell the sizes as in `axes`, so that one divides the other."""
         if not (known := self._known).is_contradictory:
-            with Attempt(self.oracle.budget):
+            with Attempt(self.analyser.budget):
                 atoms = {atom: from_atom(atom) for atom in poly.atoms()}
                 new = {a: known.rewritten(old) for a, old in atoms.items() if on_sizes_alone(old)}
                 return substitute(poly, {a: value for a, value in new.items() if value != atoms[a]})
         return poly
 
     def by_division(self, address: Poly, path: Path) -> list[Condition]:
-        """What is left to prove, if each digit is what the address multiplies its stride by."""
+        """List what is left to prove, if each digit is what multiplies its stride."""
         return self._unproved(self._plain(address), self.axes, path)
 
-    def _unproved(self, address: Poly, axes: Sequence[Axis], path: Path) -> list[Condition]:
-        implies = partial(self.oracle.implies, path)
+    def _unproved(self, address: Poly, axes: Sequence[_Dim], path: Path) -> list[Condition]:
+        implies = partial(self.analyser.implies, path)
         if not axes:
             return [claim for claim in (compare(address, "==", 0),) if not implies(claim)]
         (size, stride), *inner = axes
         attempts: list[list[Condition]] = []
         for high, low in islice(possible_digits(address, stride), None if inner else 1):
-            digit, limit = self.oracle.digits.leading_digit(high, path, size)
+            digit, limit = self.analyser.digits.leading_digit(high, path, size)
             ends = compare(digit, ">=", 0), compare(digit, "<", limit)
             left = [end for end in ends if not implies(end)]
             if not (left and attempts):
@@ -83,7 +83,7 @@ class Addresses:
         return attempts[0]
 
     def by_remainders(self, address: Poly) -> list[Condition]:
-        """What is to prove, if each digit is the most that fits in what the outer ones leave."""
+        """List what is to prove, if each digit is the most that the outer ones leave room for."""
         claims: list[Condition] = []
         rest = self._plain(address)
         for size, stride in self.axes:
@@ -96,19 +96,19 @@ class Addresses:
         """Each stride clears the inner axes by more than `slack`. Then an element has one index."""
         clear, span = [], ZERO
         for size, stride in reversed(self.axes):
-            clear.append(compare(stride, ">", span + slack * (stride != ONE)))
+            clear.append(compare(stride, ">", span if stride == ONE else span + slack))
             span += product(size - 1, stride)
         return all_of(clear)
 
     def may_be_empty(self, path: Path) -> Iterator[Condition]:
         for size in dict.fromkeys(self.sizes):
             empty = compare(size, "<=", 0)
-            if empty is not FALSE and not self.oracle.implies(path, ~empty):
+            if empty is not FALSE and not self.analyser.implies(path, ~empty):
                 yield empty
 
 
-def _merged(known: Reasoner, axes: list[Axis]) -> list[Axis]:
-    """The same addresses in fewer axes: rows that touch or overlap make one long row."""
+def _merged(known: Reasoner, axes: list[_Dim]) -> list[_Dim]:
+    """Give the same addresses in fewer axes: rows that touch or overlap make one long row."""
     axes = [axis for axis in axes if axis.size != ONE and axis.stride != ZERO]
     for (at, outer), (other, inner) in permutations(enumerate(axes), 2):
         pitch = exact_quotient(outer.stride, inner.stride)
@@ -116,13 +116,13 @@ def _merged(known: Reasoner, axes: list[Axis]) -> list[Axis]:
             continue
         gapless = compare(pitch, ">=", 0), compare(pitch, "<=", inner.size)
         if pitch == inner.size or all(map(known.proves, gapless)):
-            row = Axis(product(outer.size - 1, pitch) + inner.size, inner.stride)
+            row = _Dim(product(outer.size - 1, pitch) + inner.size, inner.stride)
             rest = [axis for n, axis in enumerate(axes) if n not in (at, other)]
             return _merged(known, [*rest[:at], row, *rest[at:]])
     return axes
 
 
-def _outermost(axis: Axis) -> tuple[int, int]:
+def _outermost(axis: _Dim) -> tuple[int, int]:
     return axis.stride.degree, sum(abs(c) for _, c in axis.stride.all_terms())
 
 

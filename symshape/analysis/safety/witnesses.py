@@ -1,6 +1,6 @@
-"""From a satisfiable question to a counterexample that really happens."""
+"""Turns an answer to a question into a small counterexample that really happens."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -13,12 +13,13 @@ from symshape_solver import (
     absolute,
     all_of,
     compare,
+    minimise,
     nearest_zero,
     symbol,
     total,
 )
 
-from ..questions.oracle import Oracle
+from ..questions.analyser import Analyser, KernelAnalyser
 from ..trace.sites import Site, on_sizes_alone
 from .findings import Counterexample
 from .replay import Elements, Watch, replay, replay_failure
@@ -27,8 +28,8 @@ _LARGER_TRIES = 4
 _CHEAP_MISSES = 3  # a question that stays open costs the most, and the next is likely to as well
 
 
-class Suspicion(NamedTuple):
-    """A question whose answer is a fault of one site or of two. Unless `exact`, it only may be."""
+class Scenario(NamedTuple):
+    """An answer to its question is a fault of one site or of two. Unless `exact`, it may not be."""
 
     sites: tuple[Site, ...]
     shared: int
@@ -36,141 +37,127 @@ class Suspicion(NamedTuple):
     exact: bool = True
 
 
+def smallest(
+    analyser: Analyser,
+    scenarios: Iterable[Scenario],
+    found: tuple[Scenario, Point],
+    is_fault: Callable[[Scenario, Point], bool] = lambda *_: True,
+    *,
+    cheaply: bool = False,
+) -> tuple[Scenario, Point]:
+    """Look in each scenario, and first in that of `found`, for the fault with the least sizes."""
+    size, misses = _total_size(analyser), 0
+
+    def at_most(scenario: Scenario, limit: int) -> tuple[Scenario, Point] | None:
+        nonlocal misses
+        if analyser.budget.spent or (cheaply and misses == _CHEAP_MISSES):
+            return None
+        question = all_of((scenario.question, compare(size, "<=", limit)))
+        status, _, point = analyser.ask(question, scenario.shared, cheaply=cheaply)
+        misses += status == "unknown"
+        return (scenario, point) if point is not None and is_fault(scenario, point) else None
+
+    for scenario in dict.fromkeys((found[0], *scenarios)):
+        found = minimise(found, lambda fault: size.evaluate(fault[1]), partial(at_most, scenario))
+    return found
+
+
+def _total_size(analyser: Analyser) -> Poly:
+    """Sum how far each size is from its value that is nearest to zero."""
+    ranges = analyser.facts.ranges
+    offsets = {name: symbol(name) - nearest_zero(ranges[name]) for name in analyser.symbols}
+    return total(p if ranges[name][0] >= 0 else absolute(p) for name, p in offsets.items())
+
+
 class Witnesses:
-    def __init__(self, oracle: Oracle) -> None:
-        self.oracle = oracle
+    def __init__(self, analyser: KernelAnalyser) -> None:
+        self.analyser = analyser
         self.unassigned: list[Condition] = []  # where a scalar may be read too early
-        ranges = oracle.facts.ranges
-
-        def distance(name: str) -> Poly:
-            offset = symbol(name) - nearest_zero(ranges[name])
-            return offset if ranges[name][0] >= 0 else absolute(offset)
-
-        self.size = total(map(distance, oracle.symbols))
 
     @cached_property
     def risks(self) -> list[Condition]:
         """Where one of these fails, a run may stop before it reaches the fault."""
-        needs = dict.fromkeys((r.site.path, r.holds) for r in self.oracle.program.requirements)
-        return [holds for path, holds in needs if not self.oracle.implies(path, holds)]
+        needs = dict.fromkeys((r.site.path, r.holds) for r in self.analyser.program.requirements)
+        return [holds for path, holds in needs if not self.analyser.implies(path, holds)]
 
     @cached_property
     def may_read_unassigned(self) -> bool:
-        """If so, only a run can show that it gets as far as a fault."""
-        return any(self.oracle.ask(q, cheaply=True).status != "unsat" for q in self.unassigned)
-
-    def smallest(
-        self,
-        suspicions: Sequence[Suspicion],
-        found: Suspicion,
-        point: Point,
-        *,
-        is_fault: Callable[[Suspicion, Point], bool] = lambda *_: True,
-        cheaply: bool = False,
-    ) -> tuple[Suspicion, Point]:
-        """The fault whose sizes are, in sum, the least above their lower ends."""
-        low = misses = 0
-        for candidate in (found, *(s for s in suspicions if s is not found)):
-            step = 1
-            while low < (high := self.size.evaluate(point)) and not self.oracle.budget.spent:
-                limit = max(high - step, (low + high - 1) // 2)
-                question = all_of((candidate.question, compare(self.size, "<=", limit)))
-                status, _, smaller = self.oracle.ask(question, candidate.shared, cheaply=cheaply)
-                if cheaply and status == "unknown" and (misses := misses + 1) == _CHEAP_MISSES:
-                    return found, point
-                if smaller is None or not is_fault(candidate, smaller):
-                    low = limit + 1
-                else:
-                    found, point, step = candidate, smaller, step * 4
-            low = 0
-        return found, point
+        """Where one may be, only a run can show that the kernel gets as far as a fault."""
+        return any(self.analyser.ask(q, cheaply=True).status != "unsat" for q in self.unassigned)
 
     def confirm(
-        self, suspicion: Suspicion, point: Point, watch: Callable[[], Watch]
+        self, scenario: Scenario, point: Point, watch: Watch | None
     ) -> Counterexample | None:
-        """A fault of an access or of a loop, in a run that has a meaning to its end."""
-        exact, divides_floats = self.is_exact(suspicion), self.oracle.program.divides_floats
-        finishes = all(on_sizes_alone(holds) and holds.evaluate(point) for holds in self.risks)
-        if exact and finishes and not divides_floats:
-            return self.described(suspicion, point)
-        vary = not exact or divides_floats or bool(self.risks)
-        run = partial(replay, self.oracle.kernel, watch=watch, vary=vary)
-        return self.replayed(suspicion, point, run)
-
-    def confirm_failure(self, suspicion: Suspicion, point: Point) -> Counterexample | None:
-        """A run that stops at the site, as it does where a requirement fails."""
-        (site,) = suspicion.sites
-        if self.is_exact(suspicion):
-            return self.described(suspicion, point)
-        run = partial(replay_failure, self.oracle.kernel, node=site.node, role=site.target.name)
-        return self.replayed(suspicion, point, run)
-
-    def is_exact(self, suspicion: Suspicion) -> bool:
-        sites, shared, question, exact = suspicion
-        shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
-        if not exact or self.may_read_unassigned:
-            return False
-        return not any(self.oracle.unknowns_in(part, shared) for part in (question, *shown))
-
-    def replayed(
-        self,
-        suspicion: Suspicion,
-        point: Point,
-        run: Callable[[dict[str, int], Elements], Counterexample | None],
-    ) -> Counterexample | None:
-        oracle = self.oracle
-        for suggested in self.suggestions(suspicion, point):
-            at = {name: suggested[name] for name in oracle.symbols}
-            at.update(
-                (var.name, suggested.get(name, 0)) for var, name in oracle.program.free.items()
-            )
-            with Attempt(oracle.budget):
-                if found := run(at, self.elements(suspicion, suggested)):
+        """Find the fault in a run to the end, or, with no `watch`, a run that stops at the site."""
+        kernel, divides_floats = self.analyser.kernel, self.analyser.program.divides_floats
+        site, exact = scenario.sites[0], self.is_exact(scenario)
+        if watch is None:
+            run = partial(replay_failure, kernel, node=site.node, role=site.target.name)
+        else:
+            vary = bool(self.risks) or not exact or divides_floats
+            run = partial(replay, kernel, watch=watch, vary=vary)
+            finishes = all(on_sizes_alone(holds) and holds.evaluate(point) for holds in self.risks)
+            exact = exact and finishes and not divides_floats
+        if exact:
+            return self.described(scenario, point)
+        for suggested in self.suggestions(scenario, point):
+            at = {name: suggested[name] for name in self.analyser.symbols}
+            for var, name in self.analyser.program.free.items():
+                at[var.name] = suggested.get(name, 0)
+            with Attempt(self.analyser.budget):
+                if found := run(at, self.elements(scenario, suggested)):
                     return found
         return None
 
-    def described(self, suspicion: Suspicion, point: Point) -> Counterexample:
-        sites, shared, *_ = suspicion
-        first, *second = ({loop.stmt.var.name: loop.value for loop in site.loops} for site in sites)
-        primed = ({n: self.oracle.second(v, shared) for n, v in loops.items()} for loops in second)
-        iterations = tuple(
-            {name: value.evaluate(point) for name, value in loops.items()}
-            for loops in (first, *primed)
-        )
-        index = tuple(poly.evaluate(point) for poly in sites[0].indices or ())
-        at = {name: point[name] for name in self.oracle.symbols}
-        nodes = tuple(site.node for site in sites if site.node is not None)
-        return Counterexample(at, iterations, sites[0].target.name, index, nodes)
+    def is_exact(self, scenario: Scenario) -> bool:
+        sites, shared, question, exact = scenario
+        shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
+        if not exact or self.may_read_unassigned:
+            return False
+        return not self.analyser.unknowns_in(shared, question, *shown)
 
-    def suggestions(self, suspicion: Suspicion, point: Point) -> Iterator[Point]:
-        """First where the loads are in bounds and the sizes divide safely; then ever larger."""
-        oracle, (_, shared, question, _) = self.oracle, suspicion
+    def described(self, scenario: Scenario, point: Point) -> Counterexample:
+        sites, shared, *_ = scenario
+        analyser, iterations = self.analyser, []
+        for site, primed in zip(sites, (False, True), strict=False):
+            names = (analyser.program.statements[loop].var.name for loop in site.loops)
+            values = (analyser.second(o.value, shared) if primed else o.value for o in site.loops)
+            iterations.append({n: v.evaluate(point) for n, v in zip(names, values, strict=True)})
+        index = tuple(poly.evaluate(point) for poly in sites[0].indices or ())
+        at = {name: point[name] for name in analyser.symbols}
+        nodes = tuple(site.node for site in sites if site.node is not None)
+        return Counterexample(at, tuple(iterations), sites[0].target.name, index, nodes)
+
+    def suggestions(self, scenario: Scenario, point: Point) -> Iterator[Point]:
+        """Yield a point where the loads are in bounds and the divisions safe, then larger ones."""
+        analyser, (_, shared, question, _) = self.analyser, scenario
         wishes = [holds for holds in self.risks if holds is not FALSE and on_sizes_alone(holds)]
-        for name in oracle.unknowns_in(question, shared):
-            if loaded := oracle.loaded(name, shared):
+        for name in analyser.unknowns_in(shared, question):
+            if loaded := analyser.loaded(name, shared):
                 for index, dim in zip(loaded.indices, loaded.buf.dims, strict=True):
                     wishes += compare(index, ">=", 0), compare(index, "<", dim._poly)
-        wished = oracle.ask(all_of((question, *wishes)), shared).point
+        wished = analyser.ask(all_of((question, *wishes)), shared).point
         if wished is None:
             wishes = []
         yield wished or point
+        ranges, size = analyser.facts.ranges, _total_size(analyser)
         for attempt in range(_LARGER_TRIES):
-            ranges = oracle.facts.ranges
             larger = [
                 compare(symbol(name), ">=", int(min(point[name] + 1 + attempt**2, ranges[name][1])))
-                for name in oracle.symbols
+                for name in analyser.symbols
             ]
-            for extra in (larger, [compare(self.size, ">", self.size.evaluate(point) + attempt)]):
-                found = oracle.ask(all_of((question, *wishes, *extra)), shared, cheaply=True).point
-                if found is not None and not oracle.budget.spent:
+            for extra in (larger, [compare(size, ">", size.evaluate(point) + attempt)]):
+                wanted = all_of((question, *wishes, *extra))
+                found = analyser.ask(wanted, shared, cheaply=True).point
+                if found is not None and not analyser.budget.spent:
                     yield found
                     break
 
-    def elements(self, suspicion: Suspicion, point: Point) -> Elements:
-        """What the buffers start with. Of several loads of one element, the earliest says that."""
-        oracle, shared = self.oracle, suspicion.shared
-        names = oracle.unknowns_in(suspicion.question, shared)
-        loads = [(load, point[name]) for name in names if (load := oracle.loaded(name, shared))]
+    def elements(self, scenario: Scenario, point: Point) -> Elements:
+        """Say what the buffers start with. Of several loads of an element, the earliest counts."""
+        analyser, shared = self.analyser, scenario.shared
+        names = analyser.unknowns_in(shared, scenario.question)
+        loads = [(load, point[name]) for name in names if (load := analyser.loaded(name, shared))]
         return {
             (load.buf, tuple(index.evaluate(point) for index in load.indices)): value
             for load, value in sorted(loads, key=lambda pair: -pair[0].version)

@@ -1,1 +1,1 @@
-"""A kernel's accesses, as polynomials. Read `sites.py` first, and then `tracer.py`."""
+"""Describes a kernel's accesses by polynomials. Read `sites.py` first, and then `tracer.py`."""

@@ -1,4 +1,4 @@
-"""A kernel's accesses, each described by polynomials.
+"""Each of a kernel's accesses is described by polynomials.
 
 A *site* is one access in the text, and an *instance* is one execution of it. An instance is given
 by the values of *locals*, symbols that the user never sees:
@@ -24,11 +24,12 @@ from symshape_solver import INTERNAL, ZERO, Condition, Interval, Poly, symbol, t
 
 from ...ir.buffer import Buf
 from ...ir.expr import Node, Var
-from ...ir.stmt import For, Stmt
+from ...ir.stmt import Axis, For, Stmt
 
 LOCAL_PREFIX = f"{INTERNAL}local "
 
 IS_ZERO, IS_NEGATIVE = "is 0", "is negative"
+IS_OUTSIDE = "is out of bounds"
 IS_UNASSIGNED = "is read before it is assigned"
 
 
@@ -59,7 +60,7 @@ def on_sizes_alone(value: Poly | Condition) -> bool:
 
 
 def element_of(buf: Buf, indices: tuple[Poly, ...]) -> tuple[Poly, ...]:
-    """The indices, or the address if the buffer has strides."""
+    """Return the indices, or the address if the buffer has strides."""
     if not buf.strides:
         return indices
     return (total(i * stride._poly for i, stride in zip(indices, buf.strides, strict=True)),)
@@ -67,14 +68,14 @@ def element_of(buf: Buf, indices: tuple[Poly, ...]) -> tuple[Poly, ...]:
 
 @dataclass(eq=False)
 class Loop:
-    stmt: For
     key: str  # the variable's name, with #2 or #3 where that is used again
     depth: int  # from 1
-    value: Poly
     first: Poly  # the counter's first value
+    value: Poly
     trips: Poly  # at most 0 if it is empty
     running: Condition  # the counter is one of its values
-    in_step: bool  # its iterations are threads that meet at barriers
+    axis: Axis | None = None
+    in_step: bool = False  # its iterations are threads that meet at barriers
 
     @property
     def counter(self) -> Poly:
@@ -93,7 +94,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Unknown:
+class UnknownInteger:
     depth: int
     span: Interval
     loaded: Loaded | None = None
@@ -101,7 +102,7 @@ class Unknown:
 
 @dataclass(eq=False)
 class Site:
-    """An access of a buffer, or of a scalar, which has no indices."""
+    """A site accesses a buffer, or a scalar, which has no indices."""
 
     order: int
     type: AccessType
@@ -122,7 +123,7 @@ class Site:
     feeds: list[Site] = field(default_factory=list)
 
     def precedes(self, other: Site) -> bool:
-        """Whether it plainly runs before each instance of the other: earlier, on the same path."""
+        """Tell whether it is earlier on the same path, and so runs before each of the other."""
         return (
             self.order < other.order
             and self.loops == other.loops[: len(self.loops)]
@@ -140,7 +141,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Requirement:
-    """What must hold for a node to have a meaning. A run goes on only where it does.
+    """This must hold for a node to have a meaning, so a run goes on only where it does.
 
     The site has the node and its path, and its target names the value: "a divisor", for example.
     """
@@ -158,9 +159,10 @@ class Requirement:
 @dataclass
 class Program:
     loops: list[Loop] = field(default_factory=list)
+    statements: dict[Loop, For] = field(default_factory=dict)  # where the loops come from the IR
     sites: list[Site] = field(default_factory=list)  # of buffers, in program order
     scalar_sites: list[Site] = field(default_factory=list)
-    unknowns: dict[str, Unknown] = field(default_factory=dict)
+    unknowns: dict[str, UnknownInteger] = field(default_factory=dict)
     free: dict[Var, str] = field(default_factory=dict)  # the unknowns of scalar parameters
     requirements: list[Requirement] = field(default_factory=list)
     divides_floats: bool = False

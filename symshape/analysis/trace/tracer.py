@@ -5,36 +5,28 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from copy import copy
-from functools import lru_cache
 from itertools import count
-from math import inf
-from typing import NamedTuple
 
 from symshape_solver import (
+    EVERYTHING,
     FALSE,
-    ONE,
     TRUE,
     ZERO,
     Condition,
-    Facts,
-    Interval,
     Poly,
-    all_of,
     any_of,
     choose,
     compare,
     defined,
-    floor_divide,
     maximum,
     nonzero,
     symbol,
 )
 
 from ...errors import SymshapeError, UnsupportedError, placed
-from ...ir.buffer import Buf
+from ...ir.buffer import Buf, Load
 from ...ir.dtypes import INT64, Dtype
-from ...ir.expr import Binary, Expr, IfThenElse, Load, Node, Var
-from ...ir.intrinsics import Intrinsic
+from ...ir.expr import Node, Var
 from ...ir.kernel import Kernel
 from ...ir.stmt import (
     THREAD_AXES,
@@ -50,7 +42,8 @@ from ...ir.stmt import (
     Stmt,
     Write,
 )
-from ...ir.traversal import walk
+from .closed_forms import Inductions, counted_loop
+from .scalars import UNASSIGNED, Scalar, followed_scalars, merged, reads_itself
 from .sites import (
     IS_NEGATIVE,
     IS_ZERO,
@@ -61,41 +54,27 @@ from .sites import (
     Program,
     Requirement,
     Site,
-    Unknown,
+    UnknownInteger,
     counter_name,
     element_of,
 )
-from .values import PARTIAL, Evaluator
+from .values import Evaluator
 
 
 def trace(kernel: Kernel) -> Program:
-    tracer = _Tracer(kernel)
+    tracer = _KernelTracer(kernel)
     for buf in kernel.buffers:
         tracer.initialise(buf)
     tracer.execute(kernel.body)
     tracer.link_assignments()
-    tracer.program.divides_floats = tracer.divides_floats
-    tracer.program.may_overflow = tracer.may_overflow
     return tracer.program
 
 
-class _Scalar(NamedTuple):
-    value: Poly | None  # None if it is not known, or is no integer, or nothing depends on it
-    lets: tuple[Let, ...]  # the assignments that may have made it
-    assigned: tuple[Condition, ...]  # where each loop's current iteration has assigned it
-
-    def assigned_to(self, depth: int) -> tuple[Condition, ...]:
-        return (*self.assigned, *[FALSE] * depth)[:depth]
-
-
-_UNASSIGNED = _Scalar(None, (), ())
-
-
-class _Tracer(Evaluator):
+class _KernelTracer(Evaluator):
     def __init__(self, kernel: Kernel) -> None:
         self.program = Program()
         self.facts = kernel.env._facts
-        self.followed = _followed_scalars(kernel._nodes)
+        self.followed = followed_scalars(kernel._nodes)
         self.writes: dict[Stmt, list[Write | Allocate | Let]] = defaultdict(list)  # in each loop
         for node in kernel._nodes:
             if isinstance(node, Write | Allocate | Let):
@@ -108,7 +87,7 @@ class _Tracer(Evaluator):
         self.phase = ZERO
         self.loops: tuple[Loop, ...] = ()
         self.stmt: Stmt | None = None
-        self.scalars: dict[Var, _Scalar] = {}
+        self.scalars: dict[Var, Scalar] = {}
         self.counters: dict[Var, Poly] = {}
         self.versions: dict[Buf, tuple[int, int]] = {}  # with the depth at which it is stable
         self.allocations: dict[Buf, tuple[int, int]] = {}  # the latest one's depth and number
@@ -121,26 +100,16 @@ class _Tracer(Evaluator):
         self.ticks = count(1)
         for var in kernel.scalars:
             value = self.unknown(var.dtype) if var.dtype.is_index else None
-            self.scalars[var] = _Scalar(value, (), ())
+            self.scalars[var] = Scalar(value, (), ())
             self.program.free.update({var: str(value.lone_atom)} if value else {})
 
     # Expressions
 
     def unknown(self, dtype: Dtype, loaded: Loaded | None = None) -> Poly:
         name = f"{LOCAL_PREFIX}unknown {next(self.ticks):06}"
-        span = (-inf, inf) if dtype == INT64 else dtype.range
-        self.program.unknowns[name] = Unknown(len(self.loops), span, loaded)
+        span = EVERYTHING if dtype == INT64 else dtype.range
+        self.program.unknowns[name] = UnknownInteger(len(self.loops), span, loaded)
         return symbol(name)
-
-    def interval(self, value: Poly) -> Interval:
-        if not value.terms:
-            return value.constant, value.constant
-        unknowns = self.program.unknowns
-        spans = {  # what is neither an unknown nor a size is a counter
-            name: unknowns[name].span if name in unknowns else self.facts.ranges.get(name, (0, inf))
-            for name in value.symbols
-        }
-        return Facts(spans).interval(value)
 
     def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
         if holds is TRUE:
@@ -148,14 +117,14 @@ class _Tracer(Evaluator):
         order, target = next(self.ticks), Var(role)
         site = Site(order, AccessType.LOAD, target, node, self.stmt, self.loops, self.path)
         self.program.requirements.append(Requirement(site, holds, fault, operand))
-        # Each later question carries the path, so it takes only what is news.
+        # Each later question carries the path, so it takes only what is new.
         if not (holds is FALSE or holds in self.path or self.facts.is_evident(holds)):
             self.path = (*self.path, holds)
 
     def variable(self, var: Var) -> Poly | None:
         if var in self.counters:
             return self.counters[var]
-        scalar = self.scalars.get(var, _UNASSIGNED)
+        scalar = self.scalars.get(var, UNASSIGNED)
         site = self.site(AccessType.LOAD, var, self.stmt)
         site.assigned = scalar.assigned_to(len(self.loops))
         self.uses.append((site, scalar.lets))
@@ -232,7 +201,7 @@ class _Tracer(Evaluator):
                 self.forget(self.ever_written, len(self.loops))
 
     def allocate(self, stmt: Allocate) -> None:
-        """Its sizes must exist where it runs. That says nothing of the sizes on other paths."""
+        """The sizes must exist where it runs. That says nothing of the sizes on other paths."""
         buf = stmt.buf
         self.initialise(buf)
         for size in (*buf.dims, *(buf.strides or ())):
@@ -261,7 +230,7 @@ class _Tracer(Evaluator):
         else:
             self.scan(stmt.value)
         self.site(AccessType.STORE, var, stmt).feeds = self.read[:]
-        self.scalars[var] = _Scalar(value, (stmt,), (TRUE,) * len(self.loops))
+        self.scalars[var] = Scalar(value, (stmt,), (TRUE,) * len(self.loops))
 
     def branch(self, stmt: If) -> None:
         test = self.truth(stmt.condition)
@@ -277,8 +246,8 @@ class _Tracer(Evaluator):
             self.phase = choose(test, *phases)
         then, otherwise = outcomes
         for var in then | otherwise:
-            a, b = then.get(var, _UNASSIGNED), otherwise.get(var, _UNASSIGNED)
-            self.scalars[var] = a if a is b else _merged(test, a, b, len(self.loops))
+            a, b = then.get(var, UNASSIGNED), otherwise.get(var, UNASSIGNED)
+            self.scalars[var] = a if a is b else merged(test, a, b, len(self.loops))
 
     def loop(self, stmt: For) -> None:
         loop = self.header(stmt)
@@ -289,47 +258,48 @@ class _Tracer(Evaluator):
         buffers = dict.fromkeys(w.buf for w in self.writes[stmt] if not isinstance(w, Let))
         if stmt in self.loops_with_barrier:
             buffers |= self.ever_written
-        before = {var: self.scalars.get(var, _UNASSIGNED) for var in lets}
-        gains = {} if loop.in_step else self.gains(loop, before, buffers)
+        before = {var: self.scalars.get(var, UNASSIGNED) for var in lets}
+        inductions = self.inductions(stmt, loop, before, buffers)
 
         def reached(var: Var, iterations: Poly) -> Poly | None:
             first = before[var].value
-            return first + gains[var] * iterations if first and var in gains else None
+            return inductions.after(var, first, iterations) if first and var in inductions else None
 
         self.program.loops.append(loop)
+        self.program.statements[loop] = stmt
         for var, scalar in before.items():
             sources = tuple(dict.fromkeys((*scalar.lets, *lets[var])))
             assigned = scalar.assigned_to(len(self.loops))
-            self.scalars[var] = _Scalar(reached(var, loop.counter - loop.first), sources, assigned)
+            self.scalars[var] = Scalar(reached(var, loop.counter - loop.first), sources, assigned)
         entered = {var: self.scalars[var] for var in lets}
         phase, earlier = self.phase, len(self.program.sites)
-        self.iterate(loop, buffers)
+        self.iterate(stmt, loop, buffers)
         if self.phase != phase:
-            self.count_barriers(loop, phase, self.program.sites[earlier:])
+            self.count_barriers(stmt, loop, phase, self.program.sites[earlier:])
 
         runs = compare(loop.trips, ">", 0)
         for var, scalar in entered.items():
             each_time = self.scalars[var].assigned_to(loop.depth)[-1] is TRUE
             assigned = tuple(any_of((a, runs)) if each_time else a for a in scalar.assigned)
             value = reached(var, maximum((loop.trips, ZERO)))
-            self.scalars[var] = _Scalar(value, scalar.lets, assigned)
+            self.scalars[var] = Scalar(value, scalar.lets, assigned)
 
     @property
     def among_threads(self) -> bool:
         """Elsewhere a barrier does nothing, and the phase is 0."""
         return any(loop.in_step for loop in self.loops)
 
-    def count_barriers(self, loop: Loop, before: Poly, inside: list[Site]) -> None:
+    def count_barriers(self, stmt: For, loop: Loop, before: Poly, inside: list[Site]) -> None:
         """The phases so far are those of the first iteration. Add the earlier iterations' share."""
-        self.require_uniform(loop.stmt, loop.running)
+        self.require_uniform(stmt, loop.running)
         each = self.phase - before
         if loop.in_step:
             runs = compare(loop.trips, ">", 0) if self.among_threads else FALSE
             self.phase = choose(runs, self.phase, before)
             return
-        if loop.stmt.axis or counter_name(loop.depth) in each.symbols:
-            what = "a parallel loop" if loop.stmt.axis else "a loop whose iterations differ in them"
-            raise _at(loop.stmt, f"barriers in {what} are not supported")
+        if loop.axis or counter_name(loop.depth) in each.symbols:
+            what = "a parallel loop" if loop.axis else "a loop whose iterations differ in them"
+            raise _at(stmt, f"barriers in {what} are not supported")
         for site in inside:
             site.phase += each * (loop.counter - loop.first)
         self.phase = before + each * maximum((loop.trips, ZERO))
@@ -345,53 +315,53 @@ class _Tracer(Evaluator):
     def header(self, stmt: For) -> Loop:
         start, stop, step = (self.integer(limit) for limit in (stmt.start, stmt.stop, stmt.step))
         self.require(stmt, nonzero(step), "a loop's step", IS_ZERO, stmt.step)
-        depth = len(self.loops) + 1
-        awkward = any(atom.depth for atom in start.atoms())
-        first = start if awkward and step == ONE and self.facts.interval(start)[0] >= 0 else ZERO
-        value, trips, running = _iterations(depth, first, start, stop, step)
         self.names[stmt.var.name] += 1
         uses = self.names[stmt.var.name]
         key = stmt.var.name if uses == 1 else f"{stmt.var.name}#{uses}"
-        in_step = stmt.axis in THREAD_AXES and stmt in self.loops_with_barrier
-        dtype = stmt.var.dtype
-        fits = all(self.wrapped(limit, dtype) == limit for limit in (start, stop))
-        variable = value if fits else self.wrapped(value, dtype)
-        return Loop(stmt, key, depth, variable, first, trips, running, in_step)
+        limits, depth, dtype = (start, stop, step), len(self.loops) + 1, stmt.var.dtype
+        loop = counted_loop(key, depth, limits, lambda: self.facts.interval(start)[0] >= 0)
+        loop.axis = stmt.axis
+        loop.in_step = stmt.axis in THREAD_AXES and stmt in self.loops_with_barrier
+        if any(self.wrapped(limit, dtype) != limit for limit in (start, stop)):
+            loop.value = self.wrapped(loop.value, dtype)
+        return loop
 
-    def iterate(self, loop: Loop, written: dict[Buf, None]) -> None:
+    def iterate(self, stmt: For, loop: Loop, written: dict[Buf, None]) -> None:
         outer, known = self.loops, {var for var, s in self.scalars.items() if s.value is not None}
         self.loops = (*outer, loop)
-        self.counters[loop.stmt.var] = loop.value
+        self.counters[stmt.var] = loop.value
         self.forget(written, loop.depth)
         with self.only_if(loop.running):
-            self.execute(loop.stmt.body)
+            self.execute(stmt.body)
         self.forget(written, len(outer))
         self.loops = outer
         self.ends = {var: scalar.value for var, scalar in self.scalars.items()}
         for var in self.scalars.keys() - known:  # an unknown named inside belongs to that iteration
             self.scalars[var] = self.scalars[var]._replace(value=None)
 
-    def gains(
-        self, loop: Loop, before: dict[Var, _Scalar], written: dict[Buf, None]
-    ) -> dict[Var, Poly]:
-        """What each iteration adds to a scalar, where that is always the same, as in `p += ld`."""
+    def inductions(
+        self, stmt: For, loop: Loop, before: dict[Var, Scalar], written: dict[Buf, None]
+    ) -> Inductions[Var]:
+        """Try the body on a copy of the tracer, to find what each iteration adds to the scalars."""
+        found = Inductions[Var]()
         candidates = [var for var, scalar in before.items() if scalar.value is not None]
-        if not any(_reads_itself(w, candidates) for w in self.writes[loop.stmt]):
-            return {}
+        if loop.in_step or not any(reads_itself(w, candidates) for w in self.writes[stmt]):
+            return found
         probe = copy(self)
         probe.program = Program(unknowns=dict(self.program.unknowns))
         probe.scalars, probe.versions = dict(self.scalars), dict(self.versions)
         probe.loaded, probe.read, probe.uses, probe.names = dict(self.loaded), [], [], Counter()
         starts = {var: probe.unknown(INT64) for var in before}
         for var, start in starts.items():
-            probe.scalars[var] = _Scalar(start if var in self.followed else None, (), ())
-        probe.iterate(loop, written)
+            probe.scalars[var] = Scalar(start if var in self.followed else None, (), ())
+        probe.iterate(stmt, loop, written)
         # A load that an earlier loop has named is not new, but still differs between iterations.
         varying = {n for n, u in probe.program.unknowns.items() if u.depth >= loop.depth}
         varying |= probe.program.unknowns.keys() - self.program.unknowns.keys()
         varying.add(counter_name(loop.depth))
-        steps = {var: end - starts[var] for var in candidates if (end := probe.ends[var])}
-        return {var: step for var, step in steps.items() if varying.isdisjoint(step.symbols)}
+        for var in candidates:
+            found.learn(var, starts[var], probe.ends[var], lambda p: varying.isdisjoint(p.symbols))
+        return found
 
     def link_assignments(self) -> None:
         """A read may come before an assignment that reaches it, so this waits for the end."""
@@ -400,63 +370,5 @@ class _Tracer(Evaluator):
             use.feeds = [sites[let] for let in lets]
 
 
-@lru_cache(maxsize=1024)
-def _iterations(
-    depth: int, first: Poly, start: Poly, stop: Poly, step: Poly
-) -> tuple[Poly, Poly, Condition]:
-    """A loop's value, its trips, and where it is running."""
-    counter = symbol(counter_name(depth))
-    value = start + step * (counter - first)
-    upward = all_of((compare(step, ">", 0), compare(value, "<", stop)))
-    downward = all_of((compare(step, "<", 0), compare(value, ">", stop)))
-    running = any_of((upward, downward))
-    if first != ZERO:
-        running = all_of((compare(counter, ">=", first), running))
-    return value, -floor_divide(start - stop, step), running
-
-
 def _at(stmt: Stmt, cause: str) -> SymshapeError:
     return UnsupportedError(f"{stmt.position}: {cause}" if stmt.position else cause)
-
-
-def _merged(test: Condition, a: _Scalar, b: _Scalar, depth: int) -> _Scalar:
-    assigned = tuple(
-        x if x == y else any_of((all_of((test, x)), all_of((~test, y))))
-        for x, y in zip(a.assigned_to(depth), b.assigned_to(depth), strict=True)
-    )
-    value = choose(test, a.value, b.value) if a.value and b.value else None
-    return _Scalar(value, tuple(dict.fromkeys((*a.lets, *b.lets))), assigned)
-
-
-def _reads_itself(stmt: Stmt, candidates: list[Var]) -> bool:
-    if not isinstance(stmt, Let) or stmt.var not in candidates:
-        return False
-    return any(node is stmt.var for node in walk(stmt.value))
-
-
-def _followed_scalars(nodes: list[Node]) -> set[Var]:
-    """The integer scalars on which an index, a condition, a limit or a requirement depends."""
-    sources: dict[Var, list[Expr]] = defaultdict(list)
-    for node in nodes:
-        if isinstance(node, Let):
-            sources[node.var].append(node.value)
-    pending: list[Expr] = []
-    for node in nodes if sources else ():
-        match node:
-            case Load() | Write():
-                pending += node.indices
-            case For():
-                pending += node.start, node.stop, node.step
-            case If() | IfThenElse():
-                pending.append(node.condition)
-            case Binary("and" | "or"):
-                pending.append(node)
-            case Binary(op, _, right) | Intrinsic(op, (_, right)) if op in PARTIAL:
-                pending += [] if node.dtype.is_float else [right]
-    followed: set[Var] = set()
-    while pending:
-        for var in walk(pending.pop()):
-            if isinstance(var, Var) and var not in followed and var.dtype.is_index:
-                followed.add(var)
-                pending += sources.get(var, ())
-    return followed

@@ -1,4 +1,4 @@
-"""The integer value and the truth of an IR expression, as far as the prover can follow them.
+"""Finds the integer value and the truth of an IR expression, as far as the prover can follow them.
 
 Arithmetic in int64 is on mathematical integers. In a narrower type it wraps, as a cast does, so
 each value lies in its dtype's range. Anything else, such as a comparison of floats, is a new
@@ -8,10 +8,12 @@ unknown, which is always sound.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 
 from symshape_solver import (
     TRUE,
     Condition,
+    Facts,
     Interval,
     Poly,
     choose,
@@ -28,6 +30,7 @@ from symshape_solver import (
     symbol,
 )
 
+from ...ir.buffer import Load
 from ...ir.dtypes import BOOL, INT64, Dtype
 from ...ir.expr import (
     LOGICAL,
@@ -38,14 +41,13 @@ from ...ir.expr import (
     Const,
     Expr,
     IfThenElse,
-    Load,
     Node,
     Size,
     Unary,
     Var,
 )
 from ...ir.intrinsics import Intrinsic
-from .sites import IS_NEGATIVE, IS_ZERO
+from .sites import IS_NEGATIVE, IS_ZERO, Program
 
 _MAX_EXPONENT = 64
 _DIVISIONS = ("/", "//", "%", "fmod", "remainder")
@@ -58,8 +60,9 @@ _NEVER_LARGER = ("%", "min", "max", "&", "|", "^", ">>")
 class Evaluator(ABC):
     """Visits an expression in the order of its evaluation. A subclass supplies the variables."""
 
+    program: Program
+    facts: Facts
     path: tuple[Condition, ...] = ()
-    divides_floats = may_overflow = False
 
     @abstractmethod
     def load(self, load: Load, wanted: bool) -> Poly | None: ...
@@ -71,11 +74,18 @@ class Evaluator(ABC):
     def unknown(self, dtype: Dtype) -> Poly: ...
 
     @abstractmethod
-    def interval(self, value: Poly) -> Interval: ...
-
-    @abstractmethod
     def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
         """Execution goes on only where it holds. Elsewhere the operand in that role is at fault."""
+
+    def interval(self, value: Poly) -> Interval:
+        if not value.terms:
+            return value.constant, value.constant
+        unknowns = self.program.unknowns
+        spans = {  # what is neither an unknown nor a size is a counter
+            name: unknowns[name].span if name in unknowns else self.facts.ranges.get(name, (0, inf))
+            for name in value.symbols
+        }
+        return Facts(spans).interval(value)
 
     @contextmanager
     def only_if(self, condition: Condition) -> Iterator[None]:
@@ -110,7 +120,7 @@ class Evaluator(ABC):
         if expr.dtype.is_float:  # a quotient by zero is infinite, and no fault
             self.scan(right)
             harmless = isinstance(single, Const) and single.value != 0
-            self.divides_floats |= op in _DIVISIONS and not harmless
+            self.program.divides_floats |= op in _DIVISIONS and not harmless
         elif single.dtype.is_index:
             self.check_right_side(expr, op, right, self.integer(single))
         else:  # the unknown stands for the worst of the lanes
@@ -124,7 +134,7 @@ class Evaluator(ABC):
             self.require(expr, compare(value, ">=", 0), _COUNTS[op], IS_NEGATIVE, right)
 
     def wrapped(self, value: Poly, dtype: Dtype) -> Poly:
-        """What the dtype keeps of an exact result."""
+        """Return what the dtype keeps of an exact result."""
         if dtype == INT64 and value.terms:
             return value
         (low, high), (least, most) = dtype.range, self.interval(value)
@@ -135,8 +145,8 @@ class Evaluator(ABC):
         return remainder(value - low, constant(high - low + 1)) + low
 
     def computed(self, value: Poly, dtype: Dtype) -> Poly:
-        """The result of an operator that can leave its operands' range."""
-        self.may_overflow |= dtype == INT64 and bool(value.terms)
+        """Wrap the result of an operator that can leave its operands' range."""
+        self.program.may_overflow |= dtype == INT64 and bool(value.terms)
         return self.wrapped(value, dtype)
 
     def converted(self, value: Poly, source: Dtype, target: Dtype) -> Poly:
@@ -145,7 +155,7 @@ class Evaluator(ABC):
         return value if fits else self.wrapped(value, target)
 
     def integer(self, expr: Expr) -> Poly:
-        """For an expression of an integer or bool dtype."""
+        """The expression must have an integer or bool dtype."""
         match expr:
             case Var():
                 return self.variable(expr) or self.unknown(expr.dtype)
@@ -196,9 +206,8 @@ class Evaluator(ABC):
             case Binary(op) if op in LOGICAL or (op in ("&", "|") and expr.dtype == BOOL):
                 left = self.truth(expr.left)
                 with self.only_if({"and": left, "or": ~left}.get(op, TRUE)):
-                    return join(
-                        "and" if op in ("and", "&") else "or", (left, self.truth(expr.right))
-                    )
+                    right = self.truth(expr.right)
+                return join("and" if op in ("and", "&") else "or", (left, right))
         if expr.dtype.is_index:
             return nonzero(self.integer(expr))
         self.scan(expr)
@@ -213,7 +222,7 @@ class Evaluator(ABC):
 
 
 def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
-    """Of a binary operator, where a polynomial can say it."""
+    """Apply a binary operator, if a polynomial can express its result."""
     match op:
         case "+":
             return left + right
@@ -240,7 +249,7 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
 
 
 def _bitwise(op: str, value: Poly, mask: Poly) -> Poly | None:
-    """With a constant. The bits from a up to b of x are `x % 2**b - x % 2**a`."""
+    """The mask must be a constant. The bits from a up to b of x are `x % 2**b - x % 2**a`."""
     if mask.terms:
         return None
     bits = max(mask.constant, ~mask.constant)

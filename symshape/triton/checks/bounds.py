@@ -13,22 +13,22 @@ from .models import Model
 
 
 def in_bounds(model: Model) -> Iterator[Claim]:
-    oracle, seen = model.oracle, set[object]()
+    analyser, seen = model.analyser, set[object]()
     layouts: dict[object, Addresses] = {}
     for access, placed in model.accesses:
-        key = access.pointer, oracle.path(placed.site), placed.index
+        key = access.pointer, analyser.path(placed.site), placed.index
         if key not in seen:
             seen.add(key)
             view = model.views[access.pointer]
             if (layout := (view.sizes, view.strides)) not in layouts:
-                layouts[layout] = Addresses(oracle, *layout)
+                layouts[layout] = Addresses(analyser, *layout)
             yield from _inside(model, placed, view, layouts[layout])
 
 
 def _inside(
     model: Model, placed: Placed, view: ArgumentView, addresses: Addresses
 ) -> Iterator[Claim]:
-    offset, path = model.offset(placed), model.oracle.path(placed.site)
+    offset, path = model.offset(placed), model.analyser.path(placed.site)
 
     def asked(*faults: Condition) -> list[Condition]:
         return [all_of((*path, fault)) for fault in faults]
@@ -46,7 +46,7 @@ def _inside(
             compare(offset, ">", addresses.last),
             compare(offset, "<", 0),
         )
-    causes = model.oracle.causes(offset, 0)
+    causes = model.analyser.causes(offset, 0)
     misses = partial(_misses, view, offset, is_opaque=bool(causes))
     yield Claim(model, [placed], proofs, leads=leads, is_fault=misses)
 

@@ -1,4 +1,4 @@
-"""A claim about one event, or two, whose questions have an answer only if there is a fault."""
+"""A claim is about one event or two. Its questions have an answer only if there is a fault."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from symshape_solver import FALSE, Condition, Point, map_relations, symbol
 
+from ...analysis.questions.instances import PRIME
 from ...analysis.questions.obligations import Obligation
-from ...analysis.questions.oracle import PRIME
-from ...analysis.trace.sites import Site
-from ...ir.expr import Position
-from ..lowering.sites import LaunchOracle, Placed
+from ...analysis.safety.witnesses import Scenario
+from ..lowering.sites import LaunchAnalyser, Placed
 
 if TYPE_CHECKING:
     from .models import Model
@@ -35,7 +34,7 @@ class Claim(Obligation[Fault]):
     With an `uncertainty`, no answer is sure to be one.
     """
 
-    oracle: LaunchOracle
+    analyser: LaunchAnalyser
 
     def __init__(
         self,
@@ -43,68 +42,61 @@ class Claim(Obligation[Fault]):
         events: Sequence[Placed],
         proofs: Sequence[Sequence[Condition]],
         *,
-        oracle: LaunchOracle | None = None,
+        analyser: LaunchAnalyser | None = None,
         shared: int = 0,
         leads: Sequence[Condition] = (),
         is_fault: Callable[[Point], bool] = lambda _: True,
         guess: Callable[[Condition], Point | None] = lambda _: None,
-        other_proof: Callable[[], bool] = lambda: False,
+        other_proof: Callable[[], bool] | None = None,
         uncertainty: str | None = None,
     ) -> None:
-        super().__init__(oracle or model.oracle, proofs, shared=shared, leads=leads)
-        self.model, self.events, self.is_fault = model, events, is_fault
-        self._guess, self._other_proof = guess, other_proof
+        self.model, self.events, self.analyser = model, events, analyser or model.analyser
+        self.proofs, self.shared, self.leads, self.other_proof = proofs, shared, leads, other_proof
+        self.is_fault, self._guess = is_fault, guess
+        self.sites = tuple(placed.site for placed in events)
+        self.positions = tuple(placed.event.position for placed in events)
         tuning = model.launch.tuning
         is_unsure = tuning is not None and (tuning.may_be_pruned or tuning.may_change)
         self.uncertainty = uncertainty or (_PRUNED if is_unsure else None)
 
-    @property
-    def sites(self) -> tuple[Site, ...]:
-        return tuple(placed.site for placed in self.events)
-
-    @property
-    def positions(self) -> tuple[Position, ...]:
-        return tuple(placed.event.position for placed in self.events)
+    def scenario(self, question: Condition) -> Scenario:
+        return Scenario(self.sites, self.shared, question)
 
     def guesses(self, question: Condition) -> Iterator[Point]:
         if (guessed := self._guess(question)) is not None:
             yield guessed
-        if (sampled := self.oracle.sampled(self.sites, self.shared, question)) is not None:
+        if (sampled := self.analyser.samples.answer(self.sites, self.shared, question)) is not None:
             yield sampled
-
-    def has_other_proof(self) -> bool:
-        return self._other_proof()
 
     def confirm(self, question: Condition, point: Point, *, cheaply: bool) -> Fault | None:
         if self.uncertainty:
             return None
-        sure = self.without_opaque(question)
-        found = (
-            point if sure is question else self.oracle.ask(sure, self.shared, cheaply=cheaply).point
-        )
-        if found is None:
-            return None
-        found = self.completed(found)
-        return Fault(self, sure, found) if sure.evaluate(found) and self.is_fault(found) else None
+        definite = self.without_opaque(question)
+        if definite is not question:
+            found = self.analyser.ask(definite, self.shared, cheaply=cheaply).point
+            if found is None:
+                return None
+            point = found
+        point = self.completed(point)
+        is_fault = definite.evaluate(point) and self.is_fault(point)
+        return Fault(self, definite, point) if is_fault else None
 
     def why_unconfirmed(self, question: Condition) -> str:
-        if causes := self.oracle.causes(question, self.shared):
+        if causes := self.analyser.causes(question, self.shared):
             return not_modelled(causes[0])
-        line = self.positions[0].line
-        return (
-            self.uncertainty or f"the address at line {line} does not follow the tensor's strides"
-        )
+        address = f"the address at line {self.positions[0].line}"
+        return self.uncertainty or f"{address} does not follow the tensor's strides"
 
     def without_opaque(self, question: Condition) -> Condition:
-        """Where it holds whatever the opaque values are."""
-        oracle, shared = self.oracle, self.shared
-        names = oracle.unknowns_in(question, shared)
-        opaque = {name for name in names if oracle.causes(symbol(name), shared)}
+        """Narrow it to where it holds whatever the opaque values are."""
+        analyser, shared = self.analyser, self.shared
+        names = analyser.unknowns_in(shared, question)
+        opaque = {name for name in names if analyser.causes(symbol(name), shared)}
         if not opaque:
             return question
         return map_relations(question, lambda part: FALSE if part.symbols & opaque else part)
 
     def completed(self, point: Point) -> Point:
-        """With a value for the unknowns that the question did not mention."""
-        names = self.oracle.program.unknowns
+        """Add a value for each unknown that the question did not mention."""
+        names = self.analyser.program.unknowns
         return Point({name + mark: 0 for name in names for mark in ("", PRIME)} | point)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
-from symshape_solver import Budget, Condition, Facts, all_of, any_of, questions_script
+from symshape_solver import Budget, Condition, Facts, all_of, any_of
 
-from ...analysis.questions.obligations import Decision, Gap, conjunction, decide, decide_each
+from ...analysis.questions.obligations import Gap, conjunction, decide, decide_each
 from ...errors import ContradictionError, LimitError
+from ...symbolic.results import Judgement
 from ..launch.launches import JitKernel, Launch
 from ..semantics.records import PROPERTIES, PointerAccess, Property
 from .bounds import in_bounds
@@ -39,7 +40,7 @@ class Decider:
         configs = (Models(kernel, launch, facts, budget) for launch in launches)
         self.configs = [models for models in configs if models.is_possible]
         self.consulted: dict[Model, None] = {}
-        self._claims: dict[tuple[Model, Property], Remembered[Claim]] = {}
+        self.claims = cache(_claims)
         if not self.configs:
             raise ContradictionError(
                 "no sizes satisfy the assumptions and allow this launch: sizes and strides are not"
@@ -48,20 +49,16 @@ class Decider:
         for models in self.configs:
             _raise_if_none_compiles(models)
 
-    def claims(self, model: Model, name: Property) -> Remembered[Claim]:
-        """Those that are not evident."""
-        if (model, name) not in self._claims:
-            self._claims[model, name] = Remembered(_CLAIMS[name](model))
-        return self._claims[model, name]
-
-    def decide_all(self) -> dict[Property, Decision[Fault]]:
+    def decide_all(self) -> dict[Property, Judgement[Fault]]:
         return decide_each({name: partial(self.decide, name) for name in PROPERTIES})
 
-    def decide(self, name: Property, cheaply: bool = False, only: Filter = None) -> Decision[Fault]:
+    def decide(
+        self, name: Property, cheaply: bool = False, only: Filter = None
+    ) -> Judgement[Fault]:
         return conjunction(self._decisions(name, cheaply, only))
 
-    def _decisions(self, name: Property, cheaply: bool, only: Filter) -> Iterator[Decision[Fault]]:
-        def of(model: Model) -> Decision[Fault]:
+    def _decisions(self, name: Property, cheaply: bool, only: Filter) -> Iterator[Judgement[Fault]]:
+        def of(model: Model) -> Judgement[Fault]:
             self.consulted[model] = None
             return decide(self._obligations(model, name, cheaply, only), cheaply=cheaply)
 
@@ -73,28 +70,29 @@ class Decider:
             undischarged = _first_undischarged(wide, cheaply)
             if models.general and undischarged is None:
                 continue
-            if undischarged and undischarged.evidence and name == "no_overflow":
+            fault = None if undischarged is None else undischarged.counterexample
+            if fault and name == "no_overflow":
                 # The cases come smallest first, and an overflow is in one of the last.
-                nearby = map(of, models.around(undischarged.evidence.point))
-                yield from (decision for decision in nearby if decision.evidence)
+                nearby = map(of, models.around(fault.point))
+                yield from (judgement for judgement in nearby if judgement.counterexample)
             yield from self._of_cases(models, name, of, cheaply)
 
     def _of_cases(
-        self, models: Models, name: Property, of: Callable[[Model], Decision[Fault]], cheaply: bool
-    ) -> Iterator[Decision[Fault]]:
+        self, models: Models, name: Property, of: Callable[[Model], Judgement[Fault]], cheaply: bool
+    ) -> Iterator[Judgement[Fault]]:
         number = -1
         for number, model in enumerate(models.cases):
             if number and self.budget.spent:
                 yield decide([Gap(self.budget.reason)])
                 return
-            yield (decision := of(model))
-            if decision.verdict == "unknown" and self._has_no_fault(models.general, name, cheaply):
+            yield (judgement := of(model))
+            if judgement.verdict == "unknown" and self._has_no_fault(models.general, name, cheaply):
                 return
         if number < 0 and name != "well_formed":
             yield decide([Gap("the grid is too large to be launched at any size")])
 
     def _has_no_fault(self, general: Sequence[Model], name: Property, cheaply: bool) -> bool:
-        """Then the other cases cannot turn an `unknown` into a refutation."""
+        """If the general models have none, no further case can turn `unknown` into `refuted`."""
         if not general or not all(model.record.accesses for model in general):
             return False
         claims = (c for model in general for c in self.claims(model, name) if not c.uncertainty)
@@ -119,9 +117,9 @@ class Decider:
                     yield Gap("the autotuner may reuse a configuration at sizes where it asserts")
             return
         yield from filter(only, self.claims(model, name))
-        for claim in (
-            self.claims(model, "in_bounds") if record.trusted and name != "in_bounds" else ()
-        ):
+        if not record.trusted or name == "in_bounds":
+            return
+        for claim in self.claims(model, "in_bounds"):
             access = claim.events[0].event
             pointer = access.pointer if isinstance(access, PointerAccess) else None
             if pointer in record.trusted and decide([claim], cheaply=cheaply).verdict != "proved":
@@ -145,35 +143,33 @@ class Decider:
         )
 
     def to_smtlib(self) -> Iterator[str]:
-        """For each case, the questions that were not evident."""
+        """Yield, for each case, the questions that were not evident."""
         for model in (model for models in self.configs for model in (*models.cases, models.grid)):
-            by_oracle = {model.oracle: list[tuple[str, Claim]]()}
+            by_analyser = {model.analyser: list[tuple[str, Condition, int]]()}
             for name in PROPERTIES:
                 for claim in self.claims(model, name):
-                    by_oracle.setdefault(claim.oracle, []).append((name, claim))
-            for oracle, claims in by_oracle.items():
-                ranges, questions = dict(oracle.facts.ranges), []
-                for label, claim in claims:
-                    places = " and ".join(map(str, claim.positions))
-                    for question in claim.proofs[0]:
-                        facts, posed = oracle.posed(question, claim.shared)
-                        ranges.update(facts.ranges)
-                        questions.append((f"sat: {label} may fail at {places}", posed))
-                yield questions_script(ranges, oracle.facts.conditions, questions)
+                    meaning = f"{name} may fail at {' and '.join(map(str, claim.positions))}"
+                    questions = by_analyser.setdefault(claim.analyser, [])
+                    questions += ((meaning, question, claim.shared) for question in claim.proofs[0])
+            yield from (analyser.to_smtlib(own) for analyser, own in by_analyser.items())
             if self.budget.spent:
                 raise LimitError("the kernel has too many cases to write within the budget")
 
 
+def _claims(model: Model, name: Property) -> Remembered[Claim]:
+    return Remembered(_CLAIMS[name](model))
+
+
 def _first_undischarged(
     obligations: Iterable[Claim | Gap], cheaply: bool
-) -> Decision[Fault] | None:
-    """For where only a proof is of use, so that the rest need not be searched for a fault."""
-    decisions = (decide([obligation], cheaply=cheaply) for obligation in obligations)
-    return next((decision for decision in decisions if decision.verdict != "proved"), None)
+) -> Judgement[Fault] | None:
+    """This suits a caller that needs only a proof, since the rest is not searched for a fault."""
+    judgements = (decide([obligation], cheaply=cheaply) for obligation in obligations)
+    return next((judgement for judgement in judgements if judgement.verdict != "proved"), None)
 
 
 def _raise_if_none_compiles(models: Models) -> None:
-    """That is bad input. To compile at some sizes only is a finding."""
+    """A kernel that never compiles is bad input. To compile at some sizes only is a finding."""
     if any(model.record.error is None for model in models.general):
         return
     first = None

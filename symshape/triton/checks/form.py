@@ -23,28 +23,30 @@ def no_overflow(model: Model) -> Iterator[Claim]:
 
 def well_formed(model: Model) -> Iterator[Claim]:
     for violation in model.record.violations:
-        if placed := model.oracle.placed.get(violation):
-            yield Claim(model, [placed], [[all_of(model.oracle.path(placed.site))]])
+        if placed := model.analyser.placed.get(violation):
+            yield Claim(model, [placed], [[all_of(model.analyser.path(placed.site))]])
     yield from _uses(model, "well_formed")
 
 
 def _uses(model: Model, check: Property) -> Iterator[Claim]:
     uses = [use for use in model.record.uses if use.check == check]
-    guess = cache(LargeSizes(model.oracle).answer) if uses else None
+    if not uses:  # then the analyser need not be made
+        return
+    analyser = model.analyser
+    guess = cache(LargeSizes(analyser).answer)
     for use in uses:
-        oracle = model.oracle
-        if (placed := oracle.placed.get(use)) is None:
+        if (placed := analyser.placed.get(use)) is None:
             continue
-        kind, value, path = use.hazard.kind, placed.index, oracle.path(placed.site)
+        kind, value, path = use.hazard.kind, placed.index, analyser.path(placed.site)
         if kind == "divisor":
             yield Claim(model, [placed], [[all_of((*path, compare(value, "==", 0)))]])
             continue
         ends = reversed(within(value, (INT32 if kind == "int32" else INT64).span))
-        open_ends = [end for end in ends if not oracle.evidently(path, end)]
+        open_ends = [end for end in ends if not analyser.evidently(path, end)]
         if open_ends and kind == "int64":
             model.record.given[TENSORS_FIT] = None
             path = (*path, *_possible_in_memory(model))
-        if open_ends and guess:
+        if open_ends:
             uncertainty = None
             if check == "well_formed":
                 uncertainty = f"it rests on a value that may wrap at line {use.position.line}"
@@ -54,15 +56,13 @@ def _uses(model: Model, check: Property) -> Iterator[Claim]:
 
 def _possible_in_memory(model: Model) -> Iterator[Condition]:
     """An int64 is judged only at sizes that a machine could hold."""
-    limit, facts = 2**_MAX_EXTENT_BITS, model.oracle.facts
+    limit, facts = 2**_MAX_EXTENT_BITS, model.analyser.facts
     for view in model.views.values():
         extent = view.offset + last_address(view.sizes, view.strides)
         for number in (*view.sizes, *view.strides, extent):
             if facts.interval(number)[1] >= limit:
                 yield compare(number, "<", limit)
-    for parameter in model.kernel.parameters:
-        for leaf in (
-            () if parameter.is_constexpr else leaves(model.launch.arguments[parameter.name])
-        ):
-            if isinstance(leaf, Integer) and leaf.number.terms:
-                yield from within(leaf.number, INT64.span)
+    names = (each.name for each in model.kernel.parameters if not each.is_constexpr)
+    for leaf in leaves(*(model.launch.arguments[name] for name in names)):
+        if isinstance(leaf, Integer) and leaf.number.terms:
+            yield from within(leaf.number, INT64.span)

@@ -3,32 +3,31 @@
 Once the sizes are numbers, most questions are linear. Finding nothing proves nothing.
 """
 
-from bisect import bisect_left
 from functools import cached_property
+from operator import itemgetter
 
-from symshape_solver import Condition, Point, constant, is_linear, smallest_point, substitute_in
+from symshape_solver import Condition, Point, constant, is_linear, minimise, substitute_in
 
-from ...analysis.questions.oracle import Oracle
+from ...analysis.questions.analyser import Analyser
 
 _LARGEST = 2**31 - 1
 
 
 class LargeSizes:
-    def __init__(self, oracle: Oracle) -> None:
-        self.oracle = oracle
+    def __init__(self, analyser: Analyser) -> None:
+        self.analyser, self._admits = analyser, analyser.samples.admits
 
     @cached_property
     def ladder(self) -> list[dict[str, int]]:
-        """Admissible sizes from the least upwards. Each rung doubles all that it can."""
-        oracle = self.oracle
-        least = smallest_point(oracle.facts, oracle.budget).point
-        rungs = [] if least is None else [{name: least[name] for name in oracle.symbols}]
+        """Admissible sizes rise from the least. Each rung doubles all the sizes that it can."""
+        least = self.analyser.samples.least
+        rungs = [] if least is None else [least]
         while rungs and (higher := self._above(rungs[-1])) != rungs[-1]:
             rungs.append(higher)
         return rungs
 
     def _above(self, sizes: dict[str, int]) -> dict[str, int]:
-        ranges = self.oracle.facts.ranges
+        ranges = self.analyser.facts.ranges
         doubled = {
             name: max(size, int(min(2 * size or 1, ranges[name][1], _LARGEST)))
             for name, size in sizes.items()
@@ -39,29 +38,29 @@ class LargeSizes:
             sizes = sizes | {name: size} if self._admits(sizes | {name: size}) else sizes
         return sizes
 
-    def _admits(self, sizes: dict[str, int]) -> bool:
-        point = Point(sizes)
-        return all(condition.evaluate(point) for condition in self.oracle.facts.conditions)
-
     def _at(self, sizes: dict[str, int], question: Condition) -> Point | None:
         fixed = substitute_in(question, {name: constant(size) for name, size in sizes.items()})
-        found = self.oracle.ask(fixed, cheaply=True).point if is_linear((fixed,)) else None
+        found = self.analyser.ask(fixed, cheaply=True).point if is_linear((fixed,)) else None
         if found is None:
             return None
-        names = (*self.oracle.facts.ranges, *self.oracle.unknowns_in(question, 0))
+        names = (*self.analyser.facts.ranges, *self.analyser.unknowns_in(0, question))
         point = Point({name: found.get(name, 0) for name in names} | sizes)
         return point if question.evaluate(point) else None
 
     def answer(self, question: Condition) -> Point | None:
-        """On the lowest rung that has one, with the sizes that don't matter at their least."""
-        if is_linear((question,)) or self.oracle.unknowns_in(question, 0) or not self.ladder:
+        """Answer on the lowest rung, and with the sizes that don't matter at their least."""
+        if is_linear((question,)) or self.analyser.unknowns_in(0, question) or not self.ladder:
             return None
         rungs = self.ladder
-        if (point := self._at(rungs[-1], question)) is None:
+
+        def on(rung: int) -> tuple[int, Point] | None:
+            point = self._at(rungs[rung], question)
+            return None if point is None else (rung, point)
+
+        if (top := on(len(rungs) - 1)) is None:
             return None
-        sizes = rungs[bisect_left(rungs[:-1], True, key=lambda r: bool(self._at(r, question)))]
-        point = self._at(sizes, question) or point
-        sizes = {name: point[name] for name in sizes}
+        rung, point = minimise(top, itemgetter(0), on)
+        sizes = rungs[rung]
         for name, least in rungs[0].items():
             lower = sizes | {name: least}
             if lower != sizes and self._admits(lower) and (found := self._at(lower, question)):

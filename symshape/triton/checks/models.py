@@ -24,10 +24,10 @@ from ...errors import SymshapeError
 from ..launch.binding import read, views_of
 from ..launch.launches import JitKernel, Launch
 from ..launch.powers import each_value, generalised, value_at
-from ..lowering.sites import LaunchOracle, Placed
+from ..lowering.sites import LaunchAnalyser, Placed
 from ..semantics.cases import Case, in_each_case
 from ..semantics.dtypes import IntType
-from ..semantics.records import KernelEvent, PointerAccess, Record, Violation
+from ..semantics.records import PointerAccess, Record, Violation
 from ..semantics.variables import Variables
 from .remembered import Remembered
 
@@ -41,35 +41,30 @@ class Model:
         self.kernel, self.launch, self.case = kernel, launch, case
         self.record, self.variables, self.views = record, variables, views_of(kernel, launch)
 
-    def _oracle(
-        self, events: list[KernelEvent], *, with_stored_values: bool = False
-    ) -> LaunchOracle:
-        known = self.variables, self.views, self.case.facts, self.variables.budget
-        return LaunchOracle(events, *known, with_stored_values=with_stored_values)
+    @cached_property
+    def analyser(self) -> LaunchAnalyser:
+        events = (*self.record.accesses, *self.record.uses, *self.record.violations)
+        return LaunchAnalyser(events, self.variables, self.views, self.case.facts)
 
     @cached_property
-    def oracle(self) -> LaunchOracle:
-        return self._oracle([*self.record.accesses, *self.record.uses, *self.record.violations])
-
-    @cached_property
-    def oracle_of_stores(self) -> LaunchOracle:
-        """For questions about the values that are stored."""
+    def analyser_of_stores(self) -> LaunchAnalyser:
+        """This one can also answer questions about the values that are stored."""
         stores = (access for access in self.record.accesses if access.effect == "store")
-        return self._oracle(list(stores), with_stored_values=True)
+        return LaunchAnalyser(stores, self.variables, self.views, self.case.facts, with_values=True)
 
     @cached_property
     def accesses(self) -> list[tuple[PointerAccess, Placed]]:
-        placed = self.oracle.placed
+        placed = self.analyser.placed
         return [(access, placed[access]) for access in self.record.accesses if access in placed]
 
     def offset(self, placed: Placed) -> Poly:
-        """From the pointer argument."""
+        """Return the access's offset from its pointer argument."""
         assert isinstance(placed.event, PointerAccess)
         return placed.index - self.views[placed.event.pointer].offset
 
 
 class Models:
-    """Those of one launch. Proofs of the `general` ones, if there are any, cover the `cases`."""
+    """It has one launch's models. Proofs of the `general` ones, if any, cover the `cases`."""
 
     def __init__(self, kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget) -> None:
         self.kernel, self.launch, self.budget = kernel, launch, budget
@@ -91,7 +86,7 @@ class Models:
         return []
 
     def around(self, sizes: Point) -> Iterator[Model]:
-        """Those with the block sizes that these sizes choose."""
+        """Yield the models with the block sizes that these sizes choose."""
         return self._read(value_at(self.kernel, self.launch, sizes), self.facts)
 
     def _each_case(self) -> Iterator[Model]:
@@ -114,7 +109,7 @@ class Models:
 
     @cached_property
     def grid(self) -> Model:
-        """It has only the claims about the grid's sizes."""
+        """This model has only the claims about the grid's sizes."""
         launch, function = self.launch, self.kernel.function
         position = function.module.source.position(function.node)
         case = Case(self.facts.assuming((launch.case,)), self.kernel.versions)

@@ -1,4 +1,4 @@
-"""A sequence that is costly to make, so that each item is made once, and only if it is needed."""
+"""Makes each item of a costly sequence once, and only if it is needed."""
 
 from collections.abc import Iterator
 from itertools import count

@@ -1,4 +1,4 @@
-"""A precondition on the sizes under which a refuted check is proved.
+"""Finds a precondition on the sizes under which a refuted check is proved.
 
 Conditions are guessed, one for each faulty line in turn. They count only if the whole check is
 proved again under them, and each of those lines still runs.
@@ -6,6 +6,7 @@ proved again under them, and each of those lines still runs.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 
 from symshape_solver import (
@@ -13,11 +14,11 @@ from symshape_solver import (
     ZERO,
     Budget,
     Condition,
+    Point,
     Poly,
     all_of,
     compare,
     conjuncts,
-    defined,
     divide,
     entails,
     product,
@@ -26,9 +27,7 @@ from symshape_solver import (
 )
 
 from ...analysis.questions.extents import extreme
-from ...analysis.safety.repair import candidates, divisibilities
-from ...analysis.safety.witnesses import Suspicion
-from ...analysis.trace.sites import on_sizes_alone
+from ...analysis.safety.repair import candidates, divisibilities, first_repair
 from ...errors import ContradictionError
 from ...ir.expr import Position
 from ...layout.overlap import last_address
@@ -45,65 +44,56 @@ _MAX_CANDIDATES = 200
 def find_repair(
     decider: Decider, name: Property, fault: Fault, budget: Budget
 ) -> list[tuple[Condition, Position]]:
-    """Each condition with the place that needs it; none if no repair was found."""
+    """Return each condition with the place that needs it, or none if no repair was found."""
     found: dict[Condition, Position] = {}
 
     def under(*more: Condition) -> Decider:
         facts = decider.facts.assuming((*found, *more))
         return Decider(decider.kernel, decider.launches, facts, budget)
 
-    def mends(guard: Condition, fault: Fault, seen: list[Fault]) -> bool:
+    def mends(fault: Fault, seen: list[Point], guard: Condition) -> bool:
         places = fault.claim.positions
         with suppress(ContradictionError):
-            decision = under(guard).decide(name, only=lambda claim: claim.positions == places)
-            seen += [decision.evidence] if decision.evidence else []
-            return decision.verdict == "proved"
+            judgement = under(guard).decide(name, only=lambda claim: claim.positions == places)
+            seen += [judgement.counterexample.point] if judgement.counterexample else []
+            return judgement.verdict == "proved"
         return False
 
     for _ in range(_MAX_CONDITIONS):
-        fault.claim.oracle.budget, seen = budget, [fault]
-        for guard in _guesses(name, fault):
-            if budget.spent:
-                return []
-            allows_a_fault = any(guard.evaluate(known.point) for known in seen)
-            if not allows_a_fault and _still_runs(guard, fault) and mends(guard, fault, seen):
-                found[guard] = fault.claim.positions[0]
-                break
-        else:
+        analyser, seen = fault.claim.analyser, [fault.point]
+        analyser.budget = budget
+        guesses = islice(_guesses(name, fault), _MAX_CANDIDATES)
+        guard = first_repair(analyser, guesses, seen, _alive(fault), partial(mends, fault, seen))
+        if guard is None:
             return []
-        decision = under().decide(name)
-        if decision.evidence is None:
-            return _tidied(decider, found, budget) if decision.verdict == "proved" else []
-        fault = decision.evidence
+        found[guard] = fault.claim.positions[0]
+        judgement = under().decide(name)
+        if judgement.counterexample is None:
+            return _tidied(decider, found, budget) if judgement.verdict == "proved" else []
+        fault = judgement.counterexample
     return []
 
 
-def _still_runs(guard: Condition, fault: Fault) -> bool:
-    """In a program other than the first, so that one tile is no repair, if there can be another."""
-    oracle, site = fault.claim.oracle, fault.claim.sites[0]
+def _alive(fault: Fault) -> Condition | None:
+    """The line must run in a later program, if there can be one, so that one tile is no repair."""
+    analyser, site = fault.claim.analyser, fault.claim.sites[0]
     if isinstance(fault.claim.events[0].event, Violation):  # its path is the fault itself
-        return True
-    runs = all_of(oracle.path(site))
+        return None
+    runs = all_of(analyser.path(site))
     programs = sum((loop.counter for loop in site.loops[: len(fault.claim.model.launch.grid)]), ONE)
     several = all_of((runs, compare(programs, ">", 1)))
-    wanted = runs if oracle.ask(several).status == "unsat" else several
-    return oracle.ask(all_of((guard, wanted)), cheaply=True).point is not None
+    return runs if analyser.ask(several).status == "unsat" else several
 
 
 def _guesses(name: Property, fault: Fault) -> Iterator[Condition]:
-    claim = fault.claim
-    suspicions = [Suspicion(claim.sites, claim.shared, fault.question)]
-    general = candidates(claim.oracle, suspicions)
+    scenarios = [fault.claim.scenario(fault.question)]
+    general = candidates(fault.claim.analyser, scenarios)
     if name == "no_overflow":
-        guesses = chain(_size_limits(fault), general)
-    elif name == "well_formed":
-        guesses = chain(_negations(fault), general)
-    else:
-        guesses = chain(_contiguity(fault), divisibilities(suspicions), _each_axis(fault))
-        guesses = chain(guesses, general, _one_block(fault))
-    for guess in dict.fromkeys(islice(guesses, _MAX_CANDIDATES)):
-        if guess.symbols and on_sizes_alone(guess):
-            yield all_of((defined(guess), guess))
+        return chain(_size_limits(fault), general)
+    if name == "well_formed":
+        return chain(_negations(fault), general)
+    likely = chain(_contiguity(fault), divisibilities(scenarios), _each_axis(fault))
+    return chain(likely, general, _one_block(fault))
 
 
 def _negations(fault: Fault) -> Iterator[Condition]:
@@ -141,7 +131,7 @@ def _each_axis(fault: Fault) -> Iterator[Condition]:
     rest = fault.claim.model.offset(fault.claim.events[0])
     for size, stride in zip(view.sizes[:-1], view.strides, strict=False):
         index, rest = (ZERO, rest) if stride == ZERO else divide(rest, stride)
-        if highest := extreme(fault.claim.oracle, index, site.loops, 1):
+        if highest := extreme(fault.claim.analyser, index, site.loops, 1):
             yield compare(highest, "<", size)
 
 
@@ -163,7 +153,7 @@ def _view(fault: Fault) -> ArgumentView:
 
 
 def _symbols(fault: Fault) -> list[str]:
-    return [name for name in fault.claim.oracle.symbols if name in fault.question.symbols]
+    return [name for name in fault.claim.analyser.symbols if name in fault.question.symbols]
 
 
 def _tidied(

@@ -22,9 +22,9 @@ from ..semantics.variables import Range, Read, Variables
 def resolved(
     variables: Variables, index: Poly, when: Condition, names: Sequence[str]
 ) -> tuple[Poly, Condition]:
-    """With what is promised of the `names` added, and without the choices that `when` settles.
+    """Add what is promised of the `names`, and remove the choices that `when` settles.
 
-    Those come from masked loads, and from division, whose result depends on signs.
+    Choices come from masked loads, and from division, whose result depends on signs.
     """
     parts = list(conjuncts(when))
     promises = []  # each with where it holds, if that is not everywhere on the path
@@ -36,12 +36,12 @@ def resolved(
     if len(plain) < len(parts) or _has_choice(compounds((index,))):
         ranges = ((symbol(name), variables.meanings[name]) for name in names)
         running = (end for at, span in ranges if isinstance(span, Range) for end in span.holds(at))
-        sure = (promise for premise, promise in promises if premise is TRUE)
-        known, settled = variables.known.assuming((*running, *plain, *sure)), list(plain)
+        always = (promise for premise, promise in promises if premise is TRUE)
+        known, settled = variables.known.assuming((*running, *plain, *always)), list(plain)
         for part in (part for part in parts if part not in plain):
             settled.append(known.reduced(part))
             known = known.assuming(settled[-1:])
-        # The bounds know each promise's range, so they would take the promise itself for idle.
+        # The bounds know each promise's range, so they would take the promise itself for redundant.
         promises = [(known.reduced(premise), promise) for premise, promise in promises]
         if _has_choice(compounds((index,))):
             index = known.rewritten(index)

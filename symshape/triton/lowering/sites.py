@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from symshape_solver import (
     EVERYTHING,
     FALSE,
-    ONE,
-    TRUE,
     ZERO,
-    Budget,
     Condition,
     Facts,
     Interval,
@@ -19,14 +17,15 @@ from symshape_solver import (
     all_of,
     compare,
     conjuncts,
-    floor_divide,
     maximum,
     substitute,
     substitute_in,
     symbol,
 )
 
-from ...analysis.questions.oracle import Oracle
+from ...analysis.questions.analyser import Analyser
+from ...analysis.questions.instances import PRIME
+from ...analysis.trace.closed_forms import counted_loop
 from ...analysis.trace.sites import (
     LOCAL_PREFIX,
     AccessType,
@@ -34,13 +33,12 @@ from ...analysis.trace.sites import (
     Loop,
     Program,
     Site,
-    Unknown,
+    UnknownInteger,
     counter_name,
 )
 from ...ir import dtypes
 from ...ir.buffer import Buf
 from ...ir.expr import Var
-from ...ir.stmt import Block, For
 from ...layout.overlap import last_address
 from ...symbolic.env import ShapeEnv
 from ...symbolic.values import as_sym_int, sym_int
@@ -54,12 +52,11 @@ INT32_ORIGIN = 2**31
 _TYPES = {"load": AccessType.LOAD, "store": AccessType.STORE, "atomic": AccessType.ATOMIC_ADD}
 _INT32_RANGE = Buf("int32_range", [as_sym_int(2 * INT32_ORIGIN)], dtypes.BOOL)
 _NO_MEMORY = Var("value")
-_NO_STATEMENT = For(Var("index"), 0, 0, Block(()))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """An event with its site. `values` has each of the reading's variables in the site's terms."""
+    """It pairs an event with its site. `values` has the reading's variables in the site's terms."""
 
     event: KernelEvent
     site: Site
@@ -71,16 +68,16 @@ class Placed:
 
     @property
     def index(self) -> Poly:
-        """An access's address in its storage, or the value that a hazard is about."""
+        """This is an access's address in its storage, or the value that a hazard is about."""
         assert self.site.indices is not None
         is_shifted = self.site.target is _INT32_RANGE
         return self.site.indices[0] - INT32_ORIGIN if is_shifted else self.site.indices[0]
 
 
-class LaunchOracle(Oracle):
-    """The events of one reading, ready for questions.
+class LaunchAnalyser(Analyser):
+    """It answers questions about the events of one reading.
 
-    What a store writes is in reach of its site only `with_stored_values`, since that may need
+    What a store writes is in reach of its site only `with_values`, since that may need
     further loops.
     """
 
@@ -90,40 +87,27 @@ class LaunchOracle(Oracle):
         variables: Variables,
         views: Mapping[str, ArgumentView],
         facts: Facts,
-        budget: Budget,
         *,
-        with_stored_values: bool = False,
+        with_values: bool = False,
     ) -> None:
-        lowering = _Lowering(variables, views, ShapeEnv._for_query(facts, budget))
-        placed = (lowering.placed(event, with_stored_values) for event in events)
+        builder = _SiteBuilder(variables, views, ShapeEnv._for_query(facts, variables.budget))
+        placed = (builder.placed(event, with_values) for event in events)
         self.placed = {each.event: each for each in placed if each is not None}
-        self.meanings, self.buffers = lowering.meanings, lowering.buffers
-        self.distinct = {self.buffers[name] for name, view in views.items() if view.unique}
-        self.ascending = {self.buffers[name] for name, view in views.items() if view.sorted}
-        self._prepare(lowering.program, facts, budget)
+        self.meanings = builder.meanings
+        self.distinct = {builder.buffers[name] for name, view in views.items() if view.unique}
+        self.ascending = {builder.buffers[name] for name, view in views.items() if view.sorted}
+        super().__init__(builder.program, facts, variables.budget)
 
     def causes(self, part: Condition | Poly, shared: int) -> list[str]:
-        """What it depends on that is not modelled."""
-        meanings = (self.meaning(name) for name in self.unknowns_in(part, shared))
+        """List what it depends on that is not modelled."""
+        meanings = (self.meaning(name) for name in self.unknowns_in(shared, part))
         return [meaning.cause for meaning in meanings if isinstance(meaning, Opaque)]
 
     def meaning(self, unknown: str) -> Read | Opaque:
-        return self.meanings[unknown.removesuffix("'")]
-
-    def agree_on(
-        self, first: Site, second: Site, shared: int, counter: str, *, cheaply: bool
-    ) -> bool:
-        """True proves that two instances which touch one element have this counter in common."""
-        digits = self.digits if cheaply else self._sure_digits
-        paths = self.path(first), self.path(second)
-        pairs = zip(first.element or (), second.element or (), strict=True)
-        split = (d for a, b in pairs for d in digits.equal_digits(a, paths[0], b, paths[1]))
-        equal = (mine for mine, theirs in split if mine == theirs)
-        common = {name for name in self.facts.ranges if self.depths.get(name, 0) <= shared}
-        return digits.determines(equal, paths, common, counter)
+        return self.meanings[unknown.removesuffix(PRIME)]
 
 
-class _Lowering:
+class _SiteBuilder:
     def __init__(
         self, variables: Variables, views: Mapping[str, ArgumentView], env: ShapeEnv
     ) -> None:
@@ -134,6 +118,7 @@ class _Lowering:
         self._sources: dict[int, Buf] = {}
         self._unknowns: dict[tuple[Loaded, Interval], Poly] = {}
         self._loops: dict[object, Loop] = {}
+        self._depths: dict[str, int] = {}  # of the counters and the unknowns
         storages: dict[object, Buf] = {}
         for name, view in views.items():
             if view.storage not in storages:
@@ -143,8 +128,8 @@ class _Lowering:
                 storages[view.storage] = Buf(name, [size], dtypes.INT64)
             self.buffers[name] = storages[view.storage]
 
-    def placed(self, event: KernelEvent, with_stored_values: bool) -> Placed | None:
-        """None if it evidently never happens."""
+    def placed(self, event: KernelEvent, with_values: bool) -> Placed | None:
+        """Return None if it evidently never happens."""
         variables = self.variables
         outer, inner = [*variables.programs, *event.loops], list[Poly]()
         target: Buf | Var = _NO_MEMORY
@@ -154,7 +139,7 @@ class _Lowering:
                 kind, target = _TYPES[effect], self.buffers[pointer]
                 index = self.views[pointer].offset + event.offset
                 inner = [event.phase, *variables.lanes(event.shape)]
-                inner += stored.arguments if stored and with_stored_values else ()
+                inner += stored.arguments if stored and with_values else ()
             case Use(hazard=hazard):
                 index = hazard.value
                 if hazard.kind == "int32":
@@ -194,22 +179,14 @@ class _Lowering:
         return list(dict.fromkeys(name for group in groups for name in group))
 
     def _loop(self, span: Range, depth: int, values: Mapping[str, Poly]) -> Loop:
-        start, stop, step = (
-            substitute(limit, values) for limit in (span.start, span.stop, span.step)
-        )
-        key = depth, start, stop, step, span.is_downward
+        start, stop, step = (substitute(p, values) for p in (span.start, span.stop, span.step))
+        limits = start, stop, step
+        key = depth, limits, span.is_downward
         if key not in self._loops:
-            # Where the start is a `max` or the like, the variable itself is the better counter.
-            is_awkward = step == ONE and any(atom.depth for atom in start.atoms())
-            is_natural = is_awkward and self.variables.evident(compare(span.start, ">=", 0))
-            first = start if is_natural else ZERO
-            counter = symbol(counter_name(depth))
-            value = start + step * (counter - first)
-            inside = compare(value, ">" if span.is_downward else "<", stop)
-            running = all_of((compare(counter, ">=", first) if is_natural else TRUE, inside))
-            trips = -floor_divide(start - stop, step)
-            loop = Loop(_NO_STATEMENT, span.name, depth, value, first, trips, running, False)
+            nonnegative = partial(self.variables.evident, compare(span.start, ">=", 0))
+            loop = counted_loop(span.name, depth, limits, nonnegative, span.is_downward)
             self.program.loops.append(self._loops.setdefault(key, loop))
+            self._depths[counter_name(depth)] = depth
         return self._loops[key]
 
     def _unknown(self, meaning: Read | Opaque, values: Mapping[str, Poly]) -> Poly:
@@ -230,17 +207,8 @@ class _Lowering:
         key = loaded, span
         if key not in self._unknowns:
             name = f"{LOCAL_PREFIX}unknown {len(self._unknowns):06}"
-            depth = max(
-                (self._depth(inner) for part in element for inner in part.symbols), default=0
-            )
-            self.program.unknowns[name] = Unknown(depth, span, loaded)
+            depths = (self._depths.get(inner, 0) for part in element for inner in part.symbols)
+            depth = self._depths[name] = max(depths, default=0)
+            self.program.unknowns[name] = UnknownInteger(depth, span, loaded)
             self.meanings[name], self._unknowns[key] = meaning, symbol(name)
         return self._unknowns[key]
-
-    def _depth(self, name: str) -> int:
-        if name in self.program.unknowns:
-            return self.program.unknowns[name].depth
-        return max(
-            (loop.depth for loop in self.program.loops if counter_name(loop.depth) == name),
-            default=0,
-        )

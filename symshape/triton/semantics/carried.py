@@ -1,8 +1,7 @@
-"""The variables that a loop carries. Its body runs for one iteration, so each needs a closed form.
+"""A loop's body runs for one iteration, so each variable that it carries needs a closed form.
 
-A trial on unknowns finds what an iteration adds to each. Where that is always the same, as in
-`p += BLOCK*stride`, the variable is `first + gain*iterations`. Any other is unknown. A second trial
-finds the hazards of the earlier iterations.
+A trial finds the induction variables, as `analysis/trace/closed_forms.py` describes, and any other
+variable is unknown. A second trial finds the hazards of the earlier iterations.
 """
 
 from __future__ import annotations
@@ -10,6 +9,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from math import inf
 
 from symshape_solver import (
     FALSE,
@@ -28,6 +29,7 @@ from symshape_solver import (
     minimum,
 )
 
+from ...analysis.trace.closed_forms import Inductions, trip_count
 from .branches import assigned_by
 from .data import any_data, common_element, maybe_behind
 from .dtypes import BOOL, INT64
@@ -51,8 +53,6 @@ from .values import (
 from .variables import Opaque, Range
 
 Names = dict[str, Value]
-
-_NATURAL = 0, float("inf")
 
 
 def assigned_in(loop: ast.For | ast.While) -> list[str]:
@@ -88,18 +88,18 @@ class Carried:
             hidden = [name for name in self.locals if name not in own and machine.is_global(name)]
             self.before = self.before | {name: Unknown(self.cause(name)) for name in hidden}
             self.r.losses += len(hidden)
-        self.gains: dict[str, Poly] = {}
+        self.inductions = Inductions[str]()
         self.barriers: Poly | None = ZERO  # in each iteration
         needs_trial = bool(self.first) or is_static or self.r.memory.has_barriers
         while needs_trial:
-            needs_trial = not self._find_gains()
+            needs_trial = not self._find_inductions()
 
     def cause(self, name: str) -> str:
         return f"`{name}`, which the loop at line {self.node.lineno} changes,"
 
     @property
     def loses_something(self) -> bool:
-        changing = (form for name, form in self.forms.items() if name not in self.gains)
+        changing = (form for name, form in self.forms.items() if name not in self.inductions)
         is_lost = any(isinstance(form, Ints | Pointers | Unknown) for form in changing)
         return is_lost or self.barriers is None
 
@@ -128,8 +128,8 @@ class Carried:
         self.r.loops = (*self.r.loops, variable)
         return variable
 
-    def _find_gains(self) -> bool:
-        """False if a variable has changed its form, so that the trial must be made again."""
+    def _find_inductions(self) -> bool:
+        """Return False if a variable has changed its form, so that a new trial is needed."""
         r, known = self.r, set(self.variables.meanings)
         with r.trial():
             variable = self._enter(self.span)
@@ -140,15 +140,14 @@ class Carried:
         if any(forms[name] is not form for name, form in self.forms.items()):
             self.forms = forms
             return False
+        is_invariant = partial(self._is_invariant, known=known)
         for name, start in starts.items():
-            before, after = _counted(start), _counted(ends[name])
-            if before is not None and after is not None and self._is_steady(after - before, known):
-                self.gains[name] = after - before
-        self.barriers = barriers if self._is_steady(barriers, known) else None
+            self.inductions.learn(name, _counted(start), _counted(ends[name]), is_invariant)
+        self.barriers = barriers if is_invariant(barriers) else None
         return True
 
     def _widened(self, name: str, end: Value) -> Value:
-        """A form that also holds the value at the end of an iteration. It is the same if it did."""
+        """Return a form that also holds an iteration's last value: the same one, if that does."""
         form = self.forms[name]
         if isinstance(form, Unknown) or (end is form and not isinstance(form, Tensor)):
             return form
@@ -169,8 +168,8 @@ class Carried:
                 return end
         return form
 
-    def _is_steady(self, value: Poly, known: set[str]) -> bool:
-        """Whether it is the same in each iteration, given the variables from before the loop."""
+    def _is_invariant(self, value: Poly, known: set[str]) -> bool:
+        """Tell whether it is the same in each iteration. The `known` variables precede the loop."""
         variables = self.variables
         for name in set(variables.behind((value,))) - known:
             meaning = variables.meanings[name]
@@ -182,7 +181,7 @@ class Carried:
         return True
 
     def trips_while(self, test: Callable[[], Condition]) -> Poly | None:
-        """If the test is `slack - fall*iterations >= 0` with `fall > 0`, or several of those."""
+        """Count them if the test is one or more of `slack - fall*iterations >= 0`, `fall > 0`."""
         r, frame, known = self.r, self.machine.frame, set(self.variables.meanings)
         with r.trial():
             count, phase = self._enter(self.span), r.phase
@@ -196,14 +195,14 @@ class Carried:
             if not isinstance(part, Relation) or part.op != ">=":
                 return None
             rise, slack = divide(part.poly, count)
-            is_steady = self._is_steady(rise, known) and self._is_steady(slack, known)
-            if not is_steady or not self.variables.rules_out(*r.path, compare(rise, ">=", 0)):
+            is_affine = self._is_invariant(rise, known) and self._is_invariant(slack, known)
+            if not is_affine or not self.variables.rules_out(*r.path, compare(rise, ">=", 0)):
                 return None
             trips.append(floor_divide(slack, -rise) + 1)
         return minimum(trips) if trips else None
 
     def _any(self, name: str) -> Value:
-        """Any value that the variable may have at the head of an iteration."""
+        """Make a value that stands for any that the variable has at the head of an iteration."""
         r, form, cause = self.r, self.forms[name], self.cause(name)
         match form:
             case Pointers(targets, which, _, shape):
@@ -217,16 +216,14 @@ class Carried:
         return form
 
     def _after(self, count: Poly, history: dict[str, Hazards], earlier: Condition) -> Names:
-        """The variables after this many iterations, which are those where `earlier` holds."""
+        """Return the variables after this many iterations, in which `earlier` holds."""
         names: Names = {}
         # One that has no closed form may have been computed from any of the others.
         every = joined(*history.values(), hazards_of(*self.first.values()))
-        if self.first.keys() - self.gains.keys():
-            every = maybe_behind(
-                self.r, self.cause(min(self.first.keys() - self.gains.keys())), every
-            )
+        if others := self.first.keys() - self.inductions.keys():
+            every = maybe_behind(self.r, self.cause(min(others)), every)
         for name, first in self.first.items():
-            if name not in self.gains:
+            if name not in self.inductions:
                 value = self._any(name)
                 if isinstance(value, Unknown):
                     self.r.use_as_data(every)
@@ -235,10 +232,10 @@ class Carried:
             assert isinstance(first, Ints | Pointers)
             hazards = joined(first.hazards, only_where(earlier, history.get(name, ())))
             if isinstance(first, Pointers):
-                offset = first.offset + self.gains[name] * count
+                offset = self.inductions.after(name, first.offset, count)
                 names[name] = replace(first, offset=offset, hazards=hazards)
             else:
-                number, element = first.number + self.gains[name] * count, first.element
+                number, element = self.inductions.after(name, first.number, count), first.element
                 is_wide = element == INT64 or element.narrow is not TRUE
                 may_wrap = is_wide and not self.variables.evident(fits(number, INT64))
                 names[name] = Ints(number, element, first.shape, hazards, may_wrap)
@@ -250,7 +247,7 @@ class Carried:
     def _barriers_in(self, count: Poly) -> Poly:
         if self.barriers is not None:
             return self.barriers * count
-        return self.r.opaque(f"the barriers of the loop at line {self.node.lineno}", (), _NATURAL)
+        return self.r.opaque(f"the barriers of the loop at line {self.node.lineno}", (), (0, inf))
 
     def run(self) -> None:
         r, span, phase = self.r, self.span, self.r.phase
@@ -268,7 +265,7 @@ class Carried:
         earlier = compare(past, ">" if span.is_downward else "<", variable)
         r.phase = phase + self._barriers_in(self._count(variable))
         self._run_body(self._after(self._count(variable), history, earlier), variable)
-        trips = -floor_divide(span.start - span.stop, span.step)
+        trips = trip_count(span.start, span.stop, span.step)
         if self.variables.settled(compare(trips, ">=", 0)) is not TRUE:
             trips = maximum((trips, ZERO))
         r.phase = phase + choose(all_of(r.path[r.loop_entered :]), self._barriers_in(trips), ZERO)
@@ -276,7 +273,7 @@ class Carried:
 
 
 def _counted(value: Value) -> Poly | None:
-    """The integer that a loop may add to."""
+    """Return the integer that a loop may add to."""
     if isinstance(value, Pointers):
         return value.offset if len(value.targets) == 1 else None
     return value.number if isinstance(value, Ints) and value.element != BOOL else None

@@ -56,7 +56,8 @@ def _has_config(launch, sizes, config):
 
 class _Run:
     def __init__(self, model, contents):
-        self.model, self.oracle, self.contents, self.steps = model, model.oracle, contents, count()
+        self.model, self.analyser = model, model.analyser
+        self.contents, self.steps = contents, count()
 
     def value(self, part, values):
         """Opaque values must make no difference, as on the side of a choice that is not taken."""
@@ -69,11 +70,11 @@ class _Run:
 
     def point(self, part, values, guess):
         values, views = dict(values), self.model.views
-        for at, name in enumerate(self.oracle.unknowns_in(part, 0)):
-            meaning = self.oracle.meaning(name)
+        for at, name in enumerate(self.analyser.unknowns_in(0, part)):
+            meaning = self.analyser.meaning(name)
             if isinstance(meaning, Read):
                 pointer = list(views)[meaning.target]
-                (address,) = self.oracle.loaded(name, 0).indices
+                (address,) = self.analyser.loaded(name, 0).indices
                 offset = (address - views[pointer].offset).evaluate(Point(values))
                 values[name] = int(self.contents[pointer](offset))
             elif meaning.cause.startswith(("a masked-off", "a division by zero")):
