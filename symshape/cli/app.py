@@ -1,27 +1,25 @@
-"""The subcommands."""
+"""Define the command, and the subcommands that ask one small query."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
 from symshape_solver import DEFAULT_TIMEOUT_MS
 
 from ..errors import SymshapeError
-from ..queries.envelope import Answer, error_answer
-from . import arguments
+from ..notation import arguments
 from .audit import audit
+from .batch import batch
 from .check import check
 from .explain import explain
-from .files import open_text
-from .options import Assume, Symbols
-from .picture import PictureFile, save_picture
-from .report import Exit, Language, describe, exit_code
+from .files import open_text, save_picture
+from .options import Assume, Json, PictureFile, Symbols, Timeout
+from .report import Exit, Language, ask, describe, exit_code, exiting_on_error, leave, stated
 from .serve import serve
 
 app = typer.Typer(
@@ -33,8 +31,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Timeout = Annotated[float, typer.Option(metavar="MS", help="The budget of the whole query.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 Smtlib = Annotated[bool, typer.Option("--smtlib", help="Print the question as SMT-LIB.")]
 View = Annotated[str, typer.Argument(help="sizes : strides [: offset], as in 'n, d : 3*d, 1 : d'")]
 
@@ -44,28 +40,16 @@ def main() -> None:
         app(prog_name="symshape")
     except OSError as error:
         print(f"symshape: {error}", file=sys.stderr)
-        _leave(Exit.BAD_INPUT)
+        leave(Exit.BAD_INPUT)
 
 
-def _leave(code: Exit) -> NoReturn:
-    """Exit after a failed write, without Python trying to flush the output again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(code)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
+@app.callback(invoke_without_command=True, subcommand_metavar="COMMAND [ARGS]...")
+def _options(
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if show_version:
         print(f"symshape {version('symshape')}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()
@@ -79,7 +63,7 @@ def prove(
     smtlib: Smtlib = False,
 ) -> None:
     """Whether a claim holds always, never or sometimes."""
-    with _question("prove", symbol, assume, timeout_ms, as_json, "smtlib" * smtlib) as query:
+    with _question("prove", symbol, assume, timeout_ms, as_json, smtlib) as query:
         query.update(claim=claim, explain=explain)
 
 
@@ -93,7 +77,7 @@ def simplify(
     smtlib: Smtlib = False,
 ) -> None:
     """A simpler equal expression, and its bounds."""
-    with _question("simplify", symbol, assume, timeout_ms, as_json, "smtlib" * smtlib) as query:
+    with _question("simplify", symbol, assume, timeout_ms, as_json, smtlib) as query:
         query.update(expr=expr)
 
 
@@ -108,8 +92,7 @@ def layout(
     picture: PictureFile = None,
 ) -> None:
     """Whether a view is contiguous, channels-last, dense and free of overlap."""
-    emit = "smtlib" * smtlib
-    with _question("layout", symbol, assume, timeout_ms, as_json, emit, picture=picture) as query:
+    with _question("layout", symbol, assume, timeout_ms, as_json, smtlib, picture) as query:
         query.update(arguments.view(view))
 
 
@@ -125,8 +108,7 @@ def overlap(
     picture: PictureFile = None,
 ) -> None:
     """Whether two views of one storage are disjoint."""
-    emit = "smtlib" * smtlib
-    with _question("overlap", symbol, assume, timeout_ms, as_json, emit, picture=picture) as query:
+    with _question("overlap", symbol, assume, timeout_ms, as_json, smtlib, picture) as query:
         query.update(a=arguments.view(a), b=arguments.view(b))
 
 
@@ -147,7 +129,9 @@ def guards(
     if not guard and file is None:
         raise typer.BadParameter("give guards as arguments, or with --file")
     places: dict[str, str] = {}
-    with _question("guards", symbol, assume, timeout_ms, as_json, emit or "", places) as query:
+    with _question(
+        "guards", symbol, assume, timeout_ms, as_json, emit=emit, places=places
+    ) as query:
         conditions = query["guards"] = list(guard or ())
         for number, line in enumerate(open_text(file) if file else (), 1):
             if text := line.partition("#")[0].rstrip():
@@ -155,31 +139,8 @@ def guards(
                 conditions.append(text)
 
 
-app.command()(check)
-app.command()(explain)
-app.command()(audit)
-app.command()(serve)
-
-
-@app.command()
-def batch(
-    file: Annotated[str, typer.Argument(help="Queries as JSON Lines; - for standard input")],
-    jobs: Annotated[
-        int | None,
-        typer.Option("--jobs", "-j", min=1, max=256, help="Workers; by default one for each core."),
-    ] = None,
-) -> None:
-    """Answer a file of queries: one JSON answer a line, in order."""
-    from .batch import run_batch
-
-    try:
-        errors = run_batch(file, jobs)
-    except BrokenPipeError:
-        _leave(Exit.CLOSED_PIPE)
-    except SymshapeError as error:
-        _fail(str(error))
-    if errors:
-        _fail(f"{errors} of the answers {'is an error' if errors == 1 else 'are errors'}")
+for command in (check, explain, audit, serve, batch):
+    app.command()(command)
 
 
 @contextmanager
@@ -189,34 +150,30 @@ def _question(
     assume: list[str] | None,
     timeout_ms: float,
     as_json: bool,
-    emit: str,
-    places: dict[str, str] | None = None,
+    smtlib: bool = False,
     picture: PictureFile = None,
+    emit: Language | None = None,
+    places: dict[str, str] | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Let the block complete a query; then answer it, print and exit.
 
     `emit` names a key of the answer to print as it is. `places` renames the places in errors.
     """
-    from ..queries.answer import answer
-
-    query: dict[str, Any] = {"op": op, "assume": assume or [], "timeout_ms": timeout_ms}
-    if emit in ("smtlib", "json"):
-        query[emit] = True
+    query: dict[str, Any] = {"op": op, "timeout_ms": timeout_ms}
+    emit = Language.SMTLIB if smtlib else emit
+    if emit in (Language.SMTLIB, Language.JSON):
+        query[str(emit)] = True
     if picture:
         query["picture"] = True
-    result: Answer
-    try:
-        yield query
-        result = answer({**query, "symbols": arguments.symbols(symbols or ())})
-    except SymshapeError as error:
-        result = error_answer(error.kind, str(error))
+    with exiting_on_error(as_json):
+        try:
+            yield query
+            result = ask(query | stated(symbols, assume))
+        except SymshapeError as error:
+            raise (error if as_json else _reworded(error, places or {})) from None
     svg = result.pop("picture", None)
     if as_json:
         print(json.dumps(result))
-    elif "error" in result:
-        place, colon, message = result["error"]["message"].partition(":")
-        advice = "\nDeclare it with --symbol." * ("not a declared symbol" in message)
-        _fail((places or {}).get(place, place) + colon + message + advice)
     else:
         print(result[emit].rstrip() if emit else "\n".join(describe(op, result)))
     sys.stdout.flush()
@@ -225,6 +182,7 @@ def _question(
     raise typer.Exit(exit_code(op, result))
 
 
-def _fail(message: str) -> NoReturn:
-    print(f"symshape: {message}", file=sys.stderr)
-    raise typer.Exit(Exit.BAD_INPUT)
+def _reworded(error: SymshapeError, places: dict[str, str]) -> SymshapeError:
+    place, colon, message = str(error).partition(":")
+    advice = "\nDeclare it with --symbol." if "not a declared symbol" in message else ""
+    return SymshapeError(places.get(place, place) + colon + message + advice)

@@ -1,4 +1,4 @@
-"""`symshape audit`."""
+"""`symshape audit` reports on the checks of an exported program."""
 
 import json
 import logging
@@ -10,7 +10,8 @@ from zipfile import is_zipfile
 import typer
 
 from ..errors import InvalidError, SymshapeError
-from .report import Exit, Language
+from .options import Json, Timeout
+from .report import Exit, Language, exiting_on_error
 
 _TIMEOUT_MS = 30_000
 
@@ -20,17 +21,12 @@ def audit(
     emit: Annotated[
         Language | None, typer.Option(help="Print the smallest guard set in this form.")
     ] = None,
-    timeout_ms: Annotated[
-        float, typer.Option(metavar="MS", help="The budget of the whole audit.")
-    ] = _TIMEOUT_MS,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    timeout_ms: Timeout = _TIMEOUT_MS,
+    as_json: Json = False,
 ) -> None:
     """Which checks of an exported program are redundant, and which sizes it rejects."""
-    try:
+    with exiting_on_error():
         found = _audited(file, timeout_ms)
-    except SymshapeError as error:
-        print(f"symshape: {error}", file=sys.stderr)
-        raise typer.Exit(Exit.BAD_INPUT) from None
     if emit:
         print(getattr(found.guards, f"to_{emit}")().rstrip())
         if not found.complete:

@@ -1,18 +1,42 @@
-"""`symshape batch`: answers to standard output, and progress to a terminal."""
+"""`symshape batch` writes answers to standard output, and progress to a terminal."""
 
 import sys
 from contextlib import closing
+from typing import Annotated
 
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+import typer
 
-from ..workers.batch import cores, replies_to
-from ..workers.lines import read_lines
+from ..errors import SymshapeError
 from .files import open_text
+from .report import Exit, exiting_on_error, leave
 
 
-def run_batch(path: str, jobs: int | None) -> int:
-    """The number of answers that are errors."""
+def batch(
+    file: Annotated[str, typer.Argument(help="Queries as JSON Lines; - for standard input")],
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, max=256, help="Workers; by default one for each core."),
+    ] = None,
+) -> None:
+    """Answer a file of queries: one JSON answer a line, in order."""
+    with exiting_on_error():
+        try:
+            errors = _run(file, jobs)
+        except BrokenPipeError:
+            leave(Exit.CLOSED_PIPE)
+        if errors:
+            are = "is an error" if errors == 1 else "are errors"
+            raise SymshapeError(f"{errors} of the answers {are}")
+
+
+def _run(path: str, jobs: int | None) -> int:
+    """Return the number of answers that are errors."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    from ..workers.batch import cores, replies_to
+    from ..workers.lines import read_lines
+
     lines = read_lines(open_text(path))
     progress = Progress(
         SpinnerColumn(),
@@ -27,7 +51,7 @@ def run_batch(path: str, jobs: int | None) -> int:
     errors = 0
     with closing(replies_to(lines, jobs or cores())) as runs, progress:
         for replies in runs:
-            errors += sum(reply.is_error for reply in replies)
+            errors += sum(reply.error is not None for reply in replies)
             progress.update(task, advance=len(replies), errors=errors)
             if sys.stdout.isatty():  # else the answers would be written over the progress line
                 progress.stop()

@@ -1,7 +1,6 @@
-"""`symshape check`: findings as a compiler prints them."""
+"""`symshape check` prints findings as a compiler does."""
 
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -9,14 +8,11 @@ from typing import Annotated
 import typer
 
 from ..errors import InvalidError, SymshapeError
-from ..queries.envelope import Answer, error_answer
-from . import arguments
-from .files import open_text
-from .options import Assume, Symbols
-from .picture import PictureFile, save_picture
-from .report import Exit, exit_code
+from ..queries.envelope import Answer
+from .files import open_text, save_picture
+from .options import FILE_TIMEOUT_MS, Assume, Json, PictureFile, Symbols, Timeout
+from .report import ask, exit_code, exiting_on_error, stated
 
-_TIMEOUT_MS = 20_000
 _CLAIMS = {  # how each check reads when it is refuted, and when it is not decided
     "parallel": ("loop `{}` is not parallel", "loop `{}` is not proved parallel"),
     "in_bounds": ("`{}` can be out of bounds", "`{}` is not proved in bounds"),
@@ -52,16 +48,14 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Write the dependence graph, as DOT.")
     ] = None,
     picture: PictureFile = None,
-    timeout_ms: Annotated[
-        float, typer.Option(metavar="MS", help="The budget of the whole file.")
-    ] = _TIMEOUT_MS,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+    timeout_ms: Timeout = FILE_TIMEOUT_MS,
+    as_json: Json = False,
 ) -> None:
     """Prove kernels in bounds and race-free at every size. The file is never executed."""
     from ..ir.source import MAX_SOURCE_LENGTH
 
-    name, source = "<stdin>" if file == "-" else file, ""
-    try:
+    name = "<stdin>" if file == "-" else file
+    with exiting_on_error(as_json):
         for output in filter(None, (graph, picture)):
             if output.exists() and Path(file).exists() and output.samefile(file):
                 raise InvalidError(f"{output} would overwrite {file}")
@@ -69,16 +63,12 @@ def check(
             raise InvalidError("--parallel, --graph and --picture are not for Triton kernels")
         source = open_text(file).read(MAX_SOURCE_LENGTH + 1)
         query: Answer = {"source": source, "file": name, "timeout_ms": timeout_ms}
-        query |= {"symbols": arguments.symbols(symbol or []), "assume": assume or []}
+        query |= stated(symbol, assume)
         options = {"parallel": parallel or [], "graph": bool(graph), "picture": bool(picture)}
         result = _check_launches(query, launch) if launch else _check_loops(query | options)
-    except SymshapeError as error:
-        result = error_answer(error.kind, str(error))
     dot, svg = result.pop("graph", None), result.pop("picture", None)
     if as_json:
         print(json.dumps(result))
-    elif "error" in result:
-        print(f"symshape: {result['error']['message']}", file=sys.stderr)
     else:
         for kernel in result["kernels"]:
             print("\n".join(_describe(kernel, name, source.split("\n"))))
@@ -86,40 +76,32 @@ def check(
         graph.write_text(dot, encoding="utf-8")
     if picture:
         save_picture(picture, svg)
-    raise typer.Exit(Exit.BAD_INPUT if "error" in result else exit_code("check", result))
+    raise typer.Exit(exit_code("check", result))
 
 
 def _check_loops(query: Answer) -> Answer:
-    from ..queries.answer import answer
+    try:
+        return ask({"op": "check", **query})
+    except SymshapeError:
+        if "jit" in query["source"]:
+            from ..notation.launch import ask_for_a_launch
 
-    result = answer({"op": "check", **query})
-    if "error" in result and "jit" in query["source"]:
-        from .launch import ask_for_a_launch
-
-        ask_for_a_launch(query["source"], query["file"])
-    return result
+            ask_for_a_launch(query["source"], query["file"])
+        raise
 
 
 def _check_launches(query: Answer, launches: list[str]) -> Answer:
     """The answer has the shape of the `check` query's."""
     from ..analysis.safety.findings import worst
-    from ..queries.answer import answer
-    from .launch import launch_query
+    from ..notation.launch import launch_query
 
     kernels = []
     for launch in [launch_query(text, query["source"], query["file"]) for text in launches]:
-        result = answer({"op": "triton", **query, **launch, "repair": True})
-        if "error" in result:
-            return result
-        findings = [{"check": name, **finding} for name, finding in _parts(result)]
+        result = ask({"op": "triton", **query, **launch, "repair": True})
+        findings = [{"check": name, **finding} for name, finding in result.items()]
         verdict = worst(finding["verdict"] for finding in findings)
         kernels.append({"name": launch["kernel"], "verdict": verdict, "findings": findings})
     return {"verdict": worst(kernel["verdict"] for kernel in kernels), "kernels": kernels}
-
-
-def _parts(result: Answer) -> list[tuple[str, Answer]]:
-    """Every finding counts, whether or not this module has words for it."""
-    return [(name, part) for name, part in result.items() if isinstance(part, dict)]
 
 
 def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
@@ -128,32 +110,30 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
 
     shown: set[tuple[Position, str]] = set()
     for finding in kernel["findings"]:
-        refuted = finding["verdict"] == "refuted"
-        claims = _CLAIMS if "subject" in finding else _LAUNCH_CLAIMS
-        check = finding["check"]
-        headings = claims.get(check, (f"{check} can fail", f"{check} is not proved"))
-        heading = headings[not refuted].format(finding.get("subject"))
         if finding["verdict"] == "proved":
             continue
-        if not finding.get("places"):  # a fault of the grid, say, is on no line
-            detail = finding.get("message") or finding["reason"]
-            yield f"{file}: {'error' if refuted else 'unknown'}: {heading}: {detail}"
-            if finding.get("repair"):
-                yield f"  it is proved safe if {finding['repair']}"
-            continue
-        first, *others = (Position(file, **place) for place in finding["places"])
-        if (first, heading) in shown:  # `+=` is two accesses
-            continue
-        shown.add((first, heading))
-        if not finding.get("required", True):
-            yield f"{first}: note: {heading}: {finding.get('message') or finding['reason']}"
-            continue
-        yield f"{first}: {'error' if refuted else 'unknown'}: {heading}"
-        yield excerpt(lines[first.line - 1], first)
-        for other in others:
-            yield f"{other}: note: the other access"
-            yield excerpt(lines[other.line - 1], other)
-        yield f"  {finding.get('message') or finding['reason']}"
+        refuted, check = finding["verdict"] == "refuted", finding["check"]
+        claims = _CLAIMS if "subject" in finding else _LAUNCH_CLAIMS
+        headings = claims.get(check, (f"{check} can fail", f"{check} is not proved"))
+        heading = headings[not refuted].format(finding.get("subject"))
+        level = "error" if refuted else "unknown"
+        detail = finding.get("message") or finding["reason"]
+        if not finding.get("places"):  # A fault of the grid, say, is on no line.
+            yield f"{file}: {level}: {heading}: {detail}"
+        else:
+            first, *others = (Position(file, **place) for place in finding["places"])
+            if (first, heading) in shown:  # `+=` is two accesses.
+                continue
+            shown.add((first, heading))
+            if not finding.get("required", True):
+                yield f"{first}: note: {heading}: {detail}"
+                continue
+            yield f"{first}: {level}: {heading}"
+            yield excerpt(lines[first.line - 1], first)
+            for other in others:
+                yield f"{other}: note: the other access"
+                yield excerpt(lines[other.line - 1], other)
+            yield f"  {detail}"
         if finding.get("repair"):
             yield f"  it is proved safe if {finding['repair']}"
     yield f"{kernel['name']}: {kernel['verdict']}{_proved(kernel['findings'])}"
@@ -162,7 +142,7 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
 
 
 def _proved(findings: list[Answer]) -> str:
-    """What holds, in brackets."""
+    """List what holds, in brackets."""
     loops = [f["subject"] for f in findings if (f["check"], f["verdict"]) == ("parallel", "proved")]
     verdicts: dict[str, set[str]] = {}
     for finding in findings:

@@ -1,4 +1,4 @@
-"""`symshape explain`."""
+"""`symshape explain` prints the verdict on each claim of a pasted error, and the advice."""
 
 import json
 import sys
@@ -8,14 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import SymshapeError
-from ..queries.envelope import error_answer
+from ..guards.repair import show_range
 from ..symbolic.results import show_point
-from . import arguments
 from .files import open_text
-from .report import Exit
+from .options import FILE_TIMEOUT_MS, Assume, Json, Timeout
+from .report import Exit, ask, exiting_on_error, stated
 
-_TIMEOUT_MS = 20_000
 _NO_CLAIM = (
     "found no claim about sizes. Paste the whole error, with its line such as `Not all values of`, "
     "`Could not guard on` or `Guard failed`, or give one condition a line."
@@ -38,32 +36,19 @@ def explain(
             "--symbol", "-s", metavar="NAME=MIN..MAX", help="A symbol's true range. Repeatable."
         ),
     ] = None,
-    assume: Annotated[
-        list[str] | None,
-        typer.Option("--assume", "-a", metavar="CONDITION", help="A fact that holds. Repeatable."),
-    ] = None,
-    timeout_ms: Annotated[
-        float, typer.Option(metavar="MS", help="The budget of the whole text.")
-    ] = _TIMEOUT_MS,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+    assume: Assume = None,
+    timeout_ms: Timeout = FILE_TIMEOUT_MS,
+    as_json: Json = False,
 ) -> None:
     """Whether the claims in a PyTorch or JAX error hold, and what to write."""
     from ..explain.cleaning import MAX_CHARACTERS
-    from ..queries.answer import answer as ask
 
-    try:
-        given = {"symbols": arguments.symbols(symbol or ()), "assume": assume or []}
-        with open_text(file) as stream:
-            text = stream.read(MAX_CHARACTERS + 1).encode(errors="replace").decode()
-        answer = ask({"op": "explain", "text": text, "timeout_ms": timeout_ms, **given})
-    except SymshapeError as error:
-        answer = error_answer(error.kind, str(error))
+    with exiting_on_error(as_json), open_text(file) as stream:
+        text = stream.read(MAX_CHARACTERS + 1).encode(errors="replace").decode()
+        query = {"op": "explain", "text": text, "timeout_ms": timeout_ms}
+        answer = ask(query | stated(symbol, assume))
     if as_json:
         print(json.dumps(answer))
-    if "error" in answer:
-        if not as_json:
-            print(f"symshape: {answer['error']['message']}", file=sys.stderr)
-        raise typer.Exit(Exit.BAD_INPUT)
     verdicts = {finding["verdict"] for finding in answer["claims"]}
     if not verdicts:
         message = _LOST_CLAIM if "Cannot create Dim with inconsistent" in text else _NO_CLAIM
@@ -80,9 +65,8 @@ def _describe(answer: dict[str, Any]) -> Iterator[str]:
     claims = answer["claims"]
     holding = sum(finding["verdict"] == "always" for finding in claims)
     # An export has dozens of true guards: put the others last, where the terminal shows them.
-    for at, finding in enumerate(sorted(claims, key=lambda each: each["verdict"] != "always")):
-        yield from [""] * bool(at)
-        yield from _finding(finding)
+    ordered = sorted(claims, key=lambda each: each["verdict"] != "always")
+    yield "\n\n".join("\n".join(_finding(finding)) for finding in ordered)
     if len(claims) > 1:
         yield f"\nAlways true: {holding} of {len(claims)} claims."
     if not answer["complete"]:
@@ -95,16 +79,12 @@ def _describe(answer: dict[str, Any]) -> Iterator[str]:
 
 
 def _finding(finding: dict[str, Any]) -> Iterator[str]:
-    from ..guards.repair import show_range
-
     yield f"line {finding['line']}: {finding.get('claim', finding['pasted'])}"
-    evidence = [
-        f"{w} at {show_point(finding[f'{w}_at'])}"
-        for w in ("true", "false")
-        if f"{w}_at" in finding
-    ]
+    words = [word for word in ("true", "false") if f"{word}_at" in finding]
+    evidence = [f"{word} at {show_point(finding[f'{word}_at'])}" for word in words]
     evidence += [finding["reason"]] if "reason" in finding else []
-    yield f"  {finding['verdict']}" + ": " * bool(evidence) + ", ".join(evidence)
+    verdict = finding["verdict"]
+    yield f"  {verdict}: {', '.join(evidence)}" if evidence else f"  {verdict}"
     for name, known in finding.get("symbols", {}).items():
         span = show_range(name, known.get("min", -inf), known.get("max", inf))
         source = f"{known['source']}; " if "source" in known else ""

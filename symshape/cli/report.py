@@ -1,9 +1,17 @@
-"""Answers as people read them, and as exit codes."""
+"""Report answers and errors as people read them, and as exit codes."""
 
+import json
+import os
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum, StrEnum
+from typing import NoReturn
 
-from ..queries.envelope import Answer
+import typer
+
+from ..notation import arguments
+from ..queries.envelope import Answer, answer_to_error
 from ..symbolic.given import qualified
 from ..symbolic.results import Collision, show_point
 
@@ -23,9 +31,38 @@ class Language(StrEnum):
     JSON = "json"
 
 
+@contextmanager
+def exiting_on_error(as_json: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except OSError:  # The output has failed, which `main` reports.
+        raise
+    except Exception as error:
+        answer = answer_to_error(error)
+        if as_json:
+            print(json.dumps(answer))
+        else:
+            print(f"symshape: {answer['error']['message']}", file=sys.stderr)
+        raise typer.Exit(Exit.BAD_INPUT) from None
+
+
+def leave(code: Exit) -> NoReturn:
+    """Exit after a failed write, without Python trying to flush the output again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)
+
+
+def stated(symbols: list[str] | None, assume: list[str] | None) -> Answer:
+    return {"symbols": arguments.symbols(symbols or ()), "assume": assume or []}
+
+
+def ask(query: Answer) -> Answer:
+    from ..queries.answer import answer_or_raise  # `--help` should not wait for Pydantic.
+
+    return answer_or_raise(query)
+
+
 def exit_code(op: str, answer: Answer) -> Exit:
-    if "error" in answer:
-        return Exit.BAD_INPUT
     verdicts = {
         part.get("verdict") for part in (answer, *answer.values()) if isinstance(part, dict)
     }

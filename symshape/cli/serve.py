@@ -1,7 +1,6 @@
-"""`symshape serve`."""
+"""`symshape serve` starts the service."""
 
 import os
-import sys
 from importlib.util import find_spec
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from symshape_solver import MAX_TIMEOUT_MS
 
 from ..errors import SymshapeError
 from ..server.settings import TOKEN_VARIABLE, Settings
-from .report import Exit
+from .report import exiting_on_error
 
 _EXTRA = ("fastapi", "prometheus_client", "uvicorn")
 _MIN_MEMORY_MB = 256
@@ -56,7 +55,7 @@ def serve(
         memory_mb=memory_mb,
         token=token,
     )
-    try:
+    with exiting_on_error():
         if not all(map(find_spec, _EXTRA)):
             raise SymshapeError(
                 'the service needs the `serve` extra. In a clone, run: pip install ".[serve]"'
@@ -64,6 +63,3 @@ def serve(
         from ..server import run
 
         run.serve(run.listen(host, port, beyond_loopback=allow_anonymous or bool(token)), settings)
-    except SymshapeError as error:
-        print(f"symshape: {error}", file=sys.stderr)
-        raise typer.Exit(Exit.BAD_INPUT) from None

@@ -1,5 +1,5 @@
-"""Pasted errors and logs, to claims about sizes. Nothing here needs PyTorch.
+"""Explain a pasted error or log: find its claims about sizes, judge them, and say what to write.
 
-Read `messages.py` first, for the messages that are known. `cleaning.py` removes what terminals and
-loggers add, `scanning.py` finds where an expression ends, and `claims.py` gives it a meaning.
+Read `judging.py` first, and then `advice.py`. The claims come from `claims.py`, which reads the
+messages that `messages.py` knows. Nothing here needs PyTorch.
 """

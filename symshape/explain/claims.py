@@ -1,4 +1,4 @@
-"""A message's claim as a tree, with a range for each symbol and the reason for that range."""
+"""Read a message's claim as a tree, with a range for each symbol and the reason for that range."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from ..syntax.parser import KEYWORDS, parsed
 from ..syntax.printer import show
 from ..syntax.tree import COMPARISONS, Node, boolean, chain, negated
 from .cleaning import Log
-from .messages import MARKERS, Context, Kind, Message, messages
+from .messages import MARKERS, LogState, Message, MessageKind, messages
 from .scanning import FUNCTION, KEYWORD, NUMBER, PATH
 
 TRACED_MINIMUM = 2  # PyTorch traces sizes from here, and prints no lower end up to it
@@ -34,7 +34,7 @@ _FUNCTIONS = {
 _DENSE = "IsNonOverlappingAndDenseIndicator("
 
 
-class Symbol(NamedTuple):
+class PastedSymbol(NamedTuple):
     span: Interval
     reason: str  # why it has this range
     code: str | None = None  # how the user's program would spell it
@@ -43,34 +43,34 @@ class Symbol(NamedTuple):
 
 
 @dataclass
-class Claim:
-    kind: Kind
+class PastedClaim:
+    kind: MessageKind
     line: int
     text: str
     tree: Node | None = None
-    symbols: dict[str, Symbol] = field(default_factory=dict)
+    symbols: dict[str, PastedSymbol] = field(default_factory=dict)
     assumptions: list[Node] = field(default_factory=list)
     given: frozenset[str] = frozenset()  # what reading its text takes for granted
     error: SymshapeError | None = None  # why there is no tree
 
 
-def claims(pasted: str) -> Iterator[Claim]:
+def claims(pasted: str) -> Iterator[PastedClaim]:
     log = Log(pasted, MARKERS)
-    for message, context in messages(log):
-        claim = Claim(message.kind, log.line_at(message.offset), message.text)
+    for message, state in messages(log):
+        claim = PastedClaim(message.kind, log.line_at(message.offset), message.text)
         try:
-            _Reader(claim, message, context).read()
+            _ClaimReader(claim, message, state).read()
         except SymshapeError as error:
             claim.error = error
-        if message.kind is not Kind.BARE or (
+        if message.kind is not MessageKind.BARE or (
             claim.symbols and not isinstance(claim.error, ParseError)
         ):
             yield claim
 
 
-class _Reader:
-    def __init__(self, claim: Claim, message: Message, context: Context) -> None:
-        self._claim, self._message, self._context = claim, message, context
+class _ClaimReader:
+    def __init__(self, claim: PastedClaim, message: Message, state: LogState) -> None:
+        self._claim, self._message, self._state = claim, message, state
         self._names: dict[str, str] = {}  # each path as code, and its symbol
         self._dims = {_as_code(source): dim for source, dim in message.dims.items()}
         self._ranges = {_as_code(source): span for source, span in message.ranges.items()}
@@ -80,8 +80,8 @@ class _Reader:
         if self._message.cut_short or not claim.text:
             raise ParseError("the expression breaks off; paste the whole message")
         tree = self._tree(claim.text)
-        (normalise.integer if claim.kind is Kind.CONSTANT else normalise.claim)(tree)
-        pending = list(self._context.asserted)
+        (normalise.integer if claim.kind is MessageKind.CONSTANT else normalise.claim)(tree)
+        pending = list(self._state.asserted)
         while related := [text for text in pending if self._is_related(text)]:
             pending = [text for text in pending if text not in related]
             claim.assumptions += filter(None, map(self._assumption, related))
@@ -99,7 +99,7 @@ class _Reader:
 
     def _tree(self, text: str) -> Node:
         text = _WORD.sub(
-            self._word, text.replace("^", "**") if self._claim.kind is Kind.JAX else text
+            self._word, text.replace("^", "**") if self._claim.kind is MessageKind.JAX else text
         )
         return _without_infinity(self._parsed(self._with_layouts_written_out(text)))
 
@@ -123,7 +123,7 @@ class _Reader:
         return self._names[code]
 
     def _dim(self, dim: str, code: str) -> str:
-        """A `Dim`, or one derived from it, such as `2*k + 1`."""
+        """Declare the symbol of a `Dim`, which may be derived, as `2*k + 1` is."""
         match = re.fullmatch(r"(?:(\d{1,18})\*)?([^\W\d]\w*)([-+]\d{1,18})?", dim)
         if match is None or not int(match[1] or 1):
             raise InvalidError(f"`{dim}` is not a Dim")
@@ -131,12 +131,12 @@ class _Reader:
         symbol = _declared(self._ranges[dim], code if dim == root else None)
         low, high = symbol.span
         span = max(0, -((shift - low) // scale)), high if high == inf else (high - shift) // scale
-        name = root + "_" * (root in KEYWORDS)
+        name = f"{root}_" if root in KEYWORDS else root
         self._claim.symbols[name] = symbol._replace(span=span)
         return f"({scale}*{name} + {shift})" if dim != root else name
 
-    def _symbol(self, code: str, name: str) -> Symbol:
-        context, kind = self._context, self._claim.kind
+    def _symbol(self, code: str, name: str) -> PastedSymbol:
+        state, kind = self._state, self._claim.kind
         spelling = None if code == name else code
         if re.fullmatch(r"zu?f\d+", code):
             raise UnsupportedError(f"{code} is a float; to branch on one, use torch.cond")
@@ -144,30 +144,32 @@ class _Reader:
         if code in self._ranges:
             return _declared(self._ranges[code], spelling)
         size_like = code in self._message.size_like
-        if code in context.ranges:
-            low, high = context.ranges[code]
-            source = context.sources.get(code)
-            return Symbol(
+        if code in state.ranges:
+            low, high = state.ranges[code]
+            source = state.sources.get(code)
+            return PastedSymbol(
                 (max(low, 0) if size_like else low, high),
                 "from the pasted ranges",
                 variable or (source and _as_code(source)),
-                context.hints.get(code),
+                state.hints.get(code),
                 code.startswith("s") and low == TRACED_MINIMUM,
             )
         if size_like:
-            return Symbol((0, inf), "size-like", variable)
-        if kind is Kind.JAX:
-            return Symbol((1, inf), "assumed, as JAX does")
+            return PastedSymbol((0, inf), "size-like", variable)
+        if kind is MessageKind.JAX:
+            return PastedSymbol((1, inf), "assumed, as JAX does")
         if re.fullmatch(r"u\d+", code):
-            return Symbol(EVERYTHING, "assumed, since it comes from data", variable)
+            return PastedSymbol(EVERYTHING, "assumed, since it comes from data", variable)
         if re.fullmatch(r"s\d+", code):
             reason = "assumed, as PyTorch does"
-            return Symbol((TRACED_MINIMUM, inf), reason, variable, maybe_smaller=True)
+            return PastedSymbol((TRACED_MINIMUM, inf), reason, variable, maybe_smaller=True)
         if re.search(r"\.shape\[-", code):
-            return Symbol((0, inf), "assumed, and taken to differ from the other dimensions", code)
-        if kind is Kind.RUN_TIME and not re.search(r"\.(shape|stride|storage_offset)", code):
-            return Symbol(EVERYTHING, "assumed, since it is an integer input", spelling)
-        return Symbol((0, inf), "assumed", spelling)
+            return PastedSymbol(
+                (0, inf), "assumed, and taken to differ from the other dimensions", code
+            )
+        if kind is MessageKind.RUN_TIME and not re.search(r"\.(shape|stride|storage_offset)", code):
+            return PastedSymbol(EVERYTHING, "assumed, since it is an integer input", spelling)
+        return PastedSymbol((0, inf), "assumed", spelling)
 
     def _with_layouts_written_out(self, text: str) -> str:
         """The indicator takes all the sizes, and then all the strides."""
@@ -183,15 +185,15 @@ class _Reader:
         return text
 
 
-def _declared(span: Interval, code: str | None) -> Symbol:
+def _declared(span: Interval, code: str | None) -> PastedSymbol:
     if span[0] == -inf:
         reason = f"the message has no lower end, and PyTorch traces from {TRACED_MINIMUM}"
-        return Symbol((TRACED_MINIMUM, span[1]), reason, code, maybe_smaller=True)
-    return Symbol(span, "from the message", code)
+        return PastedSymbol((TRACED_MINIMUM, span[1]), reason, code, maybe_smaller=True)
+    return PastedSymbol(span, "from the message", code)
 
 
 def _as_code(path: str) -> str:
-    """One spelling for `L['x'].size()[1]`, `x.size(1)` and `x.shape[1]`."""
+    """Give one spelling to `L['x'].size()[1]`, `x.size(1)` and `x.shape[1]`."""
     path = re.sub(r"^[LG]\['(\w+)'\]", r"\1", path.replace('"', "'"))
     path = re.sub(r"\.size\((?:\)\[(-?\d+)\]|(-?\d+)\))", lambda m: f".shape[{m[1] or m[2]}]", path)
     return re.sub(r"\.stride\(\)\[(-?\d+)\]", r".stride(\1)", path)
@@ -204,23 +206,24 @@ def _identifier(code: str) -> str:
 
 
 def _arguments(text: str, start: int) -> tuple[list[str], int]:
-    """Of the call whose bracket is already open, and where it ends."""
+    """Return the arguments of the call whose bracket is already open, and where it ends."""
     arguments, depth = [], 0
     for at in range(start, len(text)):
         depth += (text[at] == "(") - (text[at] == ")")
         if depth < 0 or (text[at] == "," and depth == 0):
-            arguments += [text[start:at]] * bool(text[start:at].strip())
+            arguments.append(text[start:at])
             start = at + 1
         if depth < 0:
             break
-    return arguments, start
+    return [argument for argument in arguments if argument.strip()], start
 
 
 def _with_subtractions(tree: Node) -> Node:
     """SymPy writes `a - b` as `a + (-1)*b`, and `n - 1` as `(-1) + n`."""
     args = [_with_subtractions(arg) for arg in tree.args]
     if tree.op == "*" and args[0].op == "int" and args[0].value < 0:
-        return negated(chain("*", [negated(args[0])] * (args[0].value != -1) + args[1:]))
+        factors = args[1:] if args[0].value == -1 else [negated(args[0]), *args[1:]]
+        return negated(chain("*", factors))
     if tree.op == "+":
         args.sort(key=lambda arg: arg.op == "neg" or (arg.op == "int" and arg.value < 0))
     return Node(tree.op, *args) if args else tree
@@ -233,9 +236,7 @@ def _without_infinity(tree: Node) -> Node:
     if _infinite(tree):
         raise InvalidError("infinity may only be one side of a comparison")
     args = [_without_infinity(arg) for arg in tree.args]
-    return (
-        tree if all(a is b for a, b in zip(args, tree.args, strict=True)) else Node(tree.op, *args)
-    )
+    return Node(tree.op, *args) if args else tree
 
 
 def _infinite(tree: Node) -> int:

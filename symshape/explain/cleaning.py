@@ -1,9 +1,8 @@
-"""A log without its colour codes and line prefixes. Lines keep their numbers."""
+"""Strip a log of its colour codes and line prefixes. Lines keep their numbers."""
 
 import os
 import re
 from bisect import bisect_right
-from collections import Counter
 from itertools import accumulate
 
 from ..errors import LimitError
@@ -40,7 +39,7 @@ class Log:
         if len(pasted) > MAX_CHARACTERS:
             raise LimitError(f"the text has more than {MAX_CHARACTERS:,} characters")
         raw = _BREAK.split(_COLOUR.sub("", pasted).replace("\xa0", " "))
-        lines = [line[_prefix_length(line) :].rstrip(" \t│┃") for line in raw]
+        lines = [_PREFIX.sub("", line, count=1).rstrip(" \t│┃") for line in raw]
         shared = _shared_prefix(lines, markers)
         lines = [_unescaped(line[shared:].strip()) for line in lines]
         self.text = "\n".join(lines)
@@ -52,17 +51,12 @@ class Log:
         return bisect_right(self._starts, offset)
 
     def is_full(self, line: int) -> bool:
-        """Whether a terminal may have cut this line in the middle of a word."""
+        """Tell whether a terminal may have cut this line in the middle of a word."""
         return self._widths[line - 1] == self._wrapped_at
 
 
-def _prefix_length(line: str) -> int:
-    match = _PREFIX.match(line)
-    return match.end() if match else 0
-
-
 def _shared_prefix(lines: list[str], markers: re.Pattern[str]) -> int:
-    """Of an unknown logger or a quotation: the same on every line, but for its digits."""
+    """Measure what an unknown logger or a quotation puts on every line, but for its digits."""
     shapes = [re.sub(r"\d", "0", line[:200]) + " " for line in lines if line]
     if len(shapes) < 2:
         return 0
@@ -73,15 +67,12 @@ def _shared_prefix(lines: list[str], markers: re.Pattern[str]) -> int:
 
 
 def _unescaped(line: str) -> str:
-    """A message inside a JSON log or a `repr`. Its own line breaks end an expression."""
+    """Unescape a message inside a JSON log or a `repr`. Its own line breaks end an expression."""
     return line.replace("\\n", " ; ").replace("\\'", "'").replace('\\"', '"')
 
 
 def _wrap_width(widths: list[int]) -> int | None:
-    """The longest line, if others are as long or if terminals come in that width."""
+    """Return the longest line's width, if others have it too or if terminals come in it."""
     widest = max(widths)
-    return (
-        widest
-        if widest >= _MIN_WIDTH and (Counter(widths)[widest] > 1 or widest % 10 == 0)
-        else None
-    )
+    is_likely = widths.count(widest) > 1 or widest % 10 == 0
+    return widest if widest >= _MIN_WIDTH and is_likely else None

@@ -1,4 +1,4 @@
-"""The messages of PyTorch and JAX that hold a claim or a range."""
+"""Find the messages of PyTorch and JAX that hold a claim or a range."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
 
-from symshape_solver import Interval
+from symshape_solver import End, Interval
 
 from .cleaning import Log
 from .scanning import PATH, expression_at
@@ -16,7 +16,7 @@ _HEADER = 2000  # characters between a marker and its claim
 _TRAILER = 8000  # and between a claim and the end of its message
 
 
-class Kind(StrEnum):
+class MessageKind(StrEnum):
     EXPORT = "export_guard"  # it must hold on the range of a `Dim`
     DATA = "data_dependent"  # a branch that PyTorch could not decide
     CONSTANT = "data_dependent_integer"  # a value that it needed as an int
@@ -28,7 +28,7 @@ class Kind(StrEnum):
 
 @dataclass
 class Message:
-    kind: Kind
+    kind: MessageKind
     offset: int
     text: str
     cut_short: bool = False
@@ -39,20 +39,20 @@ class Message:
 
 
 @dataclass
-class Context:
-    """What the log has said of its symbols so far."""
+class LogState:
+    """This is what the log has said of its symbols so far."""
 
     ranges: dict[str, Interval] = field(default_factory=dict)
     hints: dict[str, int] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     asserted: list[str] = field(default_factory=list)
 
-    def copy(self) -> "Context":
-        return Context(dict(self.ranges), dict(self.hints), dict(self.sources), [*self.asserted])
+    def copy(self) -> "LogState":
+        return LogState(dict(self.ranges), dict(self.hints), dict(self.sources), [*self.asserted])
 
 
 def _loose(phrase: str) -> str:
-    """A pattern for the phrase, wherever its line was wrapped."""
+    """Return a pattern that matches the phrase, wherever its line was wrapped."""
     return r"\s*".join(r"\n?".join(map(re.escape, word)) for word in phrase.split())
 
 
@@ -81,29 +81,29 @@ _UNHINTED = re.compile(_loose("(unhinted:"))
 _DIM = r"(?:\d+\*)?\w+(?:[-+]\d+)?"
 
 
-def messages(log: Log) -> Iterator[tuple[Message, Context]]:
-    """Each with the ranges as they stood then: a guard narrows them, and must not prove itself."""
+def messages(log: Log) -> Iterator[tuple[Message, LogState]]:
+    """Yield each with the ranges before it, since a guard narrows them and could prove itself."""
     events = list(_EVENTS.finditer(log.text))
-    context, found = Context(), False
+    state, found = LogState(), False
     # A dump such as `Range constraints: {...}` may come after the claims that it is about.
     for event in reversed(events):
         if event["range"] and ":" in event["range"]:
-            _note_range(context, event)
+            _note_range(state, event)
     for event in events:
         if event["range"]:
-            _note_range(context, event)
+            _note_range(state, event)
         elif event["fresh"]:
-            context = Context()
+            state = LogState()
         elif event["symbol"]:
-            _note_symbol(context, _squeezed(log, event.end()))
+            _note_symbol(state, _squeezed(log, event.end()))
         elif message := _message(log, event):
-            if event["logged"] == "runtime_assert":
-                context.asserted += [message.text] * (not message.cut_short)
-            else:
+            if event["logged"] != "runtime_assert":
                 found = True
-                yield message, context.copy()
+                yield message, state.copy()
+            elif not message.cut_short:
+                state.asserted.append(message.text)
     if not found:
-        yield from ((message, context) for message in _bare_conditions(log))
+        yield from ((message, state) for message in _bare_conditions(log))
 
 
 def _message(log: Log, event: re.Match[str]) -> Message | None:
@@ -113,34 +113,33 @@ def _message(log: Log, event: re.Match[str]) -> Message | None:
         return _export_guard(log, start, at)
     if event["marked"]:
         match = re.match(r"(.+?)asdynamicbutyourcodespecializedittobeaconstant\((\d+)\)", after)
-        return match and Message(Kind.EXPORT, start, f"{match[1]} == {match[2]}")
+        return match and Message(MessageKind.EXPORT, start, f"{match[1]} == {match[2]}")
     if event["related"]:
         return _relation(start, after)
     if event["data"] or event["constant"]:
-        return _data_dependent(log, Kind.DATA if event["data"] else Kind.CONSTANT, start, at)
+        kind = MessageKind.DATA if event["data"] else MessageKind.CONSTANT
+        return _data_dependent(log, kind, start, at)
     if event["jax"]:
         match = re.match(r"'([^']+)'([<>=!]=?)'([^']+)'isinconclusive", after)
-        return match and Message(Kind.JAX, start, f"({match[1]}) {match[2]} ({match[3]})")
+        return match and Message(MessageKind.JAX, start, f"({match[1]}) {match[2]} ({match[3]})")
     text, cut_short = expression_at(log, at)
     if not event["logged"]:
-        return Message(Kind.RUN_TIME, start, text, cut_short)
+        return Message(MessageKind.RUN_TIME, start, text, cut_short)
     squeezed = "".join(text.split())
-    added = (
-        _squeezed(log, at, 2 * len(text) + 100).removeprefix(squeezed).startswith("[guardadded]")
-    )
-    return Message(Kind.LOGGED, start, text) if added else None
+    rest = _squeezed(log, at, 2 * len(text) + 100).removeprefix(squeezed)
+    return Message(MessageKind.LOGGED, start, text) if rest.startswith("[guardadded]") else None
 
 
 def _export_guard(log: Log, start: int, at: int) -> Message | None:
     satisfy = _SATISFY.search(log.text, at, at + _HEADER)
     header = _squeezed(log, at, satisfy.start() - at if satisfy else _HEADER)
     if old := re.match(r"(.+?)arevalidbecause(.+?)wasinferredtobeaconstant\((\d+)\)", header):
-        return Message(Kind.EXPORT, start, f"{old[2]} == {old[3]}")
+        return Message(MessageKind.EXPORT, start, f"{old[2]} == {old[3]}")
     match = re.fullmatch(r"(?:(.+?)=)?(.+?)inthespecifiedrange(?:(\d+)<=)?.*?(?:<=(\d+))?", header)
     if satisfy is None or match is None:
         return None
     dim, source, low, high = match.groups()
-    message = Message(Kind.EXPORT, start, *expression_at(log, satisfy.end()))
+    message = Message(MessageKind.EXPORT, start, *expression_at(log, satisfy.end()))
     if dim and re.fullmatch(_DIM, dim):
         message.dims[source] = dim
     message.ranges[message.dims.get(source, source)] = (_end(low or "-oo"), _end(high or "oo"))
@@ -152,12 +151,12 @@ def _relation(start: int, after: str) -> Message | None:
     sizes, _, relation = after.partition("mustalwaysbe")
     if relation.startswith("equal"):
         match = re.fullmatch(rf"{dim}and{dim}", sizes)
-        return match and Message(Kind.EXPORT, start, f"{match[1]} == {match[2]}")
+        return match and Message(MessageKind.EXPORT, start, f"{match[1]} == {match[2]}")
     match = re.match(rf"{dim}relatedtothevaluesof{dim}by.+?=([^.]+)\.", sizes + relation)
-    return match and Message(Kind.EXPORT, start, f"{match[1]} == {match[3]}")
+    return match and Message(MessageKind.EXPORT, start, f"{match[1]} == {match[3]}")
 
 
-def _data_dependent(log: Log, kind: Kind, start: int, at: int) -> Message:
+def _data_dependent(log: Log, kind: MessageKind, start: int, at: int) -> Message:
     """The first spelling has the example's sizes put in, so it may be just `False`."""
     text, cut_short = expression_at(log, at)
     unhinted = _UNHINTED.search(log.text, at, at + 2 * len(text) + 200)
@@ -171,48 +170,45 @@ def _data_dependent(log: Log, kind: Kind, start: int, at: int) -> Message:
 
 
 def _variables(log: Log, at: int) -> dict[str, str]:
-    """From the message's last lines: "derived by replacing `u0` with n or x.shape[0], ..."."""
+    """Read the message's last lines: "derived by replacing `u0` with n or x.shape[0], ..."."""
     following = MARKERS.search(log.text, at, at + _TRAILER)
     trailer = log.text[at : following.start() if following else at + _TRAILER]
     return dict(re.findall(rf"`(\w+)`\swith\s({PATH})(?=,\s|\s(?:or|in)\s)", trailer))
 
 
 def _bare_conditions(log: Log) -> Iterator[Message]:
-    """Lines that are a condition and nothing else, outside a traceback's quoted code."""
+    """Yield the lines that are a condition and nothing else, outside a traceback's quoted code."""
     offset, previous, skip_to = 0, "", 0
     for line in log.text.split("\n"):
         if offset >= skip_to and line and not previous.startswith("File "):
             text, cut_short = expression_at(log, offset)
             written = "".join(text.split())
             is_condition = re.search(r"[<>]|[=!]=|\b(?:Eq|Ne|[LG][te]|And|Or|Not)\(", text)
-            if (
-                is_condition
-                and not cut_short
-                and written.startswith("".join(line.split()).rstrip("."))
-            ):
-                yield Message(Kind.BARE, offset, text)
+            fills_line = written.startswith("".join(line.split()).rstrip("."))
+            if is_condition and fills_line and not cut_short:
+                yield Message(MessageKind.BARE, offset, text)
                 rest = re.compile(rf"(?:\s*\S){{{len(written)}}}").match(log.text, offset)
                 skip_to = rest.end() if rest else offset
         offset, previous = offset + len(line) + 1, line
 
 
-def _note_range(context: Context, event: re.Match[str]) -> None:
+def _note_range(state: LogState, event: re.Match[str]) -> None:
     if event["other"] or "V" in event["range"] or re.fullmatch(r"[su]\d+", event["name"]):
-        context.ranges[event["name"] or event["other"]] = (_end(event["low"]), _end(event["high"]))
+        state.ranges[event["name"] or event["other"]] = (_end(event["low"]), _end(event["high"]))
 
 
-def _note_symbol(context: Context, after: str) -> None:
+def _note_symbol(state: LogState, after: str) -> None:
     if match := re.match(rf"(\w+)=(-?\d+)for({PATH})\[([-\w]+),([-\w]+)\]", after):
         name, hint, source, low, high = match.groups()
-        context.ranges[name] = (_end(low), _end(high))
-        context.hints[name], context.sources[name] = int(hint[:100]), source
+        state.ranges[name] = (_end(low), _end(high))
+        state.hints[name], state.sources[name] = int(hint[:100]), source
 
 
 def _squeezed(log: Log, at: int, length: int = _HEADER) -> str:
     return "".join(log.text[at : at + length].split())
 
 
-def _end(text: str) -> float:
+def _end(text: str) -> End:
     text = "".join(text.split())
     digits = text.lstrip("-+")
     if digits.isdecimal() and len(digits) < 20 and int(digits) < _NO_BOUND:

@@ -1,4 +1,4 @@
-"""Where an expression ends, when prose follows it and its line may have been wrapped anywhere."""
+"""Find where an expression ends, when prose follows it and its line may be wrapped anywhere."""
 
 import re
 
@@ -26,7 +26,7 @@ _MAX_LINES = 2000
 
 
 def expression_at(log: Log, start: int) -> tuple[str, bool]:
-    """The longest expression that starts here, and whether the text broke off inside it."""
+    """Return the longest expression that starts here, and whether the text broke off inside it."""
     text = ""
     line = log.line_at(start)
     lines = log.text[start : start + MAX_LENGTH].split("\n", _MAX_LINES)[:_MAX_LINES]
@@ -41,14 +41,14 @@ def expression_at(log: Log, start: int) -> tuple[str, bool]:
             cut = log.is_full(number - 1)
             if finished and not _CONTINUES.match(piece) and not (cut and _ends_a_word(text, piece)):
                 break
-            text += " " * _needs_space(text, piece, cut)
+            text += " " if _needs_space(text, piece, cut) else ""
         text += piece.strip()
     end, scanned, _ = _scan(text)
     return text[:end].strip(), _is_cut_short(text[end:scanned])
 
 
 def _scan(text: str) -> tuple[int, int, bool]:
-    """The end of the longest whole expression, the end of the tokens, and if those are one."""
+    """Return where the longest whole expression ends, where the tokens do, and if both agree."""
     at = end = depth = 0
     wants_operand, previous = True, ""
     while match := _TOKEN.match(text, at):
@@ -74,7 +74,7 @@ def _is_cut_short(rest: str) -> bool:
 
 
 def _ends_a_word(text: str, piece: str) -> bool:
-    """Whether the next line starts with the rest of a number or of a name."""
+    """Tell whether the next line starts with the rest of a number or of a name."""
     return bool(
         re.match(r"\d+(?![\d:/-])|\w+(?:[.\[(]\S| *(?:[<>=!]=|[*%<>]|//))|(?:n?d|r) ", piece)
     )

@@ -1,4 +1,5 @@
-"""The JSON contract: a query in, an answer out.
+"""The JSON contract: a query in, an answer out. Read `schema.py` first, and then `answer.py`.
 
-Read `schema.py` for the queries, `operations.py` for the answers, and `pool.py` for the workers.
+Each operation has an adapter, which reads the query with a `Context`, calls the feature's own
+package, and writes the result as JSON.
 """

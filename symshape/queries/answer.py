@@ -1,36 +1,35 @@
-"""`symshape.answer`."""
+"""Validate a query, and hand it to the adapter of its operation."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from symshape_solver import DEFAULT_TIMEOUT_MS, Budget
 
-from ..errors import LimitError, SymshapeError
 from .context import Context
-from .envelope import Answer, error_answer, with_id
-from .operations import OPERATIONS
-from .schema import validate
+from .envelope import Answer, answer_to_error, with_id
+from .schema import OPERATIONS, validate
 
 
 def answer(query: dict[str, Any]) -> dict[str, Any]:
     """Answer one query of the JSON contract. A bad query gets an `error`; nothing is raised."""
-    return _answer(query, Budget)
-
-
-def answer_hurriedly(query: dict[str, Any]) -> Answer:
-    """As if its time were already up: a whole answer, with `unknown` for all that is not quick."""
-    return _answer(query, Budget.already_spent)
-
-
-def _answer(query: object, budget: Callable[[float], Budget]) -> Answer:
     try:
-        valid = validate(query)
-        context = Context(valid, budget(valid.get("timeout_ms", DEFAULT_TIMEOUT_MS)))
-        result = OPERATIONS[valid["op"]](valid, context)
-    except SymshapeError as error:
-        result = error_answer(error.kind, str(error))
-    except (RecursionError, MemoryError, OverflowError):
-        result = error_answer(LimitError.kind, "the query is too large or nests too deep")
-    except Exception as error:  # a batch or a service must outlive a bug
-        result = error_answer("internal", f"a bug in symshape: {error!r}")
-    return with_id(query, result)
+        return with_id(query, answer_or_raise(query))
+    except Exception as error:
+        return with_id(query, answer_to_error(error))
+
+
+def answer_or_raise(query: object, *, hurried: bool = False) -> Answer:
+    """A `hurried` answer is whole, but has `unknown` for all that is not quick."""
+    valid = validate(query)
+    timeout_ms = valid.get("timeout_ms", DEFAULT_TIMEOUT_MS)
+    budget = Budget.already_spent(timeout_ms) if hurried else Budget(timeout_ms)
+    return adapter(valid["op"])(valid, Context(valid, budget))
+
+
+@cache
+def adapter(op: str) -> Callable[[Any, Context], Answer]:
+    """Import it on first use, since the IR takes a while to import."""
+    module = import_module(f".{OPERATIONS[op].module}", __package__)
+    return getattr(module, op)  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""What every operation starts from: the query's symbols, facts and budget."""
+"""Read what every operation starts from: the query's symbols, facts and budget."""
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -17,11 +17,13 @@ from symshape_solver import (
     all_of,
     compare,
     needed,
+    questions_script,
     substitute,
     substitute_in,
 )
 
 from ..errors import ContradictionError, SymshapeError, placed
+from ..symbolic.env import ShapeEnv
 from ..symbolic.given import unstated
 from ..syntax import normalise
 from ..syntax.declarations import check_symbol
@@ -65,7 +67,7 @@ class Context:
         return self._read(place, text, normalise.integer)
 
     def integer_with(self, place: str, text: Expression, known: Mapping[str, Poly]) -> Poly:
-        """It may also use the names of these values."""
+        """Read an integer that may also use the names of the `known` values."""
         declared = {**self.facts.ranges, **dict.fromkeys(known, EVERYTHING)}
         _, poly, defined = self.read(place, text, declared, normalise.integer)
         self._require(f"{place} does not divide by zero", substitute_in(defined, known))
@@ -98,7 +100,7 @@ class Context:
         declared: Mapping[str, Interval],
         form: Callable[[Node], tuple[_Form, Condition]],
     ) -> tuple[Node, _Form, Condition]:
-        """The tree, its normal form, and where it is defined. An error names the place."""
+        """Return the tree, its normal form, and where it is defined. An error names the place."""
         try:
             tree, _, given = _parsed(text, declared)
             value, defined = form(tree)
@@ -109,11 +111,19 @@ class Context:
         return tree, value, defined
 
     def given(self) -> list[str]:
-        """The facts that reading has added so far, and that the query does not state."""
+        """List the facts that reading has added so far, and that the query does not state."""
         if not (self._required or self._idealised):
             return []
         added = unstated(self._stated, (c for _, c in self._required), self.budget)
         return [*map(show, added), *sorted(self._idealised)]
+
+    def env(self) -> ShapeEnv:
+        return ShapeEnv._for_query(self.facts, self.budget)
+
+    def script(self, questions: Mapping[str, Condition], wider: Facts | None = None) -> str:
+        """Write the questions as SMT-LIB. `wider` declares any further symbols that they use."""
+        ranges = (wider or self.facts).ranges
+        return questions_script(ranges, self.facts.conditions, list(questions.items()))
 
     def check_consistent(self) -> None:
         if admissible_point(self.facts, self.budget).status == "unsat":
@@ -124,18 +134,19 @@ class Context:
         labels += [label for label, _ in self._required]
         conditions = [a.passes for a in self.assumptions] + [c for _, c in self._required]
         culprits = needed(self.facts.without_conditions(), conditions, FALSE, self.budget)
-        listed = "; ".join(labels[at] for at in culprits[:12]) + "; ..." * (len(culprits) > 12)
+        named = [labels[at] for at in culprits]
+        listed = "; ".join([*named[:12], "..."] if len(named) > 12 else named)
         these = "all of these" if len(culprits) > 1 else "this"
         return ContradictionError(f"no point in the symbols' ranges satisfies {these}: {listed}")
 
     def needed_assumptions(self, claim: Condition) -> list[Expression]:
-        """As the query spelled them."""
+        """List the assumptions that the claim needs, as the query spelled them."""
         base = self.facts.without_conditions().assuming(c for _, c in self._required)
         conditions = [assumption.passes for assumption in self.assumptions]
         return [self._assumed[at] for at in needed(base, conditions, claim, self.budget)]
 
     def admits(self, point: Mapping[str, int]) -> bool:
-        """By plain integer evaluation of what the query says."""
+        """Tell whether the point is admissible, by plain evaluation of what the query says."""
         try:
             for tree in self._trees:
                 tree.evaluate(point)

@@ -1,6 +1,8 @@
-"""The parts that answers of every operation share."""
+"""Write the parts that the answers of every operation share."""
 
 from typing import Any
+
+from ..errors import LimitError, SymshapeError
 
 Answer = dict[str, Any]
 
@@ -9,13 +11,22 @@ def error_answer(kind: str, message: str) -> Answer:
     return {"error": {"kind": kind, "message": message}}
 
 
+def answer_to_error(error: Exception) -> Answer:
+    """Any exception has an answer, since a batch or a service must outlive a bug."""
+    if isinstance(error, SymshapeError):
+        return error_answer(error.kind, str(error))
+    if isinstance(error, RecursionError | MemoryError | OverflowError):
+        return error_answer(LimitError.kind, "the query is too large or nests too deep")
+    return error_answer("internal", f"a bug in symshape: {error!r}")
+
+
 def unknown_verdict(reason: str) -> Answer:
     unknown = {"verdict": "unknown", "true_at": None, "false_at": None, "by": None}
     return {**unknown, "reason": reason, "given": []}
 
 
 def with_given(answer: Answer, given: list[str]) -> Answer:
-    """Add the facts that it rests on and that the query does not state."""
+    """Add the facts that the answer rests on and that the query does not state."""
     answer["given"] = [*given, *[fact for fact in answer.get("given", ()) if fact not in given]]
     return answer
 

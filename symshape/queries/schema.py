@@ -1,10 +1,10 @@
-"""The shapes of queries, and messages for those that miss them."""
+"""Define the shape of each query, and explain what is wrong with one that misses its shape."""
 
 import reprlib
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 from pydantic import (
     ConfigDict,
@@ -33,24 +33,24 @@ Dims = Annotated[list[Expression], Field(max_length=MAX_RANK)]
 
 
 @with_config(_STRICT)
-class Symbol(TypedDict, total=False):
+class Declaration(TypedDict, total=False):
     min: int | None
     max: int | None
     hint: int | None
 
 
 @with_config(_STRICT)
-class View(TypedDict):
+class StridedView(TypedDict):
     sizes: Dims
     strides: Dims
     offset: NotRequired[Expression]
 
 
-# Typed dicts, which Pydantic checks in half the time of models.
+# Queries are typed dicts, which Pydantic checks in half the time of models.
 @with_config(_STRICT)
 class Query(TypedDict, total=False):
     id: Any
-    symbols: Annotated[dict[str, Symbol], Field(max_length=MAX_SYMBOLS)]
+    symbols: Annotated[dict[str, Declaration], Field(max_length=MAX_SYMBOLS)]
     assume: Conditions
     timeout_ms: Annotated[float, Field(gt=0, le=MAX_TIMEOUT_MS)]
     smtlib: bool
@@ -59,36 +59,36 @@ class Query(TypedDict, total=False):
     expect: Any
 
 
-class Prove(Query):
+class ProveQuery(Query):
     op: Literal["prove"]
     claim: Expression
     explain: NotRequired[bool]
 
 
-class Simplify(Query):
+class SimplifyQuery(Query):
     op: Literal["simplify"]
     expr: Expression
 
 
-class Layout(Query, View):
+class LayoutQuery(Query, StridedView):
     op: Literal["layout"]
     picture: NotRequired[bool]
 
 
-class Overlap(Query):
+class OverlapQuery(Query):
     op: Literal["overlap"]
-    a: View
-    b: View
+    a: StridedView
+    b: StridedView
     picture: NotRequired[bool]
 
 
-class Guards(Query):
+class GuardsQuery(Query):
     op: Literal["guards"]
     guards: Conditions
     json: NotRequired[bool]
 
 
-class Deps(Query):
+class DepsQuery(Query):
     op: Literal["deps"]
     buffers: dict[str, Dims]
     source: str
@@ -96,7 +96,7 @@ class Deps(Query):
     repair: NotRequired[bool]
 
 
-class Check(Query):
+class CheckQuery(Query):
     op: Literal["check"]
     source: str
     file: NotRequired[str]
@@ -113,7 +113,7 @@ class Values(TypedDict, total=False):
     sorted: bool
 
 
-class Pointer(View):
+class PointerArgument(StridedView):
     dtype: NotRequired[str]
     storage: NotRequired[str]
     values: NotRequired[Values]
@@ -127,7 +127,8 @@ def _kind_of_argument(value: object) -> str | None:
 
 _TAGS = ("<pointer>", "<scalar>")
 Argument = Annotated[
-    Annotated[Pointer, Tag(_TAGS[0])] | Annotated[str | bool | int | float | None, Tag(_TAGS[1])],
+    Annotated[PointerArgument, Tag(_TAGS[0])]
+    | Annotated[str | bool | int | float | None, Tag(_TAGS[1])],
     Discriminator(
         _kind_of_argument,
         custom_error_type="argument",
@@ -136,7 +137,7 @@ Argument = Annotated[
 ]
 
 
-class Triton(Query):
+class TritonQuery(Query):
     op: Literal["triton"]
     source: str
     kernel: str
@@ -146,41 +147,46 @@ class Triton(Query):
     repair: NotRequired[bool]
 
 
-class Explain(Query):
+class ExplainQuery(Query):
     op: Literal["explain"]
     text: str
 
 
-SHAPES: dict[str, type] = {
-    "prove": Prove,
-    "simplify": Simplify,
-    "layout": Layout,
-    "overlap": Overlap,
-    "guards": Guards,
-    "deps": Deps,
-    "check": Check,
-    "triton": Triton,
-    "explain": Explain,
+class QueryKind(NamedTuple):
+    shape: type
+    module: str  # The adapter is the function in this module that has the operation's name.
+
+
+OPERATIONS = {
+    "prove": QueryKind(ProveQuery, "expressions"),
+    "simplify": QueryKind(SimplifyQuery, "expressions"),
+    "layout": QueryKind(LayoutQuery, "views"),
+    "overlap": QueryKind(OverlapQuery, "views"),
+    "guards": QueryKind(GuardsQuery, "expressions"),
+    "deps": QueryKind(DepsQuery, "loops"),
+    "check": QueryKind(CheckQuery, "loops"),
+    "triton": QueryKind(TritonQuery, "triton"),
+    "explain": QueryKind(ExplainQuery, "explain"),
 }
 
 
 def validate(query: object) -> Any:
-    """The query, as the typed dict of its operation."""
+    """Return the query as the typed dict of its operation."""
     if not isinstance(query, dict):
         raise InvalidError(f"a query is a JSON object, not {type(query).__name__}")
     op = query.get("op")
-    if not isinstance(op, str) or op not in SHAPES:
+    if not isinstance(op, str) or op not in OPERATIONS:
         problem = f"`op` is {_brief(op)}" if "op" in query else "`op` is missing"
-        raise InvalidError(f"{problem}; it must be one of {', '.join(SHAPES)}")
+        raise InvalidError(f"{problem}; it must be one of {', '.join(OPERATIONS)}")
     try:
         return _validator(op)(query)
     except ValidationError as error:
-        raise _explained(error, SHAPES[op]) from None
+        raise _explained(error, OPERATIONS[op].shape) from None
 
 
 @cache
 def _validator(op: str) -> Callable[[object], Any]:
-    return TypeAdapter(SHAPES[op]).validator.validate_python
+    return TypeAdapter(OPERATIONS[op].shape).validator.validate_python
 
 
 def _explained(error: ValidationError, shape: type) -> SymshapeError:
@@ -201,9 +207,8 @@ def _explained(error: ValidationError, shape: type) -> SymshapeError:
         return LimitError(
             f"{_place(path)} has {len(problem['input']):,} entries; the limit is {limit:,}"
         )
-    wanted = (
-        problem["msg"].removeprefix("Input ").replace("a valid ", "a ").replace("a int", "an int")
-    )
+    wanted = problem["msg"].removeprefix("Input ")
+    wanted = wanted.replace("a valid int", "an int").replace("a valid ", "a ")
     if path[-1] == "str" and path[0] != "symbols":  # the first alternative of `Expression`
         path.pop()
         wanted = "should be an expression, as a string or an integer"
@@ -215,10 +220,10 @@ def _explained(error: ValidationError, shape: type) -> SymshapeError:
 def _owner(shape: type, path: list[int | str]) -> type:
     match path:
         case ["symbols", _]:
-            return Symbol
+            return Declaration
         case ["args", _, *inner]:
-            return Values if inner else Pointer
-    return View if path else shape
+            return Values if inner else PointerArgument
+    return StridedView if path else shape
 
 
 def _place(path: list[int | str]) -> str:

@@ -1,4 +1,4 @@
-"""From a request's body to the pool, and back."""
+"""Carry a request's body to the pool, and the replies back."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 
 from ..workers.lines import Line, Reply, read_lines
 from ..workers.pool import Pool
+from .gate import Refusal, busy
 from .metrics import Metrics
-from .refusal import Refusal, busy
 from .settings import Settings
 
 LANES = ("query", "batch")
@@ -32,7 +32,8 @@ class Answering:
 
     async def query(self, request: Request) -> Response:
         text = (await request.body()).decode("utf-8-sig", "surrogateescape")
-        ((reply,),) = [run async for run in self._replies(request, [Line(None, text)], "query")]
+        line = Line(None, text, is_form="form" in request.query_params)  # The playground sets it.
+        ((reply,),) = [run async for run in self._replies(request, [line], "query")]
         return Response(reply.text, _STATUSES.get(reply.error, 422), media_type="application/json")
 
     async def batch(self, request: Request, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""The routes."""
+"""Define the routes."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -11,9 +11,8 @@ from starlette.exceptions import HTTPException
 from ..workers.pool import Pool
 from . import openapi
 from .answering import Answering, BatchResponse
-from .gate import Gate
+from .gate import Gate, Refusal, busy
 from .metrics import Metrics
-from .refusal import Refusal, busy
 from .settings import Settings
 
 _PLAYGROUND = Path(__file__).parent / "playground"
@@ -25,7 +24,7 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(pool: Pool, settings: Settings) -> FastAPI:
+def create_app(pool: Pool, settings: Settings, metrics: Metrics) -> FastAPI:
     app = FastAPI(
         title="symshape",
         summary="Proofs and counterexamples about tensors whose sizes are symbols",
@@ -36,7 +35,8 @@ def create_app(pool: Pool, settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _no_such_route},
     )
-    metrics = Metrics(pool)
+    metrics.workers_ready.set_function(lambda: pool.ready)
+    metrics.workers_busy.set_function(lambda: pool.busy)
     answering = Answering(pool, settings, metrics)
     assets = {path.name: path for path in _PLAYGROUND.iterdir()}
     app.add_middleware(Gate, settings=settings, metrics=metrics)

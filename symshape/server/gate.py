@@ -1,23 +1,39 @@
-"""Who gets in, with how much and for how long. Every request passes here first."""
+"""Check the token, and limit the queue and each body's size and time."""
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from hmac import compare_digest
+from operator import getitem
 from os import fsencode
 from time import perf_counter
 
+from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..queries.envelope import error_answer
 from .metrics import Metrics
-from .refusal import Refusal, busy
 from .settings import Settings
 
 _PUBLIC = ("/", "/healthz", "/openapi.json")
 _CLIENT_LEFT = 499  # as nginx logs it
 _LINGER_SECONDS = 10
+_KINDS = {401: "unauthorized", 408: "limit", 413: "limit", 503: "busy"}
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        kind = _KINDS.get(status, "invalid")
+        self.response = JSONResponse(error_answer(kind, message), status, headers)
+
+
+def busy(message: str) -> Refusal:
+    return Refusal(503, message, {"Retry-After": "1"})
 
 
 class Gate:
@@ -29,7 +45,7 @@ class Gate:
         }
         self._admitted: Counter[str] = Counter()
         for route in self._max_bytes:
-            metrics.watch_queue(route, self._admitted)
+            metrics.queue_depth.labels(route).set_function(partial(getitem, self._admitted, route))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, start = scope["path"], perf_counter()
@@ -73,7 +89,7 @@ class Gate:
 
 
 class _Exchange:
-    """One request's messages. A client that stalls must not keep its place in the queue."""
+    """It relays one request's messages, so that a client that stalls loses its place."""
 
     def __init__(self, receive: Receive, send: Send, max_bytes: int, settings: Settings) -> None:
         self._receive, self._send = receive, send
@@ -113,7 +129,7 @@ class _Exchange:
             raise ClientDisconnect from None
 
     async def refuse(self, refusal: Refusal) -> None:
-        """At once. But a client that is still sending sees the reason only if we read on."""
+        """Refuse at once. But a client that is still sending sees the reason only if we read on."""
         response = refusal.response
         head = {"status": response.status_code, "headers": response.raw_headers}
         self.status = response.status_code

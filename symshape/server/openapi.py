@@ -1,4 +1,4 @@
-"""The OpenAPI schema. Queries are described by the shapes that validate them."""
+"""Write the OpenAPI schema. Queries are described by the shapes that validate them."""
 
 from functools import reduce
 from operator import or_
@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from ..queries.schema import SHAPES
+from ..queries.schema import OPERATIONS
 from .answering import JSON_LINES
 
 Point = dict[str, int]
 
 
-class Problem(TypedDict):
+class ErrorDetail(TypedDict):
     kind: str
     message: str
 
@@ -22,10 +22,10 @@ class Error(TypedDict):
     """It takes the place of an answer."""
 
     id: NotRequired[Any]
-    error: Problem
+    error: ErrorDetail
 
 
-class Answer(TypedDict, total=False):
+class AnyAnswer(TypedDict, total=False):
     """These are the keys of a verdict or check. Each operation adds its own, as the manual lists.
 
     `always`, `never` and `proved` are proofs. `given` has the facts that they rest on and that
@@ -71,12 +71,12 @@ QUERY = _route(
         500: "An error of kind `internal`: a bug in symshape",
         **_REFUSALS,
     },
-    {"description": "The answer, which may be `unknown`", "model": Answer},
+    {"description": "The answer, which may be `unknown`", "model": AnyAnswer},
     requestBody={"required": True, "content": {"application/json": _QUERY_BODY}},
 )
 BATCH = _route(
     _REFUSALS,
-    {"description": "An `Answer` or an `Error` for each line that is not blank"}
+    {"description": "An `AnyAnswer` or an `Error` for each line that is not blank"}
     | _text(JSON_LINES),
     requestBody={"description": "A `Query` on each line", **_text(JSON_LINES)},
 )
@@ -86,7 +86,8 @@ METRICS = _route(_NO_TOKEN, {"description": "The metrics", **_text("text/plain")
 
 def complete(document: dict[str, Any], *, needs_token: bool) -> None:
     """Add what FastAPI can't see, since the workers and not the routes read the queries."""
-    any_query: Any = Annotated[reduce(or_, SHAPES.values()), Field(discriminator="op")]
+    shapes = (kind.shape for kind in OPERATIONS.values())
+    any_query: Any = Annotated[reduce(or_, shapes), Field(discriminator="op")]
     query = TypeAdapter(any_query).json_schema(ref_template=_REFERENCE)
     components = document["components"]
     components["schemas"] |= {**query.pop("$defs"), "Query": query}

@@ -1,4 +1,4 @@
-"""The life of the service: listen, start the workers, serve, and finish what was accepted."""
+"""Run the service: listen, start the workers, serve, and finish what was accepted."""
 
 import signal
 import socket
@@ -12,6 +12,7 @@ from ..workers.pool import Pool
 from ..workers.worker import Setup
 from .answering import LANES
 from .app import create_app
+from .metrics import Metrics
 from .settings import TOKEN_VARIABLE, Settings
 
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
@@ -36,14 +37,15 @@ def listen(host: str, port: int, *, beyond_loopback: bool) -> socket.socket:
 
 
 def serve(listener: socket.socket, settings: Settings, setup: Setup | None = None) -> None:
-    """Until SIGTERM or SIGINT. A second SIGINT drops what is unanswered."""
+    """Serve until SIGTERM or SIGINT. A second SIGINT drops what is unanswered."""
     if sys.platform == "linux":  # or a client that never reads would hold up the exit for ever
         patience_ms = int(settings.patience_seconds * 1000)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_ms)
     setup = setup or Setup(memory_mb=settings.memory_mb, preload=True)
-    with listener, Pool(settings.workers, setup, LANES) as pool:
+    metrics = Metrics()
+    with listener, Pool(settings.workers, setup, LANES, metrics.lost) as pool:
         config = uvicorn.Config(
-            create_app(pool, settings),
+            create_app(pool, settings, metrics),
             lifespan="off",
             ws="none",
             log_level="warning",

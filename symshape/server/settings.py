@@ -1,4 +1,4 @@
-"""What an operator may choose."""
+"""An operator may choose these settings."""
 
 from dataclasses import dataclass, field
 

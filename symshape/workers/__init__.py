@@ -1,1 +1,1 @@
-"""Queries answered on worker processes, with hard deadlines. Read `batch.py` first."""
+"""Answer queries on worker processes, with hard deadlines. Read `pool.py` first."""

@@ -1,4 +1,4 @@
-"""The lines of one client: which to ask next, and their replies put back in order.
+"""Hold the lines of one client: choose which to ask next, and put their replies back in order.
 
 A query is too quick to be worth a message of its own, so lines travel in chunks, which double while
 they are answered whole. A worker stops starting lines after a slice of time, and the rest wait
@@ -40,19 +40,8 @@ class Chunk(NamedTuple):
     """Its lines have one timeout, and are on the same attempt."""
 
     entries: Sequence[_Entry]
-
-    @property
-    def lines(self) -> list[Line]:
-        return [entry.line for entry in self.entries]
-
-    @property
-    def hurried(self) -> bool:
-        return self.entries[0].attempt is _Attempt.HURRIED
-
-    @property
-    def seconds(self) -> float:
-        budget = 0 if self.hurried else self.entries[0].timeout_ms / 1000
-        return SLICE_SECONDS + budget + _GRACE_SECONDS
+    hurried: bool
+    seconds: float
 
 
 class Backlog:
@@ -66,7 +55,7 @@ class Backlog:
         self._chunk_size = 1
 
     def __len__(self) -> int:
-        """The lines whose replies have not been collected."""
+        """Count the lines whose replies have not been collected."""
         return self._added - self._collected
 
     @property
@@ -78,7 +67,7 @@ class Backlog:
         return bool(self._waiting)
 
     def add(self, lines: Iterable[Line]) -> None:
-        """Of an iterator, only as many as there is room for."""
+        """Take only as many lines from an iterator as there is room for."""
         for line in lines:
             heappush(self._waiting, _Entry(self._added, line, timeout_ms(line)))
             self._added += 1
@@ -94,7 +83,9 @@ class Backlog:
             if waiting[0].timeout_ms != first.timeout_ms:
                 break
             entries.append(heappop(waiting))
-        return Chunk(entries)
+        hurried = first.attempt is _Attempt.HURRIED
+        budget = 0 if hurried else first.timeout_ms / 1000
+        return Chunk(entries, hurried, SLICE_SECONDS + budget + _GRACE_SECONDS)
 
     def settle(self, chunk: Chunk, result: list[Reply] | Loss) -> None:
         entries = chunk.entries
@@ -118,7 +109,7 @@ class Backlog:
             self._notify()
 
     def collect(self) -> list[Reply]:
-        """Those that have no unanswered line before them."""
+        """Take the replies that have no unanswered line before them."""
         replies = []
         while self._collected in self._replies:
             line, reply = self._replies.pop(self._collected)

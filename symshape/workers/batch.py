@@ -15,7 +15,7 @@ _DEFAULT_SETUP = Setup()
 def replies_to(
     lines: Iterable[Line], jobs: int, setup: Setup = _DEFAULT_SETUP
 ) -> Generator[list[Reply], None, None]:
-    """One reply a line, in runs. A line is answered even if the next is slow to arrive."""
+    """Yield one reply a line, in runs. A line is answered even if the next is slow to arrive."""
     news: SimpleQueue[Exception | None] = SimpleQueue()  # None: there are replies
     collected = Condition()
 
@@ -29,7 +29,8 @@ def replies_to(
         except Exception as error:
             news.put(error)
 
-    with Pool(jobs, setup) as pool, pool.backlog(lambda: news.put(None)) as backlog:
+    pool = Pool(jobs, setup, ["batch"], lost=lambda _: None)
+    with pool, pool.backlog(lambda: news.put(None), "batch") as backlog:
         Thread(target=read, daemon=True).start()
         end = None
         while end is None or len(backlog):

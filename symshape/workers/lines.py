@@ -1,4 +1,4 @@
-"""JSON Lines in and out. This is what a worker runs."""
+"""Read queries as JSON Lines, and reply to them. `reply_to_some` is what a worker runs."""
 
 import json
 from collections import Counter
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, NoReturn, TextIO
 from symshape_solver import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS
 
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
-from ..queries.envelope import Answer, error_answer, unknown_verdict, with_id
+from ..notation.form import query_of_form
+from ..queries.envelope import Answer, answer_to_error, error_answer, unknown_verdict, with_id
 
 MAX_LINE_LENGTH = 8_000_000
 SLICE_SECONDS = 0.1
@@ -21,7 +22,8 @@ class Line(NamedTuple):
 
     number: int | None
     text: str
-    max_timeout_ms: float = MAX_TIMEOUT_MS  # a longer budget is cut to this
+    max_timeout_ms: float = MAX_TIMEOUT_MS  # A longer budget is cut to this.
+    is_form: bool = False  # It has the playground's fields, as they were typed.
 
 
 class Reply(NamedTuple):
@@ -31,13 +33,9 @@ class Reply(NamedTuple):
     op: str | None
     error: str | None
 
-    @property
-    def is_error(self) -> bool:
-        return self.error is not None
-
 
 def read_lines(file: TextIO) -> Iterator[Line]:
-    """Those that are not blank. Of one past the limit, just enough is kept to refuse it."""
+    """Yield the lines that are not blank. Of one past the limit, keep just enough to refuse it."""
     number = 0
     while text := file.readline(MAX_LINE_LENGTH + 1):
         number += 1
@@ -49,32 +47,39 @@ def read_lines(file: TextIO) -> Iterator[Line]:
 
 
 def reply_to_some(lines: Sequence[Line], hurried: bool = False) -> list[Reply]:
-    """Replies to the first line, and to those after it that start within a slice of time."""
-    from ..queries.answer import answer, answer_hurriedly
-    from ..queries.schema import SHAPES
-
-    respond = answer_hurriedly if hurried else answer
+    """Reply to the first line, and to those after it that start within a slice of time."""
     replies: list[Reply] = []
     end = monotonic() + SLICE_SECONDS
     for line in lines:
         if replies and monotonic() > end:
             break
-        op = None
-        try:
-            query = _decoded(line)
-            if isinstance(query, dict):
-                op = next((name for name in SHAPES if name == query.get("op")), None)
-                if line.max_timeout_ms < (_budget_ms(query) or 0):
-                    query["timeout_ms"] = line.max_timeout_ms
-            result = respond(query)
-        except SymshapeError as error:
-            result = error_answer(error.kind, str(error))
-        replies.append(_encoded(line, op, result))
+        replies.append(_reply(line, hurried))
     return replies
 
 
+def _reply(line: Line, hurried: bool) -> Reply:
+    """The reply to a form also has the `query` that it made, as text that keeps 1.0 a float."""
+    from ..queries.answer import answer_or_raise  # Only a worker needs Pydantic.
+    from ..queries.schema import OPERATIONS
+
+    query, op, echo = None, None, {}
+    try:
+        query = _decoded(line)
+        if isinstance(query, dict):
+            op = next((name for name in OPERATIONS if name == query.get("op")), None)
+            if line.is_form:
+                query = query_of_form(query)
+                echo["query"] = json.dumps(query, indent=2, ensure_ascii=False)
+            if line.max_timeout_ms < (_budget_ms(query) or 0):
+                query["timeout_ms"] = line.max_timeout_ms
+        result = answer_or_raise(query, hurried=hurried)
+    except Exception as error:
+        result = answer_to_error(error)
+    return _encoded(line, op, with_id(query, result) | echo)
+
+
 def give_up(line: Line) -> Reply:
-    """For a line on which even a hurried worker overran or died."""
+    """Reply to a line on which even a hurried worker overran or died."""
     query, reason = _peek(line), "the query overran its deadline or ended its worker"
     if query.get("op") == "prove":
         return _encoded(line, "prove", with_id(query, unknown_verdict(reason)))
@@ -82,13 +87,13 @@ def give_up(line: Line) -> Reply:
 
 
 def timeout_ms(line: Line) -> float:
-    """The budget that a worker will give it."""
+    """Return the budget that a worker will give the line."""
     own = _budget_ms(_peek(line)) if "timeout_ms" in line.text else None
     return min(own or DEFAULT_TIMEOUT_MS, line.max_timeout_ms)
 
 
 def _budget_ms(query: dict[str, Any]) -> float | None:
-    """None if it is not valid."""
+    """Return the query's own budget, or None if that is not valid."""
     given = query.get("timeout_ms", DEFAULT_TIMEOUT_MS)
     return given if type(given) in (int, float) and 0 < given <= MAX_TIMEOUT_MS else None
 
@@ -140,7 +145,7 @@ def _no_constant(name: str) -> NoReturn:
 
 
 def _finite(text: str) -> float:
-    """Or it would be echoed as `Infinity`."""
+    """Refuse a number that would be echoed as `Infinity`."""
     if isinf(value := float(text)):
         raise LimitError(f"the number {text[:60]} is too large")
     return value

@@ -1,11 +1,11 @@
-"""Workers shared among clients.
+"""Share workers among clients.
 
 Each client has a backlog in one of the pool's lanes, and the backlogs of a lane take turns. A lane
 may occupy `jobs` workers, and there is one more for each further lane. So no lane can starve
 another, however slow its queries are. A query's clock starts when a worker takes it.
 """
 
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,16 +26,17 @@ class _Lane:
 
 
 class Pool:
-    """A context manager. A free worker goes to the first of the `lanes` that can use it."""
+    """Use it in a `with` block. A free worker goes to the first of the `lanes` that can use it."""
 
-    def __init__(self, jobs: int, setup: Setup, lanes: Sequence[str] = ("",)) -> None:
+    def __init__(
+        self, jobs: int, setup: Setup, lanes: Sequence[str], lost: Callable[[Loss], None]
+    ) -> None:
         self._jobs = jobs
         self._lanes = {name: _Lane() for name in lanes}
         self._changed = Condition()
         self._closed = False
-        self._workers = {Worker(setup, self._count): Event() for _ in range(jobs + len(lanes) - 1)}
+        self._workers = {Worker(setup, lost): Event() for _ in range(jobs + len(lanes) - 1)}
         self._threads = [Thread(target=self._run, args=(w,), daemon=True) for w in self._workers]
-        self.losses: Counter[Loss] = Counter()
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -51,7 +52,7 @@ class Pool:
 
     @property
     def ready(self) -> int:
-        """The workers that have a process."""
+        """Count the workers that have a process."""
         return sum(worker.ready for worker in self._workers)
 
     @property
@@ -63,7 +64,7 @@ class Pool:
             tried.wait()
 
     @contextmanager
-    def backlog(self, notify: Callable[[], object], lane: str = "") -> Iterator[Backlog]:
+    def backlog(self, notify: Callable[[], object], lane: str) -> Iterator[Backlog]:
         """What is unanswered at the end of the block is dropped, and `notify` is called no more."""
         backlog, turns = Backlog(self._jobs, notify), self._lanes[lane].turns
         with self._changed:
@@ -112,14 +113,11 @@ class Pool:
         def abandoned() -> bool:
             return self._closed or backlog not in lane.turns
 
-        result = worker.ask(chunk.lines, chunk.hurried, chunk.seconds, abandoned)
+        lines = [entry.line for entry in chunk.entries]
+        result = worker.ask(lines, chunk.hurried, chunk.seconds, abandoned)
         with self._changed:
             lane.running -= 1
             if not abandoned():
                 backlog.settle(chunk, result)
             if not worker.ready:
                 self._changed.notify()
-
-    def _count(self, loss: Loss) -> None:
-        with self._changed:
-            self.losses[loss] += 1

@@ -1,25 +1,22 @@
-"""One worker process, which can be killed at any moment.
+"""Run one worker process, which can be killed at any moment.
 
-Each has a Pebble pool to itself. The workers of one pool share a channel and its locks, so one that
-is killed at a bad moment would stall all the others.
+Each has a socket to itself. Workers that shared a channel would share its locks, and one that was
+killed at a bad moment would stall all the others.
 """
 
 import gc
 import os
+import pickle
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import StrEnum
-from functools import cache
-from importlib import import_module
 from multiprocessing import get_context
-from pkgutil import iter_modules
+from multiprocessing.connection import wait
+from socket import socket, socketpair
 from time import monotonic
 from typing import Any, NamedTuple
-
-from pebble import ProcessPool
 
 from symshape_solver import import_z3
 
@@ -27,6 +24,7 @@ from .lines import Line, Reply, reply_to_some
 
 _START_SECONDS = 60.0
 _POLL_SECONDS = 0.25
+_SPAWN = get_context("spawn")  # Other threads rule out fork.
 
 
 class Setup(NamedTuple):
@@ -38,7 +36,7 @@ class Setup(NamedTuple):
 
 
 class Loss(StrEnum):
-    """Why a process was given up."""
+    """A process is given up for one of these reasons."""
 
     OVERRAN = "overran"
     DIED = "died"
@@ -47,65 +45,62 @@ class Loss(StrEnum):
 
 
 class Worker:
-    """For the use of one thread. `lost` is told of each process that has to be replaced."""
+    """Only one thread may use a worker. It tells `lost` of each process that it must replace."""
 
     def __init__(self, setup: Setup, lost: Callable[[Loss], None]) -> None:
         self._setup, self._lost = setup, lost
-        self._process: ProcessPool | None = None
+        self._cleanup = ExitStack()
         self.ready = False
 
     def start(self, abandoned: Callable[[], bool]) -> None:
-        """Unless its process is running. Afterwards, `ready` says whether one is."""
-        if self.ready and self._process and self._process.active:
+        """Start a process unless one is running. Afterwards, `ready` says whether one is."""
+        if self.ready and self._process.is_alive():
             return
         if self.ready:
             self._lose(Loss.DIED)
         self.stop()
-        self._process = ProcessPool(1, context=get_context("spawn"))  # other threads rule out fork
-        self.ready = self._call(_prepare, [self._setup], _START_SECONDS, abandoned) is None
+        try:
+            self._spawn()
+        except OSError:
+            self._lose(Loss.DIED)
+        else:
+            self.ready = self._exchange(self._setup, _START_SECONDS, abandoned) == []
 
     def ask(
         self, lines: Sequence[Line], hurried: bool, seconds: float, abandoned: Callable[[], bool]
     ) -> list[Reply] | Loss:
-        if not self.ready:
-            return Loss.DIED
-        result = self._call(_work, [self._setup, lines, hurried], seconds, abandoned)
-        if isinstance(result, Loss):
-            return result
-        replies: list[Reply] = result.replies
-        if result.swollen:
-            self._lose(Loss.MEMORY)
-        return replies
+        return self._exchange((lines, hurried), seconds, abandoned) if self.ready else Loss.DIED
 
     def stop(self) -> None:
-        process, self._process, self.ready = self._process, None, False
-        if process:
-            process.stop()  # type: ignore[no-untyped-call]
-            with suppress(RuntimeError):  # another thread reaped it first
-                process.join()
+        self.ready = False
+        self._cleanup.close()
 
-    def _call(
-        self,
-        function: Callable[..., Any],
-        arguments: list[Any],
-        seconds: float,
-        abandoned: Callable[[], bool],
-    ) -> Any:
-        """Timed here, since Pebble's clock never starts if the process takes no task."""
-        assert self._process
+    def _spawn(self) -> None:
+        self._socket, theirs = map(self._cleanup.enter_context, socketpair())
+        self._process = _SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
+        self._process.start()
+        theirs.close()  # Now the socket closes when the process ends.
+        self._cleanup.callback(self._process.join)
+        self._cleanup.callback(self._process.kill)
+
+    def _exchange(
+        self, message: object, seconds: float, abandoned: Callable[[], bool]
+    ) -> list[Reply] | Loss:
         deadline = monotonic() + seconds
+        self._socket.settimeout(seconds)  # A process may also stall in the middle of a message.
         try:
-            future: Future[Any] = self._process.schedule(function, arguments)
-            while not wait([future], _POLL_SECONDS).done:
+            _send(self._socket, message)
+            while not wait([self._socket], _POLL_SECONDS):
                 if abandoned():
                     return self._lose(Loss.ABANDONED)
                 if monotonic() > deadline:
                     return self._lose(Loss.OVERRAN)
-            return future.result()
-        except MemoryError:
-            return self._lose(Loss.MEMORY)
-        except Exception:  # by the moment of death: an expired process, a broken pool or pipe
-            return self._lose(Loss.DIED)
+            replies, is_short_of_memory = _receive(self._socket)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            return self._lose(Loss.OVERRAN if isinstance(error, TimeoutError) else Loss.DIED)
+        if is_short_of_memory:
+            self._lose(Loss.MEMORY)
+        return Loss.MEMORY if replies is None else list(replies)
 
     def _lose(self, loss: Loss) -> Loss:
         self.ready = False
@@ -113,48 +108,51 @@ class Worker:
         return loss
 
 
-# The rest runs in the worker's process.
+def _send(connection: socket, message: object) -> None:
+    connection.sendall(pickle.dumps(message))
 
 
-class _Done(NamedTuple):
-    replies: list[Reply]
-    swollen: bool
+def _receive(connection: socket) -> Any:
+    with connection.makefile("rb") as stream:
+        return pickle.load(stream)
 
 
-def _prepare(setup: Setup) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a Python handler would wait for z3 to return
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads count against the memory cap
-    from .. import queries
-    from ..queries.answer import answer
+def _serve(connection: socket) -> None:
+    """This is the process. It answers each message with replies, and whether memory is short."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pool decides what Ctrl-C drops.
+    with suppress(EOFError, ConnectionError):  # The pool has gone.
+        setup: Setup = _receive(connection)
+        _warm_up(setup.preload)
+        is_short_of_memory = _cap_memory(setup.memory_mb)
+        try:
+            _send(connection, ([], False))
+            while True:
+                _send(connection, (setup.work(*_receive(connection)), is_short_of_memory()))
+        except MemoryError:
+            _send(connection, (None, True))
 
-    if setup.preload:
+
+def _warm_up(preload: bool) -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads count against the memory cap.
+    from ..queries.answer import adapter, answer
+    from ..queries.schema import OPERATIONS
+
+    if preload:
         import_z3()
-        for module in iter_modules(queries.__path__):
-            import_module(f".{module.name}", queries.__name__)
+        for op in OPERATIONS:
+            adapter(op)
     answer({"op": "prove", "claim": "True"})
-    gc.freeze()  # the imported modules are not worth the collector's time
-    if setup.memory_mb and sys.platform == "linux":
-        import resource
-
-        _starting_mb()
-        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        with suppress(ValueError):  # it is capped lower already
-            resource.setrlimit(resource.RLIMIT_DATA, (setup.memory_mb << 20, hard))
+    gc.freeze()  # The imported modules are not worth the collector's time.
 
 
-def _work(setup: Setup, lines: Sequence[Line], hurried: bool) -> _Done:
-    replies = setup.work(lines, hurried)
-    if not setup.memory_mb or sys.platform != "linux":
-        return _Done(replies, swollen=False)
-    # What one query leaves behind must not make the next run out: retire half way to the cap.
-    room = max(0, setup.memory_mb - _starting_mb())
-    return _Done(replies, swollen=_peak_mb() > _starting_mb() + room / 2)
+def _cap_memory(cap_mb: int | None) -> Callable[[], bool]:
+    """Return a test for being half way to the cap, from where the next query might run out."""
+    if not cap_mb or sys.platform != "linux":
+        return lambda: False
+    from resource import RLIMIT_DATA, RUSAGE_SELF, getrlimit, getrusage, setrlimit
 
-
-def _peak_mb() -> float:
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
-_starting_mb = cache(_peak_mb)
+    with suppress(ValueError):  # It is capped lower already.
+        setrlimit(RLIMIT_DATA, (cap_mb << 20, getrlimit(RLIMIT_DATA)[1]))
+    start_kb = getrusage(RUSAGE_SELF).ru_maxrss
+    half_way_kb = max(start_kb, (start_kb + (cap_mb << 10)) // 2)
+    return lambda: getrusage(RUSAGE_SELF).ru_maxrss > half_way_kb

@@ -13,8 +13,8 @@ import atheris
 _READERS = ["symshape.loops", "symshape.guards", "symshape.ir", "symshape.syntax"]
 
 with atheris.instrument_imports(include=_READERS):
-    import symshape.queries.check
     import symshape.queries.explain
+    import symshape.queries.loops
     import symshape.queries.triton  # noqa: F401
 
 from tests.campaigns.fuzz_targets import TARGETS, mutated  # noqa: E402

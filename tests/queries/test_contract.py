@@ -5,7 +5,7 @@ import pytest
 import z3
 
 from symshape import answer
-from symshape.queries.answer import answer_hurriedly
+from symshape.queries.answer import answer_or_raise
 
 N = {"n": {"min": 1}}
 ABCD = {name: {} for name in "abcd"}
@@ -86,9 +86,8 @@ def test_a_far_witness_from_z3_is_made_small():
 def test_any_query_as_smtlib(query, statuses):
     script, context = answer({**query, "symbols": N, "smtlib": True})["smtlib"], z3.Context()
     assert z3.Z3_eval_smtlib2_string(context.ref(), script).split() == statuses
-    assert (
-        answer_hurriedly({**query, "symbols": N}).keys() == answer({**query, "symbols": N}).keys()
-    )
+    query = {**query, "symbols": N}
+    assert answer_or_raise(query, hurried=True).keys() == answer(query).keys()
 
 
 @pytest.mark.parametrize(

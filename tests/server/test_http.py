@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from symshape import answer
-from symshape.queries.schema import SHAPES
+from symshape.queries.schema import OPERATIONS
 
 from .queries import HOPELESS, QUICK, cases, essence
 from .service import ROOT
@@ -79,6 +79,28 @@ def test_a_bad_query_gets_4xx_and_the_contracts_error(service, body, status, kin
     assert error["message"].startswith(start)
 
 
+def test_a_form_is_answered_with_the_query_that_it_makes(service):
+    form = {"op": "prove", "claim": "n < m", "symbols": "n=0..3 m=1..", "assume": "\n m > 3\n"}
+    reply = service.client.post("/v1/query?form", json=form).json()
+    assert answer(json.loads(reply.pop("query"))) == reply and reply["verdict"] == "always"
+    assert service.ask(form).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [
+        ([], "invalid"),
+        ({"op": "overlap", "a": 1, "a.sizes": 2, "symbols": None}, "invalid"),
+        ({"op": "triton", "kernel": "", "source": "("}, "syntax"),
+        ({"op": "prove", "claim": "True", "symbols": "n" + " " * 1_000_000 + "<"}, "syntax"),
+        ({"op": "layout", "sizes": "(" * 1100 + ")" * 1100, "strides": ""}, "limit"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_form_gets_an_error(service, form, kind):
+    assert service.client.post("/v1/query?form", json=form).json()["error"]["kind"] == kind
+
+
 def test_a_query_may_be_saved_by_any_editor(service):
     text = "\ufeff" + json.dumps(QUICK, indent=2).replace("\n", "\r\n") + "\r\n\r\n"
     assert service.client.post("/v1/query", content=text).json() == answer(QUICK)
@@ -124,5 +146,5 @@ def test_other_routes_get_an_error_too(service, path, status):
 
 def test_the_schema_has_every_operation(service):
     schemas = service.client.get("/openapi.json").json()["components"]["schemas"]
-    assert set(schemas["Query"]["discriminator"]["mapping"]) == set(SHAPES)
-    assert schemas["Prove"]["additionalProperties"] is False
+    assert set(schemas["Query"]["discriminator"]["mapping"]) == set(OPERATIONS)
+    assert schemas["ProveQuery"]["additionalProperties"] is False

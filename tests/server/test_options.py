@@ -35,6 +35,7 @@ def test_queries_and_metrics_need_the_token(service, given):
     with httpx.Client(base_url=service.url, headers=headers, trust_env=False) as stranger:
         for refused in (
             stranger.post("/v1/query", json=QUICK),
+            stranger.post("/v1/query?form", json=QUICK),
             stranger.post("/v1/batch", json=QUICK),
             stranger.get("/metrics"),
         ):

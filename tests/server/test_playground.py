@@ -7,8 +7,6 @@ import shutil
 import pytest
 
 from symshape import answer
-from symshape.cli import arguments
-from symshape.errors import InvalidError
 
 from .service import serving
 
@@ -33,6 +31,7 @@ EXAMPLES = {
     ],
     "error": ["8*Dim('seq_k', min=1, max=64)", "torch._check(u0 % 4 == 0)"],
 }
+ASKING = "**/v1/query?form"
 MARKUP = "<img src=x onerror=alert()>"
 
 
@@ -63,19 +62,6 @@ class Playground:
 
     def marked(self):
         return [line.strip() for line in self.page.locator(".marked").all_text_contents()]
-
-    def read(self, function, text):
-        """What `notation.js` makes of the text, or None if it refuses it."""
-        script = """async ([name, text]) => {
-            const notation = await import("./playground/notation.js");
-            const { toJson } = await import("./playground/service.js");
-            try {
-                return toJson(notation[name](text));
-            } catch (error) {
-                return error instanceof notation.NotationError ? "null" : error.stack;
-            }
-        }"""
-        return json.loads(self.page.evaluate(script, [function, text]))
 
 
 @pytest.fixture(scope="module")
@@ -156,14 +142,14 @@ def test_an_error_finds_its_field_and_line(playground):
     for mode, field, text, phrase, marked in [
         ("claim", "claim", "n + < 2", "column 5", []),
         ("simplify", "assume", "n > 1\n\n  n >\n", "does not parse", ["n >"]),
-        ("layout", "symbols", "n=1..9 1 <= d", "cannot read 1 <= d", []),
+        ("layout", "symbols", "n=1..9 1 <= d", "cannot read the symbol 1 <= d", []),
         ("views", "b.strides", "q, 1", "^ Add it under Symbols", []),
         ("loops", "source", "def f(A: 'int64[N]'):\n    del A", "not modelled", ["del A"]),
         (
             "triton",
             "args",
             "n = n\nx_ptr = n : 1 : 0 : 0",
-            "write a pointer",
+            "cannot read the view",
             ["x_ptr = n : 1 : 0 : 0"],
         ),
         ("triton", "args", "n = n\n\nx_ptr = q : 1", "q is not a declared", ["x_ptr = q : 1"]),
@@ -236,17 +222,17 @@ def test_the_exports_and_the_curl_command_can_be_taken_away(playground):
 
 def test_a_slow_answer_never_replaces_a_later_one(playground):
     page, held = playground.page, []
-    page.route("**/v1/query", lambda route: held.append(route), times=1)
+    page.route(ASKING, lambda route: held.append(route), times=1)
     with page.expect_event("requestfailed"):
-        with page.expect_request("**/v1/query"):
+        with page.expect_request(ASKING):
             page.click("#run")
         assert "always" in playground.ask(claim="n > 0")
 
 
 def test_a_service_that_is_gone_or_behind_a_failing_proxy_is_named(playground):
-    playground.page.route("**/v1/query", lambda route: route.abort(), times=1)
+    playground.page.route(ASKING, lambda route: route.abort(), times=1)
     assert "was not reached" in playground.ask()
-    playground.page.route("**/v1/query", lambda r: r.fulfill(status=502, body=MARKUP), times=1)
+    playground.page.route(ASKING, lambda r: r.fulfill(status=502, body=MARKUP), times=1)
     assert "with 502" in playground.ask()
 
 
@@ -262,42 +248,10 @@ def test_it_asks_for_the_token_and_keeps_it_out_of_the_link(context):
         assert token not in page.url + page.text_content("#answer")
 
 
-def test_symbols_and_lists_are_read_as_the_command_reads_them(playground):
-    def by_command(declarations):
-        try:
-            return arguments.symbols(declarations)
-        except InvalidError:
-            return None
-
-    good = ["n", "n=1..", "m, n = -3 .. +64", "x=..", "x=..5@2", "k>=2", "k=007", "é_1@8"]
-    for one in (*good, "n=", "n=1.5", "n<4", "1n", "n=1..m", "n,n", "n=1...4"):
-        assert playground.read("symbols", one) == by_command([one])
-    for between in (" ", "; ", ", "):
-        several = ["a=1..", "b, c=..", "d=2..4", "e"]
-        assert playground.read("symbols", between.join(several)) == by_command(several)
-    for text in ("", "n", "(n, d)", "[n, max(1, d),]", "(n + 1)*(d + 1)", "(n), (d)", "n,,d", "()"):
-        assert playground.read("items", text) == arguments.view(f"{text}:")["sizes"]
-
-
-def test_a_triton_kernels_arguments(playground):
-    text = "x = (M, N) : (ld, 1)\n\ni = n : 1 : 2; values 0..M - 1; unique; dtype int32\nn = 2*n,\n"
-    given = playground.read("launchArguments", text + "B = 64\nf = 1.0\nE = True\nA = 'relu'")
-    promises = {"min": "0", "max": "M - 1", "unique": True}
-    assert isinstance(given.pop("f"), float)
-    assert given == {
-        "x": {"sizes": ["M", "N"], "strides": ["ld", "1"], "offset": 0},
-        "i": {
-            "sizes": ["n"],
-            "strides": ["1"],
-            "offset": "2",
-            "dtype": "int32",
-            "values": promises,
-        },
-        "n": "2*n",
-        "B": 64,
-        "E": True,
-        "A": "relu",
-    }
-    assert playground.read("launchArguments", "i = n : 1; sorted")["i"]["values"]["sorted"]
-    for bad in ("n", "n = 1\nn = 2", "x = n : 1; shuffled"):
-        assert playground.read("launchArguments", bad) is None
+def test_the_curl_command_keeps_floats_large_integers_and_quotes(playground):
+    playground.choose("triton")
+    playground.ask(args=f"x_ptr = 1.0\nn = {2**80 + 1}\nBLOCK = 'é'")
+    curl = playground.page.locator(".listing pre").first.text_content()
+    args = json.loads(shlex.split(curl)[-1])["args"]
+    assert args == {"x_ptr": 1.0, "n": 2**80 + 1, "BLOCK": "'é'"}
+    assert isinstance(args["x_ptr"], float)

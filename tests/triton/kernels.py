@@ -1,8 +1,8 @@
 """Small kernels for the tests, as `triton` queries."""
 
 from symshape import answer
-from symshape.cli.arguments import symbols
-from symshape.cli.launch import launch_query
+from symshape.notation.arguments import symbols
+from symshape.notation.launch import launch_query
 
 CHECKS = ("in_bounds", "race_free", "no_overflow")
 HEADER = "import triton\nimport triton.language as tl\n"

@@ -1,14 +1,16 @@
 import io
 import json
 import os
+import signal
 import threading
+from multiprocessing import active_children
 
 import pytest
 
 from symshape.workers import lines as line_module
 from symshape.workers.batch import replies_to
 from symshape.workers.lines import Line, read_lines, reply_to_some
-from symshape.workers.worker import Setup
+from symshape.workers.worker import Loss, Setup, Worker
 
 CUBES = {"symbols": {name: {"min": 1} for name in "xyz"}, "claim": "x**5 + y**5 == z**5"}
 
@@ -48,6 +50,21 @@ def test_a_worker_that_hangs_or_dies_costs_one_answer(fault, jobs):
     assert [r["verdict"] for r in results] == ["always"] * 7 + ["unknown"] + ["always"] * 12
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs to suspend a process")
+@pytest.mark.parametrize("length", [1, 4_000_000])
+def test_a_worker_that_takes_no_message_overruns(length):
+    losses, others = [], set(active_children())
+    worker = Worker(Setup(), losses.append)
+    worker.start(lambda: False)
+    (process,) = set(active_children()) - others
+    try:
+        os.kill(process.pid, signal.SIGSTOP)
+        assert worker.ask([Line(1, "x" * length)], False, 0.1, lambda: False) is Loss.OVERRAN
+    finally:
+        worker.stop()
+    assert losses == [Loss.OVERRAN] and not process.is_alive()
+
+
 @pytest.mark.parametrize(
     ("text", "kind", "words"),
     [
@@ -69,7 +86,7 @@ def test_a_worker_that_hangs_or_dies_costs_one_answer(fault, jobs):
 def test_a_bad_line_gets_an_error_with_its_number(text, kind, words):
     (reply,) = reply_to_some([Line(9, text)])
     error = json.loads(reply.text)["error"]
-    assert (reply.is_error, error["kind"]) == (True, kind)
+    assert reply.error == error["kind"] == kind
     assert words in error["message"]
 
 
@@ -78,4 +95,4 @@ def test_a_line_past_the_limit_is_refused_without_being_kept(monkeypatch):
     good = '{"op": "prove", "claim": "1 < 2"}'
     lines = list(read_lines(io.StringIO(f"{'x' * 500}\n\n{good:50}\n{good}")))
     assert [(line.number, len(line.text)) for line in lines] == [(1, 51), (3, 50), (4, len(good))]
-    assert [reply_to_some([line])[0].is_error for line in lines] == [True, False, False]
+    assert [reply_to_some([line])[0].error for line in lines] == ["limit", None, None]

@@ -70,7 +70,7 @@ const EXCERPT_LENGTH = 160;
 const LEAST_SCALE = 0.8; // of a picture, which scrolls rather than become unreadable
 
 export function claim(answer, query) {
-  const needs = query.assume.length && answer.needs?.map((need) => h("div", code(need)));
+  const needs = query?.assume.length && answer.needs?.map((need) => h("div", code(need)));
   return [
     headline(answer.verdict, CLAIMS[answer.verdict], provided(answer.given)),
     facts({
@@ -204,7 +204,7 @@ export function failure({ kind, message }, fields) {
   ];
 }
 
-/** Faults first. A loop that need not be parallel is no fault if it is not. */
+/** List faults first. A loop that need not be parallel is no fault if it is not. */
 function findingList(findings, source, common = []) {
   const rank = (f) => WORST_FIRST.indexOf(f.required ? f.verdict : "proved");
   const one = (finding) => {
@@ -229,7 +229,7 @@ function findingList(findings, source, common = []) {
   ];
 }
 
-/** The end of a headline, with the facts that the user did not state. */
+/** End a headline with the facts that the user did not state. */
 function provided(given = []) {
   return given.map((fact, at) => [at ? " and " : ", given ", code(fact)]);
 }
@@ -272,7 +272,7 @@ function point(values) {
   return pairs.length && code(pairs.join(" "));
 }
 
-/** As an image, in which nothing can run. */
+/** Show it as an image, in which nothing can run. */
 function picture(svg, caption) {
   if (!svg) return null;
   const src = `data:image/svg+xml,${encodeURIComponent(svg)}`;

@@ -7,8 +7,7 @@ import { button, copyButton, h, listing } from "./dom.js";
 import { EXAMPLES } from "./examples.js";
 import { Field } from "./fields.js";
 import { MODES } from "./modes.js";
-import { NotationError } from "./notation.js";
-import { ask, queryUrl, toJson } from "./service.js";
+import { ask, fromJson, queryUrl, toJson } from "./service.js";
 
 const TYPING_PAUSE_MS = 400; // browsers limit how often the address may change
 
@@ -56,7 +55,7 @@ function showMode(name, given) {
   show(name, given);
 }
 
-/** As a new entry of the history, so that Back restores what was typed. */
+/** Make the change a new entry of the history, so that Back restores what was typed. */
 function visit(change) {
   saveLink();
   change();
@@ -72,7 +71,7 @@ function openLink() {
   run();
 }
 
-/** The example that the form holds, if it holds one. */
+/** Mark the example that the form holds, if it holds one. */
 function markExample() {
   const typed = Object.entries(values());
   for (const choice of $("examples").querySelectorAll("button")) {
@@ -97,18 +96,13 @@ async function run() {
   dropQuestion();
   const { signal } = asking;
   setState("working", "Working…");
-  let query;
-  let answer;
-  try {
-    query = MODES[mode].query(values());
-    answer = await ask(toJson(query), $("token").value.trim(), signal);
-  } catch (error) {
-    const kind = error instanceof NotationError ? "syntax" : "internal";
-    answer = { error: { kind, message: error.message } };
-  }
+  const form = { ...MODES[mode].query, ...values() };
+  // The query comes back as JSON text, unless the form was refused or could not be read.
+  const { query, ...answer } = await ask(form, $("token").value.trim(), signal);
   if (signal.aborted) return;
   const { show: describe } = MODES[mode];
-  const nodes = answer.error ? failure(answer.error, fields) : describe(answer, query, fields);
+  const asked = query && fromJson(query);
+  const nodes = answer.error ? failure(answer.error, fields) : describe(answer, asked, fields);
   $("answer").replaceChildren(h("div", nodes), query ? overHttp(query, answer) : "");
   setState("answered", nodes[0].textContent);
   if (answer.error?.kind === "unauthorized") {
@@ -120,11 +114,11 @@ async function run() {
 function overHttp(query, answer) {
   const quoted = (text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
   const token = $("token").value ? ' -H "Authorization: Bearer $SYMSHAPE_TOKEN"' : "";
-  const command = `curl ${quoted(queryUrl)}${token} -d ${quoted(toJson(query, 2))}`;
+  const command = `curl ${quoted(queryUrl)}${token} -d ${quoted(query)}`;
   return h(
     "div.raw",
     listing("The query, for curl", command),
-    listing("The answer, as JSON", toJson(answer, 2)),
+    listing("The answer, as JSON", toJson(answer)),
   );
 }
 

@@ -14,7 +14,7 @@ export function h(selector, ...children) {
 
 export const code = (text) => h("code", String(text));
 
-/** A message, with what it has in backticks as code. */
+/** Show a message, with what it has in backticks as code. */
 export function prose(message) {
   return message.split(/`([^`]*)`/).map((part, at) => (at % 2 ? code(part) : part));
 }
@@ -34,7 +34,7 @@ export function copyButton(label, text) {
   return element;
 }
 
-/** Text to take away, folded under its title. */
+/** Show text to take away, folded under its title. */
 export function listing(title, text, open = false) {
   const body = h("div.listing", copyButton("Copy", () => text), h("pre", { tabIndex: 0 }, text));
   return h("details", { open }, h("summary", title), body);

@@ -1,10 +1,8 @@
 // For each mode, its examples by title. The first is what the mode opens with.
 
-const vectorAdd = (mask) => `\
-import triton
-import triton.language as tl
+const JIT = "import triton\nimport triton.language as tl\n\n@triton.jit";
 
-@triton.jit
+const vectorAdd = (mask) => `${JIT}
 def add(x_ptr, y_ptr, out_ptr, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     live = ${mask}
@@ -18,11 +16,7 @@ const ADD_LAUNCH = {
   symbols: "n=1..1000000000",
 };
 
-const FILL_ROWS = `\
-import triton
-import triton.language as tl
-
-@triton.jit
+const FILL_ROWS = `${JIT}
 def fill_rows(out_ptr, value, N, ld, BLOCK: tl.constexpr):
     row = tl.program_id(0)
     cols = tl.arange(0, BLOCK)
@@ -32,6 +26,14 @@ const FILL_LAUNCH = {
   source: FILL_ROWS,
   args: "out_ptr = M, N : ld, 1\nvalue = 0.5\nN = N\nld = ld\nBLOCK = 4096",
   grid: "M",
+};
+
+const Q_AND_K = {
+  "a.sizes": "n, d",
+  "a.strides": "3*d, 1",
+  "b.sizes": "n, d",
+  "b.strides": "3*d, 1",
+  "b.offset": "d",
 };
 
 export const EXAMPLES = {
@@ -66,22 +68,8 @@ export const EXAMPLES = {
     "Sliding windows": { sizes: "n, k", strides: "2, 1", symbols: "n=4.. k=1.." },
   },
   views: {
-    "A wrong stride": {
-      "a.sizes": "n, d",
-      "a.strides": "3*d, 1",
-      "b.sizes": "n, d",
-      "b.strides": "2*d, 1",
-      "b.offset": "d",
-      symbols: "n=3.. d=2..",
-    },
-    "Q and K of a fused QKV": {
-      "a.sizes": "n, d",
-      "a.strides": "3*d, 1",
-      "b.sizes": "n, d",
-      "b.strides": "3*d, 1",
-      "b.offset": "d",
-      symbols: "n, d=1..",
-    },
+    "A wrong stride": { ...Q_AND_K, "b.strides": "2*d, 1", symbols: "n=3.. d=2.." },
+    "Q and K of a fused QKV": { ...Q_AND_K, symbols: "n, d=1.." },
   },
   guards: {
     "A vectorised kernel": {
@@ -121,11 +109,7 @@ def sweep(A: "float32[N, M]"):
     "The right mask": { source: vectorAdd("at < n"), ...ADD_LAUNCH },
     "Rows that overlap": { ...FILL_LAUNCH, symbols: "M, N, ld=1..4096" },
     Scatter: {
-      source: `\
-import triton
-import triton.language as tl
-
-@triton.jit
+      source: `${JIT}
 def scatter(x_ptr, index_ptr, out_ptr):
     at = tl.program_id(0)
     target = tl.load(index_ptr + at)

@@ -27,7 +27,7 @@ export class Field {
     return this.control.value.split("\n");
   }
 
-  /** From what follows the key in an error: `:3:12`, a list's `[2]`, or an argument's `.name`. */
+  /** Mark the line from what follows the key in an error: `:3:12`, a list's `[2]`, or an argument's `.name`. */
   markPlace(place) {
     const [, line, index, name] = place.match(/^(?::(\d+)|\[(\d+)\]|\.([^\s.:]+))/) ?? [];
     const filled = this.lines.flatMap((text, at) => (text.trim() ? [at + 1] : []));

@@ -1,7 +1,7 @@
-// The kinds of question: each one's fields, the query that they make, and how its answer is shown.
+// The kinds of question: each one's fields, the rest of its query, and how its answer is shown.
+// The service reads the fields' text, in `notation/form.py`.
 
 import * as answers from "./answers.js";
-import { items, launchArguments, lines, symbols, view } from "./notation.js";
 
 const SYMBOLS = {
   name: "symbols",
@@ -9,8 +9,6 @@ const SYMBOLS = {
   help: "`n` is at least 0; `m,n=1..` at least 1; `k=1..64`; `x=..` any integer",
 };
 const ASSUME = { name: "assume", label: "Assume", kind: "list", help: "a condition on each line" };
-
-const facts = (values) => ({ symbols: symbols(values.symbols), assume: lines(values.assume) });
 
 const PARTS = ["sizes", "strides", "offset"];
 
@@ -22,10 +20,6 @@ const viewFields = (prefix, labels) =>
     narrow: true,
   }));
 
-const viewOf = (values, prefix) => view(...PARTS.map((part) => values[prefix + part]));
-
-const lastKernel = (source) => [...source.matchAll(/@[\w.]*jit\b.*?\bdef\s+(\w+)/gs)].at(-1)?.[1];
-
 export const MODES = {
   claim: {
     title: "Claim",
@@ -35,21 +29,21 @@ export const MODES = {
       SYMBOLS,
       ASSUME,
     ],
-    query: (values) => ({ op: "prove", claim: values.claim, ...facts(values), explain: true }),
+    query: { op: "prove", explain: true },
     show: answers.claim,
   },
   simplify: {
     title: "Simplify",
     purpose: "What is it equal to, and within which bounds?",
     fields: [{ name: "expr", label: "Expression" }, SYMBOLS, ASSUME],
-    query: (values) => ({ op: "simplify", expr: values.expr, ...facts(values) }),
+    query: { op: "simplify" },
     show: answers.simplified,
   },
   layout: {
     title: "Layout",
     purpose: "What is the view's layout, and can it overlap itself?",
     fields: [...viewFields("", ["Sizes", "Strides", "Offset"]), SYMBOLS, ASSUME],
-    query: (values) => ({ op: "layout", ...viewOf(values, ""), ...facts(values), picture: true }),
+    query: { op: "layout", picture: true },
     show: answers.layout,
   },
   views: {
@@ -61,26 +55,14 @@ export const MODES = {
       SYMBOLS,
       ASSUME,
     ],
-    query: (values) => ({
-      op: "overlap",
-      a: viewOf(values, "a."),
-      b: viewOf(values, "b."),
-      ...facts(values),
-      picture: true,
-    }),
+    query: { op: "overlap", picture: true },
     show: answers.overlap,
   },
   guards: {
     title: "Guards",
     purpose: "Which guards must be checked at run time?",
     fields: [{ ...ASSUME, name: "guards", label: "Guards" }, SYMBOLS, ASSUME],
-    query: (values) => ({
-      op: "guards",
-      guards: lines(values.guards),
-      ...facts(values),
-      smtlib: true,
-      json: true,
-    }),
+    query: { op: "guards", smtlib: true, json: true },
     show: answers.guards,
   },
   loops: {
@@ -94,7 +76,7 @@ export const MODES = {
         help: "never executed; `prange` must be parallel, and `assert` states a fact",
       },
     ],
-    query: (values) => ({ op: "check", source: values.source, picture: true }),
+    query: { op: "check", picture: true },
     show: answers.kernels,
   },
   triton: {
@@ -113,15 +95,7 @@ export const MODES = {
       SYMBOLS,
       ASSUME,
     ],
-    query: (values) => ({
-      op: "triton",
-      source: values.source,
-      kernel: values.kernel.trim() || (lastKernel(values.source) ?? ""),
-      grid: items(values.grid),
-      args: launchArguments(values.args),
-      ...facts(values),
-      repair: true,
-    }),
+    query: { op: "triton", repair: true },
     show: answers.launch,
   },
   error: {
@@ -132,7 +106,7 @@ export const MODES = {
       { ...SYMBOLS, help: "optional: true ranges, as in `u0=1..4096`, in place of the error's" },
       ASSUME,
     ],
-    query: (values) => ({ op: "explain", text: values.text, ...facts(values) }),
+    query: { op: "explain" },
     show: answers.explanation,
   },
 };

@@ -1,8 +1,8 @@
 // The trip to the service. Integers are unbounded, so those that a double would round are BigInts.
 
-export function toJson(value, indent) {
+export function toJson(value) {
   const exact = (_, part) => (typeof part === "bigint" ? JSON.rawJSON(`${part}`) : part);
-  return JSON.stringify(value, exact, indent);
+  return JSON.stringify(value, exact, 2);
 }
 
 export function fromJson(text) {
@@ -14,13 +14,14 @@ export function fromJson(text) {
 
 export const queryUrl = new URL("v1/query", location).href;
 
-/** An answer, or an error in the contract's form whatever went wrong on the way. */
-export async function ask(body, token, signal) {
+/** Return an answer, or an error in the contract's form whatever went wrong on the way. */
+export async function ask(form, token, signal) {
   const failure = (kind, message) => ({ error: { kind, message } });
   const headers = { "Content-Type": "application/json" };
   if (token) headers.Authorization = `Bearer ${utf8Bytes(token)}`;
   try {
-    const response = await fetch(queryUrl, { method: "POST", headers, body, signal });
+    const body = JSON.stringify(form);
+    const response = await fetch(`${queryUrl}?form`, { method: "POST", headers, body, signal });
     if (response.headers.get("Content-Type")?.startsWith("application/json")) {
       return fromJson(await response.text());
     }

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from symshape import UndecidedError, UnsupportedError, answer
-from symshape.cli.launch import launch_query
 from symshape.errors import SymshapeError
+from symshape.notation.launch import launch_query
 from symshape.triton import check
 
 from .faults import CHECKS

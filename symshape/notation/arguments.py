@@ -1,4 +1,4 @@
-"""The brief forms in which the command takes symbols and views."""
+"""Read the brief forms of symbols, such as `m,n=1..`, and of views, such as `n, d : d, 1`."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InvalidError
 
-_INTEGER = r"[-+]?[0-9]{1,400}"
+_INTEGER = r"[-+]?[0-9]{1,4000}"
 _DECLARATION = re.compile(
     rf"""(?P<names> [^\W\d]\w* (?: ,[^\W\d]\w* )* )
     (?: >= (?P<least>{_INTEGER})
@@ -15,15 +15,17 @@ _DECLARATION = re.compile(
     (?: @ (?P<hint>{_INTEGER}) )?""",
     re.VERBOSE,
 )
+_SPACED = re.compile(r" ?([,@]|>=|(?<!<)=) ?| ?(\.\.)(?: (?=[-+\d]))?")
+_ONE_OF_SEVERAL = re.compile(rf"({_DECLARATION.pattern}) (?: [\s,;]+ | $ ) | .+", re.VERBOSE)
 
 
 def symbols(declarations: Iterable[str]) -> dict[str, dict[str, int]]:
     declared: dict[str, dict[str, int]] = {}
     for text in declarations:
-        match = _DECLARATION.fullmatch(re.sub(r"\s*([,=@]|>=|\.\.)\s*", r"\1", text.strip()))
+        match = _DECLARATION.fullmatch(_tightened(text))
         if match is None:
             raise InvalidError(
-                f"cannot read the symbol `{text}`; write n (at least 0), n=1.., n=1..64, "
+                f"cannot read the symbol `{text[:80]}`; write n (at least 0), n=1.., n=1..64, "
                 "n=.. (any integer) or m,n=1.., and add @8 for a hint"
             )
         low = match["min"] if match["dots"] else match["least"] or match["only"] or "0"
@@ -35,28 +37,38 @@ def symbols(declarations: Iterable[str]) -> dict[str, dict[str, int]]:
     return declared
 
 
+def split_declarations(text: str) -> list[str]:
+    """Split `a=1.. b, c=..; d` into three. From the first that is wrong, the rest stays whole."""
+    return [match[1] or match[0] for match in _ONE_OF_SEVERAL.finditer(_tightened(text))]
+
+
+def _tightened(text: str) -> str:
+    """Drop the spaces inside a declaration, and keep those between two."""
+    return _SPACED.sub(r"\1\2", " ".join(text.split()))
+
+
 def view(text: str) -> dict[str, Any]:
-    """`sizes : strides`, or `sizes : strides : offset`."""
+    """Read `sizes : strides`, or `sizes : strides : offset`."""
     parts = text.split(":")
     if len(parts) not in (2, 3):
         raise InvalidError(
-            f"cannot read the view `{text}`; write `sizes : strides` or "
+            f"cannot read the view `{text[:80]}`; write `sizes : strides` or "
             "`sizes : strides : offset`, as in `n, d : 3*d, 1 : d`"
         )
     sizes, strides, offset = [*parts, "0"][:3]
-    return {"sizes": _items(sizes), "strides": _items(strides), "offset": offset.strip()}
+    return {"sizes": items(sizes), "strides": items(strides), "offset": offset.strip() or "0"}
 
 
-def _items(text: str) -> list[str]:
+def items(text: str) -> list[str]:
     """Split a list, in brackets or not, at its own commas."""
     text = text.strip()
-    items, start, depth, closings = [], 0, 0, 0
+    found, start, depth, closings = [], 0, 0, 0
     for at, character in enumerate(text):
         depth += (character in "([") - (character in ")]")
         closings += depth == 0
         if character == "," and depth == 0:
-            items.append(text[start:at].strip())
+            found.append(text[start:at].strip())
             start = at + 1
     if closings == 1 and text[:1] + text[-1:] in ("()", "[]"):
-        return _items(text[1:-1])
-    return [*items, text[start:].strip()] if text[start:].strip() else items
+        return items(text[1:-1])
+    return [*found, text[start:].strip()] if text[start:].strip() else found

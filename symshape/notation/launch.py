@@ -1,4 +1,4 @@
-"""A launch as the command takes it: `add[(cdiv(n, B),)](tensor(n), tensor(n), n, B=1024)`."""
+"""Read a launch, written as a call: `add[(cdiv(n, B),)](tensor(n), tensor(n), n, B=1024)`."""
 
 import ast
 from typing import Any
@@ -13,7 +13,7 @@ _TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max, 
 
 
 def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
-    """The `kernel`, `grid` and `args` of a `triton` query."""
+    """Return the `kernel`, `grid` and `args` of a `triton` query."""
     match Source(text.strip(), "--launch").statements():
         case [ast.Expr(ast.Call(ast.Subscript(ast.Name(name), grid), given, keywords))]:
             kernel = kernel_named(FileModule(Source(source, file)), name)
@@ -28,9 +28,13 @@ def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
     raise InvalidError(f"cannot read the launch `{text[:80]}`; write kernel[(grid,)](arguments)")
 
 
+def kernels_in(source: str, file: str) -> dict[str, ast.FunctionDef]:
+    return FileModule(Source(source, file)).kernels
+
+
 def ask_for_a_launch(source: str, file: str) -> None:
-    """Raises an error that shows how to write one, if the file has Triton kernels."""
-    for kernel in FileModule(Source(source, file)).kernels.values():
+    """Raise an error that shows how to write one, if the file has Triton kernels."""
+    for kernel in kernels_in(source, file).values():
         raise InvalidError(
             f"{file} has Triton kernels, so describe a launch and its symbols, as in\n"
             f'  -s n=1.. --launch "{_template(kernel)}"'

@@ -1,0 +1,86 @@
+"""Read the playground's form: a query in which some keys still hold the text that was typed."""
+
+import re
+from collections.abc import Callable
+from math import isfinite
+from typing import Any
+
+from ..errors import InvalidError, ParseError
+from .arguments import items, split_declarations, symbols, view
+
+_LITERALS = {"True": True, "False": False, "None": None}
+_INTEGER = re.compile(r"-?[0-9]{1,4000}")
+_FLOAT = re.compile(r"-?[0-9]+(?=[.e])(\.[0-9]+)?(e[-+]?[0-9]+)?", re.IGNORECASE)
+_CLAUSES = "`values 0..n - 1`, `unique`, `sorted`, `dtype int32` or `storage NAME`"
+
+
+def query_of_form(form: dict[str, Any]) -> dict[str, Any]:
+    """A field such as `a.sizes` fills a key of the view `a`. An error starts with its field."""
+    query: dict[str, Any] = {}
+    views: dict[str, dict[str, Any]] = {}
+    for field, value in form.items():
+        owner, _, key = field.rpartition(".")
+        try:
+            if key in _READERS and isinstance(value, str):
+                value = _READERS[key](value)
+        except InvalidError as error:
+            raise ParseError(f"{field}: {error}") from None
+        (views.setdefault(owner, {}) if owner else query)[key] = value
+    if query.get("kernel") == "" and isinstance(source := query.get("source"), str):
+        from .launch import kernels_in  # The Triton reader takes a while to import.
+
+        query["kernel"] = next(reversed(kernels_in(source, "source")), "")
+    return query | views
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def _launch_arguments(text: str) -> dict[str, Any]:
+    given = {}
+    for at, line in enumerate(_lines(text)):
+        name, _, value = (part.strip() for part in line.removesuffix(",").partition("="))
+        try:
+            if len(name.split()) != 1 or not value:
+                raise InvalidError(f"write `name = value`, not `{line[:60]}`")
+            if name in given:
+                raise InvalidError(f"`{name[:60]}` is given twice")
+            given[name] = _argument(value)
+        except InvalidError as error:
+            raise ParseError(f"args[{at}]: {error}") from None
+    return given
+
+
+def _argument(text: str) -> Any:
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _FLOAT.fullmatch(text) and isfinite(float(text)):
+        return float(text)
+    is_pointer = ":" in text and text[0] not in "'\""
+    return _pointer(*text.split(";")) if is_pointer else _LITERALS.get(text, text)
+
+
+def _pointer(layout: str, *clauses: str) -> dict[str, Any]:
+    pointer = view(layout.strip())
+    for clause in filter(None, map(str.strip, clauses)):
+        if named := re.fullmatch(r"(dtype|storage)\s+(\S+)", clause):
+            pointer[named[1]] = named[2]
+        elif clause in ("unique", "sorted"):
+            pointer.setdefault("values", {})[clause] = True
+        elif span := re.fullmatch(r"values(?P<min>.*?)\.\.(?P<max>.*)", clause):
+            ends = {key: end.strip() for key, end in span.groupdict().items() if end.strip()}
+            pointer.setdefault("values", {}).update(ends)
+        else:
+            raise InvalidError(f"after a pointer's `;` comes {_CLAUSES}, not `{clause[:60]}`")
+    return pointer
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "symbols": lambda text: symbols(split_declarations(text)),
+    "offset": lambda text: text.strip() or 0,
+    "kernel": str.strip,
+    "args": _launch_arguments,
+    **dict.fromkeys(("assume", "guards"), _lines),
+    **dict.fromkeys(("sizes", "strides", "grid"), items),
+}

@@ -1,0 +1,94 @@
+"""Answer `prove`, `simplify` and `guards`. A witness is checked on the query's own text."""
+
+from collections.abc import Callable, Mapping
+
+import symshape_solver as solver
+from symshape_solver import TRUE, Condition, Poly, all_of, compare, value_range
+
+from ..errors import ContradictionError
+from ..guards.guard import Guard
+from ..guards.guard_set import GuardSet
+from ..guards.minimize import minimize
+from ..syntax import normalise
+from ..syntax.arrange import arrange
+from ..syntax.printer import to_python
+from . import schema
+from .context import Context
+from .envelope import Answer, unknown_verdict, with_given
+
+_COSTLY = frozenset(("//", "%", "min", "max", "abs", "if"))
+BAD_WITNESS = "a witness failed its check by plain evaluation, which is a bug in symshape"
+
+
+def prove(query: schema.ProveQuery, context: Context) -> Answer:
+    tree, claim = context.claim("claim", query["claim"])
+    answer = with_given(verdict_on(context, claim, tree.evaluate), context.given())
+    if query.get("explain") and answer["verdict"] in ("always", "never"):
+        proved = claim if answer["verdict"] == "always" else ~claim
+        answer["needs"] = context.needed_assumptions(proved)
+    if query.get("smtlib"):
+        answer["smtlib"] = context.script({"unsat: the claim always holds": ~claim})
+    return answer
+
+
+def simplify(query: schema.SimplifyQuery, context: Context) -> Answer:
+    tree, poly = context.integer("expr", query["expr"])
+    context.check_consistent()
+    facts, budget = context.facts, context.budget
+    simpler: Poly | Condition
+    if tree.is_condition:
+        simpler = solver.simplify_condition(facts, normalise.condition(tree)[0], budget)
+    else:
+        simpler = solver.simplify(facts, poly, budget)
+    # Expanding can undo a factoring that the user had found.
+    best = min((arrange(simpler), tree), key=lambda form: (form.count(_COSTLY), form.size))
+    result = normalise.integer(best)[0]
+    low, high = value_range(facts, result, budget)
+    answer = with_given({"expr": to_python(best), "min": low, "max": high}, context.given())
+    if query.get("smtlib"):
+        answer["smtlib"] = context.script({"unsat: both are equal": compare(poly, "!=", result)})
+    return answer
+
+
+def guards(query: schema.GuardsQuery, context: Context) -> Answer:
+    facts = context.facts
+    guards = []
+    for at, text in enumerate(query["guards"]):
+        _, holds, defined = context.read(f"guards[{at}]", text, facts.ranges, normalise.claim)
+        guards.append(Guard(all_of((defined, holds))))
+    context.check_consistent()
+    kept, irredundant = minimize(facts, guards, context.budget)
+    assumptions = tuple(Guard(a.passes) for a in context.assumptions if a.passes is not TRUE)
+    result = GuardSet(facts.ranges, {}, assumptions, tuple(kept))
+    answer = {
+        "guards": [guard.condition for guard in kept],
+        "irredundant": irredundant,
+        "python": result.to_python(),
+        "c": result.to_c(),
+    }
+    with_given(answer, context.given())
+    if query.get("smtlib"):
+        answer["smtlib"] = result.to_smtlib()
+    if query.get("json"):
+        answer["json"] = result.to_json()
+    return answer
+
+
+def verdict_on(
+    context: Context, claim: Condition, concretely: Callable[[Mapping[str, int]], int]
+) -> Answer:
+    try:
+        proof = solver.prove(context.facts, claim, context.budget)
+    except ContradictionError:
+        raise context.contradiction() from None
+    answer: Answer = {"verdict": proof.verdict}
+    for key, point in (("true_at", proof.true_at), ("false_at", proof.false_at)):
+        values = answer[key] = None if point is None else context.facts.values_at(point)
+        if values is None:
+            continue
+        if not context.admits(values) or bool(concretely(values)) != (key == "true_at"):
+            return unknown_verdict(BAD_WITNESS)
+    answer["by"] = str(proof.by)
+    if proof.reason:
+        answer["reason"] = proof.reason
+    return answer
