@@ -7,7 +7,7 @@ from symshape import InvalidError, UnsupportedError, check_kernel, parse_kernel,
 from tests.loop_nests import carrier, events, same_element
 from tests.strategies import seeded
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "kernels"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "kernels"
 THREADS = 'for t in prange(n, axis="threadIdx.x"):'
 
 
