@@ -8,15 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from symshape_solver import (
-    DEFAULT_TIMEOUT_MS,
-    TRUE,
-    Budget,
-    Condition,
-    Point,
-    all_of,
-    compare,
-)
+from symshape_solver import DEFAULT_TIMEOUT_MS, TRUE, Budget, Condition, Point, all_of, compare
 
 from ...errors import InvalidError
 from ...guards.guard_set import GuardSet
@@ -42,7 +34,7 @@ from ..trace.sites import IS_OUTSIDE, IS_UNASSIGNED, AccessType, Loop, Requireme
 from .findings import Counterexample, Finding, Report
 from .repair import as_guards, find_repair
 from .replay import Watch, leaves_buffer, races_in, reads_unwritten
-from .witnesses import Scenario, Witnesses, smallest
+from .witnesses import Scenario, Witnesses, smallest_fault
 
 _UNCONFIRMED = "it depends on values that are not modelled, and no failing run was found"
 
@@ -244,7 +236,7 @@ class SafetyCheck:
 
     def shrunk(self, subject: _Subject, fault: _Refutation) -> _Refutation:
         claims = {claim.scenario: claim for claim in subject.claims}
-        scenario, point = smallest(self.analyser, claims, (fault.scenario, fault.point))
+        scenario, point = smallest_fault(self.analyser, claims, (fault.scenario, fault.point))
         if point is fault.point:
             return fault
         return claims[scenario].confirm(scenario.question, point, cheaply=False) or fault

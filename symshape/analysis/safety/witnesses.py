@@ -37,7 +37,7 @@ class Scenario(NamedTuple):
     exact: bool = True
 
 
-def smallest(
+def smallest_fault(
     analyser: Analyser,
     scenarios: Iterable[Scenario],
     found: tuple[Scenario, Point],
@@ -121,7 +121,8 @@ class Witnesses:
         analyser, iterations = self.analyser, []
         for site, primed in zip(sites, (False, True), strict=False):
             names = (analyser.program.statements[loop].var.name for loop in site.loops)
-            values = (analyser.second(o.value, shared) if primed else o.value for o in site.loops)
+            values = [loop.value for loop in site.loops]
+            values = [analyser.second(value, shared) for value in values] if primed else values
             iterations.append({n: v.evaluate(point) for n, v in zip(names, values, strict=True)})
         index = tuple(poly.evaluate(point) for poly in sites[0].indices or ())
         at = {name: point[name] for name in analyser.symbols}

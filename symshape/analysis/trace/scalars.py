@@ -13,7 +13,7 @@ from ...ir.traversal import walk
 from .values import PARTIAL
 
 
-class Scalar(NamedTuple):
+class Binding(NamedTuple):
     value: Poly | None  # None if it is not known, or is no integer, or nothing depends on it
     lets: tuple[Let, ...]  # the assignments that may have made it
     assigned: tuple[Condition, ...]  # where each loop's current iteration has assigned it
@@ -22,16 +22,16 @@ class Scalar(NamedTuple):
         return (*self.assigned, *[FALSE] * depth)[:depth]
 
 
-UNASSIGNED = Scalar(None, (), ())
+UNASSIGNED = Binding(None, (), ())
 
 
-def merged(test: Condition, a: Scalar, b: Scalar, depth: int) -> Scalar:
+def merged(test: Condition, a: Binding, b: Binding, depth: int) -> Binding:
     assigned = tuple(
         x if x == y else any_of((all_of((test, x)), all_of((~test, y))))
         for x, y in zip(a.assigned_to(depth), b.assigned_to(depth), strict=True)
     )
     value = choose(test, a.value, b.value) if a.value and b.value else None
-    return Scalar(value, tuple(dict.fromkeys((*a.lets, *b.lets))), assigned)
+    return Binding(value, tuple(dict.fromkeys((*a.lets, *b.lets))), assigned)
 
 
 def reads_itself(stmt: Stmt, candidates: list[Var]) -> bool:

@@ -43,7 +43,7 @@ from ...ir.stmt import (
     Write,
 )
 from .closed_forms import Inductions, counted_loop
-from .scalars import UNASSIGNED, Scalar, followed_scalars, merged, reads_itself
+from .scalars import UNASSIGNED, Binding, followed_scalars, merged, reads_itself
 from .sites import (
     IS_NEGATIVE,
     IS_ZERO,
@@ -87,7 +87,7 @@ class _KernelTracer(Evaluator):
         self.phase = ZERO
         self.loops: tuple[Loop, ...] = ()
         self.stmt: Stmt | None = None
-        self.scalars: dict[Var, Scalar] = {}
+        self.scalars: dict[Var, Binding] = {}
         self.counters: dict[Var, Poly] = {}
         self.versions: dict[Buf, tuple[int, int]] = {}  # with the depth at which it is stable
         self.allocations: dict[Buf, tuple[int, int]] = {}  # the latest one's depth and number
@@ -100,7 +100,7 @@ class _KernelTracer(Evaluator):
         self.ticks = count(1)
         for var in kernel.scalars:
             value = self.unknown(var.dtype) if var.dtype.is_index else None
-            self.scalars[var] = Scalar(value, (), ())
+            self.scalars[var] = Binding(value, (), ())
             self.program.free.update({var: str(value.lone_atom)} if value else {})
 
     # Expressions
@@ -230,7 +230,7 @@ class _KernelTracer(Evaluator):
         else:
             self.scan(stmt.value)
         self.site(AccessType.STORE, var, stmt).feeds = self.read[:]
-        self.scalars[var] = Scalar(value, (stmt,), (TRUE,) * len(self.loops))
+        self.scalars[var] = Binding(value, (stmt,), (TRUE,) * len(self.loops))
 
     def branch(self, stmt: If) -> None:
         test = self.truth(stmt.condition)
@@ -270,7 +270,7 @@ class _KernelTracer(Evaluator):
         for var, scalar in before.items():
             sources = tuple(dict.fromkeys((*scalar.lets, *lets[var])))
             assigned = scalar.assigned_to(len(self.loops))
-            self.scalars[var] = Scalar(reached(var, loop.counter - loop.first), sources, assigned)
+            self.scalars[var] = Binding(reached(var, loop.counter - loop.first), sources, assigned)
         entered = {var: self.scalars[var] for var in lets}
         phase, earlier = self.phase, len(self.program.sites)
         self.iterate(stmt, loop, buffers)
@@ -282,7 +282,7 @@ class _KernelTracer(Evaluator):
             each_time = self.scalars[var].assigned_to(loop.depth)[-1] is TRUE
             assigned = tuple(any_of((a, runs)) if each_time else a for a in scalar.assigned)
             value = reached(var, maximum((loop.trips, ZERO)))
-            self.scalars[var] = Scalar(value, scalar.lets, assigned)
+            self.scalars[var] = Binding(value, scalar.lets, assigned)
 
     @property
     def among_threads(self) -> bool:
@@ -340,7 +340,7 @@ class _KernelTracer(Evaluator):
             self.scalars[var] = self.scalars[var]._replace(value=None)
 
     def inductions(
-        self, stmt: For, loop: Loop, before: dict[Var, Scalar], written: dict[Buf, None]
+        self, stmt: For, loop: Loop, before: dict[Var, Binding], written: dict[Buf, None]
     ) -> Inductions[Var]:
         """Try the body on a copy of the tracer, to find what each iteration adds to the scalars."""
         found = Inductions[Var]()
@@ -353,7 +353,7 @@ class _KernelTracer(Evaluator):
         probe.loaded, probe.read, probe.uses, probe.names = dict(self.loaded), [], [], Counter()
         starts = {var: probe.unknown(INT64) for var in before}
         for var, start in starts.items():
-            probe.scalars[var] = Scalar(start if var in self.followed else None, (), ())
+            probe.scalars[var] = Binding(start if var in self.followed else None, (), ())
         probe.iterate(stmt, loop, written)
         # A load that an earlier loop has named is not new, but still differs between iterations.
         varying = {n for n, u in probe.program.unknowns.items() if u.depth >= loop.depth}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from symshape_solver import Point, Poly, all_of, within
 
-from ...analysis.safety.witnesses import Scenario, smallest
+from ...analysis.safety.witnesses import Scenario, smallest_fault
 from ...syntax.printer import show
 from ..findings import Counterexample
 from ..lowering.sites import Placed
@@ -32,7 +32,7 @@ def shrunk(fault: Fault, rivals: Iterable[Claim]) -> Fault:
     def is_fault(scenario: Scenario, point: Point) -> bool:
         return claims[scenario].is_fault(fault.claim.completed(point))
 
-    found, point = smallest(analyser, claims, (found, fault.point), is_fault, cheaply=True)
+    found, point = smallest_fault(analyser, claims, (found, fault.point), is_fault, cheaply=True)
     return Fault(claims[found], found.question, fault.claim.completed(point))
 
 
