@@ -4,9 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from hmac import compare_digest
-from operator import getitem
 from os import fsencode
 from time import perf_counter
 
@@ -45,7 +43,7 @@ class Gate:
         }
         self._admitted: Counter[str] = Counter()
         for route in self._max_bytes:
-            metrics.queue_depth.labels(route).set_function(partial(getitem, self._admitted, route))
+            metrics.watch_queue(route, self._admitted)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, start = scope["path"], perf_counter()

@@ -1,7 +1,7 @@
 """Count what `/metrics` reports. No label holds a client's text, so their number is bounded."""
 
 from collections import Counter as Tally
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -19,13 +19,16 @@ class Metrics:
         ours: dict[str, Any] = {"namespace": "symshape", "registry": self.registry}
         self.workers_ready = Gauge("workers_ready", "Running workers", **ours)
         self.workers_busy = Gauge("workers_busy", "Workers with a query", **ours)
-        self.queue_depth = Gauge("queue_depth", "Requests waiting or running", ["route"], **ours)
+        self._queue = Gauge("queue_depth", "Requests waiting or running", ["route"], **ours)
         self._requests = Counter("requests", "Finished requests", ["route", "status"], **ours)
         self._answers = Counter("answers", "Answers given", ["op", "outcome"], **ours)
         meaning = "From a request's start to its last reply, waiting included"
         self._seconds = Histogram("request_seconds", meaning, ["route"], buckets=_SECONDS, **ours)
         replaced = Counter("workers_replaced", "Workers that were replaced", ["cause"], **ours)
         self._replaced = {loss: replaced.labels(loss.value) for loss in Loss}
+
+    def watch_queue(self, route: str, depths: Mapping[str, int]) -> None:
+        self._queue.labels(route).set_function(lambda: depths[route])
 
     def lost(self, loss: Loss) -> None:
         self._replaced[loss].inc()
