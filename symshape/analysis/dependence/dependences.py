@@ -96,12 +96,16 @@ def carrier(conflict: Conflict) -> Loop | None:
 def _examine(analyser: Analyser, conflict: Conflict) -> tuple[str, int | None]:
     """Tell whether it can happen, and its distance if that is always the same."""
     question, shared, gap = conflict.question, conflict.shared, conflict.gap
-    status, _, point = analyser.ask(question, shared)
+    status, point = "sat", analyser.samples.guess(conflict, 1)
+    if point is None:
+        status, _, point = analyser.ask(question, shared)
     if gap is not None and not gap.terms:
         return status, gap.constant
     if gap is None or point is None:
         return status, None
     seen = gap.evaluate(point)
+    if (further := analyser.samples.guess(conflict, seen + 1)) and gap.evaluate(further) != seen:
+        return status, None
     other = analyser.ask(all_of((question, compare(gap, "!=", seen))), shared, cheaply=True)
     return status, seen if other.status == "unsat" else None
 

@@ -12,16 +12,30 @@ from itertools import chain, product
 from random import Random
 from typing import TYPE_CHECKING
 
-from symshape_solver import Condition, Point, Poly, Relation, all_of, is_linear, smallest_point
+from symshape_solver import (
+    Condition,
+    Effort,
+    Point,
+    Poly,
+    Relation,
+    all_of,
+    compare,
+    conjuncts,
+    is_linear,
+    satisfy,
+    smallest_point,
+    symbol,
+)
 
-from ..trace.sites import Site
+from ..trace.sites import LOCAL_PREFIX, Site, counter_name
 from .delinearise import Path
 from .instances import PRIME
 
 if TYPE_CHECKING:
-    from .analyser import Analyser
+    from .analyser import Analyser, Conflict
 
 _SPREADS = (1, 2, 3, 4, 5, 6, 8, 12, 40, 200)  # of the sizes, above the least
+_LARGE_SIZE = 24
 _RUNS = 24  # at each of the sizes
 
 
@@ -58,6 +72,37 @@ class Samples:
             if mine == theirs:
                 primed = {name + PRIME: b[name] for name in self.counters}
                 yield Point(self.facts.values_at(a) | primed)
+
+    def guess(self, conflict: Conflict, gap: int) -> Point | None:
+        """Try one point for the conflict, with its instances `gap` iterations apart."""
+        if self._interior is None or self.analyser.unknowns_in(conflict.shared, conflict.question):
+            return None
+        values = dict(self._interior)
+        if conflict.gap is not None:
+            values[counter_name(conflict.shared + 1) + PRIME] += gap
+        for part in conjuncts(conflict.question):
+            if part.op == "==" and (miss := part.poly.evaluate(Point(values))):
+                for (atom, *others), c in reversed(part.poly.terms):
+                    if atom.startswith(LOCAL_PREFIX) and not others and miss % c == 0:
+                        values[atom] -= miss // c
+                        break
+        point = Point(values)
+        counted = all(values[name] >= 0 and values[name + PRIME] >= 0 for name in self.counters)
+        return point if counted and conflict.question.evaluate(point) else None
+
+    @cached_property
+    def _interior(self) -> dict[str, int] | None:
+        """The sizes are large where they may be, and the counters are well inside their loops."""
+        analyser, facts = self.analyser, self.facts
+        names = (name for name in analyser.symbols if facts.ranges[name][1] >= _LARGE_SIZE)
+        large = all_of(compare(symbol(name), ">=", _LARGE_SIZE) for name in names)
+        point = satisfy(facts, large, analyser.budget, Effort.SEARCH).point
+        if point is None or not self.counters:
+            return None
+        values = facts.values_at(point)
+        for name in self.counters:
+            values[name] = values[name + PRIME] = max(2, 8 - 2 * analyser.depths[name])
+        return values
 
     @cached_property
     def least(self) -> dict[str, int] | None:
