@@ -10,7 +10,7 @@ from ..guards.repair import Progression, narrowed, plainer
 from ..symbolic.results import show_point
 from ..syntax.checks import as_checks
 from ..syntax.printer import show
-from ..syntax.tree import Node
+from ..syntax.tree import Tree
 from .claims import PastedClaim
 from .messages import MessageKind
 
@@ -19,7 +19,7 @@ _RESCUE = "call symshape.torch.export in place of torch.export.export"
 
 class PosedClaim(NamedTuple):
     claim: PastedClaim
-    tree: Node
+    tree: Tree
     facts: Facts
     condition: Condition
 

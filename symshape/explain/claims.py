@@ -14,7 +14,7 @@ from ..layout import predicates
 from ..syntax import normalise
 from ..syntax.parser import KEYWORDS, parsed
 from ..syntax.printer import show
-from ..syntax.tree import COMPARISONS, Node, boolean, chain, negated
+from ..syntax.tree import COMPARISONS, Tree, boolean, chain, negated
 from .cleaning import Log
 from .messages import MARKERS, LogState, Message, MessageKind, messages
 from .scanning import FUNCTION, KEYWORD, NUMBER, PATH
@@ -47,9 +47,9 @@ class PastedClaim:
     kind: MessageKind
     line: int
     text: str
-    tree: Node | None = None
+    tree: Tree | None = None
     symbols: dict[str, PastedSymbol] = field(default_factory=dict)
-    assumptions: list[Node] = field(default_factory=list)
+    assumptions: list[Tree] = field(default_factory=list)
     given: frozenset[str] = frozenset()  # what reading its text takes for granted
     error: SymshapeError | None = None  # why there is no tree
 
@@ -90,20 +90,20 @@ class _ClaimReader:
     def _is_related(self, text: str) -> bool:
         return not self._claim.symbols.keys().isdisjoint(re.findall(r"\bu\d+\b", text))
 
-    def _assumption(self, text: str) -> Node | None:
+    def _assumption(self, text: str) -> Tree | None:
         try:
             normalise.claim(tree := self._tree(text))
         except SymshapeError:
             return None
         return tree
 
-    def _tree(self, text: str) -> Node:
+    def _tree(self, text: str) -> Tree:
         text = _WORD.sub(
             self._word, text.replace("^", "**") if self._claim.kind is MessageKind.JAX else text
         )
         return _without_infinity(self._parsed(self._with_layouts_written_out(text)))
 
-    def _parsed(self, text: str) -> Node:
+    def _parsed(self, text: str) -> Tree:
         tree, _, given = parsed(text, {*self._claim.symbols, _INFINITY})
         self._claim.given |= given
         return tree
@@ -218,7 +218,7 @@ def _arguments(text: str, start: int) -> tuple[list[str], int]:
     return [argument for argument in arguments if argument.strip()], start
 
 
-def _with_subtractions(tree: Node) -> Node:
+def _with_subtractions(tree: Tree) -> Tree:
     """SymPy writes `a - b` as `a + (-1)*b`, and `n - 1` as `(-1) + n`."""
     args = [_with_subtractions(arg) for arg in tree.args]
     if tree.op == "*" and args[0].op == "int" and args[0].value < 0:
@@ -226,20 +226,20 @@ def _with_subtractions(tree: Node) -> Node:
         return negated(chain("*", factors))
     if tree.op == "+":
         args.sort(key=lambda arg: arg.op == "neg" or (arg.op == "int" and arg.value < 0))
-    return Node(tree.op, *args) if args else tree
+    return Tree(tree.op, *args) if args else tree
 
 
-def _without_infinity(tree: Node) -> Node:
+def _without_infinity(tree: Tree) -> Tree:
     """A comparison with an open end is True or False."""
     if tree.op in COMPARISONS and any(signs := [_infinite(side) for side in tree.args]):
         return boolean(COMPARISONS[tree.op](*signs))
     if _infinite(tree):
         raise InvalidError("infinity may only be one side of a comparison")
     args = [_without_infinity(arg) for arg in tree.args]
-    return Node(tree.op, *args) if args else tree
+    return Tree(tree.op, *args) if args else tree
 
 
-def _infinite(tree: Node) -> int:
+def _infinite(tree: Tree) -> int:
     if tree.op == "neg":
         return -_infinite(tree.args[0])
     return int(tree.op == "name" and tree.value == _INFINITY)

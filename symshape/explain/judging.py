@@ -22,7 +22,7 @@ from ..guards.repair import show_range
 from ..syntax import normalise
 from ..syntax.arrange import arrange
 from ..syntax.printer import show, to_python
-from ..syntax.tree import Node, chain, number
+from ..syntax.tree import Tree, chain, number
 from .advice import PosedClaim, advice, dims_for
 from .claims import PastedClaim, PastedSymbol, claims
 from .messages import MessageKind
@@ -91,7 +91,7 @@ def _posed(claim: PastedClaim, budget: Budget) -> PosedClaim:
     if claim.kind is MessageKind.CONSTANT:
         value = normalise.integer(tree)[0]
         example = value.evaluate(admissible_point(facts, budget).point or facts.guess)
-        tree = Node("==", tree, number(example))
+        tree = Tree("==", tree, number(example))
     condition, defined = normalise.claim(tree)
     return PosedClaim(claim, tree, facts.assuming((defined,)), condition)
 
@@ -127,14 +127,14 @@ def _finding(posed: PosedClaim, budget: Budget) -> dict[str, Any]:
     return finding
 
 
-def _tidied(tree: Node, facts: Facts, budget: Budget) -> Node:
+def _tidied(tree: Tree, facts: Facts, budget: Budget) -> Tree:
     """`int(0.5*n)` is read as `(1*n)//2 if 1*n >= 0 else ...`, and the ranges tell which."""
     if tree.op == "if" and entails(facts, all_of(normalise.claim(tree.args[0])), budget):
         return _tidied(tree.args[1], facts, budget)
     args = [_tidied(arg, facts, budget) for arg in tree.args]
     if tree.op == "*" and args[0].op == "int" and args[0].value == 1:
         return chain("*", args[1:])
-    return Node(tree.op, *args) if args else tree
+    return Tree(tree.op, *args) if args else tree
 
 
 def _symbol(known: PastedSymbol) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from symshape_solver import (
 )
 
 from ..syntax.arrange import arrange
-from ..syntax.tree import Node
+from ..syntax.tree import Tree
 from .guard import Guard
 from .naming import parameter_names
 
@@ -136,7 +136,7 @@ def _fitted(machine: Reasoner, condition: Condition) -> Condition:
     return map_relations(condition, fitted)
 
 
-def _expression(node: Node, names: Mapping[str, str]) -> str:
+def _expression(node: Tree, names: Mapping[str, str]) -> str:
     op = node.op
     match op:
         case "name":

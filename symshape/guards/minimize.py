@@ -8,30 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import lcm
 
-from symshape_solver import (
-    FALSE,
-    Budget,
-    Condition,
-    Facts,
-    Poly,
-    Quotient,
-    Relation,
-    Terms,
-    admissible_point,
-    compare,
-    complexity,
-    conjuncts,
-    constant,
-    entails,
-    needed,
-    relations,
-    remainder,
-    satisfy,
-    simplify_condition,
-    symbol,
-    value_range,
-    zero,
-)
+import symshape_solver as solver
+from symshape_solver import Budget, Condition, Facts, Poly, Quotient, Relation, Terms, compare
 
 from .guard import Guard, SourceLine
 
@@ -40,9 +18,9 @@ def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[lis
     """Return the guards to keep, and whether each of them was shown to be needed."""
     pieces = _pieces(facts, guards, budget)
     everything = facts.assuming(guard._passes for guard in pieces)
-    start = admissible_point(everything, budget)
+    start = solver.admissible_point(everything, budget)
     if start.status == "unsat":
-        return [_Minimizer(facts, budget).derived(FALSE, pieces)], True
+        return [_Minimizer(facts, budget).derived(solver.FALSE, pieces)], True
     if start.point is not None:  # it satisfies every subset too, which spares many searches
         facts = facts.guessing(facts.values_at(start.point))
 
@@ -65,8 +43,10 @@ def _pieces(facts: Facts, guards: Sequence[Guard], budget: Budget) -> list[Guard
     """List the distinct conjuncts, each simplified by the facts alone."""
     sources: dict[Condition, dict[SourceLine, None]] = {}
     for guard in guards:
-        for part in conjuncts(guard._passes):
-            for piece in conjuncts(simplify_condition(facts, part, budget, cheaply=True)):
+        for part in solver.conjuncts(guard._passes):
+            for piece in solver.conjuncts(
+                solver.simplify_condition(facts, part, budget, cheaply=True)
+            ):
                 sources.setdefault(piece, {}).update(dict.fromkeys(guard.sources))
     return [Guard(piece, tuple(lines)) for piece, lines in sources.items()]
 
@@ -102,7 +82,7 @@ class _Minimizer:
             self.undecided.update(guards)
             return guards
         if len(guards) == 1:
-            status = satisfy(facts, ~guards[0]._passes, self.budget, small=False).status
+            status = solver.satisfy(facts, ~guards[0]._passes, self.budget, small=False).status
             if status == "unknown":
                 self.undecided.update(guards)
             return [] if status == "unsat" else guards
@@ -122,8 +102,8 @@ class _Minimizer:
         for name in sorted({name for guard in guards for name in guard._condition.symbols}):
             if self.budget.spent:
                 return
-            value = symbol(name)
-            low, high = value_range(facts, value, self.budget)
+            value = solver.symbol(name)
+            low, high = solver.value_range(facts, value, self.budget)
             ends = [("==", low)] if low == high else [(">=", low), ("<=", high)]
             for op, end in ends:
                 if end is not None and end not in self.facts.ranges[name]:
@@ -132,7 +112,9 @@ class _Minimizer:
     def equations(self, facts: Facts, guards: list[Guard]) -> Iterator[Condition]:
         stated = [g._condition for g in guards if isinstance(g._condition, Relation)]
         at_least_zero = {relation.poly for relation in stated if relation.op == ">="}
-        yield from (zero(r.poly) for r in stated if r.op == ">=" and -r.poly in at_least_zero)
+        yield from (
+            solver.zero(r.poly) for r in stated if r.op == ">=" and -r.poly in at_least_zero
+        )
         if facts.guess_fits:
             yield from self.congruences(facts, stated)
 
@@ -146,11 +128,13 @@ class _Minimizer:
 
         def as_guessed(value: Poly, modulus: int) -> Condition:
             residue = value.evaluate(facts.guess) % modulus
-            return compare(remainder(value, constant(modulus)), "==", residue)
+            return compare(solver.remainder(value, solver.constant(modulus)), "==", residue)
 
         for terms, divisors in moduli.items():
             value = Poly(terms, 0)
-            fixed = [m for m in divisors if entails(facts, as_guessed(value, m), self.budget)]
+            fixed = [
+                m for m in divisors if solver.entails(facts, as_guessed(value, m), self.budget)
+            ]
             if fixed:
                 yield as_guessed(value, lcm(*fixed))
 
@@ -158,7 +142,9 @@ class _Minimizer:
         """Make a guard with the lines of those that it follows from."""
         sources: list[SourceLine] = []
         if any(guard.sources for guard in guards):
-            for at in needed(self.facts, [g._passes for g in guards], condition, self.budget):
+            for at in solver.needed(
+                self.facts, [g._passes for g in guards], condition, self.budget
+            ):
                 sources += guards[at].sources
         return Guard(condition, tuple(dict.fromkeys(sources)))
 
@@ -169,8 +155,8 @@ def _is_equation(guard: Guard) -> bool:
 
 def _cost(guard: Guard) -> tuple[int, ...]:
     """The number of comparisons counts most. At a tie, a range is plainer than a `!=`."""
-    ops = [relation.op for relation in relations(guard._condition)]
-    return len(ops), *complexity(guard._condition), ops.count("!=")
+    ops = [relation.op for relation in solver.relations(guard._condition)]
+    return len(ops), *solver.complexity(guard._condition), ops.count("!=")
 
 
 def _total_cost(guards: list[Guard]) -> list[int]:

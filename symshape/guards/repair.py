@@ -10,26 +10,8 @@ from itertools import permutations
 from math import inf, lcm
 from typing import NamedTuple
 
-from symshape_solver import (
-    EVERYTHING,
-    Budget,
-    Condition,
-    End,
-    Facts,
-    Interval,
-    Maximum,
-    Point,
-    Quotient,
-    all_of,
-    compare,
-    compounds_in,
-    conjuncts,
-    entails,
-    implies,
-    simplify_condition,
-    substitute_in,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, Budget, Condition, End, Facts, Interval, all_of, compare
 
 _MAX_STEPS = 8
 _FAR = 2**40  # where the search for the end of an open range gives up
@@ -88,13 +70,13 @@ def narrowed(
     """Find values for some of `names`, the anchor's among them, on which the goal must hold."""
     names = [name for name in names if name in goal.symbols]
     box = {name: Progression(anchor[name], anchor[name]) for name in names}
-    point = Point(anchor)
+    point = solver.Point(anchor)
     if not all_of((*facts.conditions, goal)).evaluate(point):
         return None
     if not _holds(facts, goal, box, anchor, budget):
         return None
     for name in names:
-        part = all_of(each for each in conjuncts(goal) if name in each.symbols)
+        part = all_of(each for each in solver.conjuncts(goal) if name in each.symbols)
 
         def holds(values: Progression, name: str = name, part: Condition = part) -> bool:
             return _holds(facts, part, {**box, name: values}, anchor, budget)
@@ -109,12 +91,12 @@ def narrowed(
 
 def plainer(facts: Facts, condition: Condition, budget: Budget) -> Condition:
     """Find an equivalent condition that reads better: `min(a, b) == a` is `a <= b`."""
-    condition = simplify_condition(facts, condition, budget, cheaply=True)
-    for atom in compounds_in((condition,)):
-        for a, b in permutations(atom.operands, 2) if isinstance(atom, Maximum) else ():
+    condition = solver.simplify_condition(facts, condition, budget, cheaply=True)
+    for atom in solver.compounds_in((condition,)):
+        for a, b in permutations(atom.operands, 2) if isinstance(atom, solver.Maximum) else ():
             for order in (compare(a, ">=", b), compare(a, ">", b)):
-                same = all_of((implies(order, condition), implies(condition, order)))
-                if entails(facts, same, budget, cheaply=True):
+                same = all_of((solver.implies(order, condition), solver.implies(condition, order)))
+                if solver.entails(facts, same, budget, cheaply=True):
                     return order
     return condition
 
@@ -128,8 +110,8 @@ def _all_values(span: Interval, step: int, offset: int) -> Progression:
 def _steps(goal: Condition, name: str) -> list[int]:
     divisors = {
         atom.divisor.constant
-        for atom in compounds_in((goal,))
-        if isinstance(atom, Quotient) and name in atom.symbols and not atom.divisor.terms
+        for atom in solver.compounds_in((goal,))
+        if isinstance(atom, solver.Quotient) and name in atom.symbols and not atom.divisor.terms
     }
     return sorted({1, *sorted(divisors)[-_MAX_STEPS:], lcm(*divisors)})
 
@@ -161,8 +143,12 @@ def _holds(
     """Each symbol of the box stands for its own k, so that the normal form sees the multiples."""
     if budget.spent:
         return False
-    values = {n: symbol(n) * p.step + p.offset for n, p in box.items() if p.step > 1}
+    values = {n: solver.symbol(n) * p.step + p.offset for n, p in box.items() if p.step > 1}
     ranges = {**facts.ranges, **{n: (p.first, p.last) for n, p in box.items()}}
     hints = {n: anchor[n] // box[n].step if n in box else anchor[n] for n in ranges}
-    inside = Facts(ranges, hints).assuming(substitute_in(c, values) for c in facts.conditions)
-    return entails(inside, substitute_in(goal, values), Budget(min(_PROOF_MS, budget.left_ms)))
+    inside = Facts(ranges, hints).assuming(
+        solver.substitute_in(c, values) for c in facts.conditions
+    )
+    return solver.entails(
+        inside, solver.substitute_in(goal, values), Budget(min(_PROOF_MS, budget.left_ms))
+    )

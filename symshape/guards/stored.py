@@ -14,7 +14,7 @@ from ..syntax.arrange import arrange
 from ..syntax.declarations import check_symbol
 from ..syntax.parser import parse
 from ..syntax.printer import to_python
-from ..syntax.tree import Node, name
+from ..syntax.tree import Tree, name
 from .guard import Guard, SourceLine
 from .naming import parameter_names
 from .python_source import is_identifier
@@ -96,10 +96,10 @@ def loads(
     if len(originals) < len(ranges):
         raise InvalidError("symbols: two symbols have the same alias")
 
-    def renamed(node: Node) -> Node:
+    def renamed(node: Tree) -> Tree:
         if node.op == "name":
             return name(originals[node.value])
-        return Node(node.op, *map(renamed, node.args), value=node.value)
+        return Tree(node.op, *map(renamed, node.args), value=node.value)
 
     def loaded(key: str, entries: list[_Guard]) -> list[Guard]:
         guards = []

@@ -363,7 +363,7 @@ def _fold(op: str, operands: list[Expr]) -> Expr:
     return reduce(lambda left, right: Binary(op, left, right), operands)
 
 
-def from_tree(node: tree.Node, leaf: Callable[[str], Expr]) -> Expr:
+def from_tree(node: tree.Tree, leaf: Callable[[str], Expr]) -> Expr:
     if node.op in ("int", "bool"):
         return Const(node.value)
     if node.op == "name":

@@ -9,27 +9,8 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver import (
-    EVERYTHING,
-    MAYBE_VACUOUS,
-    ONE,
-    Budget,
-    Condition,
-    Facts,
-    Interval,
-    Point,
-    Poly,
-    admissible_point,
-    all_of,
-    any_of,
-    compare,
-    nonzero,
-    product,
-    satisfy,
-    symbol,
-    total,
-    zero,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, ONE, Budget, Interval, Point, Poly, any_of, compare
 
 from ..errors import InvalidError
 from ..guards.naming import unused
@@ -100,7 +81,7 @@ class CollisionProblem:
         env = self._env = common_env(a.storage_offset, b.storage_offset)
         self._grounds = env._grounds() if env else None
         self.a, self.b, self.distinct = a, b, distinct
-        self.given = self._grounds.facts if self._grounds else Facts({})
+        self.given = self._grounds.facts if self._grounds else solver.Facts({})
         self.budget = env._budget() if env else Budget()
         self.axes = self._axes()
         self.facts = self.given.declaring({axis.step: _range(axis) for axis in self.axes})
@@ -118,25 +99,25 @@ class CollisionProblem:
         pairs += [(b._strides[dim], None, dim) for dim in unpaired]
         return [_Axis(unused(f"step{n}", self.given.ranges), *p) for n, p in enumerate(pairs)]
 
-    def _goal(self) -> Condition:
+    def _goal(self) -> solver.Condition:
         a, b = self.a, self.b
         parts = [compare(size, ">=", 1) for size in (*a._sizes, *b._sizes)]
         for axis in self.axes:
             if axis.dim_a is not None:
-                parts.append(compare(symbol(axis.step), "<", a._sizes[axis.dim_a]))
+                parts.append(compare(solver.symbol(axis.step), "<", a._sizes[axis.dim_a]))
             if axis.dim_b is not None:
-                parts.append(compare(-symbol(axis.step), "<", b._sizes[axis.dim_b]))
-        distance = total(axis.stride * symbol(axis.step) for axis in self.axes)
-        parts.append(zero(distance + a._offset - b._offset))
+                parts.append(compare(-solver.symbol(axis.step), "<", b._sizes[axis.dim_b]))
+        distance = solver.total(axis.stride * solver.symbol(axis.step) for axis in self.axes)
+        parts.append(solver.zero(distance + a._offset - b._offset))
         if self.distinct:
-            parts.append(any_of(nonzero(symbol(axis.step)) for axis in self.axes))
-        return all_of(parts)
+            parts.append(any_of(solver.nonzero(solver.symbol(axis.step)) for axis in self.axes))
+        return solver.all_of(parts)
 
     def check(self) -> Check:
-        status, by, point = satisfy(self.facts, self.goal, self.budget)
+        status, by, point = solver.satisfy(self.facts, self.goal, self.budget)
         if status == "unsat":
-            may_be_vacuous = admissible_point(self.given, self.budget).status == "unknown"
-            reason = MAYBE_VACUOUS if may_be_vacuous else None
+            may_be_vacuous = solver.admissible_point(self.given, self.budget).status == "unknown"
+            reason = solver.MAYBE_VACUOUS if may_be_vacuous else None
             return Check("proved", by.value, reason=reason, given=self._unstated)
         if point is not None and self._env is not None and self._env._realise is not None:
             point = self._env._realise(self.facts, self.goal, point)
@@ -188,7 +169,9 @@ def address(
 
 def last_address(sizes: Sequence[Poly], strides: Sequence[Poly]) -> Poly:
     """Measure from the first element. The view has elements, and no negative stride."""
-    return total(product(size - 1, stride) for size, stride in zip(sizes, strides, strict=True))
+    return solver.total(
+        solver.product(size - 1, stride) for size, stride in zip(sizes, strides, strict=True)
+    )
 
 
 def _range(axis: _Axis) -> Interval:

@@ -4,23 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from symshape_solver import (
-    EVERYTHING,
-    FALSE,
-    TRUE,
-    Budget,
-    Condition,
-    Facts,
-    Interval,
-    Poly,
-    admissible_point,
-    all_of,
-    compare,
-    needed,
-    questions_script,
-    substitute,
-    substitute_in,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, TRUE, Budget, Condition, Facts, Interval, Poly, all_of
 
 from ..errors import ContradictionError, SymshapeError, placed
 from ..symbolic.env import ShapeEnv
@@ -29,7 +14,7 @@ from ..syntax import normalise
 from ..syntax.declarations import check_symbol
 from ..syntax.parser import Parsed, parsed
 from ..syntax.printer import excerpt, show
-from ..syntax.tree import Node, number
+from ..syntax.tree import Tree, number
 from .schema import Expression, Query
 
 _MAX_CACHED_ENTRIES = 200  # symbols and assumptions: larger queries would make the cache large
@@ -39,7 +24,7 @@ _Declarations = tuple[tuple[Any, ...], ...]  # each a name, and then the items o
 
 
 class Assumption(NamedTuple):
-    tree: Node
+    tree: Tree
     passes: Condition  # it is defined and true
     fits_guess: bool
     given: frozenset[str]
@@ -57,31 +42,31 @@ class Context:
         self.facts, self.assumptions, self._idealised = prepare(declarations, self._assumed, small)
         self._stated = self.facts
         self._required: list[tuple[str, Condition]] = []
-        self._trees: list[Node] = []
-        self._sizes: list[Node] = []
+        self._trees: list[Tree] = []
+        self._sizes: list[Tree] = []
 
-    def claim(self, place: str, text: Expression) -> tuple[Node, Condition]:
+    def claim(self, place: str, text: Expression) -> tuple[Tree, Condition]:
         return self._read(place, text, normalise.claim)
 
-    def integer(self, place: str, text: Expression) -> tuple[Node, Poly]:
+    def integer(self, place: str, text: Expression) -> tuple[Tree, Poly]:
         return self._read(place, text, normalise.integer)
 
     def integer_with(self, place: str, text: Expression, known: Mapping[str, Poly]) -> Poly:
         """Read an integer that may also use the names of the `known` values."""
         declared = {**self.facts.ranges, **dict.fromkeys(known, EVERYTHING)}
         _, poly, defined = self.read(place, text, declared, normalise.integer)
-        self._require(f"{place} does not divide by zero", substitute_in(defined, known))
-        return substitute(poly, known)
+        self._require(f"{place} does not divide by zero", solver.substitute_in(defined, known))
+        return solver.substitute(poly, known)
 
-    def size(self, place: str, text: Expression) -> tuple[Node, Poly]:
+    def size(self, place: str, text: Expression) -> tuple[Tree, Poly]:
         tree, poly = self.integer(place, text)
         self._sizes.append(tree)
-        self._require(f"{place} is not negative", compare(poly, ">=", 0))
+        self._require(f"{place} is not negative", solver.compare(poly, ">=", 0))
         return tree, poly
 
     def _read(
-        self, place: str, text: Expression, form: Callable[[Node], tuple[_Form, Condition]]
-    ) -> tuple[Node, _Form]:
+        self, place: str, text: Expression, form: Callable[[Tree], tuple[_Form, Condition]]
+    ) -> tuple[Tree, _Form]:
         tree, value, defined = self.read(place, text, self.facts.ranges, form)
         self._trees.append(tree)
         if defined is not TRUE:
@@ -98,8 +83,8 @@ class Context:
         place: str,
         text: Expression,
         declared: Mapping[str, Interval],
-        form: Callable[[Node], tuple[_Form, Condition]],
-    ) -> tuple[Node, _Form, Condition]:
+        form: Callable[[Tree], tuple[_Form, Condition]],
+    ) -> tuple[Tree, _Form, Condition]:
         """Return the tree, its normal form, and where it is defined. An error names the place."""
         try:
             tree, _, given = _parsed(text, declared)
@@ -123,17 +108,19 @@ class Context:
     def script(self, questions: Mapping[str, Condition], wider: Facts | None = None) -> str:
         """Write the questions as SMT-LIB. `wider` declares any further symbols that they use."""
         ranges = (wider or self.facts).ranges
-        return questions_script(ranges, self.facts.conditions, list(questions.items()))
+        return solver.questions_script(ranges, self.facts.conditions, list(questions.items()))
 
     def check_consistent(self) -> None:
-        if admissible_point(self.facts, self.budget).status == "unsat":
+        if solver.admissible_point(self.facts, self.budget).status == "unsat":
             raise self.contradiction()
 
     def contradiction(self) -> ContradictionError:
         labels = [f"assume[{at}] `{excerpt(a.tree)}`" for at, a in enumerate(self.assumptions)]
         labels += [label for label, _ in self._required]
         conditions = [a.passes for a in self.assumptions] + [c for _, c in self._required]
-        culprits = needed(self.facts.without_conditions(), conditions, FALSE, self.budget)
+        culprits = solver.needed(
+            self.facts.without_conditions(), conditions, solver.FALSE, self.budget
+        )
         named = [labels[at] for at in culprits]
         listed = "; ".join([*named[:12], "..."] if len(named) > 12 else named)
         these = "all of these" if len(culprits) > 1 else "this"
@@ -143,7 +130,7 @@ class Context:
         """List the assumptions that the claim needs, as the query spelled them."""
         base = self.facts.without_conditions().assuming(c for _, c in self._required)
         conditions = [assumption.passes for assumption in self.assumptions]
-        return [self._assumed[at] for at in needed(base, conditions, claim, self.budget)]
+        return [self._assumed[at] for at in solver.needed(base, conditions, claim, self.budget)]
 
     def admits(self, point: Mapping[str, int]) -> bool:
         """Tell whether the point is admissible, by plain evaluation of what the query says."""

@@ -12,7 +12,7 @@ from ..symbolic.env import ShapeEnv
 from ..symbolic.results import Check
 from ..symbolic.values import SymInt, sym_int
 from ..syntax.printer import show
-from ..syntax.tree import Node
+from ..syntax.tree import Tree
 from . import schema
 from .context import Context
 from .envelope import Answer, with_given
@@ -83,7 +83,7 @@ class _WrittenView:
     def meta(self, env: ShapeEnv) -> SymbolicShapeMeta:
         """Simplify first: recorded strides are full of a `max(1, n)` that the facts settle."""
 
-        def simplified(value: tuple[Node, Poly]) -> SymInt:
+        def simplified(value: tuple[Tree, Poly]) -> SymInt:
             return sym_int(simplify(env._facts, value[1], env._budget(), cheaply=True), env)
 
         try:

@@ -9,19 +9,8 @@ from functools import cache
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver import (
-    INTERNAL,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    all_of,
-    compare,
-    defined,
-    entails,
-    simplify,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import INTERNAL, TRUE, ZERO, Condition, Poly, all_of, compare
 
 from ..ir import CompareSelect, Expr, Size, Var, as_expr, rewrite
 from ..ir.expr import Node
@@ -33,11 +22,11 @@ Premises = tuple[Condition, ...]
 
 
 def loop_variable(position: int) -> Poly:
-    return symbol(f"{INTERNAL}i{position}")
+    return solver.symbol(f"{INTERNAL}i{position}")
 
 
 def launch_variable(kind: ParallelType) -> Poly:
-    return symbol(INTERNAL + kind.name.lower().replace("id", ""))  # bx for BIDx
+    return solver.symbol(INTERNAL + kind.name.lower().replace("id", ""))  # bx for BIDx
 
 
 class Predicate(NamedTuple):
@@ -58,7 +47,7 @@ class Predicate(NamedTuple):
     @property
     def needs(self) -> Condition:
         """It can be evaluated where this holds."""
-        return all_of((defined(self.left), defined(self.right)))
+        return all_of((solver.defined(self.left), solver.defined(self.right)))
 
 
 def is_first(kinds: ParallelTypeBitmap) -> list[Predicate]:
@@ -83,7 +72,7 @@ class IndexArithmetic:
         return claim is TRUE or self._proved(claim, premises, cheaply)
 
     def _prove(self, claim: Condition, premises: Premises, cheaply: bool) -> bool:
-        return entails(self._assuming(premises), claim, self.env._budget(), cheaply=cheaply)
+        return solver.entails(self._assuming(premises), claim, self.env._budget(), cheaply=cheaply)
 
     def simplified(self, value: Poly, premises: Premises = ()) -> Poly:
         if not self.simplifying or not any(atom.depth for atom in value.atoms()):
@@ -91,7 +80,7 @@ class IndexArithmetic:
         return self._simplified(value, premises)
 
     def _simplify(self, value: Poly, premises: Premises) -> Poly:
-        return simplify(self._assuming(premises), value, self.env._budget(), cheaply=True)
+        return solver.simplify(self._assuming(premises), value, self.env._budget(), cheaply=True)
 
     def needed(self, predicates: Sequence[Predicate], premises: Premises) -> tuple[Predicate, ...]:
         """Return fewer and simpler predicates that hold at the same points, evaluated in order."""

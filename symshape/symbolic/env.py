@@ -10,30 +10,8 @@ from operator import index
 from threading import RLock
 from typing import Any, overload
 
-from symshape_solver import (
-    DEFAULT_TIMEOUT_MS,
-    FALSE,
-    TRUE,
-    Budget,
-    Condition,
-    Facts,
-    Point,
-    Poly,
-    admissible_point,
-    all_of,
-    compare,
-    defined,
-    entails,
-    implies,
-    needed,
-    prove,
-    questions_script,
-    satisfy,
-    simplify,
-    simplify_condition,
-    symbol,
-    value_range,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, Budget, Condition, Facts, Point, all_of, compare
 
 from ..errors import ContradictionError, InvalidError, UndecidedError
 from ..guards.guard import Guard, SourceLine, caller
@@ -70,7 +48,7 @@ class ShapeEnv:
     `timeout_ms` is the budget of each question. An environment may be shared between threads.
     """
 
-    def __init__(self, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
+    def __init__(self, *, timeout_ms: float = solver.DEFAULT_TIMEOUT_MS) -> None:
         check_timeout(timeout_ms)
         self._timeout_ms = timeout_ms
         self._shared_budget: Budget | None = None
@@ -121,7 +99,7 @@ class ShapeEnv:
                 self._hints.add(name, hint)
             hints = {} if hint is None else {name: hint}
             self._shared = self._shared.declaring({name: span}, hints)
-        return sym_int(symbol(name), self)
+        return sym_int(solver.symbol(name), self)
 
     def assume(self, condition: Any) -> None:
         """Add a fact. One that contradicts the others, or that the hints break, is refused."""
@@ -131,7 +109,7 @@ class ShapeEnv:
         holds, needs = self._read(condition)
         fact = all_of((needs, holds))
         if not self._add(self._assumptions, fact, source):
-            cause = self._refusal(implies(self._premise(), fact))
+            cause = self._refusal(solver.implies(self._premise(), fact))
             raise ContradictionError(f"cannot assume `{show(fact)}`: {cause}")
 
     @contextmanager
@@ -164,9 +142,12 @@ class ShapeEnv:
         grounds, domain, budget = self._grounds(claim), _domain(claim), self._budget()
         facts = grounds.facts.assuming((needs, domain))
         try:
-            verdict, by, *points, reason = prove(facts, holds, budget)
+            verdict, by, *points, reason = solver.prove(facts, holds, budget)
         except ContradictionError:
-            if domain is not TRUE and admissible_point(grounds.facts, budget).status != "unsat":
+            if (
+                domain is not TRUE
+                and solver.admissible_point(grounds.facts, budget).status != "unsat"
+            ):
                 reason = "at no admissible point do its layouts and strides have a meaning"
                 return Verdict("unknown", "bounds", reason=reason)
             raise ContradictionError(self._conflict(facts, FALSE)) from None
@@ -181,7 +162,7 @@ class ShapeEnv:
             used = self._needed(facts, proved)
 
         def given() -> tuple[str, ...]:
-            taken = (needs, defined(holds), domain)
+            taken = (needs, solver.defined(holds), domain)
             return grounds.given(taken, TRUE if proved is None else proved)
 
         return Verdict(verdict, by.value, true_at, false_at, reason, used, holds.symbols, given)
@@ -194,7 +175,7 @@ class ShapeEnv:
             return Satisfiability("unknown", "normal_form", reason=str(clash))
         grounds, domain = self._grounds(condition), _domain(condition)
         goal = all_of((needs, domain, holds))
-        status, by, point = satisfy(grounds.facts, goal, self._budget())
+        status, by, point = solver.satisfy(grounds.facts, goal, self._budget())
         at = self._witness(grounds.facts, goal, point)
         if status == "sat" and at is None:
             return Satisfiability("unknown", by.value, reason=UNCONFIRMED)
@@ -210,29 +191,29 @@ class ShapeEnv:
         common_env(value, env=self)
         facts, budget = self._current(), self._budget()
         if isinstance(value, SymBool):
-            return sym_bool(simplify_condition(facts, value._condition, budget), self)
-        return sym_int(simplify(facts, poly_of(value), budget), self)
+            return sym_bool(solver.simplify_condition(facts, value._condition, budget), self)
+        return sym_int(solver.simplify(facts, poly_of(value), budget), self)
 
     def bounds(self, value: SymInt | int) -> tuple[int | None, int | None]:
         """Return sound lower and upper bounds, with None for an end that is open or unknown."""
         common_env(value, env=self)
-        return value_range(self._current(), poly_of(value), self._budget())
+        return solver.value_range(self._current(), poly_of(value), self._budget())
 
     def to_smtlib(self, claim: Any) -> str:
         """Write a script that is unsatisfiable exactly if the claim always holds."""
         holds, needs = self._read(claim)
         facts = self._current().assuming((needs, _domain(claim)))
         question = (f"unsat: always {show(holds)}", ~holds)
-        return questions_script(facts.ranges, facts.conditions, [question])
+        return solver.questions_script(facts.ranges, facts.conditions, [question])
 
     # What `SymInt` and `SymBool` ask
 
     def _holds(self, condition: Condition) -> bool:
-        return entails(self._current(), condition, self._budget())
+        return solver.entails(self._current(), condition, self._budget())
 
     def _always_holds(self, condition: Condition) -> bool:
         """Try a cheap proof from the permanent facts alone, so that the answer may be kept."""
-        return entails(self._shared, condition, self._budget(), cheaply=True)
+        return solver.entails(self._shared, condition, self._budget(), cheaply=True)
 
     @contextmanager
     def _choosing(self, choose: Callable[[Condition], bool]) -> Iterator[None]:
@@ -262,9 +243,9 @@ class ShapeEnv:
             raise self._undecided(f"branch on `{show(condition)}`", condition)
         return decided
 
-    def _specialise(self, poly: Poly) -> int:
+    def _specialise(self, poly: solver.Poly) -> int:
         hint = self._hints.value(poly)
-        point = admissible_point(self._current(), self._budget()).point
+        point = solver.admissible_point(self._current(), self._budget()).point
         example = poly.evaluate(self._facts.guess if point is None else point)
         if self._holds(compare(poly, "==", example)):
             return example
@@ -351,14 +332,18 @@ class ShapeEnv:
         self, kind: list[Guard], condition: Condition, source: SourceLine | None = None
     ) -> bool:
         """Record a guard or an assumption, unless it leaves no point that agrees with the hints."""
-        return self._record(kind, Guard(implies(self._premise(), condition), (source or caller(),)))
+        return self._record(
+            kind, Guard(solver.implies(self._premise(), condition), (source or caller(),))
+        )
 
     def _record(self, kind: list[Guard], guard: Guard) -> bool:
         with self._lock:
             facts = self._facts.assuming((guard._passes,))
             if not facts.guess_fits:
-                hinted = [compare(symbol(n), "==", hint) for n, hint in self._hints.values.items()]
-                found = admissible_point(facts.assuming(hinted), self._budget())
+                hinted = [
+                    compare(solver.symbol(n), "==", hint) for n, hint in self._hints.values.items()
+                ]
+                found = solver.admissible_point(facts.assuming(hinted), self._budget())
                 if found.status == "unsat":
                     return False
                 if found.point is not None:
@@ -387,7 +372,9 @@ class ShapeEnv:
     # Explaining
 
     def _needed(self, facts: Facts, claim: Condition) -> tuple[str, ...]:
-        positions = needed(facts.without_conditions(), facts.conditions, claim, self._budget())
+        positions = solver.needed(
+            facts.without_conditions(), facts.conditions, claim, self._budget()
+        )
         with self._lock:
             recorded = self._all(self._assumptions) + self._all(self._guards)
         stated = {guard._passes: guard.condition for guard in recorded}
@@ -399,8 +386,8 @@ class ShapeEnv:
         return f"no point in the ranges satisfies {culprits}"
 
     def _refusal(self, fact: Condition) -> str:
-        facts = self._facts.assuming((all_of((defined(fact), fact)),))
-        if admissible_point(facts, self._budget()).status == "unsat":
+        facts = self._facts.assuming((all_of((solver.defined(fact), fact)),))
+        if solver.admissible_point(facts, self._budget()).status == "unsat":
             return self._conflict(facts, FALSE)
         involved = facts.connected(fact.symbols)[0]
         return f"the hints {show_point(self._hints.values, involved)} break it"

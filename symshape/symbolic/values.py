@@ -11,25 +11,8 @@ from collections.abc import Callable, Mapping
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    absolute,
-    all_of,
-    any_of,
-    compare,
-    constant,
-    defined,
-    floor_divide,
-    indicator,
-    nonzero,
-    product,
-    remainder,
-    truth,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from ..errors import InvalidError, LimitError, UnsupportedError
 from ..syntax import normalise
@@ -37,7 +20,7 @@ from ..syntax.arrange import arrange
 from ..syntax.declarations import point_of
 from ..syntax.parser import parse
 from ..syntax.printer import show
-from ..syntax.tree import Node, boolean, number
+from ..syntax.tree import Tree, boolean, number
 
 if TYPE_CHECKING:
     from .env import ShapeEnv
@@ -77,7 +60,7 @@ class _Symbolic:
 
     def evaluate(self, values: Mapping[str, int]) -> int:
         point = point_of(values, self._form.symbols)
-        if not defined(self._form).evaluate(point):
+        if not solver.defined(self._form).evaluate(point):
             raise ZeroDivisionError(f"`{self}` divides by zero at these values")
         return self._form.evaluate(point)
 
@@ -152,15 +135,15 @@ class SymInt(_Symbolic):
         if type(other) is float and not self._poly.terms:
             return self._poly.constant * other
         poly, env = self._operand(other)
-        return NotImplemented if poly is None else sym_int(product(self._poly, poly), env)
+        return NotImplemented if poly is None else sym_int(solver.product(self._poly, poly), env)
 
     __rmul__ = __mul__
 
     def __floordiv__(self, other: IntLike) -> SymInt:
-        return self._divide(floor_divide, other)
+        return self._divide(solver.floor_divide, other)
 
     def __mod__(self, other: IntLike) -> SymInt:
-        return self._divide(remainder, other)
+        return self._divide(solver.remainder, other)
 
     def __divmod__(self, other: IntLike) -> tuple[SymInt, SymInt]:
         return self // other, self % other
@@ -215,7 +198,7 @@ class SymInt(_Symbolic):
         return -self - 1
 
     def __abs__(self) -> SymInt:
-        return sym_int(absolute(self._poly), self._env)
+        return sym_int(solver.absolute(self._poly), self._env)
 
     def __pos__(self) -> Self:
         return self
@@ -255,7 +238,7 @@ class SymInt(_Symbolic):
         if type(other) is SymInt and other._env is self._env:
             return other._poly, self._env
         if type(other) is int:
-            return constant(other).checked(), self._env
+            return solver.constant(other).checked(), self._env
         if type(other).__module__.startswith(("sympy.", "symshape.syntax.")):
             other = SymInt(other, self._env)
         # Any other kind of number is an error, or `n == 2.0` would quietly be False.
@@ -268,7 +251,7 @@ class SymInt(_Symbolic):
         if divisor is None:
             return NotImplemented  # type: ignore[no-any-return]
         if divisor.terms or divisor == ZERO:
-            _require_divisors(env, nonzero(divisor))
+            _require_divisors(env, solver.nonzero(divisor))
         return sym_int(division(self._poly, divisor), env)
 
 
@@ -370,9 +353,9 @@ def poly_of(value: object) -> Poly:
     if isinstance(value, SymInt):
         return value._poly
     if isinstance(value, SymBool):
-        return indicator(value._condition)
+        return solver.indicator(value._condition)
     if isinstance(value, Integral):
-        return constant(int(value))
+        return solver.constant(int(value))
     raise TypeError(f"expected a SymInt or an int, not {type(value).__name__}")
 
 
@@ -380,7 +363,7 @@ def condition_of(value: object) -> Condition:
     if isinstance(value, SymBool):
         return value._condition
     if isinstance(value, bool):
-        return truth(value)
+        return solver.truth(value)
     kind = type(value)
     raise TypeError(f"expected a SymBool or a bool, not {kind.__module__}.{kind.__name__}")
 
@@ -396,7 +379,7 @@ def common_env(*values: object, env: ShapeEnv | None = None) -> ShapeEnv | None:
     return env
 
 
-def tree_of(value: Any, env: ShapeEnv | None) -> Node:
+def tree_of(value: Any, env: ShapeEnv | None) -> Tree:
     declared = env._shared.ranges if env else {}
     if isinstance(value, bool):
         return boolean(value)

@@ -11,30 +11,16 @@ from itertools import groupby
 from math import gcd
 from typing import Self
 
-from symshape_solver import (
-    ONE,
-    ZERO,
-    Atom,
-    Choice,
-    Compound,
-    Condition,
-    Maximum,
-    Monomial,
-    Poly,
-    Quotient,
-    Relation,
-    divide,
-    exact_quotient,
-    from_atom,
-)
+import symshape_solver as solver
+from symshape_solver import ONE, ZERO, Atom, Compound, Condition, Maximum, Poly, Quotient, Relation
 
-from .tree import Node, boolean, chain, name, negated, number
+from .tree import Tree, boolean, chain, name, negated, number
 
 _MAX_TERMS_REARRANGED = 200  # the search is quadratic
 _MAX_REMAINDER_POWER = 3
 _MAX_TERMS_A_SUM = 400  # Python's compiler runs out of stack on a long one
 
-_Term = tuple[int, list[Node]]  # a coefficient and its factors
+_Term = tuple[int, list[Tree]]  # a coefficient and its factors
 
 
 class _Spelled(Compound):
@@ -49,7 +35,7 @@ class _Spelled(Compound):
         return self
 
 
-def arrange(value: Poly | Condition) -> Node:
+def arrange(value: Poly | Condition) -> Tree:
     if isinstance(value, Poly):
         return _sum(_terms(_respelled(value)))
     if isinstance(value, Relation):
@@ -59,7 +45,7 @@ def arrange(value: Poly | Condition) -> Node:
     return chain(value.op, [arrange(part) for part in value.parts])
 
 
-def _relation(relation: Relation) -> Node:
+def _relation(relation: Relation) -> Tree:
     """Put the positive terms on the left, and the others and the constant on the right."""
     poly = _respelled(relation.poly)
     terms = _terms(poly if relation.op == ">=" else _plain_congruence(poly))
@@ -73,7 +59,7 @@ def _relation(relation: Relation) -> Node:
         bound, op = 0, ">"
     elif op != ">=" and right:  # earlier symbols first
         left, right, bound = right, left, -bound
-    return Node(op, _sum(left), _sum([*right, (bound, [])] if bound else right))
+    return Tree(op, _sum(left), _sum([*right, (bound, [])] if bound else right))
 
 
 def _plain_congruence(poly: Poly) -> Poly:
@@ -85,7 +71,7 @@ def _plain_congruence(poly: Poly) -> Poly:
     r = -sign * poly.constant
     if modulus.terms or not 0 <= r < modulus.constant:
         return poly
-    return from_atom(_Spelled("%", Poly(terms, 0), modulus)) - (r - k) % modulus.constant
+    return solver.from_atom(_Spelled("%", Poly(terms, 0), modulus)) - (r - k) % modulus.constant
 
 
 def _respelled(poly: Poly) -> Poly:
@@ -107,17 +93,17 @@ def _readings(atom: Quotient, others: list[Quotient]) -> Iterator[tuple[Poly, Po
     yield atom.numerator, atom.divisor
     for other in others:
         if other is not atom and other.numerator == atom.numerator:
-            ratio = exact_quotient(atom.divisor, other.divisor)
+            ratio = solver.exact_quotient(atom.divisor, other.divisor)
             if ratio is not None and not ratio.terms and ratio.constant > 0:
-                yield from_atom(other), ratio
+                yield solver.from_atom(other), ratio
 
 
 def _with_remainder(poly: Poly, quotient: Atom, x: Poly, y: Poly) -> Poly:
     """k*y*(x//y) == k*x - k*(x % y), for each power of the quotient in turn."""
-    product = x - from_atom(_Spelled("%", x, y))
+    product = x - solver.from_atom(_Spelled("%", x, y))
     for _ in range(_MAX_REMAINDER_POWER):
         slope, rest = poly.split(quotient)
-        if slope == ZERO or (k := exact_quotient(slope, y)) is None:
+        if slope == ZERO or (k := solver.exact_quotient(slope, y)) is None:
             break
         poly = rest + k * product
     return poly
@@ -132,9 +118,9 @@ def _extremum(atom: Atom) -> Poly | None:
         return None
     options = atom.operands
     if len(options) == 2 and options[0] == -options[1]:
-        return from_atom(_Spelled("abs", max(options, key=_sign)))
+        return solver.from_atom(_Spelled("abs", max(options, key=_sign)))
     if sum(map(_sign, options)) < 0:
-        return -from_atom(_Spelled("min", *[-option for option in options]))
+        return -solver.from_atom(_Spelled("min", *[-option for option in options]))
     return None
 
 
@@ -148,8 +134,8 @@ def _terms(poly: Poly) -> list[_Term]:
         cofactor, poly = poly.split(atom)
         scale = _common_coefficient(cofactor)
         cofactor = cofactor.shrunk(scale)
-        factor = from_atom(atom) * scale
-        shift, rest = divide(poly, cofactor)  # A*a + A*s + r == A*(a + s) + r
+        factor = solver.from_atom(atom) * scale
+        shift, rest = solver.divide(poly, cofactor)  # A*a + A*s + r == A*(a + s) + r
         if _length(rest) + _length(shift) < _length(poly):
             factor, poly = factor + shift, rest
         scale = _common_coefficient(factor)
@@ -170,7 +156,7 @@ def _common_coefficient(poly: Poly) -> int:
 
 
 def _product(coefficient: int, *polys: Poly) -> _Term:
-    factors: list[Node] = []
+    factors: list[Tree] = []
     for poly in polys:
         terms = _terms(poly)
         if len(terms) == 1:
@@ -181,26 +167,26 @@ def _product(coefficient: int, *polys: Poly) -> _Term:
     return coefficient, factors
 
 
-def _factors(monomial: Monomial) -> list[Node]:
+def _factors(monomial: solver.Monomial) -> list[Tree]:
     powers = [(_atom(atom), len(list(repeats))) for atom, repeats in groupby(monomial)]
-    return [base if n == 1 else Node("**", base, number(n)) for base, n in powers]
+    return [base if n == 1 else Tree("**", base, number(n)) for base, n in powers]
 
 
 @lru_cache(maxsize=4096)
-def _atom(atom: Atom) -> Node:
+def _atom(atom: Atom) -> Tree:
     match atom:
-        case Choice():
-            return Node("if", *map(arrange, (atom.condition, atom.then, atom.otherwise)))
+        case solver.Choice():
+            return Tree("if", *map(arrange, (atom.condition, atom.then, atom.otherwise)))
         case Quotient():
-            return Node("//", *map(arrange, atom.operands))
+            return Tree("//", *map(arrange, atom.operands))
         case Maximum():
-            return Node("max", *map(arrange, atom.operands))
+            return Tree("max", *map(arrange, atom.operands))
         case _Spelled():
-            return Node(atom.op, *map(arrange, atom.operands))
+            return Tree(atom.op, *map(arrange, atom.operands))
     return name(str(atom))
 
 
-def _sum(terms: list[_Term]) -> Node:
+def _sum(terms: list[_Term]) -> Tree:
     nodes = []
     for c, factors in sorted(terms, key=lambda term: term[0] < 0):
         node = chain("*", factors if abs(c) == 1 and factors else [number(abs(c)), *factors])

@@ -5,89 +5,66 @@ collected here because the normal form forgets divisions (`x//x` is 1), and it f
 short circuits: `y == 0 or x % y == 0` is defined everywhere.
 """
 
-from symshape_solver import (
-    TRUE,
-    Condition,
-    Connective,
-    Poly,
-    absolute,
-    all_of,
-    any_of,
-    branches,
-    choose,
-    compare,
-    constant,
-    floor_divide,
-    indicator,
-    join,
-    maximum,
-    minimum,
-    nonzero,
-    product,
-    remainder,
-    short_circuit,
-    symbol,
-    total,
-    truth,
-)
+import symshape_solver as solver
+from symshape_solver import TRUE, Condition, Connective, Poly, all_of, any_of, compare
 
 from ..errors import InvalidError, UnsupportedError
 from .printer import excerpt
-from .tree import COMPARISONS, Node
+from .tree import COMPARISONS, Tree
 
 _ARITHMETIC = frozenset(("+", "*", "//", "%", "neg"))
 _CONDITIONS = frozenset((*COMPARISONS, "and", "or"))
 
 
-def integer(node: Node) -> tuple[Poly, Condition]:
+def integer(node: Tree) -> tuple[Poly, Condition]:
     """Return the value, with a bool as 0 or 1, and where it is defined."""
     if node.as_integer is None:
         node.as_integer = _integer(node)
     return node.as_integer
 
 
-def condition(node: Node) -> tuple[Condition, Condition]:
+def condition(node: Tree) -> tuple[Condition, Condition]:
     """Return where the value is true by Python's rules, and where it is defined."""
     if node.as_condition is None:
         node.as_condition = _condition(node)
     return node.as_condition
 
 
-def claim(node: Node) -> tuple[Condition, Condition]:
+def claim(node: Tree) -> tuple[Condition, Condition]:
     """Read a condition. A bare number is refused, as more likely a slip than a test for zero."""
     if node.op not in _CONDITIONS and not node.is_condition:
         raise InvalidError(f"`{excerpt(node)}` is a number, not a condition; compare it")
     return node.as_condition or condition(node)
 
 
-def _integer(node: Node) -> tuple[Poly, Condition]:
+def _integer(node: Tree) -> tuple[Poly, Condition]:
     op = node.op
     if op == "int":
-        return constant(node.value).checked(), TRUE
+        return solver.constant(node.value).checked(), TRUE
     if op == "name":
-        return symbol(node.value), TRUE
+        return solver.symbol(node.value), TRUE
     if op not in _ARITHMETIC and node.is_condition:
         holds, defined = condition(node)
-        return indicator(holds), defined
+        return solver.indicator(holds), defined
     if op == "if":
         test, defined = condition(node.args[0])
         (then, then_needs), (otherwise, otherwise_needs) = map(integer, node.args[1:])
-        taken = branches(test, then_needs, otherwise_needs)
-        return choose(test, then, otherwise), all_of((defined, taken))
+        taken = solver.branches(test, then_needs, otherwise_needs)
+        return solver.choose(test, then, otherwise), all_of((defined, taken))
     if op in ("and", "or"):  # Python gives the operand that settles it
         value = integer(node.args[-1])[0]
         for arg in reversed(node.args[:-1]):
             settles = condition(arg)[0] if op == "or" else ~condition(arg)[0]
-            value = choose(settles, integer(arg)[0], value)
+            value = solver.choose(settles, integer(arg)[0], value)
         return value, condition(node)[1]
 
     operands, defined = _operands(node)
     if op in ("//", "%"):
-        defined = all_of((defined, nonzero(operands[1])))
+        defined = all_of((defined, solver.nonzero(operands[1])))
     return _arithmetic(node, operands).checked(), defined
 
 
-def _operands(node: Node) -> tuple[list[Poly], Condition]:
+def _operands(node: Tree) -> tuple[list[Poly], Condition]:
     values, needs = [], []
     for arg in node.args:
         value, need = arg.as_integer or integer(arg)
@@ -97,34 +74,34 @@ def _operands(node: Node) -> tuple[list[Poly], Condition]:
     return values, all_of(needs) if needs else TRUE
 
 
-def _arithmetic(node: Node, operands: list[Poly]) -> Poly:
+def _arithmetic(node: Tree, operands: list[Poly]) -> Poly:
     first = operands[0]
     match node.op:
         case "*":
             for factor in operands[1:]:
-                first = product(first, factor)
+                first = solver.product(first, factor)
             return first
         case "+":
-            return total(operands)
+            return solver.total(operands)
         case "neg":
             return -first
         case "//":
-            return floor_divide(first, operands[1])
+            return solver.floor_divide(first, operands[1])
         case "%":
-            return remainder(first, operands[1])
+            return solver.remainder(first, operands[1])
         case "max":
-            return maximum(operands)
+            return solver.maximum(operands)
         case "min":
-            return minimum(operands)
+            return solver.minimum(operands)
         case "abs":
-            return absolute(first)
+            return solver.absolute(first)
     exponent = operands[1]
     if exponent.terms or exponent.constant < 0:
         raise UnsupportedError(f"the exponent in `{excerpt(node)}` must be a constant, at least 0")
     return first**exponent.constant
 
 
-def _condition(node: Node) -> tuple[Condition, Condition]:
+def _condition(node: Tree) -> tuple[Condition, Condition]:
     op = node.op
     if op in COMPARISONS:
         (left, right), defined = _operands(node)
@@ -132,17 +109,17 @@ def _condition(node: Node) -> tuple[Condition, Condition]:
     if op in ("and", "or"):
         kind: Connective = "and" if op == "and" else "or"
         parts = [condition(arg) for arg in node.args]
-        return join(kind, [holds for holds, _ in parts]), short_circuit(kind, parts)
+        return solver.join(kind, [holds for holds, _ in parts]), solver.short_circuit(kind, parts)
     if op == "not":
         holds, defined = condition(node.args[0])
         return ~holds, defined
     if op == "bool":
-        return truth(node.value), TRUE
+        return solver.truth(node.value), TRUE
     if op == "if":
         (test, defined), (then, then_needs), (otherwise, otherwise_needs) = map(
             condition, node.args
         )
         holds = any_of((all_of((test, then)), all_of((~test, otherwise))))
-        return holds, all_of((defined, branches(test, then_needs, otherwise_needs)))
+        return holds, all_of((defined, solver.branches(test, then_needs, otherwise_needs)))
     value, defined = integer(node)
-    return nonzero(value), defined
+    return solver.nonzero(value), defined

@@ -17,7 +17,7 @@ from symshape_solver import MAX_BITS
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
 from . import rationals
 from .spellings import Group, Value, as_integer, as_number, call, given_by, logical
-from .tree import COMPARISONS, Node, boolean, chain, name, number
+from .tree import COMPARISONS, Tree, boolean, chain, name, number
 
 MAX_LENGTH = 100_000
 MAX_BRACKETS = 100
@@ -61,12 +61,12 @@ _ADVICE = {
 class Parsed(NamedTuple):
     """`given` is what the reading takes for granted. In floats, `floor(n/49*49)` is 0 at n=1."""
 
-    tree: Node
+    tree: Tree
     names: frozenset[str]
     given: frozenset[str]
 
 
-def parse(text: str, declared: Collection[str]) -> Node:
+def parse(text: str, declared: Collection[str]) -> Tree:
     return parsed(text, declared).tree
 
 
@@ -110,7 +110,7 @@ def _one_comparison(text: str) -> Parsed | None:
         return None
     if left.tree.op in KEYWORDS or right.tree.op in KEYWORDS:
         return None
-    tree = Node(pieces[1], left.tree, right.tree)
+    tree = Tree(pieces[1], left.tree, right.tree)
     return Parsed(tree, left.names | right.names, left.given | right.given)
 
 
@@ -205,7 +205,7 @@ class _Parser:
         if leaf is None:
             self.at -= 1
             raise self.unexpected("a name, a number or a bracket")
-        if isinstance(leaf, Node) and leaf.op == "name":
+        if isinstance(leaf, Tree) and leaf.op == "name":
             following = self.tokens[self.at]
             if following[1:] and following[0] == "(":
                 return self.call(token)
@@ -215,7 +215,7 @@ class _Parser:
     def prefixed(self, token: str) -> Value:
         self.at += 1
         if token == "not":
-            return Node("not", as_integer(self.expression(_NOT)))
+            return Tree("not", as_integer(self.expression(_NOT)))
         value = as_number(self.expression(_UNARY))
         if token == "~":
             return logical("not", [value])
@@ -271,7 +271,7 @@ class _Parser:
         while (op := self.tokens[self.at]) in COMPARISONS:
             self.at += 1
             right = self.expression(_BIT_OR)
-            links.append(Node(op, as_integer(left), as_integer(right)))
+            links.append(Tree(op, as_integer(left), as_integer(right)))
             left = right
         return chain("and", links)
 
@@ -288,7 +288,7 @@ class _Parser:
         if self.tokens[self.at] != "else":
             raise self.unexpected("`else`")
         self.at += 1
-        return Node("if", *map(as_integer, (test, then, self.expression(_IF))))
+        return Tree("if", *map(as_integer, (test, then, self.expression(_IF))))
 
     def unexpected(self, wanted: str) -> _ErrorAt:
         token, offset = self.tokens[self.at], self.offset(self.at)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from symshape_solver import Condition, Poly
 
 from .arrange import arrange
-from .tree import COMPARISONS, Node, negated
+from .tree import COMPARISONS, Tree, negated
 
 _IF, _OR, _AND, _NOT, _COMPARE, _SUM, _QUOTIENT, _PRODUCT, _UNARY, _POWER, _ATOM = range(11)
 _NO_RENAMING: Mapping[str, str] = {}
@@ -15,22 +15,22 @@ def show(value: Poly | Condition) -> str:
     return to_python(arrange(value))
 
 
-def excerpt(node: Node) -> str:
+def excerpt(node: Tree) -> str:
     """Print no more than fits in an error message."""
     text = to_python(node)
     return text if len(text) <= 80 else text[:77] + "..."
 
 
 def to_python(
-    node: Node, symbols: Mapping[str, str] = _NO_RENAMING, calls: Mapping[str, str] = _NO_RENAMING
+    node: Tree, symbols: Mapping[str, str] = _NO_RENAMING, calls: Mapping[str, str] = _NO_RENAMING
 ) -> str:
     """`symbols` and `calls` give other names to symbols and to `min`, `max` and `abs`."""
 
-    def within(level: int, node: Node) -> str:
+    def within(level: int, node: Tree) -> str:
         own, text = printed(node)
         return text if own >= level else f"({text})"
 
-    def printed(node: Node) -> tuple[int, str]:
+    def printed(node: Tree) -> tuple[int, str]:
         op, args = node.op, node.args
         match op:
             case "name":
@@ -61,7 +61,7 @@ def to_python(
         assert op in COMPARISONS
         return _COMPARE, f"{within(_SUM, args[0])} {op} {within(_SUM, args[1])}"
 
-    def signed(term: Node) -> str:
+    def signed(term: Tree) -> str:
         if term.op == "neg":
             return " - " + within(_QUOTIENT, term.args[0])
         if term.op == "int" and term.value < 0:

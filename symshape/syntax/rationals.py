@@ -10,17 +10,17 @@ from math import isfinite
 from typing import NamedTuple
 
 from ..errors import UnsupportedError
-from .tree import Node, chain, negated, number
+from .tree import Tree, chain, negated, number
 
 _ONE = number(1)
 
 
 class Ratio(NamedTuple):
-    numerator: Node
-    denominator: Node
+    numerator: Tree
+    denominator: Tree
 
 
-Number = Node | Ratio
+Number = Tree | Ratio
 
 
 def decimal(text: str) -> Ratio:
@@ -38,7 +38,7 @@ def as_ratio(value: Number) -> Ratio:
 
 
 def add(terms: Sequence[Number]) -> Number:
-    whole = [term for term in terms if isinstance(term, Node)]
+    whole = [term for term in terms if isinstance(term, Tree)]
     if len(whole) == len(terms):
         return chain("+", whole)
     numerators, denominator = _over_one_denominator([as_ratio(term) for term in terms])
@@ -46,7 +46,7 @@ def add(terms: Sequence[Number]) -> Number:
 
 
 def multiply(factors: Sequence[Number]) -> Number:
-    whole = [factor for factor in factors if isinstance(factor, Node)]
+    whole = [factor for factor in factors if isinstance(factor, Tree)]
     if len(whole) == len(factors):
         return chain("*", whole)
     numerators, denominators = zip(*map(as_ratio, factors), strict=True)
@@ -54,7 +54,7 @@ def multiply(factors: Sequence[Number]) -> Number:
 
 
 def negate(value: Number) -> Number:
-    if isinstance(value, Node):
+    if isinstance(value, Tree):
         return negated(value)
     return Ratio(negated(value.numerator), value.denominator)
 
@@ -67,28 +67,28 @@ def divide(dividend: Number, divisor: Number) -> Ratio:
 
 
 def floor_divide(dividend: Number, divisor: Number) -> Number:
-    if isinstance(dividend, Node) and isinstance(divisor, Node):
-        return Node("//", dividend, divisor)
+    if isinstance(dividend, Tree) and isinstance(divisor, Tree):
+        return Tree("//", dividend, divisor)
     return Ratio(floor(divide(dividend, divisor)), _ONE)
 
 
 def remainder(dividend: Number, divisor: Number) -> Number:
-    if isinstance(dividend, Node) and isinstance(divisor, Node):
-        return Node("%", dividend, divisor)
+    if isinstance(dividend, Tree) and isinstance(divisor, Tree):
+        return Tree("%", dividend, divisor)
     return add((dividend, negate(multiply((divisor, floor_divide(dividend, divisor))))))
 
 
-def power(base: Number, exponent: Node) -> Number:
+def power(base: Number, exponent: Tree) -> Number:
     if exponent.op == "int" and exponent.value < 0:
         return divide(_ONE, power(base, negated(exponent)))
-    if isinstance(base, Node):
-        return Node("**", base, exponent)
-    return Ratio(*[Node("**", part, exponent) for part in base])
+    if isinstance(base, Tree):
+        return Tree("**", base, exponent)
+    return Ratio(*[Tree("**", part, exponent) for part in base])
 
 
 def extremum(op: str, options: Sequence[Number]) -> Number:
     """`op` is `min` or `max`."""
-    whole = [option for option in options if isinstance(option, Node)]
+    whole = [option for option in options if isinstance(option, Tree)]
     if len(whole) == len(options):
         return chain(op, whole)
     numerators, denominator = _over_one_denominator(list(map(_with_positive_denominator, options)))
@@ -96,28 +96,31 @@ def extremum(op: str, options: Sequence[Number]) -> Number:
 
 
 def absolute(value: Number) -> Number:
-    if isinstance(value, Node):
-        return Node("abs", value)
-    return Ratio(*[Node("abs", part) for part in value])
+    if isinstance(value, Tree):
+        return Tree("abs", value)
+    return Ratio(*[Tree("abs", part) for part in value])
 
 
-def floor(value: Number) -> Node:
-    return value if isinstance(value, Node) else Node("//", *value)
+def floor(value: Number) -> Tree:
+    return value if isinstance(value, Tree) else Tree("//", *value)
 
 
-def ceiling(value: Number) -> Node:
-    return value if isinstance(value, Node) else negated(floor(negate(value)))
+def ceiling(value: Number) -> Tree:
+    return value if isinstance(value, Tree) else negated(floor(negate(value)))
 
 
-def truncate(value: Number) -> Node:
-    if isinstance(value, Node):
+def truncate(value: Number) -> Tree:
+    if isinstance(value, Tree):
         return value
-    return Node("if", Node(">=", sign_of(value), number(0)), floor(value), ceiling(value))
+    return Tree("if", Tree(">=", sign_of(value), number(0)), floor(value), ceiling(value))
 
 
-def sign_of(value: Number) -> Node:
-    """Return an integer that has the same sign."""
-    return _with_positive_denominator(value).numerator
+def sign_of(value: Number) -> Tree:
+    """Return an integer that has the same sign, and is undefined where the value is."""
+    numerator, denominator = _with_positive_denominator(value)
+    if denominator.op == "int":
+        return numerator
+    return Tree("*", numerator, Tree("//", denominator, denominator))
 
 
 def _with_positive_denominator(value: Number) -> Ratio:
@@ -127,7 +130,7 @@ def _with_positive_denominator(value: Number) -> Ratio:
     return Ratio(_product((a, b)), _product((b, b)))
 
 
-def _over_one_denominator(ratios: list[Ratio]) -> tuple[list[Node], Node]:
+def _over_one_denominator(ratios: list[Ratio]) -> tuple[list[Tree], Tree]:
     keys = [b.value if b.op in ("int", "name") else b for _, b in ratios]
     distinct = {key: b for key, (_, b) in zip(keys, ratios, strict=True)}
     numerators = [
@@ -137,5 +140,5 @@ def _over_one_denominator(ratios: list[Ratio]) -> tuple[list[Node], Node]:
     return numerators, _product(list(distinct.values()))
 
 
-def _product(factors: Sequence[Node]) -> Node:
+def _product(factors: Sequence[Tree]) -> Tree:
     return chain("*", [factor for factor in factors if factor is not _ONE] or [_ONE])

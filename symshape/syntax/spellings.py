@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..errors import InvalidError, UnsupportedError
 from . import rationals
 from .rationals import Number, Ratio
-from .tree import Node, chain, negated
+from .tree import Tree, chain, negated
 
 
 class Group(NamedTuple):
@@ -26,7 +26,7 @@ def as_number(value: Value) -> Number:
     return value
 
 
-def as_integer(value: Value) -> Node:
+def as_integer(value: Value) -> Tree:
     value = as_number(value)
     if isinstance(value, Ratio):
         raise UnsupportedError(
@@ -36,7 +36,7 @@ def as_integer(value: Value) -> Node:
     return value
 
 
-def logical(op: str, values: Sequence[Value]) -> Node:
+def logical(op: str, values: Sequence[Value]) -> Tree:
     """Apply SymPy's `&`, `|` or `~`, which take only conditions."""
     nodes = [as_integer(value) for value in values]
     if not all(node.is_condition for node in nodes):
@@ -44,10 +44,10 @@ def logical(op: str, values: Sequence[Value]) -> Node:
             "`&`, `|` and `~` take conditions, each in its own brackets; "
             "bitwise operations on integers are not modelled"
         )
-    return Node("not", *nodes) if op == "not" else chain(op, nodes)
+    return Tree("not", *nodes) if op == "not" else chain(op, nodes)
 
 
-def _piecewise(*pieces: Value) -> Node:
+def _piecewise(*pieces: Value) -> Tree:
     pairs = [piece.items for piece in pieces if isinstance(piece, Group) and len(piece.items) == 2]
     if len(pairs) < len(pieces):
         raise InvalidError("Piecewise takes pairs of a value and a condition")
@@ -55,12 +55,12 @@ def _piecewise(*pieces: Value) -> Node:
     if last.op != "bool" or not last.value:
         raise UnsupportedError("the last condition of a Piecewise must be True")
     for value, test in earlier:
-        result = Node("if", test, value, result)
+        result = Tree("if", test, value, result)
     return result
 
 
-def _truncated_remainder(a: Node, b: Node) -> Node:
-    return Node("+", a, negated(Node("*", b, rationals.truncate(Ratio(a, b)))))
+def _truncated_remainder(a: Tree, b: Tree) -> Tree:
+    return Tree("+", a, negated(Tree("*", b, rationals.truncate(Ratio(a, b)))))
 
 
 class _Function(NamedTuple):
@@ -78,24 +78,24 @@ _SPELLINGS: dict[str, _Function] = {
     "CeilDiv ceildiv cdiv": _Function(2, as_integer, lambda a, b: rationals.ceiling(Ratio(a, b))),
     "truncdiv": _Function(2, as_integer, lambda a, b: rationals.truncate(Ratio(a, b))),
     "truncmod": _Function(2, as_integer, _truncated_remainder),
-    "ModularIndexing": _Function(3, as_integer, lambda a, b, c: Node("%", Node("//", a, b), c)),
-    "PowByNatural": _Function(2, as_integer, partial(Node, "**")),
+    "ModularIndexing": _Function(3, as_integer, lambda a, b, c: Tree("%", Tree("//", a, b), c)),
+    "PowByNatural": _Function(2, as_integer, partial(Tree, "**")),
     "IntTrueDiv FloatTrueDiv": _Function(2, as_number, rationals.divide),
     "ToFloat": _Function(1, as_number, rationals.as_ratio),
     "floor FloorToInt": _Function(1, as_number, rationals.floor),
     "ceil ceiling CeilToInt": _Function(1, as_number, rationals.ceiling),
     "int trunc TruncToInt": _Function(1, as_number, rationals.truncate),
     "Identity int32 int64": _Function(1, as_integer, lambda x: x),
-    "Eq Equality": _Function(2, as_integer, partial(Node, "==")),
-    "Ne Unequality": _Function(2, as_integer, partial(Node, "!=")),
-    "Lt StrictLessThan": _Function(2, as_integer, partial(Node, "<")),
-    "Le LessThan": _Function(2, as_integer, partial(Node, "<=")),
-    "Gt StrictGreaterThan": _Function(2, as_integer, partial(Node, ">")),
-    "Ge GreaterThan": _Function(2, as_integer, partial(Node, ">=")),
+    "Eq Equality": _Function(2, as_integer, partial(Tree, "==")),
+    "Ne Unequality": _Function(2, as_integer, partial(Tree, "!=")),
+    "Lt StrictLessThan": _Function(2, as_integer, partial(Tree, "<")),
+    "Le LessThan": _Function(2, as_integer, partial(Tree, "<=")),
+    "Gt StrictGreaterThan": _Function(2, as_integer, partial(Tree, ">")),
+    "Ge GreaterThan": _Function(2, as_integer, partial(Tree, ">=")),
     "And": _Function(None, as_integer, lambda *xs: logical("and", xs)),
     "Or": _Function(None, as_integer, lambda *xs: logical("or", xs)),
     "Not": _Function(1, as_integer, lambda x: logical("not", [x])),
-    "Where ITE Select if_then_else": _Function(3, as_integer, partial(Node, "if")),
+    "Where ITE Select if_then_else": _Function(3, as_integer, partial(Tree, "if")),
     "Piecewise": _Function(None, lambda piece: piece, _piecewise),
 }
 _FUNCTIONS = {name: function for names, function in _SPELLINGS.items() for name in names.split()}
@@ -122,7 +122,7 @@ def given_by(name: str, args: Sequence[Value]) -> set[str]:
     A fraction becomes an integer only through a call, so the calls show every fraction.
     """
     bare, first = name.rpartition(".")[2], args[0]
-    if bare in ("int32", "int64") and isinstance(first, Node):
+    if bare in ("int32", "int64") and isinstance(first, Tree):
         fits = first.op == "int" and abs(first.value) < 2 ** (int(bare[3:]) - 1)
         return set() if fits else {f"{bare}() does not wrap"}
     return {"fractions are exact"} if Ratio in map(type, args) else set()

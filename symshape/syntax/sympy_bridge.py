@@ -12,7 +12,7 @@ from . import rationals, sympy_functions
 from .declarations import NameClashError
 from .rationals import Ratio
 from .spellings import Group, Value, as_integer, as_number, call
-from .tree import COMPARISONS, Node, boolean, name, number
+from .tree import COMPARISONS, Tree, boolean, name, number
 
 _DIVISIONS = frozenset(("//", "%"))
 _MAX_TYPESET_NODES = 400
@@ -33,7 +33,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def to_sympy(node: Node) -> Any:
+def to_sympy(node: Tree) -> Any:
     """The tree must come from `arrange`, which uses only these operators."""
     match node.op:
         case "int":
@@ -48,7 +48,7 @@ def to_sympy(node: Node) -> Any:
     return _BUILDERS[node.op](*args)
 
 
-def to_latex(tree: Node) -> str | None:
+def to_latex(tree: Tree) -> str | None:
     """Return None for what is better left as text: a huge tree, or a name such as `x.size(0)`."""
     if tree.size > _MAX_TYPESET_NODES or tree.depth > _MAX_TYPESET_DEPTH:
         return None
@@ -62,7 +62,7 @@ def to_latex(tree: Node) -> str | None:
     return rf"$\displaystyle {latex}$"
 
 
-def from_sympy(expr: Any, declared: Collection[str], bound: dict[str, Any] | None = None) -> Node:
+def from_sympy(expr: Any, declared: Collection[str], bound: dict[str, Any] | None = None) -> Tree:
     """Symbols are matched by name. `bound` has the symbol that each name has stood for so far."""
     if not isinstance(expr, sympy.Basic):
         raise TypeError(f"expected an int, a bool, text or a SymPy expression, not {expr!r}")
@@ -96,7 +96,7 @@ def _exactly(expr: Any) -> Value:
         sides = [_exactly(side) for side in expr.args]
         if any(isinstance(side, Ratio) for side in sides):  # SymPy may have divided both sides
             sides = [rationals.sign_of(as_number(walk(expr.lhs - expr.rhs, _exactly))), number(0)]
-        return Node(expr.rel_op, *map(as_integer, sides))
+        return Tree(expr.rel_op, *map(as_integer, sides))
     if isinstance(expr, sympy.And | sympy.Or):
         # SymPy forgets the order, so let the parts that cannot divide by zero go first.
         parts = [as_integer(_exactly(part)) for part in expr.args]
@@ -135,12 +135,12 @@ def walk(expr: Any, policy: Callable[[Any], Value]) -> Value:
         case sympy.Tuple():
             return Group(tuple(args))
         case sympy.Implies():
-            return Node("or", Node("not", as_integer(args[0])), as_integer(args[1]))
+            return Tree("or", Tree("not", as_integer(args[0])), as_integer(args[1]))
         case sympy.Xor():
-            return reduce(lambda a, b: Node("!=", a, b), map(as_integer, args))
+            return reduce(lambda a, b: Tree("!=", a, b), map(as_integer, args))
         case sympy.Equivalent():
             return call("And", [call("Eq", (args[0], other)) for other in args[1:]])
         case sympy.sign():
             x = rationals.sign_of(as_number(args[0]))
-            return Node("max", number(-1), Node("min", number(1), x))
+            return Tree("max", number(-1), Tree("min", number(1), x))
     return call(type(expr).__name__, args)

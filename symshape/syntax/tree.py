@@ -47,10 +47,10 @@ _FUNCTIONS: dict[str, Callable[..., int]] = {
 }
 
 
-class Node:
+class Tree:
     __slots__ = ("args", "as_condition", "as_integer", "depth", "op", "size", "value")
 
-    def __init__(self, op: str, *args: Node, value: Any = None) -> None:
+    def __init__(self, op: str, *args: Tree, value: Any = None) -> None:
         self.op, self.args, self.value = op, args, value
         depth, size = 0, 1
         for arg in args:
@@ -96,22 +96,22 @@ class Node:
         return (self.op in ops) + sum(arg.count(ops) for arg in self.args)
 
 
-def number(value: int) -> Node:
-    return Node("int", value=value)
+def number(value: int) -> Tree:
+    return Tree("int", value=value)
 
 
-def name(text: str) -> Node:
-    return Node("name", value=text)
+def name(text: str) -> Tree:
+    return Tree("name", value=text)
 
 
-def boolean(value: bool) -> Node:
-    return Node("bool", value=value)
+def boolean(value: bool) -> Tree:
+    return Tree("bool", value=value)
 
 
-def negated(node: Node) -> Node:
-    return number(-node.value) if node.op == "int" else Node("neg", node)
+def negated(node: Tree) -> Tree:
+    return number(-node.value) if node.op == "int" else Tree("neg", node)
 
 
-def chain(op: str, args: list[Node]) -> Node:
+def chain(op: str, args: list[Tree]) -> Tree:
     """Apply an associative operator. A lone operand is returned as it is."""
-    return args[0] if len(args) == 1 else Node(op, *args)
+    return args[0] if len(args) == 1 else Tree(op, *args)

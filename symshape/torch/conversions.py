@@ -11,17 +11,8 @@ import sympy
 import torch
 from torch.fx.experimental import symbolic_shapes
 
-from symshape_solver import (
-    EVERYTHING,
-    Condition,
-    Facts,
-    Interval,
-    Point,
-    all_of,
-    defined,
-    symbol,
-    within,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, Condition, Facts, Interval, Point, all_of
 
 from ..errors import ContradictionError, UnsupportedError
 from ..layout.memory import RealMemory
@@ -82,7 +73,7 @@ class _Mirror:
             fits = hint is not None and hint.is_Integer and span[0] <= hint <= span[1]
             self.env.size(label, hint=int(hint) if fits else None, min=low, max=high)
         elif span != self._ranges[label]:
-            self.env.assume(sym_bool(all_of(within(symbol(label), span)), self.env))
+            self.env.assume(sym_bool(all_of(solver.within(solver.symbol(label), span)), self.env))
         self._ranges[label] = span
 
 
@@ -101,7 +92,7 @@ def _real_point(
             elif label in used:
                 break
         else:
-            if all(c.evaluate(real) for c in (*facts.conditions, defined(goal), goal)):
+            if all(c.evaluate(real) for c in (*facts.conditions, solver.defined(goal), goal)):
                 return real
     return None
 

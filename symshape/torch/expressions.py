@@ -20,7 +20,7 @@ from ..syntax.arrange import arrange
 from ..syntax.declarations import MAX_NAME_LENGTH, check_name
 from ..syntax.spellings import as_integer, as_number
 from ..syntax.sympy_bridge import walk
-from ..syntax.tree import Node, name, number
+from ..syntax.tree import Tree, name, number
 
 _ON_INTEGERS = frozenset(
     "FloorDiv CleanDiv CeilDiv Mod PythonMod ModularIndexing Min Max Abs Identity "
@@ -35,12 +35,12 @@ _MAX_FLOAT_BITS = 12  # so that its product with any real size fits in a double'
 class Translator:
     """`symbol` gives the tree of an integer symbol, or None if it is to be opaque."""
 
-    def __init__(self, symbol: Callable[[Any], Node | None]) -> None:
+    def __init__(self, symbol: Callable[[Any], Tree | None]) -> None:
         self._symbol = symbol
-        self._trees: dict[Any, Node] = {}
+        self._trees: dict[Any, Tree] = {}
         self.opaque: dict[str, Any] = {}  # each opaque symbol, and what it stands for
 
-    def tree(self, expr: Any) -> Node:
+    def tree(self, expr: Any) -> Tree:
         """Translate a condition or an integer. Anything else raises `UnsupportedError`."""
         tree = self._trees.get(expr)
         if tree is None:
@@ -51,7 +51,7 @@ class Translator:
                     raise
                 tree = self._opaque(expr)
                 if is_condition(expr):
-                    tree = Node("!=", tree, number(0))
+                    tree = Tree("!=", tree, number(0))
             self._trees[expr] = tree
         return tree
 
@@ -63,7 +63,7 @@ class Translator:
     def is_modelled(self, condition: Condition) -> bool:
         return condition.symbols.isdisjoint(self.opaque)
 
-    def _modelled(self, expr: Any) -> Node:
+    def _modelled(self, expr: Any) -> Tree:
         if expr.is_Symbol and expr.is_integer:
             check_name(expr.name)
             if tree := self._symbol(expr):
@@ -80,18 +80,18 @@ class Translator:
         if kind == "BitwiseFn_bitwise_and":
             for value, mask in (expr.args, expr.args[::-1]):
                 if mask.is_Integer and mask >= 0 and int(mask + 1).bit_count() == 1:
-                    return Node("%", self.tree(value), number(int(mask) + 1))
+                    return Tree("%", self.tree(value), number(int(mask) + 1))
         if kind == "IsNonOverlappingAndDenseIndicator":
             return self._dense(expr)
         raise UnsupportedError(f"`{kind}` is not modelled")
 
-    def _comparison(self, expr: Any) -> Node:
+    def _comparison(self, expr: Any) -> Tree:
         try:
-            return Node(expr.rel_op, *map(self.tree, expr.args))
+            return Tree(expr.rel_op, *map(self.tree, expr.args))
         except UnsupportedError:
             left, right = map(self._unrounded, expr.args)
             difference = rationals.add([left, rationals.negate(right)])
-            return Node(expr.rel_op, rationals.sign_of(difference), number(0))
+            return Tree(expr.rel_op, rationals.sign_of(difference), number(0))
 
     def _rounded_once(self, expr: Any) -> rationals.Number:
         """One division of exact values never rounds across an integer, below 2**53."""
@@ -109,14 +109,14 @@ class Translator:
             raise UnsupportedError(f"`{type(expr).__name__}` may round")
         return as_number(walk(expr, self._unrounded))
 
-    def _dense(self, expr: Any) -> Node:
+    def _dense(self, expr: Any) -> Tree:
         """PyTorch's Python and C++ disagree on empty tensors, so there it stays opaque."""
         values = [normalise.integer(self.tree(arg))[0] for arg in expr.args]
         sizes, strides = values[: len(values) // 2], values[len(values) // 2 :]
-        dense = Node("if", arrange(predicates.dense(sizes, strides)), number(1), number(0))
-        return Node("if", arrange(any_of(map(zero, sizes))), self._opaque(expr), dense)
+        dense = Tree("if", arrange(predicates.dense(sizes, strides)), number(1), number(0))
+        return Tree("if", arrange(any_of(map(zero, sizes))), self._opaque(expr), dense)
 
-    def _opaque(self, expr: Any) -> Node:
+    def _opaque(self, expr: Any) -> Tree:
         label = f"<{str(expr)[: MAX_NAME_LENGTH // 2]}>"
         while self.opaque.setdefault(label, expr) != expr:
             label += "'"

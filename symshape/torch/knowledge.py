@@ -8,21 +8,11 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from symshape_solver import (
-    EVERYTHING,
-    Budget,
-    Condition,
-    Facts,
-    Interval,
-    Point,
-    admissible_point,
-    all_of,
-    compare,
-    satisfy,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, Budget, Condition, Facts, Interval, Point, all_of, compare
 
 from ..syntax import normalise
-from ..syntax.tree import Node, name
+from ..syntax.tree import Tree, name
 from .expressions import Translator, is_condition
 
 ASSUMED_MINIMUM = 2  # PyTorch traces a size as if it were at least this
@@ -79,7 +69,7 @@ class EnvKnowledge:
         finally:
             self.floors = floors
 
-    def _symbol(self, symbol: Any) -> Node | None:
+    def _symbol(self, symbol: Any) -> Tree | None:
         if symbol in self._replacements:
             return self._translator.tree(self._replacements[symbol])
         # Symbols that differ only in SymPy's assumptions must not share a name.
@@ -135,7 +125,7 @@ class EnvKnowledge:
         value, defined = (normalise.condition if asks_truth else normalise.integer)(tree)
         facts = self._facts_for(env, value.symbols | defined.symbols, axioms, ranges)
         budget = Budget(self._timeout_ms)
-        start = admissible_point(facts, budget).point
+        start = solver.admissible_point(facts, budget).point
         if start is None:  # a dead path proves anything, which would only confuse PyTorch
             return StaticAnswer()
         example = value.evaluate(start)
@@ -144,7 +134,7 @@ class EnvKnowledge:
         else:
             claim, result = compare(value, "==", example), sympy.Integer(example)
         claim = all_of((defined, claim))
-        outcome = satisfy(facts, ~claim, budget, small=False)
+        outcome = solver.satisfy(facts, ~claim, budget, small=False)
         if outcome.status == "unsat":
             return StaticAnswer(result)
         if outcome.point is None or not defined.evaluate(outcome.point):

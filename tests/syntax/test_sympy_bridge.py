@@ -122,3 +122,11 @@ def test_a_deep_value_displays_as_text(env):
     for _ in range(60):
         value = value * factor // 3 + 1
     assert value._repr_latex_() is None
+
+
+def test_a_comparison_of_a_fraction_is_undefined_where_its_denominator_is_zero():
+    env = ShapeEnv()
+    env.size("a", min=1), env.size("b", min=0)
+    a, b = sympy.symbols("a b", integer=True)
+    result = env.prove(a / b > 0)
+    assert (result.verdict, result.given) == ("always", ("b != 0",))

@@ -9,19 +9,8 @@ from math import inf
 from operator import attrgetter
 from typing import TypeVar
 
-from symshape_solver import (
-    DEFAULT_TIMEOUT_MS,
-    ZERO,
-    Budget,
-    Poly,
-    all_of,
-    compare,
-    conjuncts,
-    constant,
-    simplify,
-    symbol,
-    value_range,
-)
+import symshape_solver as solver
+from symshape_solver import DEFAULT_TIMEOUT_MS, ZERO, Budget, Poly, all_of, compare
 
 from ...errors import InvalidError
 from ...ir.buffer import Buf, Load
@@ -75,10 +64,12 @@ class Access:
         def end(index: Poly, way: int) -> Poly | None:
             found = extreme(analyser, index, site.loops, way)
             if found is not None and on_sizes_alone(found):
-                return simplify(analyser.given, found, analyser.budget, cheaply=True)
+                return solver.simplify(analyser.given, found, analyser.budget, cheaply=True)
             facts, path = analyser.posed(all_of(analyser.path(site)), 0, about=index)
-            number = value_range(facts.assuming(conjuncts(path)), index, analyser.budget)[way > 0]
-            return None if number is None else constant(number)
+            number = solver.value_range(
+                facts.assuming(solver.conjuncts(path)), index, analyser.budget
+            )[way > 0]
+            return None if number is None else solver.constant(number)
 
         ends = [(ZERO, dim._poly - 1) for dim in self.buf.dims]
         for at, index in enumerate(site.indices or () if self.indices else ()):
@@ -203,7 +194,7 @@ def _output(analyser: KernelAnalyser, buf: Buf) -> Site:
     """Make a read of any one element."""
     names = [f"{LOCAL_PREFIX}index {dim}" for dim in range(buf.ndim)]
     analyser.program.unknowns.update(dict.fromkeys(names, UnknownInteger(0, (0, inf))))
-    indices = tuple(map(symbol, names))
+    indices = tuple(map(solver.symbol, names))
     path = tuple(compare(i, "<", dim._poly) for i, dim in zip(indices, buf.dims, strict=True))
     element = element_of(buf, indices)
     return Site(2**62, AccessType.OUTPUT, buf, None, None, (), path, indices, element)

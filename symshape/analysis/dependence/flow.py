@@ -9,29 +9,8 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    ZERO,
-    Atom,
-    Condition,
-    Effort,
-    Poly,
-    Quotient,
-    Symbol,
-    all_of,
-    compare,
-    conjuncts,
-    floor_divide,
-    from_atom,
-    merge_nested_quotient,
-    satisfy,
-    substitute,
-    substitute_in,
-    symbol,
-    total,
-    zero,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ZERO, Atom, Condition, Poly, Quotient, Symbol, all_of, compare
 
 from ...ir.buffer import Buf
 from ..questions.analyser import Analyser, Conflict
@@ -67,7 +46,9 @@ def unwritten(analyser: Analyser, read: Site, writes: Sequence[Site]) -> Conditi
     path, gaps = analyser.path(read), []
     for cover in _earlier_covers(analyser, read, writes):
         # Each part is far easier to prove than all of them at once.
-        gaps.append(~all_of(part for part in conjuncts(cover) if not analyser.implies(path, part)))
+        gaps.append(
+            ~all_of(part for part in solver.conjuncts(cover) if not analyser.implies(path, part))
+        )
         if gaps[-1] is FALSE:
             return FALSE
     return all_of((*path, *gaps))
@@ -92,23 +73,23 @@ def _written_at_any_index(analyser: Analyser, read: Site, writes: Sequence[Site]
         inside = compare(index, ">=", 0), compare(index, "<", dim._poly)
         if quotients_in(index) and all(analyser.implies(path, end) for end in inside):
             free[name := f"{LOCAL_PREFIX}index {at}"] = 0, inf
-            element[at] = symbol(name)
+            element[at] = solver.symbol(name)
             limits.append(compare(element[at], "<", dim._poly))
 
     def holds(claim: Condition) -> bool:
         facts, question = analyser.posed(all_of((*limits, *path, ~claim)), 0)
         facts = facts.declaring(free)
-        found = satisfy(facts, question, analyser.budget, Effort.SEARCH, small=False)
+        found = solver.satisfy(facts, question, analyser.budget, solver.Effort.SEARCH, small=False)
         return found.status == "unsat"
 
     covers = _earlier_covers(analyser, replace(read, element=tuple(element)), writes)
-    return bool(free) and any(all(map(holds, conjuncts(cover))) for cover in covers)
+    return bool(free) and any(all(map(holds, solver.conjuncts(cover))) for cover in covers)
 
 
 def quotients_in(index: Poly) -> list[Atom]:
     """List the quotients that differ from instance to instance."""
     quotients = (atom for atom in index.atoms() if isinstance(atom, Quotient))
-    return [atom for atom in quotients if not on_sizes_alone(from_atom(atom))]
+    return [atom for atom in quotients if not on_sizes_alone(solver.from_atom(atom))]
 
 
 def unnested(analyser: Analyser, element: tuple[Poly, ...]) -> tuple[Poly, ...]:
@@ -117,7 +98,7 @@ def unnested(analyser: Analyser, element: tuple[Poly, ...]) -> tuple[Poly, ...]:
     def merged(atom: Atom) -> Poly | None:
         if not isinstance(atom, Quotient) or analyser.facts.interval(atom.divisor)[0] < 0:
             return None
-        return merge_nested_quotient(atom.numerator.replace(merged), atom.divisor)
+        return solver.merge_nested_quotient(atom.numerator.replace(merged), atom.divisor)
 
     return tuple([index.replace(merged) for index in element])
 
@@ -193,11 +174,11 @@ def _covers(
     equations = wanted + [(part.poly, ZERO) for part in path if part.op == "=="]
     _solve_digits(chosen, equations, partial(analyser.implies, path))
     needs = [compare(value, ">=", 0) for value in chosen.values()]
-    needs += [substitute_in(part, chosen) for part in path]
-    needs += [zero(substitute(index, chosen) - value) for index, value in wanted]
+    needs += [solver.substitute_in(part, chosen) for part in path]
+    needs += [solver.zero(solver.substitute(index, chosen) - value) for index, value in wanted]
     if ahead_of:
         mine, theirs = (s.phase if in_step else s.loops[depth].counter for s in (write, ahead_of))
-        needs.append(compare(substitute(mine, chosen), "<", theirs))
+        needs.append(compare(solver.substitute(mine, chosen), "<", theirs))
     return all_of(needs)
 
 
@@ -229,10 +210,10 @@ def _solve_digits(
         index, wanted = equation
         quotients.update(dict.fromkeys(awaited(index), ZERO))
         digits = {d: s for d, s in _digits(index, is_open).items() if s.symbols.isdisjoint(chosen)}
-        others = index - total(digit * stride for digit, stride in digits.items())
-        wanted -= substitute(others, {**chosen, **quotients})
+        others = index - solver.total(digit * stride for digit, stride in digits.items())
+        wanted -= solver.substitute(others, {**chosen, **quotients})
         for digit in _by_significance(digits, holds):
-            value = floor_divide(wanted, digits[digit])
+            value = solver.floor_divide(wanted, digits[digit])
             wanted -= value * digits[digit]
             if isinstance(atom := digit.lone_atom, Symbol):
                 chosen[atom] = value
@@ -249,12 +230,12 @@ def _digits(index: Poly, is_open: Callable[[Atom], bool]) -> dict[Poly, Poly]:
     digits = {}
     for atom in index.atoms():
         if isinstance(atom, Quotient) and is_open(atom):
-            units = (a for a in atom.numerator.atoms() if atom.numerator.split(a)[0] == ONE)
+            units = (a for a in atom.numerator.atoms() if atom.numerator.split(a)[0] == solver.ONE)
             stride = next((index.split(a)[0] for a in units if is_open(a)), ZERO)
-            remainder = atom.numerator - atom.divisor * from_atom(atom)
+            remainder = atom.numerator - atom.divisor * solver.from_atom(atom)
             if stride != ZERO and atom in (rest := index - stride * remainder).atoms():
                 digits[remainder], index = stride, rest
-    return digits | {from_atom(a): index.split(a)[0] for a in index.atoms() if is_open(a)}
+    return digits | {solver.from_atom(a): index.split(a)[0] for a in index.atoms() if is_open(a)}
 
 
 def _by_significance(digits: dict[Poly, Poly], holds: Callable[[Condition], bool]) -> list[Poly]:
@@ -271,6 +252,6 @@ def _by_significance(digits: dict[Poly, Poly], holds: Callable[[Condition], bool
     ranked = sorted(digits, key=magnitude, reverse=True)
     strides = set(digits.values())
     is_open = len(strides) < len(digits) or (
-        len(strides - {ONE}) > 1 and any(stride.terms for stride in strides)
+        len(strides - {solver.ONE}) > 1 and any(stride.terms for stride in strides)
     )
     return sorted(ranked, key=outranked, reverse=True) if is_open else ranked

@@ -10,30 +10,8 @@ from functools import cache
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Budget,
-    Condition,
-    Effort,
-    Facts,
-    Interval,
-    Outcome,
-    Point,
-    Poly,
-    Reasoner,
-    Relation,
-    StageName,
-    admissible_point,
-    all_of,
-    compare,
-    complexity,
-    conjuncts,
-    is_linear,
-    questions_script,
-    satisfy,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, Condition, Effort, Facts, Outcome, Poly, all_of, compare
 
 from ...errors import ContradictionError
 from ...ir.buffer import Buf
@@ -46,8 +24,8 @@ from .samples import Samples
 
 _POINTS_KEPT = 6
 _FACTS_PRUNED = 16
-_IMPOSSIBLE = Outcome("unsat", StageName.NORMAL_FORM)
-_UNASKED = Outcome("unknown", StageName.NORMAL_FORM)
+_IMPOSSIBLE = Outcome("unsat", solver.StageName.NORMAL_FORM)
+_UNASKED = Outcome("unknown", solver.StageName.NORMAL_FORM)
 
 
 class Conflict(NamedTuple):
@@ -67,10 +45,10 @@ class Analyser(Instances):
     `given` has the facts about the sizes. `facts` says the same, and declares the counters too.
     """
 
-    def __init__(self, program: Program, given: Facts, budget: Budget) -> None:
+    def __init__(self, program: Program, given: Facts, budget: solver.Budget) -> None:
         super().__init__(program)
         self.given, self.budget, self.symbols = given, budget, list(given.ranges)
-        if admissible_point(given, budget).status == "unsat":
+        if solver.admissible_point(given, budget).status == "unsat":
             raise ContradictionError(
                 "no sizes satisfy the assumptions and give each buffer a shape"
             )
@@ -78,11 +56,13 @@ class Analyser(Instances):
         ranges = {name + mark: (0, inf) for name in sorted(self.counters) for mark in ("", PRIME)}
         sizes_box, conditions = _as_ranges(given)
         self.facts = Facts({**ranges, **sizes_box})
-        for condition in sorted(conditions, key=complexity):  # most buffers' sizes say nothing new
+        for condition in sorted(
+            conditions, key=solver.complexity
+        ):  # most buffers' sizes say nothing new
             if not self.facts.is_evident(condition) and not self._follows(condition):
                 self.facts = self.facts.assuming((condition,))
         self._answers: dict[Condition, Outcome] = {}
-        self._points: list[Point] = []
+        self._points: list[solver.Point] = []
         self._meetings: dict[object, tuple[Condition, Poly | None]] = {}
         self._shapes: dict[object, int] = {}
         self.path, self._shape = cache(self._settled_path), cache(self._shape_number)
@@ -96,7 +76,7 @@ class Analyser(Instances):
         return is_few and self.facts.reasoner(self.budget).proves(condition)
 
     def renew_budget(self) -> None:
-        self.budget = Budget(self.budget.timeout_ms)
+        self.budget = solver.Budget(self.budget.timeout_ms)
 
     def _settled_path(self, site: Site) -> Path:
         """Return the path, with the `or` of a loop's two directions settled if the ranges can."""
@@ -104,8 +84,8 @@ class Analyser(Instances):
         for condition in site.path:
             if condition.op == "or":
                 ranges = self.posed(condition, 0)[0].ranges
-                condition = Reasoner.over(ranges, self.budget).reduced(condition)
-            path += conjuncts(condition)
+                condition = solver.Reasoner.over(ranges, self.budget).reduced(condition)
+            path += solver.conjuncts(condition)
         return tuple([c for c in path if c.op != "!=" or not self.facts.is_evident(c)])
 
     def conflict(
@@ -143,7 +123,11 @@ class Analyser(Instances):
         paths = self.path(first), self.path(second)
         for mine, theirs in self._digit_pairs(self.digits, first, second):
             same = compare(mine, "==", self.second(theirs, shared))
-            if gap is not None and isinstance(same, Relation) and same.poly.terms == gap.terms:
+            if (
+                gap is not None
+                and isinstance(same, solver.Relation)
+                and same.poly.terms == gap.terms
+            ):
                 gap = Poly((), -same.poly.constant)  # as in A[i] and A[i - 1]
             parts.append(same)
         if phases:
@@ -157,7 +141,7 @@ class Analyser(Instances):
         # An equation that only renames a counter goes first, so that the rest is learned once.
         renaming = [part for part in parts if part.op == "==" and len(part.poly.terms) <= 2]
         question = all_of((*renaming, *paths[0], *later, *parts))
-        worth_trying = order and not self.budget.spent and not is_linear((question,))
+        worth_trying = order and not self.budget.spent and not solver.is_linear((question,))
         carrier = counter_name(shared + 1)
         if worth_trying and self.agree_on(carrier, first, second, shared, cheaply=True):
             return FALSE, None
@@ -186,13 +170,13 @@ class Analyser(Instances):
         outcome = self._answers.get(question)
         if outcome is None and facts is self.facts:
             point = next((point for point in self._points if question.evaluate(point)), None)
-            outcome = None if point is None else Outcome("sat", StageName.WITNESS, point)
+            outcome = None if point is None else Outcome("sat", solver.StageName.WITNESS, point)
         if self.budget.spent:
             return outcome or _UNASKED
         tried = outcome is not None and outcome.status == "unknown" and not outcome.by.uses_z3
         if outcome is None or (tried and not cheaply):
             effort = Effort.SEARCH if cheaply else Effort.Z3 if tried else Effort.SEARCH | Effort.Z3
-            outcome = self._answers[question] = satisfy(
+            outcome = self._answers[question] = solver.satisfy(
                 facts, question, self.budget, effort, small=False
             )
             if outcome.point is not None and facts is self.facts:
@@ -201,7 +185,7 @@ class Analyser(Instances):
 
     def evidently(self, premises: Sequence[Condition], claim: Condition) -> bool:
         """Prove it by intervals, or by a premise that says as much, as `i < n` does of `i <= n`."""
-        if claim is TRUE or claim in premises or self.facts.is_evident(claim):
+        if claim is solver.TRUE or claim in premises or self.facts.is_evident(claim):
             return True
         return claim.op == ">=" and any(
             premise.op == ">=" and self.facts.interval(claim.poly - premise.poly)[0] >= 0
@@ -213,7 +197,7 @@ class Analyser(Instances):
         if self.evidently(premises, claim):
             return True
         question = all_of((*premises, ~claim))
-        if question is FALSE or self.unknowns_in(0, question) or is_linear((question,)):
+        if question is FALSE or self.unknowns_in(0, question) or solver.is_linear((question,)):
             return self.ask(question, cheaply=True).status == "unsat"
         if any(question.evaluate(point) for point in self._points):
             return False
@@ -229,7 +213,7 @@ class Analyser(Instances):
         return self.implies(premises, claim) or self.ask(question).status == "unsat"
 
     def posed(
-        self, question: Condition, shared: int, about: Poly = ZERO
+        self, question: Condition, shared: int, about: Poly = solver.ZERO
     ) -> tuple[Facts, Condition]:
         """Declare its unknowns, and tie together those that are loads of one element."""
         names = self.unknowns_in(shared, question, about)
@@ -246,11 +230,11 @@ class Analyser(Instances):
             facts, question = self.posed(question, shared)
             ranges.update(facts.ranges)
             posed.append((f"sat: {meaning}", question))
-        return questions_script(ranges, self.facts.conditions, posed)
+        return solver.questions_script(ranges, self.facts.conditions, posed)
 
 
 class KernelAnalyser(Analyser):
-    def __init__(self, kernel: Kernel, budget: Budget) -> None:
+    def __init__(self, kernel: Kernel, budget: solver.Budget) -> None:
         self.kernel = kernel = kernel._as_edited()
         # The parameters exist before the kernel runs. An allocation's size is a requirement.
         sizes = (dim._poly for buf in kernel.buffers for dim in buf.dims)
@@ -258,11 +242,11 @@ class KernelAnalyser(Analyser):
         super().__init__(trace(kernel), kernel.env._current().assuming(nonnegative), budget)
 
 
-def _as_ranges(facts: Facts) -> tuple[dict[str, Interval], list[Condition]]:
+def _as_ranges(facts: Facts) -> tuple[dict[str, solver.Interval], list[Condition]]:
     """Move what the conditions say of single symbols into the ranges, where it is cheapest."""
     ranges = dict(facts.ranges)
     others = []
-    for part in (part for condition in facts.conditions for part in conjuncts(condition)):
+    for part in (part for condition in facts.conditions for part in solver.conjuncts(condition)):
         if part.op != ">=" or (atom := part.poly.lone_atom) is None or atom.depth:
             others.append(part)
             continue

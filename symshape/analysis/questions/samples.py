@@ -12,20 +12,8 @@ from itertools import chain, product
 from random import Random
 from typing import TYPE_CHECKING
 
-from symshape_solver import (
-    Condition,
-    Effort,
-    Point,
-    Poly,
-    Relation,
-    all_of,
-    compare,
-    conjuncts,
-    is_linear,
-    satisfy,
-    smallest_point,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import Condition, Effort, Point, Poly, Relation, all_of, compare
 
 from ..trace.sites import LOCAL_PREFIX, Site, counter_name
 from .delinearise import Path
@@ -46,7 +34,7 @@ class Samples:
 
     def _on(self, path: Path) -> list[list[Point]]:
         """List samples for each of the sizes, unless the prover's own search does as well."""
-        has_digits = any(c.op == "==" and not is_linear((c,)) for c in path)
+        has_digits = any(c.op == "==" and not solver.is_linear((c,)) for c in path)
         is_closed = all_of(path).symbols <= self.facts.ranges.keys()
         sizes = self._sizes if has_digits and is_closed else ()
         return [list(self._runs(path, values)) for values in sizes]
@@ -80,7 +68,7 @@ class Samples:
         values = dict(self._interior)
         if conflict.gap is not None:
             values[counter_name(conflict.shared + 1) + PRIME] += gap
-        for part in conjuncts(conflict.question):
+        for part in solver.conjuncts(conflict.question):
             if part.op == "==" and (miss := part.poly.evaluate(Point(values))):
                 for (atom, *others), c in reversed(part.poly.terms):
                     if atom.startswith(LOCAL_PREFIX) and not others and miss % c == 0:
@@ -95,8 +83,8 @@ class Samples:
         """The sizes are large where they may be, and the counters are well inside their loops."""
         analyser, facts = self.analyser, self.facts
         names = (name for name in analyser.symbols if facts.ranges[name][1] >= _LARGE_SIZE)
-        large = all_of(compare(symbol(name), ">=", _LARGE_SIZE) for name in names)
-        point = satisfy(facts, large, analyser.budget, Effort.SEARCH).point
+        large = all_of(compare(solver.symbol(name), ">=", _LARGE_SIZE) for name in names)
+        point = solver.satisfy(facts, large, analyser.budget, Effort.SEARCH).point
         if point is None or not self.counters:
             return None
         values = facts.values_at(point)
@@ -107,7 +95,7 @@ class Samples:
     @cached_property
     def least(self) -> dict[str, int] | None:
         """These are the least admissible sizes, if any were found."""
-        point = smallest_point(self.facts, self.analyser.budget).point
+        point = solver.smallest_point(self.facts, self.analyser.budget).point
         return None if point is None else {name: point[name] for name in self.analyser.symbols}
 
     def admits(self, sizes: Mapping[str, int]) -> bool:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 from ...guards.guard_set import GuardSet
 from ...ir.expr import Node
@@ -79,6 +79,9 @@ class Findings(ABC):
     def given(self) -> tuple[str, ...]:
         """The proofs among those findings rest on these facts."""
         return given_by(self._counted)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} is not a bool; compare its `.verdict`")
 
 
 @dataclass(frozen=True)

@@ -9,23 +9,8 @@ from functools import partial
 from itertools import islice, permutations
 from typing import NamedTuple
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    ZERO,
-    Attempt,
-    Condition,
-    Poly,
-    Reasoner,
-    all_of,
-    compare,
-    exact_quotient,
-    floor_divide,
-    from_atom,
-    possible_digits,
-    product,
-    substitute,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ONE, ZERO, Attempt, Condition, Poly, Reasoner, all_of, compare
 
 from ...layout.overlap import last_address
 from ..questions.analyser import Analyser
@@ -57,9 +42,11 @@ class Addresses:
         """Spell the sizes as in `axes`, so that one divides the other."""
         if not (known := self._known).is_contradictory:
             with Attempt(self.analyser.budget):
-                atoms = {atom: from_atom(atom) for atom in poly.atoms()}
+                atoms = {atom: solver.from_atom(atom) for atom in poly.atoms()}
                 new = {a: known.rewritten(old) for a, old in atoms.items() if on_sizes_alone(old)}
-                return substitute(poly, {a: value for a, value in new.items() if value != atoms[a]})
+                return solver.substitute(
+                    poly, {a: value for a, value in new.items() if value != atoms[a]}
+                )
         return poly
 
     def by_division(self, address: Poly, path: Path) -> list[Condition]:
@@ -72,7 +59,7 @@ class Addresses:
             return [claim for claim in (compare(address, "==", 0),) if not implies(claim)]
         (size, stride), *inner = axes
         attempts: list[list[Condition]] = []
-        for high, low in islice(possible_digits(address, stride), None if inner else 1):
+        for high, low in islice(solver.possible_digits(address, stride), None if inner else 1):
             digit, limit = self.analyser.digits.leading_digit(high, path, size)
             ends = compare(digit, ">=", 0), compare(digit, "<", limit)
             left = [end for end in ends if not implies(end)]
@@ -87,7 +74,7 @@ class Addresses:
         claims: list[Condition] = []
         rest = self._plain(address)
         for size, stride in self.axes:
-            digit = floor_divide(rest, stride)
+            digit = solver.floor_divide(rest, stride)
             claims += compare(digit, ">=", 0), compare(digit, "<", size)
             rest -= digit * stride
         return [*claims, compare(rest, "==", 0)]
@@ -97,7 +84,7 @@ class Addresses:
         clear, span = [], ZERO
         for size, stride in reversed(self.axes):
             clear.append(compare(stride, ">", span if stride == ONE else span + slack))
-            span += product(size - 1, stride)
+            span += solver.product(size - 1, stride)
         return all_of(clear)
 
     def may_be_empty(self, path: Path) -> Iterator[Condition]:
@@ -111,12 +98,12 @@ def _merged(known: Reasoner, axes: list[_Dim]) -> list[_Dim]:
     """Give the same addresses in fewer axes: rows that touch or overlap make one long row."""
     axes = [axis for axis in axes if axis.size != ONE and axis.stride != ZERO]
     for (at, outer), (other, inner) in permutations(enumerate(axes), 2):
-        pitch = exact_quotient(outer.stride, inner.stride)
+        pitch = solver.exact_quotient(outer.stride, inner.stride)
         if pitch is None:
             continue
         gapless = compare(pitch, ">=", 0), compare(pitch, "<=", inner.size)
         if pitch == inner.size or all(map(known.proves, gapless)):
-            row = _Dim(product(outer.size - 1, pitch) + inner.size, inner.stride)
+            row = _Dim(solver.product(outer.size - 1, pitch) + inner.size, inner.stride)
             rest = [axis for n, axis in enumerate(axes) if n not in (at, other)]
             return _merged(known, [*rest[:at], row, *rest[at:]])
     return axes

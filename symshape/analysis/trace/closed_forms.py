@@ -9,17 +9,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar
 
-from symshape_solver import (
-    ONE,
-    ZERO,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    floor_divide,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import ONE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from .sites import Loop, counter_name
 
@@ -29,7 +20,7 @@ Limits = tuple[Poly, Poly, Poly]  # a range's start, stop and step
 
 def trip_count(start: Poly, stop: Poly, step: Poly) -> Poly:
     """The result is at most 0 for an empty range."""
-    return -floor_divide(start - stop, step)
+    return -solver.floor_divide(start - stop, step)
 
 
 def counted_loop(
@@ -52,7 +43,7 @@ def _iterations(
     depth: int, first: Poly, limits: Limits, is_downward: bool | None
 ) -> tuple[Poly, Poly, Condition]:
     """Return the variable's value, the trip count, and where the loop is running."""
-    (start, stop, step), counter = limits, symbol(counter_name(depth))
+    (start, stop, step), counter = limits, solver.symbol(counter_name(depth))
     value = start + step * (counter - first)
     running = compare(value, ">" if is_downward else "<", stop)
     if is_downward is None:

@@ -7,21 +7,8 @@ from collections.abc import Iterable
 from copy import copy
 from itertools import count
 
-from symshape_solver import (
-    EVERYTHING,
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    any_of,
-    choose,
-    compare,
-    defined,
-    maximum,
-    nonzero,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, FALSE, TRUE, ZERO, Condition, Poly, any_of, compare
 
 from ...errors import SymshapeError, UnsupportedError, placed
 from ...ir.buffer import Buf, Load
@@ -109,7 +96,7 @@ class _KernelTracer(Evaluator):
         name = f"{LOCAL_PREFIX}unknown {next(self.ticks):06}"
         span = EVERYTHING if dtype == INT64 else dtype.range
         self.program.unknowns[name] = UnknownInteger(len(self.loops), span, loaded)
-        return symbol(name)
+        return solver.symbol(name)
 
     def require(self, node: Node, holds: Condition, role: str, fault: str, operand: object) -> None:
         if holds is TRUE:
@@ -205,7 +192,9 @@ class _KernelTracer(Evaluator):
         buf = stmt.buf
         self.initialise(buf)
         for size in (*buf.dims, *(buf.strides or ())):
-            self.require(stmt, defined(size._poly), "a divisor", IS_ZERO, f"each divisor in {size}")
+            self.require(
+                stmt, solver.defined(size._poly), "a divisor", IS_ZERO, f"each divisor in {size}"
+            )
         for size in buf.dims:
             role = f"a size of {buf.name}"
             self.require(stmt, compare(size._poly, ">=", 0), role, IS_NEGATIVE, size)
@@ -243,7 +232,7 @@ class _KernelTracer(Evaluator):
             phases.append(self.phase)
         if phases != [phase, phase]:
             self.require_uniform(stmt, test)
-            self.phase = choose(test, *phases)
+            self.phase = solver.choose(test, *phases)
         then, otherwise = outcomes
         for var in then | otherwise:
             a, b = then.get(var, UNASSIGNED), otherwise.get(var, UNASSIGNED)
@@ -281,7 +270,7 @@ class _KernelTracer(Evaluator):
         for var, scalar in entered.items():
             each_time = self.scalars[var].assigned_to(loop.depth)[-1] is TRUE
             assigned = tuple(any_of((a, runs)) if each_time else a for a in scalar.assigned)
-            value = reached(var, maximum((loop.trips, ZERO)))
+            value = reached(var, solver.maximum((loop.trips, ZERO)))
             self.scalars[var] = Binding(value, scalar.lets, assigned)
 
     @property
@@ -295,14 +284,14 @@ class _KernelTracer(Evaluator):
         each = self.phase - before
         if loop.in_step:
             runs = compare(loop.trips, ">", 0) if self.among_threads else FALSE
-            self.phase = choose(runs, self.phase, before)
+            self.phase = solver.choose(runs, self.phase, before)
             return
         if loop.axis or counter_name(loop.depth) in each.symbols:
             what = "a parallel loop" if loop.axis else "a loop whose iterations differ in them"
             raise _at(stmt, f"barriers in {what} are not supported")
         for site in inside:
             site.phase += each * (loop.counter - loop.first)
-        self.phase = before + each * maximum((loop.trips, ZERO))
+        self.phase = before + each * solver.maximum((loop.trips, ZERO))
 
     def require_uniform(self, stmt: Stmt, condition: Condition) -> None:
         threads = [loop.depth for loop in self.loops if loop.in_step]
@@ -314,7 +303,7 @@ class _KernelTracer(Evaluator):
 
     def header(self, stmt: For) -> Loop:
         start, stop, step = (self.integer(limit) for limit in (stmt.start, stmt.stop, stmt.step))
-        self.require(stmt, nonzero(step), "a loop's step", IS_ZERO, stmt.step)
+        self.require(stmt, solver.nonzero(step), "a loop's step", IS_ZERO, stmt.step)
         self.names[stmt.var.name] += 1
         uses = self.names[stmt.var.name]
         key = stmt.var.name if uses == 1 else f"{stmt.var.name}#{uses}"

@@ -10,25 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
 
-from symshape_solver import (
-    TRUE,
-    Condition,
-    Facts,
-    Interval,
-    Poly,
-    choose,
-    compare,
-    constant,
-    floor_divide,
-    indicator,
-    join,
-    maximum,
-    minimum,
-    nonzero,
-    product,
-    remainder,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import TRUE, Condition, Facts, Interval, Poly, compare
 
 from ...ir.buffer import Load
 from ...ir.dtypes import BOOL, INT64, Dtype
@@ -129,7 +112,7 @@ class Evaluator(ABC):
 
     def check_right_side(self, expr: Expr, op: str, right: Expr, value: Poly) -> None:
         if op in _DIVISIONS:
-            self.require(expr, nonzero(value), "a divisor", IS_ZERO, right)
+            self.require(expr, solver.nonzero(value), "a divisor", IS_ZERO, right)
         elif op == "**" or (op in _COUNTS and expr.dtype.lanes == 1):
             self.require(expr, compare(value, ">=", 0), _COUNTS[op], IS_NEGATIVE, right)
 
@@ -141,8 +124,8 @@ class Evaluator(ABC):
         if low <= least and most <= high:
             return value
         if dtype == BOOL:
-            return indicator(nonzero(value))
-        return remainder(value - low, constant(high - low + 1)) + low
+            return solver.indicator(solver.nonzero(value))
+        return solver.remainder(value - low, solver.constant(high - low + 1)) + low
 
     def computed(self, value: Poly, dtype: Dtype) -> Poly:
         """Wrap the result of an operator that can leave its operands' range."""
@@ -160,9 +143,9 @@ class Evaluator(ABC):
             case Var():
                 return self.variable(expr) or self.unknown(expr.dtype)
             case Size():
-                return symbol(expr.name)
+                return solver.symbol(expr.name)
             case Const():
-                return constant(int(expr.value))
+                return solver.constant(int(expr.value))
             case Load():
                 return self.load(expr, True) or self.unknown(expr.dtype)
             case Binary(op) if op not in LOGICAL:
@@ -181,19 +164,19 @@ class Evaluator(ABC):
                 with self.only_if(test):
                     then = self.integer(expr.then)
                 with self.only_if(~test):
-                    return choose(test, then, self.integer(expr.otherwise))
+                    return solver.choose(test, then, self.integer(expr.otherwise))
             case CompareSelect(arms=(then_arm, otherwise_arm)):
                 test = self.comparison(expr)
-                return choose(test, self.integer(then_arm), self.integer(otherwise_arm))
+                return solver.choose(test, self.integer(then_arm), self.integer(otherwise_arm))
             case Binary() | Unary() | CompareSelect():
-                return indicator(self.truth(expr))
+                return solver.indicator(self.truth(expr))
             case Cast(operand) if operand.dtype.is_index:
                 return self.converted(self.integer(operand), operand.dtype, expr.dtype)
             case Intrinsic("abs" | "relu", (operand,)):
                 value = self.integer(operand)
                 if expr.name == "relu":
-                    return maximum((value, constant(0)))
-                return self.computed(maximum((value, -value)), expr.dtype)
+                    return solver.maximum((value, solver.constant(0)))
+                return self.computed(solver.maximum((value, -value)), expr.dtype)
         self.scan(expr)
         return self.unknown(expr.dtype)
 
@@ -207,9 +190,9 @@ class Evaluator(ABC):
                 left = self.truth(expr.left)
                 with self.only_if({"and": left, "or": ~left}.get(op, TRUE)):
                     right = self.truth(expr.right)
-                return join("and" if op in ("and", "&") else "or", (left, right))
+                return solver.join("and" if op in ("and", "&") else "or", (left, right))
         if expr.dtype.is_index:
-            return nonzero(self.integer(expr))
+            return solver.nonzero(self.integer(expr))
         self.scan(expr)
         return compare(self.unknown(BOOL), ">", 0)
 
@@ -229,23 +212,23 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
         case "-":
             return left - right
         case "*":
-            return product(left, right)
+            return solver.product(left, right)
         case "//":
-            return floor_divide(left, right)
+            return solver.floor_divide(left, right)
         case "%":
-            return remainder(left, right)
+            return solver.remainder(left, right)
         case "min":
-            return minimum((left, right))
+            return solver.minimum((left, right))
         case "max":
-            return maximum((left, right))
+            return solver.maximum((left, right))
         case "&" | "|" | "^":
             return _bitwise(op, left, right) or _bitwise(op, right, left)
     if right.terms or not 0 <= right.constant <= _MAX_EXPONENT:
         return None
     if op == "**":
         return left**right.constant
-    scale = constant(2**right.constant)
-    return left * scale if op == "<<" else floor_divide(left, scale)
+    scale = solver.constant(2**right.constant)
+    return left * scale if op == "<<" else solver.floor_divide(left, scale)
 
 
 def _bitwise(op: str, value: Poly, mask: Poly) -> Poly | None:
@@ -253,10 +236,10 @@ def _bitwise(op: str, value: Poly, mask: Poly) -> Poly | None:
     if mask.terms:
         return None
     bits = max(mask.constant, ~mask.constant)
-    both = constant(0)
+    both = solver.constant(0)
     for at in range(bits.bit_length() + 1):
         change = (bits << 1 >> at & 1) - (bits >> at & 1)  # 1 where a run of ones ends
-        both += remainder(value, constant(2**at)) * change
+        both += solver.remainder(value, solver.constant(2**at)) * change
     if mask.constant < 0:
         both = value - both
     return both if op == "&" else value + mask - both * (1 if op == "|" else 2)

@@ -5,17 +5,8 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    constant,
-    floor_divide,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of
 
 from ...layout.memory import Distance, RealMemory
 from ..geometry import Geometry, is_empty
@@ -111,7 +102,7 @@ class Allocation:
     def size(self, known: KnownFacts, item_size: int) -> Poly:
         """Count the whole elements of this many bytes that it holds."""
         if self.memory is not None:  # PyTorch may have resized it
-            return constant(self.memory.storage.nbytes() // item_size)
+            return solver.constant(self.memory.storage.nbytes() // item_size)
         owner = self._owner
         count = known.choose(known.settle(is_empty(owner.sizes)), ZERO, owner.last + 1)
-        return floor_divide(count * self._item_size, constant(item_size))
+        return solver.floor_divide(count * self._item_size, solver.constant(item_size))

@@ -4,19 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    ZERO,
-    Condition,
-    Point,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    floor_divide,
-    product,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ONE, ZERO, Condition, Point, Poly, all_of, any_of, compare
 
 from ...errors import UndecidedError
 from ...guards.guard import caller
@@ -123,7 +112,7 @@ def _separations(call: CallContext, a: Geometry, b: Geometry) -> Iterator[Condit
 
 
 def _divides(divisor: Poly, multiple: Poly) -> bool:
-    return product(floor_divide(multiple, divisor), divisor) == multiple
+    return solver.product(solver.floor_divide(multiple, divisor), divisor) == multiple
 
 
 def _row_end(geometry: Geometry, dims: list[int]) -> Poly:

@@ -10,18 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    Atom,
-    Choice,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    truth,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, Atom, Choice, Condition, Poly, all_of, any_of, compare
 
 from ..geometry import Dims, Geometry
 from .known import KnownFacts
@@ -130,7 +120,7 @@ def _answer(root: KnownFacts, known: KnownFacts, condition: Condition) -> bool:
 
 def fold_condition(tree: CaseSplit[bool] | bool) -> Condition:
     if not isinstance(tree, CaseSplit):
-        return truth(tree)
+        return solver.truth(tree)
     test, then, otherwise = tree.condition, *map(fold_condition, (tree.then, tree.otherwise))
     if then == otherwise:
         return then

@@ -4,19 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    Condition,
-    Point,
-    Poly,
-    admissible_point,
-    compare,
-    conjuncts,
-    constant,
-    nonnegative,
-    smallest_point,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, Condition, Point, Poly, compare
 
 from ...errors import InvalidError, LimitError, UndecidedError
 from ...guards.guard import caller
@@ -65,7 +54,7 @@ class CallContext:
             self._join(value._env)
             return value._poly
         if type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool)):
-            return constant(int(value)).checked()
+            return solver.constant(int(value)).checked()
         raise TypeError(
             f"{self.name}: {role} must be an int or a SymInt, not {type(value).__name__}"
         )
@@ -89,7 +78,7 @@ class CallContext:
 
     def require_sizes(self, sizes: Dims) -> None:
         for size in sizes:
-            self.require(nonnegative(size), "the size {} is negative", size)
+            self.require(solver.nonnegative(size), "the size {} is negative", size)
 
     def dim(self, value: Any, rank: int) -> int:
         """Count from the front. As in PyTorch, rank 0 admits the dimensions 0 and -1."""
@@ -137,7 +126,7 @@ class CallContext:
         if self.env is None:
             return Point()
         facts = self.env._current()
-        return admissible_point(facts, self.env._budget()).point or facts.guess
+        return solver.admissible_point(facts, self.env._budget()).point or facts.guess
 
     def hint(self, condition: Condition) -> bool | None:
         return self.env._hints.truth(condition) if self.env else condition is TRUE
@@ -150,7 +139,7 @@ class CallContext:
         `problem` has a `{}` for each of the values.
         """
         if not self.known.proves(condition):
-            for part in conjuncts(condition):
+            for part in solver.conjuncts(condition):
                 if self.env is None or not self.env._require(self.known.simplified(part)):
                     raise self.error(problem, *values, failed=part, kind=kind)
 
@@ -189,7 +178,9 @@ class CallContext:
         if self.env and (symbols := failed.symbols.union(*[value.symbols for value in values])):
             hinted = symbols <= self.env._hints.values.keys()
             facts = self.env._current().assuming((~failed,))
-            point = facts.guess if hinted else smallest_point(facts, self.env._budget()).point
+            point = (
+                facts.guess if hinted else solver.smallest_point(facts, self.env._budget()).point
+            )
             if point is not None:
                 shown = [f"{show(v)} is {v.evaluate(point)}" for v in values if _is_compound(v)]
                 place = show_point(facts.values_at(point), symbols)

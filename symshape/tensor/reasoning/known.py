@@ -8,27 +8,8 @@ from math import isfinite
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    Budget,
-    Condition,
-    Effort,
-    Facts,
-    Point,
-    Poly,
-    Relation,
-    choose,
-    compare,
-    complexity,
-    entails,
-    implies,
-    join,
-    maximum,
-    satisfy,
-    simplify_condition,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, Budget, Condition, Facts, Point, Poly, Relation, compare
 
 from ...symbolic.env import ShapeEnv
 
@@ -56,7 +37,7 @@ class KnownFacts:
             return claim is TRUE
         proved = self._proved.get(claim)
         if proved is None:
-            proved = entails(self.facts, claim, Budget(self._timeout_ms), cheaply=True)
+            proved = solver.entails(self.facts, claim, Budget(self._timeout_ms), cheaply=True)
             _remember(self._proved, claim, proved)
         return proved
 
@@ -76,7 +57,9 @@ class KnownFacts:
         facts = self.facts.assuming((condition,))
         if not facts.guess_fits:
             budget = Budget(self._timeout_ms)
-            status, _, point = satisfy(self.facts, condition, budget, Effort.CHEAP, small=False)
+            status, _, point = solver.satisfy(
+                self.facts, condition, budget, solver.Effort.CHEAP, small=False
+            )
             if status == "unsat":
                 return None
             if point is None:  # every later question would repeat the search, so forgo the fact
@@ -87,7 +70,7 @@ class KnownFacts:
     def settle(self, condition: Condition) -> Condition:
         """Drop the parts of the condition that are proved true or false."""
         if not isinstance(condition, Relation):
-            condition = join(condition.op, map(self.settle, condition.parts))
+            condition = solver.join(condition.op, map(self.settle, condition.parts))
         return TRUE if self.proves(condition) else FALSE if self.proves(~condition) else condition
 
     def truth(self, condition: Condition) -> bool | None:
@@ -101,14 +84,14 @@ class KnownFacts:
             return condition
         if condition not in self._simplified:
             budget = Budget(self._timeout_ms)
-            simpler = simplify_condition(self.facts, condition, budget, cheaply=True)
+            simpler = solver.simplify_condition(self.facts, condition, budget, cheaply=True)
             _remember(self._simplified, condition, _shortened(self, simpler))
         return self._simplified.get(condition, condition)
 
     def max(self, a: Poly, b: Poly) -> Poly:
         if self.proves(compare(a, ">=", b)):
             return a
-        return b if self.proves(compare(b, ">=", a)) else maximum((a, b))
+        return b if self.proves(compare(b, ">=", a)) else solver.maximum((a, b))
 
     def min(self, a: Poly, b: Poly) -> Poly:
         return -self.max(-a, -b)
@@ -122,7 +105,7 @@ class KnownFacts:
         """
         if then == otherwise or test is TRUE or test is FALSE:
             return otherwise if test is FALSE else then
-        agree = join("or", (unless, compare(then, "==", otherwise)))
+        agree = solver.join("or", (unless, compare(then, "==", otherwise)))
         options = [(then, ~test), (otherwise, test)]
         if not test.evaluate(self.typical):
             options.reverse()
@@ -130,7 +113,7 @@ class KnownFacts:
             there = self.given(elsewhere)
             if there is None or there.proves(agree):
                 return value
-        return choose(test, then, otherwise)
+        return solver.choose(test, then, otherwise)
 
     @cached_property
     def typical(self) -> Point:
@@ -148,26 +131,26 @@ def _shortened(known: KnownFacts, condition: Condition) -> Condition:
     """
     if isinstance(condition, Relation):
         return _as_threshold(known, condition)
-    compounds, size = complexity(condition)
+    compounds, size = solver.complexity(condition)
     if compounds > _MAX_COMPOUNDS or size > _MAX_SIZE:  # slow to shorten, and unreadable anyway
         return condition
     parts = [_as_threshold(known, p) if isinstance(p, Relation) else p for p in condition.parts]
     for at in reversed(range(len(parts))):
-        others = join(condition.op, parts[:at] + parts[at + 1 :])
+        others = solver.join(condition.op, parts[:at] + parts[at + 1 :])
         there = known.given(~others if condition.op == "or" else others)
         if there is None:
             return TRUE if condition.op == "or" else FALSE
         part = there.settle(parts[at])
         parts[at] = part if isinstance(part, Relation) else _shortened(there, part)
-    return join(condition.op, parts)
+    return solver.join(condition.op, parts)
 
 
 def _as_threshold(known: KnownFacts, relation: Relation) -> Condition:
     """`min(3, n) == 3` is `n >= 3`. Bisection guesses where it turns, and the prover confirms."""
-    if len(relation.symbols) != 1 or complexity(relation) <= (0, 1):
+    if len(relation.symbols) != 1 or solver.complexity(relation) <= (0, 1):
         return relation
     (name,) = relation.symbols
-    start = known.facts.reasoner(Budget()).lower_bound(symbol(name))
+    start = known.facts.reasoner(Budget()).lower_bound(solver.symbol(name))
     end = known.facts.ranges[name][1]
     if not isfinite(start):
         return relation
@@ -180,8 +163,10 @@ def _as_threshold(known: KnownFacts, relation: Relation) -> Condition:
     if not has_turned(high):
         return relation
     low += bisect_left(range(low + 1, high), True, key=has_turned)
-    guess = compare(symbol(name), ("==" if low == start else "<=") if at_first else ">", low)
-    same = known.proves(implies(guess, relation)) and known.proves(implies(relation, guess))
+    guess = compare(solver.symbol(name), ("==" if low == start else "<=") if at_first else ">", low)
+    same = known.proves(solver.implies(guess, relation)) and known.proves(
+        solver.implies(relation, guess)
+    )
     return guess if same else relation
 
 

@@ -4,22 +4,8 @@ from itertools import cycle
 from operator import add
 from typing import Any
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    constant,
-    floor_divide,
-    product,
-    remainder,
-    zero,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ONE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from ..call import Call
 from ..geometry import Dims, Geometry, inserted, numel
@@ -55,7 +41,7 @@ def _require_channels(call: Call, taken: Poly, made: Poly, groups: Poly) -> None
     input, weight, *biases = (tensor._geometry.sizes for tensor in call.tensors)
     channels = input[1 - len(weight)]
     call.require_equal(channels, taken, "the input has {} channels, and the weight takes {}")
-    divisible = zero(remainder(weight[0], groups))
+    divisible = solver.zero(solver.remainder(weight[0], groups))
     call.require(divisible, "{} channels do not split into {} groups", weight[0], groups)
     for bias in biases:
         call.require_equal(bias[0], made, "the bias has {} elements for {} channels")
@@ -72,13 +58,13 @@ def _result(
     rank, batched = weight.rank, input.rank == weight.rank
     input = input if batched else unsqueezed(input, 0)
     for size in input.sizes[2:]:
-        no_batch = zero(input.sizes[0]) if call.hint(zero(size)) else FALSE
+        no_batch = solver.zero(input.sizes[0]) if call.hint(solver.zero(size)) else FALSE
         call.require(any_of((compare(size, ">", 0), no_batch)), "the image has the size {}", size)
     sizes = (input.sizes[0], channels, *lengths)
     if rank == 3:
         input, weight = unsqueezed(contiguous(call.new(input))._geometry, 2), unsqueezed(weight, 2)
         sizes = inserted(sizes, 2, ONE)
-    even = all_of(map(zero, uneven))
+    even = all_of(map(solver.zero, uneven))
     kept_format = even if rank == 3 else TRUE  # that copy of a row is contiguous
     channels_last = suggests_channels_last(call, weight)
     if channels_last is not TRUE:
@@ -127,7 +113,7 @@ def _part_suggests(call: Call, operand: Geometry, packing: str, dim: int, parts:
     shown = suggests_channels_last(call, whole)
     if parts == ONE:
         return shown
-    part = call.new(window(whole, dim, ZERO, floor_divide(whole.sizes[dim], parts)))
+    part = call.new(window(whole, dim, ZERO, solver.floor_divide(whole.sizes[dim], parts)))
     return any_of(
         all_of((where, suggests_channels_last(call, contiguous(part, name)._geometry)))
         for where, name in ((shown, channels_last_name(whole)), (~shown, "contiguous"))
@@ -163,7 +149,7 @@ def _define_forward(spatial: int) -> None:
         call = _start(name, spatial, input, weight, bias)
         made, per_group, *kernel = weight._geometry.sizes
         group_count = call.at_least(1, groups, "groups")
-        _require_channels(call, product(per_group, group_count), made, group_count)
+        _require_channels(call, solver.product(per_group, group_count), made, group_count)
         steps = per_dimension(call, stride, spatial, "the stride", 1)
         spans = list(map(span, kernel, per_dimension(call, dilation, spatial, "the dilation", 1)))
         margins = _margins(call, padding, spans, steps)
@@ -174,8 +160,8 @@ def _define_forward(spatial: int) -> None:
             padded = size + margin
             problem = "the kernel spans {}, and the padded input only {}"
             call.require(compare(reach, "<=", padded), problem, reach, padded)
-            lengths.append(floor_divide(padded - reach, step) + 1)
-        uneven = tuple(remainder(margin, constant(2)) for margin in margins)
+            lengths.append(solver.floor_divide(padded - reach, step) + 1)
+        uneven = tuple(solver.remainder(margin, solver.constant(2)) for margin in margins)
         return _result(call, made, tuple(lengths), group_count, uneven)
 
     shape_rule(named(name, convolution))
@@ -210,7 +196,7 @@ def _define_transposed(spatial: int) -> None:
         call = _start(name, spatial, input, weight, bias)
         taken, per_group, *kernel = weight._geometry.sizes
         group_count = call.at_least(1, groups, "groups")
-        made = product(per_group, group_count)
+        made = solver.product(per_group, group_count)
         _require_channels(call, taken, made, group_count)
         lengths = []
         for size, taps, step, gap, side, extra in zip(
@@ -224,7 +210,7 @@ def _define_transposed(spatial: int) -> None:
         ):
             small = any_of((compare(extra, "<", step), compare(extra, "<", gap)))
             call.require(small, "the output padding {} is not below the stride {}", extra, step)
-            length = product(size - 1, step) + span(taps, gap) + extra - side * 2
+            length = solver.product(size - 1, step) + span(taps, gap) + extra - side * 2
             call.require(compare(length, ">", 0), "the output would have the size {}", length)
             lengths.append(length)
         return _result(call, made, tuple(lengths), group_count)

@@ -3,21 +3,8 @@
 from functools import reduce
 from typing import Any
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    TRUE,
-    ZERO,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    floor_divide,
-    nonnegative,
-    product,
-    total,
-    zero,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ONE, TRUE, ZERO, Poly, all_of, any_of, compare
 
 from ...errors import LimitError, UnsupportedError
 from ...symbolic.values import SymInt, sym_int
@@ -34,13 +21,13 @@ MAX_PIECES = 10_000
 def window(source: Geometry, dim: int, start: Poly, length: Poly, step: Poly = ONE) -> Geometry:
     return source.restrided(
         replaced(source.sizes, dim, length),
-        lambda strides: replaced(strides, dim, product(strides[dim], step)),
-        product(start, source.strides[dim]),
+        lambda strides: replaced(strides, dim, solver.product(strides[dim], step)),
+        solver.product(start, source.strides[dim]),
     )
 
 
 def _from_front(known: KnownFacts, index: Poly, size: Poly) -> Poly:
-    return known.choose(known.settle(nonnegative(index)), index, index + size)
+    return known.choose(known.settle(solver.nonnegative(index)), index, index + size)
 
 
 @view_rule
@@ -55,7 +42,7 @@ def select(input: SymTensor, dim: int, index: Any) -> SymTensor:
         size,
         kind=OutOfRangeError,
     )
-    shift = product(_from_front(call.known, position, size), source.strides[at])
+    shift = solver.product(_from_front(call.known, position, size), source.strides[at])
     return call.new(source.restrided(replaced(source.sizes, at), lambda s: replaced(s, at), shift))
 
 
@@ -70,14 +57,17 @@ def rule_slice(
     high = size if end is None else call.integer(end, "the end")
     known = call.known
     # A start past the end, or an end before the start, leaves nothing: they need no clamp.
-    from_front, to_front = known.settle(nonnegative(low)), known.settle(nonnegative(high))
+    from_front, to_front = (
+        known.settle(solver.nonnegative(low)),
+        known.settle(solver.nonnegative(high)),
+    )
     first = known.choose(from_front, low, known.max(low + size, ZERO))
     stop = known.choose(to_front, known.min(high, size), high + size)
     # min(a, b) - max(c, d) is the least of four differences, in which the size often cancels.
     starts = (low + size, ZERO) if from_front is FALSE and first != low + size else (first,)
     stops = (high, size) if to_front is TRUE and stop not in (high, size) else (stop,)
     extent = reduce(known.min, [known.max(b - a, ZERO) for a in starts for b in stops])
-    length = floor_divide(extent + hop - 1, hop)
+    length = solver.floor_divide(extent + hop - 1, hop)
     return call.new(
         window(source, at, size if known.proves(compare(first, ">", size)) else first, length, hop)
     )
@@ -102,7 +92,7 @@ def split_with_sizes(input: SymTensor, split_sizes: Any, dim: int = 0) -> tuple[
     at, lengths = call.existing_dim(dim), tuple(call.integer(n, "a size") for n in split_sizes)
     call.requested = lengths
     call.require_sizes(lengths)
-    call.require_equal(total(lengths), source.sizes[at], "the pieces add up to {}, not {}")
+    call.require_equal(solver.total(lengths), source.sizes[at], "the pieces add up to {}, not {}")
     pieces, start = [], ZERO
     for length in lengths:
         pieces.append(call.new(window(source, at, start, length)))
@@ -121,7 +111,9 @@ def split(
     call = Call("split", input)
     size = input._geometry.sizes[call.existing_dim(dim)]
     piece = call.at_least(0, wanted, "the size of a piece")
-    call.require(any_of((~zero(piece), zero(size))), "pieces of size 0 do not make up {}", size)
+    call.require(
+        any_of((~solver.zero(piece), solver.zero(size))), "pieces of size 0 do not make up {}", size
+    )
     return input.split_with_sizes(_pieces(call, size, piece, if_empty=1), dim)
 
 
@@ -131,7 +123,7 @@ def chunk(input: SymTensor, chunks: Any, dim: int = 0) -> Any:
     call = Call("chunk", input)
     size = input._geometry.sizes[call.existing_dim(dim)]
     wanted = call.at_least(1, chunks, "the number of chunks")
-    piece = floor_divide(size + wanted - 1, wanted)
+    piece = solver.floor_divide(size + wanted - 1, wanted)
     return input.split_with_sizes(_pieces(call, size, piece, if_empty=int(chunks)), dim)
 
 
@@ -143,7 +135,7 @@ def _pieces(call: Call, size: Poly, piece: Poly, if_empty: int) -> list[SymInt]:
         raise LimitError(f"{call.name}: there are {count:,} pieces; the limit is {MAX_PIECES:,}")
     last = size - piece * (count - 1)
     usual = all_of((compare(last, ">", 0), compare(last, "<=", piece)))
-    if not call.branch(any_of((usual, zero(size) if count == if_empty else FALSE))):
+    if not call.branch(any_of((usual, solver.zero(size) if count == if_empty else FALSE))):
         raise call.error("cannot tell the number of pieces")
     lengths: Dims = (*[piece] * (count - 1), piece if call.known.equal(last, piece) else last)
     return [sym_int(length, call.env) for length in lengths]

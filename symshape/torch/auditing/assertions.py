@@ -18,7 +18,7 @@ from symshape_solver import EVERYTHING, Interval
 
 from ...guards.guard import SourceLine
 from ...syntax.declarations import check_name
-from ...syntax.tree import COMPARISONS, Node, boolean, chain, name, negated, number
+from ...syntax.tree import COMPARISONS, Tree, boolean, chain, name, negated, number
 from .inputs import Inputs
 
 _aten = torch.ops.aten
@@ -42,7 +42,7 @@ _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
 class Assertion(NamedTuple):
-    tree: Node | None  # None if it is not modelled
+    tree: Tree | None  # None if it is not modelled
     message: str
     source: SourceLine | None = None
     stage: int = 0  # how many tensor operations come before it
@@ -54,10 +54,10 @@ class Assertions:
 
     def __init__(self, inputs: Inputs) -> None:
         self.ranges: dict[str, Interval] = {}
-        self.facts: list[Node] = []
+        self.facts: list[Tree] = []
         self._inputs = inputs
         self._sizes = dict(inputs.sizes)
-        self._trees: dict[Step, Node | None] = {}
+        self._trees: dict[Step, Tree | None] = {}
         self._stage = 0
 
     def read(self, module: GraphModule, certain: bool = True) -> Iterator[Assertion]:
@@ -76,36 +76,36 @@ class Assertions:
                 if isinstance(value, torch.Tensor) and _depends_on_data(step):
                     self._sizes[step] = list(self._data_sizes(step, value))
 
-    def _data_sizes(self, step: Step, tensor: torch.Tensor) -> Iterator[Node]:
+    def _data_sizes(self, step: Step, tensor: torch.Tensor) -> Iterator[Tree]:
         whole = _selects_from(step)
         for at, size in enumerate(tensor.shape):
             before = len(self._inputs.known)
             yield (tree := self._from_data(size, f"{step.name}.shape[{at}]", (0, inf)))
             if whole is not None and len(self._inputs.known) > before:
-                self.facts.append(Node("<=", tree, self._traced(whole.numel())))
+                self.facts.append(Tree("<=", tree, self._traced(whole.numel())))
 
-    def _assertion(self, step: Step, tree: Node | None, message: str, certain: bool) -> Assertion:
+    def _assertion(self, step: Step, tree: Tree | None, message: str, certain: bool) -> Assertion:
         frames = _FRAME.findall(step.stack_trace or "")
         own = [SourceLine(file, int(line)) for file, line in frames if "/torch/" not in file]
         return Assertion(tree, message, own[-1] if own else None, self._stage, certain)
 
-    def _constraint(self, step: Step) -> Node | None:
+    def _constraint(self, step: Step) -> Tree | None:
         value = self._tree(step.args[0])
         low, high = step.kwargs.get("min"), step.kwargs.get("max")
         if step.target is _aten.sym_constrain_range_for_size.default:
             low = low or 0
         ends = [(op, end) for op, end in ((">=", low), ("<=", high)) if isinstance(end, int)]
-        tests = [Node(op, value, number(end)) for op, end in ends] if value else []
+        tests = [Tree(op, value, number(end)) for op, end in ends] if value else []
         return value and chain("and", [*tests, boolean(True)])
 
-    def _tree(self, argument: Any) -> Node | None:
+    def _tree(self, argument: Any) -> Tree | None:
         if isinstance(argument, Step):
             return self._trees.get(argument)
         if isinstance(argument, int):
             return boolean(argument) if isinstance(argument, bool) else number(argument)
         return None
 
-    def _scalar(self, step: Step, value: Any) -> Node | None:
+    def _scalar(self, step: Step, value: Any) -> Tree | None:
         if step in self._sizes:
             return self._sizes[step][0]
         if step.target is _aten.sym_size.int and step.args[0] in self._sizes:
@@ -114,28 +114,28 @@ class Assertions:
             return self._traced(value)
         if any(_holds_tensors(each) for each in step.all_input_nodes):
             if isinstance(value, torch.SymBool | bool):
-                return Node("!=", self._fresh(step.name, (0, 1)), number(0))
+                return Tree("!=", self._fresh(step.name, (0, 1)), number(0))
             return self._from_data(value, step.name, EVERYTHING)
         listed: Any = step.args[0] if step.target is torch.sym_sum else step.args
         args = [tree for tree in map(self._tree, listed) if tree is not None]
         if len(args) < len(listed):
             return None
         if step.target is operator.sub:
-            return Node("+", args[0], negated(args[1]))
+            return Tree("+", args[0], negated(args[1]))
         if step.target is torch.sym_sum:
             return chain("+", args)
         if step.target is operator.pow and type(step.args[1]) is int and step.args[1] >= 0:
-            return Node("**", *args)
+            return Tree("**", *args)
         if step.target in _LOGIC and all(arg.is_condition for arg in args):
-            return Node(_LOGIC[step.target], *args)
-        return Node(_OPERATORS[step.target], *args) if step.target in _OPERATORS else None
+            return Tree(_LOGIC[step.target], *args)
+        return Tree(_OPERATORS[step.target], *args) if step.target in _OPERATORS else None
 
-    def _traced(self, value: Any) -> Node:
+    def _traced(self, value: Any) -> Tree:
         if isinstance(value, int):
             return number(int(value))
         return self._inputs.translator.tree(value.node.expr)
 
-    def _from_data(self, value: Any, label: str, span: Interval) -> Node:
+    def _from_data(self, value: Any, label: str, span: Interval) -> Tree:
         """Use its own symbol, or a new one if PyTorch has replaced that by what it must equal."""
         expr = value.node.expr if isinstance(value, torch.SymInt) else None
         if expr is None or not expr.is_Symbol or expr.name in self._inputs.known:
@@ -143,7 +143,7 @@ class Assertions:
         tree = self._inputs.known[expr.name] = self._fresh(expr.name, span)
         return tree
 
-    def _fresh(self, label: str, span: Interval) -> Node:
+    def _fresh(self, label: str, span: Interval) -> Tree:
         check_name(label)
         while label in self.ranges or label in self._inputs.ranges:
             label += "_"

@@ -8,21 +8,8 @@ from typing import BinaryIO, Literal, NamedTuple
 import torch
 from torch.export import ExportedProgram
 
-from symshape_solver import (
-    EVERYTHING,
-    TRUE,
-    Budget,
-    Condition,
-    Effort,
-    Facts,
-    all_of,
-    any_of,
-    compare,
-    complexity,
-    lowest,
-    satisfy,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, Budget, Condition, Effort, Facts, all_of, any_of, compare
 
 from ...errors import InvalidError, SymshapeError
 from ...guards.guard import Guard, SourceLine
@@ -126,7 +113,7 @@ def audit(program: ExportedProgram, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -
     guards = [Guard(_passes([t]), (t.check.source,) if t.check.source else ()) for t in on_sizes]
     fewest = minimize(declared, guards, budget)[0]
     rejected = list(islice(_rejected(declared, _passes(on_sizes), budget), _MAX_REJECTED))
-    ties = tuple(Guard(tie) for tie in inputs.ties if tie is not TRUE)
+    ties = tuple(Guard(tie) for tie in inputs.ties if tie is not solver.TRUE)
     return Audit(
         tuple(test.check for test in tests),
         tuple(rejected or _rejected_for_all_data(declared, facts, _passes(always_run), budget)),
@@ -166,19 +153,21 @@ def _judge(facts: Facts, tests: list[_Test], opaque: frozenset[str], budget: Bud
     """
     modelled = [test for test in tests if test.passes is not None]
     kept = dict.fromkeys(modelled)
-    order = sorted(modelled, key=lambda test: complexity(_passes([test])))[::-1]
+    order = sorted(modelled, key=lambda test: solver.complexity(_passes([test])))[::-1]
     for alone in (True, False):  # most follow from the ranges alone, which is quick
         for test in [test for test in order if test in kept]:
             others = [t for t in kept if t is not test and t.certain and t.stage <= test.stage]
             given = facts if alone else facts.assuming((_passes(others),))
             fails = ~_passes([test])
             share = Budget(max(0, budget.left_ms / 4))
-            status, _, point = satisfy(given, fails, share, Effort.CHEAP if alone else Effort.FULL)
+            status, _, point = solver.satisfy(
+                given, fails, share, Effort.CHEAP if alone else Effort.FULL
+            )
             if status == "unsat":
                 test.check = test.check._replace(verdict="redundant")
                 del kept[test]
             elif point is not None and not alone and test.symbols.isdisjoint(opaque):
-                point = lowest(given, fails, point, budget)
+                point = solver.lowest(given, fails, point, budget)
                 at = {label: point[label] for label in facts.ranges if label in test.symbols}
                 test.check = test.check._replace(verdict="needed", fails_at=at)
     return list(kept)
@@ -186,11 +175,13 @@ def _judge(facts: Facts, tests: list[_Test], opaque: frozenset[str], budget: Bud
 
 def _rejected(declared: Facts, accepted: Condition, budget: Budget) -> Iterator[dict[str, int]]:
     goal = ~accepted
-    while point := satisfy(declared, goal, budget).point:
-        point = lowest(declared, goal, point, budget)
+    while point := solver.satisfy(declared, goal, budget).point:
+        point = solver.lowest(declared, goal, point, budget)
         at = {label: point[label] for label in declared.ranges if label in accepted.symbols}
         yield at
-        goal = all_of((goal, any_of(compare(symbol(n), "!=", value) for n, value in at.items())))
+        goal = all_of(
+            (goal, any_of(compare(solver.symbol(n), "!=", value) for n, value in at.items()))
+        )
 
 
 def _rejected_for_all_data(
@@ -199,9 +190,9 @@ def _rejected_for_all_data(
     """Yield the ends of ranges at which no data can satisfy the assertions."""
     for label, span in declared.ranges.items():
         for end in [end for end in dict.fromkeys(span) if isinstance(end, int)]:
-            there = compare(symbol(label), "==", end)
-            is_refused = satisfy(facts, all_of((there, accepted)), budget).status == "unsat"
-            if is_refused and satisfy(declared, there, budget).status == "sat":
+            there = compare(solver.symbol(label), "==", end)
+            is_refused = solver.satisfy(facts, all_of((there, accepted)), budget).status == "unsat"
+            if is_refused and solver.satisfy(declared, there, budget).status == "sat":
                 yield {label: end}
 
 
@@ -214,5 +205,5 @@ def _unchecked(inputs: Inputs, tests: list[_Test], budget: Budget) -> Iterator[s
     for label, (low, _) in inputs.ranges.items():
         if low == ASSUMED_MINIMUM:
             wider = {n: (0 if s[0] <= low else s[0], s[1]) for n, s in inputs.ranges.items()}
-            if satisfy(Facts(wider | {label: (1, 1)}), accepted, budget).status == "sat":
+            if solver.satisfy(Facts(wider | {label: (1, 1)}), accepted, budget).status == "sat":
                 yield f"{label}=1"

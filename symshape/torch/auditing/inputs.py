@@ -18,7 +18,7 @@ from ...explain.scanning import PATH
 from ...syntax import normalise
 from ...syntax.arrange import arrange
 from ...syntax.parser import parse
-from ...syntax.tree import Node, name, number
+from ...syntax.tree import Tree, name, number
 from ..expressions import Translator
 from ..knowledge import interval
 from ..origins import spelled
@@ -33,10 +33,10 @@ class Inputs:
     def __init__(self, program: ExportedProgram) -> None:
         self.ranges: dict[str, Interval] = {}
         self.ties: list[Condition] = []
-        self.known: dict[str, Node] = {}  # each of PyTorch's symbols, by its name
+        self.known: dict[str, Tree] = {}  # each of PyTorch's symbols, by its name
         self.translator = Translator(lambda size: self.known.get(size.name))
-        self.sizes: dict[Step, list[Node]] = {}  # of each tensor; an integer input has one
-        self._sources: dict[str, Node] = {}
+        self.sizes: dict[Step, list[Tree]] = {}  # of each tensor; an integer input has one
+        self._sources: dict[str, Tree] = {}
         declared = {str(size): span for size, span in program.range_constraints.items()}
         dynamic = []
         for step, spellings in _user_inputs(program):
@@ -69,12 +69,12 @@ class Inputs:
             shift, rest = expr.as_coeff_Add()
             scale, root = rest.as_coeff_Mul()
             if root.is_Symbol and scale.is_Integer and shift.is_Integer:
-                tree = Node("//", arrange(size - int(shift)), number(int(scale)))
+                tree = Tree("//", arrange(size - int(shift)), number(int(scale)))
                 self.known[root.name] = tree
                 whole = normalise.integer(tree)[0] * int(scale) + int(shift)
                 self.ties.append(compare(size, "==", whole))
 
-    def guard(self, code: str) -> Node | None:
+    def guard(self, code: str) -> Tree | None:
         """Read one of the program's checks on its inputs. Return None if it is not modelled."""
         sources = {source: f"_{at}" for at, source in enumerate(_SOURCE.findall(code))}
         text = _SOURCE.sub(lambda match: sources[match.group()], code)
@@ -91,10 +91,10 @@ def readable(code: str) -> str:
     return _SOURCE.sub(lambda match: spelled(match.group()), code)
 
 
-def _renamed(tree: Node, values: dict[str, Node]) -> Node:
+def _renamed(tree: Tree, values: dict[str, Tree]) -> Tree:
     if tree.op == "name":
         return values[str(tree.value)]
-    return Node(tree.op, *[_renamed(arg, values) for arg in tree.args]) if tree.args else tree
+    return Tree(tree.op, *[_renamed(arg, values) for arg in tree.args]) if tree.args else tree
 
 
 def _user_inputs(program: ExportedProgram) -> Iterator[tuple[Step, list[str]]]:

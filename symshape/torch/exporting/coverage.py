@@ -10,18 +10,8 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from symshape_solver import (
-    Budget,
-    Condition,
-    Facts,
-    Point,
-    all_of,
-    any_of,
-    compare,
-    entails,
-    lowest,
-    satisfy,
-)
+import symshape_solver as solver
+from symshape_solver import Budget, Condition, Facts, Point, all_of, any_of, compare
 
 from ...errors import SymshapeError
 from ...symbolic.results import show_point
@@ -114,8 +104,8 @@ def _left_out(first: Obligations, facts: Facts, proved: Condition) -> tuple[str,
     for point in _near_the_example(first):
         if all_of((*facts.conditions, ~proved)).evaluate(point):
             return "sat", point
-    status, _, found = satisfy(facts, ~proved, Budget())
-    return status, found and lowest(facts, ~proved, found, Budget())
+    status, _, found = solver.satisfy(facts, ~proved, Budget())
+    return status, found and solver.lowest(facts, ~proved, found, Budget())
 
 
 def _near_the_example(first: Obligations) -> Iterator[Point]:
@@ -133,7 +123,7 @@ def _is_understood(first: Obligations, case: Obligations, point: Point) -> bool:
         return False
     if not case.region.symbols <= case.trace.sizes.ranges.keys() or not case.region.evaluate(point):
         return False
-    return entails(first.facts.assuming((case.region,)), all_of(asked), Budget())
+    return solver.entails(first.facts.assuming((case.region,)), all_of(asked), Budget())
 
 
 def _serves(candidate: Obligations, reference: Obligations) -> bool:
@@ -149,7 +139,7 @@ def _serves(candidate: Obligations, reference: Obligations) -> bool:
         except SymshapeError:
             return False
         claim = all_of((needs, compare(left, "==", right)))
-        return claim.symbols <= facts.ranges.keys() and entails(facts, claim, Budget())
+        return claim.symbols <= facts.ranges.keys() and solver.entails(facts, claim, Budget())
 
     ours, theirs = candidate.trace.program, reference.trace.program
     assert ours is not None and theirs is not None

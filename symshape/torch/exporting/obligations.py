@@ -6,21 +6,8 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from symshape_solver import (
-    EVERYTHING,
-    Budget,
-    Condition,
-    End,
-    Facts,
-    Point,
-    Relation,
-    all_of,
-    compare,
-    entails,
-    lowest,
-    satisfy,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, Budget, Condition, Facts, Point, Relation, all_of, compare
 
 from ..expressions import value_at
 from ..knowledge import interval
@@ -109,8 +96,10 @@ def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condi
     if decision.origin.kind not in (GuardKind.CHECK, GuardKind.REQUIREMENT):
         return False
     open_below = found.trace.sizes.open_below & condition.symbols
-    positive = found.facts.assuming(compare(symbol(each), ">", 0) for each in sorted(open_below))
-    return bool(open_below) and entails(positive, condition, Budget())
+    positive = found.facts.assuming(
+        compare(solver.symbol(each), ">", 0) for each in sorted(open_below)
+    )
+    return bool(open_below) and solver.entails(positive, condition, Budget())
 
 
 def _may_be_asked(
@@ -137,10 +126,10 @@ def _ties_unnamed(trace: Trace, condition: Condition) -> bool:
 
 
 def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition) -> Failure | None:
-    status, _, point = satisfy(path, ~condition, Budget())
+    status, _, point = solver.satisfy(path, ~condition, Budget())
     if status == "unsat":
         return None
-    point = point and lowest(path, ~condition, point, Budget())
+    point = point and solver.lowest(path, ~condition, point, Budget())
     if point is not None and breaks(trace, decision, point):
         return Failure(decision, condition, sizes_at(trace, point))
     opaque = not trace.sizes.translator.is_modelled(condition)
@@ -159,18 +148,18 @@ def _sufficient(trace: Trace, path: Facts, decision: Decision, condition: Condit
         return condition
     example = trace.sizes.hints
     first, *others = sorted(names_in(trace, decision))
-    parts = [compare(symbol(name), "==", example[name]) for name in others]
+    parts = [compare(solver.symbol(name), "==", example[name]) for name in others]
     for step, op, end in zip((-1, 1), (">=", "<="), path.ranges[first], strict=True):
         reached = example[first]
         while reached != end and abs(reached - example[first]) < _MAX_ENUMERATED_BY_PYTORCH:
             if breaks(trace, decision, Point({**example, first: reached + step})):
                 break
             reached += step
-        parts.append(compare(symbol(first), op, reached))
+        parts.append(compare(solver.symbol(first), op, reached))
     return all_of(parts)
 
 
-def _count(facts: Facts, name: str) -> End:
+def _count(facts: Facts, name: str) -> solver.End:
     return facts.ranges[name][1] - facts.ranges[name][0] + 1
 
 

@@ -10,7 +10,7 @@ from symshape_solver import End, Interval, symbol
 from ...syntax import normalise
 from ...syntax.arrange import arrange
 from ...syntax.parser import parse
-from ...syntax.tree import Node, name
+from ...syntax.tree import Tree, name
 from ..expressions import Translator
 
 
@@ -59,7 +59,7 @@ class Sizes:
         code = f"({source} - {form.shift})" if form.shift else source
         self.sources.setdefault(form.root, code if form.scale == 1 else f"({code}//{form.scale})")
 
-    def _tree(self, size: Any) -> Node:
+    def _tree(self, size: Any) -> Tree:
         if (form := self.forms.get(size)) is None:
             return name(size.name)
         return arrange(form.at(symbol(form.root)))

@@ -6,19 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, reduce
 
-from symshape_solver import (
-    ONE,
-    Budget,
-    Condition,
-    Facts,
-    Point,
-    Poly,
-    admissible_point,
-    all_of,
-    any_of,
-    compare,
-    product,
-)
+import symshape_solver as solver
+from symshape_solver import ONE, Budget, Condition, Facts, Point, Poly, all_of, any_of, compare
 
 from ...errors import SymshapeError
 from ..launch.binding import read, views_of
@@ -76,7 +65,7 @@ class Models:
         return self._admits(self.facts.assuming((self.launch.case,)))
 
     def _admits(self, facts: Facts) -> bool:
-        return admissible_point(facts, self.budget).status != "unsat"
+        return solver.admissible_point(facts, self.budget).status != "unsat"
 
     @cached_property
     def general(self) -> list[Model]:
@@ -136,7 +125,7 @@ def tensors_exist(launch: Launch) -> Iterator[Condition]:
     for view in launch.views.values():
         yield from dict.fromkeys(compare(p, ">=", 0) for p in (*view.sizes, *view.strides))
         if view.low is not None and view.high is not None:
-            needed = reduce(product, view.sizes, ONE) if view.unique else ONE
+            needed = reduce(solver.product, view.sizes, ONE) if view.unique else ONE
             exist = [compare(view.high - view.low + 1, ">=", needed)]
             if isinstance(view.dtype, IntType):
                 least, most = view.dtype.span

@@ -7,18 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations_with_replacement, product, zip_longest
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    is_linear,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ONE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from ...analysis.trace.sites import counter_name
 from ..lowering.sites import LaunchAnalyser, Placed
@@ -111,7 +101,7 @@ class _LanePair:
         uncertainty = next(map(not_modelled, self.model.record.unknown_calls), None)
         sites = self.first.site, self.second.site
         same_lane = partial(analyser.agree_on, counter, *sites, self.shared) if counter else None
-        is_hard = not analyser.budget.spent and not is_linear((question,))
+        is_hard = not analyser.budget.spent and not solver.is_linear((question,))
         if is_hard and same_lane and same_lane(cheaply=True):
             return
         if a.effect == b.effect == "store":

@@ -9,22 +9,8 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 
-from symshape_solver import (
-    ONE,
-    ZERO,
-    Budget,
-    Condition,
-    Point,
-    Poly,
-    all_of,
-    compare,
-    conjuncts,
-    divide,
-    entails,
-    product,
-    simplify_condition,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import ONE, ZERO, Budget, Condition, Point, Poly, all_of, compare
 
 from ...analysis.questions.extents import extreme
 from ...analysis.safety.repair import candidates, divisibilities, first_repair
@@ -98,7 +84,7 @@ def _guesses(name: Property, fault: Fault) -> Iterator[Condition]:
 
 def _negations(fault: Fault) -> Iterator[Condition]:
     """One of the conditions on the sizes that lead to the fault does not hold."""
-    parts = (*fault.claim.model.case.choices, *conjuncts(fault.question))
+    parts = (*fault.claim.model.case.choices, *solver.conjuncts(fault.question))
     return (~part for part in reversed(parts))
 
 
@@ -106,11 +92,11 @@ def _size_limits(fault: Fault) -> Iterator[Condition]:
     """A tensor's span fits in int32; or a size does, with a block to spare."""
     for view in fault.claim.model.views.values():
         for size, stride in zip(view.sizes[:1], view.strides, strict=False):
-            yield compare(product(size, stride), "<=", INT32_ORIGIN)
+            yield compare(solver.product(size, stride), "<=", INT32_ORIGIN)
         yield compare(last_address(view.sizes, view.strides), "<", INT32_ORIGIN)
     for name in _symbols(fault):
         for block in _blocks(fault):
-            yield compare(symbol(name) + block, "<=", INT32_ORIGIN)
+            yield compare(solver.symbol(name) + block, "<=", INT32_ORIGIN)
 
 
 def _contiguity(fault: Fault) -> Iterator[Condition]:
@@ -122,7 +108,7 @@ def _contiguity(fault: Fault) -> Iterator[Condition]:
         yield all_of((*packed, compare(stride, ">=", span)))
         packed.append(compare(stride, "==", span))
         yield all_of(packed)
-        span = product(span, size)
+        span = solver.product(span, size)
 
 
 def _each_axis(fault: Fault) -> Iterator[Condition]:
@@ -130,7 +116,7 @@ def _each_axis(fault: Fault) -> Iterator[Condition]:
     view, site = _view(fault), fault.claim.sites[0]
     rest = fault.claim.model.offset(fault.claim.events[0])
     for size, stride in zip(view.sizes[:-1], view.strides, strict=False):
-        index, rest = (ZERO, rest) if stride == ZERO else divide(rest, stride)
+        index, rest = (ZERO, rest) if stride == ZERO else solver.divide(rest, stride)
         if highest := extreme(fault.claim.analyser, index, site.loops, 1):
             yield compare(highest, "<", size)
 
@@ -138,7 +124,7 @@ def _each_axis(fault: Fault) -> Iterator[Condition]:
 def _one_block(fault: Fault) -> Iterator[Condition]:
     for block in (*_view(fault).sizes, *_blocks(fault)):
         for op in (">=", "<=", "=="):
-            yield from (compare(symbol(name), op, block) for name in _symbols(fault))
+            yield from (compare(solver.symbol(name), op, block) for name in _symbols(fault))
 
 
 def _blocks(fault: Fault) -> list[Poly]:
@@ -161,6 +147,10 @@ def _tidied(
 ) -> list[tuple[Condition, Position]]:
     facts, kept = decider.facts, dict(found)
     for guard in found:
-        if entails(facts.assuming(g for g in kept if g != guard), guard, budget, cheaply=True):
+        if solver.entails(
+            facts.assuming(g for g in kept if g != guard), guard, budget, cheaply=True
+        ):
             del kept[guard]
-    return [(simplify_condition(facts, guard, budget), place) for guard, place in kept.items()]
+    return [
+        (solver.simplify_condition(facts, guard, budget), place) for guard, place in kept.items()
+    ]

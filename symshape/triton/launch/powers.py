@@ -7,32 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
-from symshape_solver import (
-    INTERNAL,
-    Budget,
-    Choice,
-    Compound,
-    Effort,
-    Facts,
-    Interval,
-    Maximum,
-    Point,
-    Poly,
-    all_of,
-    compounds,
-    from_atom,
-    hull,
-    satisfy,
-    substitute,
-    substitute_in,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import Budget, Choice, Effort, Facts, Interval, Maximum, Point, Poly, all_of
 
 from ..semantics.shapes import is_power_or_zero
 from ..semantics.values import Integer, Items, Value, leaves
 from .launches import JitKernel, Launch
 
-_PREFIX = f"{INTERNAL}symbolic "
+_PREFIX = f"{solver.INTERNAL}symbolic "
 
 
 def each_value(kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
@@ -43,7 +25,7 @@ def each_value(kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget) 
     sides = [(choice.condition, choice.then), (~choice.condition, choice.otherwise)]
     for holds, side in sorted(sides, key=lambda pair: bool(pair[1].terms)):  # small ones first
         case = all_of((launch.case, holds))
-        if satisfy(facts, case, budget, Effort.CHEAP, small=False).status != "unsat":
+        if solver.satisfy(facts, case, budget, Effort.CHEAP, small=False).status != "unsat":
             narrowed = replace(_with(launch, {choice: side}), case=case)
             yield from each_value(kernel, narrowed, facts, budget)
 
@@ -60,21 +42,21 @@ def generalised(
     while choice := _outermost_choice(kernel, launch):
         name = f"{_PREFIX}constexpr {len(ranges)}"
         ranges[name] = _span(facts, choice)
-        if is_power_or_zero(from_atom(choice), powers):
+        if is_power_or_zero(solver.from_atom(choice), powers):
             powers |= {name}
-        launch = _with(launch, {choice: symbol(name)})
+        launch = _with(launch, {choice: solver.symbol(name)})
     if not ranges:
         return None
     # A block of `min(1024, power)` lanes is a better radix as one symbol.
     widened = facts.declaring(ranges)
     for number, sign in product(_constexprs(kernel, launch), (1, -1)):
         atom = number.lone_atom
-        is_limited = isinstance(atom, Maximum) and number == from_atom(atom) * sign
+        is_limited = isinstance(atom, Maximum) and number == solver.from_atom(atom) * sign
         if isinstance(atom, Maximum) and is_limited and atom.symbols <= ranges.keys():
             name = f"{_PREFIX}constexpr {len(ranges)}"
             powers |= {name} if is_power_or_zero(number, powers) else set()
             ranges[name] = widened.interval(number)
-            launch = _with(launch, {atom: symbol(name) * sign})
+            launch = _with(launch, {atom: solver.symbol(name) * sign})
     return launch, facts.declaring(ranges), powers
 
 
@@ -93,11 +75,11 @@ def _span(facts: Facts, choice: Choice) -> Interval:
     for holds, side in ((choice.condition, choice.then), (~choice.condition, choice.otherwise)):
         if not facts.is_evident(~holds):
             inner = side.lone_atom
-            if isinstance(inner, Choice) and side == from_atom(inner):
+            if isinstance(inner, Choice) and side == solver.from_atom(inner):
                 spans.append(_span(facts, inner))
             else:
                 spans.append(facts.interval(side))
-    return hull(spans[0], spans[-1])
+    return solver.hull(spans[0], spans[-1])
 
 
 def _constexprs(kernel: JitKernel, launch: Launch) -> list[Poly]:
@@ -107,21 +89,21 @@ def _constexprs(kernel: JitKernel, launch: Launch) -> list[Poly]:
 
 
 def _outermost_choice(kernel: JitKernel, launch: Launch) -> Choice | None:
-    atoms = compounds(_constexprs(kernel, launch))
+    atoms = solver.compounds(_constexprs(kernel, launch))
     return next((atom for atom in reversed(atoms) if isinstance(atom, Choice)), None)
 
 
-def _with(launch: Launch, values: Mapping[Compound, Poly]) -> Launch:
+def _with(launch: Launch, values: Mapping[solver.Compound, Poly]) -> Launch:
     def changed(argument: Value) -> Value:
         match argument:
             case Integer(Poly() as number):
-                return Integer(substitute(number, values))
+                return Integer(solver.substitute(number, values))
             case Integer():
-                return Integer(substitute_in(argument.truth, values))
+                return Integer(solver.substitute_in(argument.truth, values))
             case Items(items, fields):
                 return Items(tuple(map(changed, items)), fields)
         return argument
 
     arguments = {name: changed(value) for name, value in launch.arguments.items()}
-    grid = tuple(substitute(size, values) for size in launch.grid)
+    grid = tuple(solver.substitute(size, values) for size in launch.grid)
     return replace(launch, arguments=arguments, grid=grid)

@@ -6,22 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from symshape_solver import (
-    EVERYTHING,
-    FALSE,
-    ZERO,
-    Condition,
-    Facts,
-    Interval,
-    Poly,
-    all_of,
-    compare,
-    conjuncts,
-    maximum,
-    substitute,
-    substitute_in,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, FALSE, ZERO, Condition, Facts, Interval, Poly, all_of
 
 from ...analysis.questions.analyser import Analyser
 from ...analysis.questions.instances import PRIME
@@ -64,7 +50,7 @@ class Placed:
     loops: tuple[Range, ...]
 
     def __getitem__(self, value: Poly) -> Poly:
-        return substitute(value, self.values)
+        return solver.substitute(value, self.values)
 
     @property
     def index(self) -> Poly:
@@ -124,7 +110,7 @@ class _SiteBuilder:
             if view.storage not in storages:
                 sharing = (v for v in views.values() if v.storage is view.storage)
                 ends = [v.offset + last_address(v.sizes, v.strides) + 1 for v in sharing]
-                size = sym_int(maximum((*ends, ZERO)), env)
+                size = sym_int(solver.maximum((*ends, ZERO)), env)
                 storages[view.storage] = Buf(name, [size], dtypes.INT64)
             self.buffers[name] = storages[view.storage]
 
@@ -161,13 +147,13 @@ class _SiteBuilder:
                 values[name] = loops[-1].value
             else:
                 values[name] = self._unknown(meaning, values)
-        path = all_of((*(loop.running for loop in loops), substitute_in(when, values)))
+        path = all_of((*(loop.running for loop in loops), solver.substitute_in(when, values)))
         if path is FALSE:
             return None
-        indices = (substitute(index, values),)
+        indices = (solver.substitute(index, values),)
         order = len(self.program.sites)
         site = Site(
-            order, kind, target, None, None, tuple(loops), conjuncts(path), indices, indices
+            order, kind, target, None, None, tuple(loops), solver.conjuncts(path), indices, indices
         )
         self.program.sites.append(site)
         return Placed(event, site, values, tuple(ranges))
@@ -179,11 +165,13 @@ class _SiteBuilder:
         return list(dict.fromkeys(name for group in groups for name in group))
 
     def _loop(self, span: Range, depth: int, values: Mapping[str, Poly]) -> Loop:
-        start, stop, step = (substitute(p, values) for p in (span.start, span.stop, span.step))
+        start, stop, step = (
+            solver.substitute(p, values) for p in (span.start, span.stop, span.step)
+        )
         limits = start, stop, step
         key = depth, limits, span.is_downward
         if key not in self._loops:
-            nonnegative = partial(self.variables.evident, compare(span.start, ">=", 0))
+            nonnegative = partial(self.variables.evident, solver.compare(span.start, ">=", 0))
             loop = counted_loop(span.name, depth, limits, nonnegative, span.is_downward)
             self.program.loops.append(self._loops.setdefault(key, loop))
             self._depths[counter_name(depth)] = depth
@@ -202,7 +190,7 @@ class _SiteBuilder:
             if meaning.source not in self._sources:
                 self._sources[meaning.source] = Buf("opaque", [], dtypes.INT64)
             buf = self._sources[meaning.source]
-        element = tuple(substitute(index, values) for index in indices)
+        element = tuple(solver.substitute(index, values) for index in indices)
         loaded = Loaded(buf, 0, element, element, 0)
         key = loaded, span
         if key not in self._unknowns:
@@ -210,5 +198,5 @@ class _SiteBuilder:
             depths = (self._depths.get(inner, 0) for part in element for inner in part.symbols)
             depth = self._depths[name] = max(depths, default=0)
             self.program.unknowns[name] = UnknownInteger(depth, span, loaded)
-            self.meanings[name], self._unknowns[key] = meaning, symbol(name)
+            self.meanings[name], self._unknowns[key] = meaning, solver.symbol(name)
         return self._unknowns[key]

@@ -3,17 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from symshape_solver import (
-    ONE,
-    ZERO,
-    Condition,
-    Poly,
-    compare,
-    floor_divide,
-    remainder,
-    substitute,
-    substitute_in,
-)
+import symshape_solver as solver
+from symshape_solver import ONE, ZERO, Condition, Poly, compare
 
 from ...errors import InvalidError
 from .data import renamed
@@ -46,12 +37,12 @@ def _parts(block: Tensor) -> list[Poly | Condition]:
 
 def _renamed(block: Tensor, shape: Shape, values: dict[str, Poly]) -> Tensor:
     def new(poly: Poly) -> Poly:
-        return substitute(poly, values) if values else poly
+        return solver.substitute(poly, values) if values else poly
 
     hazards = renamed(block.hazards, values)
     match block:
         case Ints(value, element):
-            value = new(value) if isinstance(value, Poly) else substitute_in(value, values)
+            value = new(value) if isinstance(value, Poly) else solver.substitute_in(value, values)
             return Ints(value, element, shape, hazards, block.may_wrap)
         case Pointers(targets, which, offset):
             return Pointers(targets, new(which), new(offset), shape, hazards)
@@ -104,8 +95,8 @@ def reshaped(r: Reading, block: _Tensor, shape: Shape) -> _Tensor:
     flat = ZERO
     for size, lane in zip(shape, r.variables.lanes(shape), strict=True):
         flat = flat * size + lane
-    inner = [floor_divide(flat, numel(old[at + 1 :])) for at in range(len(old))]
-    return moved(r, block, shape, [*inner[:1], *map(remainder, inner[1:], old[1:])])
+    inner = [solver.floor_divide(flat, numel(old[at + 1 :])) for at in range(len(old))]
+    return moved(r, block, shape, [*inner[:1], *map(solver.remainder, inner[1:], old[1:])])
 
 
 def spread(r: Reading, block: _Tensor, shape: Shape) -> _Tensor:

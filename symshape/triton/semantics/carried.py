@@ -12,22 +12,8 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    Relation,
-    all_of,
-    choose,
-    compare,
-    conjuncts,
-    divide,
-    floor_divide,
-    maximum,
-    minimum,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, Relation, all_of, compare
 
 from ...analysis.trace.closed_forms import Inductions, trip_count
 from .branches import assigned_by
@@ -191,15 +177,15 @@ class Carried:
             if r.phase != phase:
                 raise self.machine.unmodelled(self.node, "a barrier in the test of a loop")
         trips = []
-        for part in conjuncts(holds):
+        for part in solver.conjuncts(holds):
             if not isinstance(part, Relation) or part.op != ">=":
                 return None
-            rise, slack = divide(part.poly, count)
+            rise, slack = solver.divide(part.poly, count)
             is_affine = self._is_invariant(rise, known) and self._is_invariant(slack, known)
             if not is_affine or not self.variables.rules_out(*r.path, compare(rise, ">=", 0)):
                 return None
-            trips.append(floor_divide(slack, -rise) + 1)
-        return minimum(trips) if trips else None
+            trips.append(solver.floor_divide(slack, -rise) + 1)
+        return solver.minimum(trips) if trips else None
 
     def _any(self, name: str) -> Value:
         """Make a value that stands for any that the variable has at the head of an iteration."""
@@ -242,7 +228,7 @@ class Carried:
         return names
 
     def _count(self, variable: Poly) -> Poly:
-        return floor_divide(variable - self.span.start, self.span.step)
+        return solver.floor_divide(variable - self.span.start, self.span.step)
 
     def _barriers_in(self, count: Poly) -> Poly:
         if self.barriers is not None:
@@ -267,8 +253,10 @@ class Carried:
         self._run_body(self._after(self._count(variable), history, earlier), variable)
         trips = trip_count(span.start, span.stop, span.step)
         if self.variables.settled(compare(trips, ">=", 0)) is not TRUE:
-            trips = maximum((trips, ZERO))
-        r.phase = phase + choose(all_of(r.path[r.loop_entered :]), self._barriers_in(trips), ZERO)
+            trips = solver.maximum((trips, ZERO))
+        r.phase = phase + solver.choose(
+            all_of(r.path[r.loop_entered :]), self._barriers_in(trips), ZERO
+        )
         self.machine.frame.names = self.before | self.locals | self._after(trips, history, TRUE)
 
 

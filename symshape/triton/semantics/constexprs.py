@@ -2,21 +2,8 @@
 
 from typing import Any
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    absolute,
-    all_of,
-    any_of,
-    choose,
-    compare,
-    constant,
-    floor_divide,
-    truth,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from ...analysis.trace.values import exact_result
 from ...errors import InvalidError, LimitError
@@ -100,7 +87,7 @@ def _on_integers(r: Reading, op: str, a: Integer, b: Integer) -> Value:
         return _exponential(r, op, x, y)
     result = exact_result(op, x, y)
     if result is None and (known := r.concrete(y)) is not None:
-        result = exact_result(op, x, constant(known))
+        result = exact_result(op, x, solver.constant(known))
     return _limited(r, op, result)
 
 
@@ -115,8 +102,8 @@ def _exponential(r: Reading, op: str, x: Poly, y: Poly) -> Value:
     _check_size(exponent, _MAX_EXPONENT)
     if op == "**":
         return _limited(r, op, x**exponent)
-    scale = constant(2**exponent)
-    return _limited(r, op, x * scale if op == "<<" else floor_divide(x, scale))
+    scale = solver.constant(2**exponent)
+    return _limited(r, op, x * scale if op == "<<" else solver.floor_divide(x, scale))
 
 
 def _limited(r: Reading, op: str, result: Poly | None) -> Value:
@@ -153,7 +140,7 @@ def unary(r: Reading, op: str, value: Value) -> Value:
         case _, Integer():
             number = value.number
             results = {"+": number, "-": -number, "~": -number - 1}
-            return Integer(absolute(number) if op == "abs" else results[op])
+            return Integer(solver.absolute(number) if op == "abs" else results[op])
         case "+" | "-" | "abs", Real(real):
             return value if real is None else Real({"+": real, "-": -real, "abs": abs(real)}[op])
     raise InvalidError(f"`{op}` cannot take {described(value)}")
@@ -166,7 +153,7 @@ def truth_of(r: Reading, value: Value) -> Condition:
         case Nothing():
             return FALSE
         case Real(float(content)) | Text(content) | Items(content) | Table(content):
-            return truth(bool(content))
+            return solver.truth(bool(content))
         case Function():
             return TRUE
         case Unknown(cause):
@@ -181,7 +168,7 @@ def equal(r: Reading, a: Value, b: Value) -> Condition:
         case Integer() | Real(), Integer() | Real():
             return truth_of(r, _on_floats(r, "==", a, b))
         case Text(left), Text(right):
-            return truth(left == right)
+            return solver.truth(left == right)
         case Nothing(), Nothing():
             return TRUE
         case Type(), Type():
@@ -219,9 +206,9 @@ def same_element(r: Reading, a: Element, b: Element) -> Condition:
                 return TRUE if a.narrow == b.narrow else ~on_bools("^", a.narrow, b.narrow)
             if (a.is_int32 or b.is_int32) and IntType(64) in (a, b):
                 return ~all_of((a.narrow, b.narrow))
-            return truth(a == b)
+            return solver.truth(a == b)
         case FloatType(str(mine)), FloatType(str(theirs)):
-            return truth(mine == theirs)
+            return solver.truth(mine == theirs)
         case (IntType(), FloatType()) | (FloatType(), IntType()):
             return FALSE
         case (Unstated(), _) | (_, Unstated()):
@@ -234,7 +221,7 @@ def identical(r: Reading, a: Value, b: Value) -> Condition:
     if isinstance(a, Unknown) or isinstance(b, Unknown):
         return r.flag(next(side.cause for side in (a, b) if isinstance(side, Unknown)))
     if isinstance(a, Nothing) or isinstance(b, Nothing):
-        return truth(isinstance(a, Nothing) and isinstance(b, Nothing))
+        return solver.truth(isinstance(a, Nothing) and isinstance(b, Nothing))
     if isinstance(a, Integer) and isinstance(b, Integer) and (a.is_bool or b.is_bool):
         return equal(r, a, b) if a.is_bool == b.is_bool else FALSE
     undecided = r.flag(r.cause("this `is`"))
@@ -246,8 +233,8 @@ def identical(r: Reading, a: Value, b: Value) -> Condition:
 def next_power_of_2(size: Poly) -> Poly:
     """Follow `triton.next_power_of_2`, for sizes up to 2**62."""
     if not size.terms:
-        return constant(1 << (size.constant - 1).bit_length() if size.constant > 0 else 0)
-    result = constant(2 ** (_MAX_POWER + 1))
+        return solver.constant(1 << (size.constant - 1).bit_length() if size.constant > 0 else 0)
+    result = solver.constant(2 ** (_MAX_POWER + 1))
     for power in reversed(range(_MAX_POWER + 1)):
-        result = choose(compare(size, "<=", 2**power), constant(2**power), result)
-    return choose(compare(size, "<=", 0), ZERO, result)
+        result = solver.choose(compare(size, "<=", 2**power), solver.constant(2**power), result)
+    return solver.choose(compare(size, "<=", 0), ZERO, result)

@@ -7,24 +7,8 @@ other types are used for their wrapping, so they wrap here too.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Interval,
-    Poly,
-    absolute,
-    all_of,
-    any_of,
-    choose,
-    compare,
-    conjuncts,
-    constant,
-    floor_divide,
-    remainder,
-    within,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Interval, Poly, all_of, any_of, compare
 
 from ...analysis.trace.values import exact_result
 from ...errors import InvalidError
@@ -41,7 +25,7 @@ _MAX_BITWISE_CASES = 3
 
 
 def fits(number: Poly, element: IntType) -> Condition:
-    return all_of(within(number, element.span))
+    return all_of(solver.within(number, element.span))
 
 
 def span_of(element: IntType) -> Interval:
@@ -136,7 +120,7 @@ def result(r: Reading, value: Poly, element: IntType, shape: Shape, hazards: Haz
 
 def _wrapped(value: Poly, element: IntType) -> Poly:
     low = element.span[0]
-    return remainder(value - low, constant(2**element.bits)) + low
+    return solver.remainder(value - low, solver.constant(2**element.bits)) + low
 
 
 def exact(r: Reading, value: Ints) -> Ints:
@@ -172,7 +156,7 @@ def reinterpreted(r: Reading, value: Ints, element: IntType) -> Ints:
 
 def _narrows_less(source: IntType, target: IntType) -> bool:
     """Return whether the target is evidently an int32 only where the source is one."""
-    return set(conjuncts(source.narrow)) <= set(conjuncts(target.narrow))
+    return set(solver.conjuncts(source.narrow)) <= set(solver.conjuncts(target.narrow))
 
 
 def binary(r: Reading, op: str, left: Operand, right: Operand) -> Ints:
@@ -225,7 +209,7 @@ def _divided(r: Reading, op: str, dividend: Ints, divisor: Ints) -> Ints:
         value, hazards = checked.number if op == "//" else value, checked.hazards
     if (defined := r.settled(compare(y, "!=", 0))) is not TRUE:
         garbage = r.opaque(r.cause("a division by zero"), shape, span_of(element))
-        value = choose(defined, value, garbage)
+        value = solver.choose(defined, value, garbage)
         hazards = (*hazards, Hazard("divisor", TRUE, y, r.position))
     return Ints(compare(value, "!=", 0) if element == BOOL else value, element, shape, hazards)
 
@@ -234,19 +218,19 @@ def _quotient(r: Reading, x: Poly, y: Poly) -> Poly:
     """Divide toward zero. The result means nothing where y is 0."""
     if y == ZERO:
         return ZERO
-    down = floor_divide(x, y)
+    down = solver.floor_divide(x, y)
     natural, positive = (r.settled(compare(operand, ">=", 0)) for operand in (x, y))
     agree = ~on_bools("^", natural, positive)
     if agree is TRUE:
         return down
-    return choose(agree, down, -floor_divide(-x, y))
+    return solver.choose(agree, down, -solver.floor_divide(-x, y))
 
 
 def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> Ints:
     """A count outside the type's width gives garbage. The left operand says how `>>` fills."""
     element, x = value.element, value.number
     least, most = r.variables.interval(count)
-    top_bit_clear = all_of(within(x, (0, 2 ** (element.bits - 1) - 1)))
+    top_bit_clear = all_of(solver.within(x, (0, 2 ** (element.bits - 1) - 1)))
     fills_alike = op == "<<" or is_signed == element.signed or r.variables.evident(top_bit_clear)
     if least < 0 or most >= element.bits or not fills_alike:
         cause = r.cause(f"this `{op}`")
@@ -255,12 +239,12 @@ def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> 
         return replace(any_value(r, cause, element, value.shape), hazards=value.hazards)
 
     def by(bits: int) -> Poly:
-        scale = constant(2**bits)
-        return x * scale if op == "<<" else floor_divide(x, scale)
+        scale = solver.constant(2**bits)
+        return x * scale if op == "<<" else solver.floor_divide(x, scale)
 
     shifted = by(int(most))
     for bits in reversed(range(int(least), int(most))):
-        shifted = choose(compare(count, "<=", bits), by(bits), shifted)
+        shifted = solver.choose(compare(count, "<=", bits), by(bits), shifted)
     if op == "<<" or element == BOOL:
         return result(r, shifted, element, value.shape, value.hazards)
     return replace(value, value=shifted)
@@ -273,10 +257,14 @@ def _bitwise(r: Reading, op: str, a: Ints, b: Ints, shape: Shape) -> Poly:
         if high - low <= _MAX_BITWISE_CASES:
             value = ZERO
             for known in range(int(low), int(high) + 1):
-                here = exact_result(op, other.number, constant(known))
+                here = exact_result(op, other.number, solver.constant(known))
                 assert here is not None
                 is_first = known == low
-                value = here if is_first else choose(compare(few.number, ">=", known), here, value)
+                value = (
+                    here
+                    if is_first
+                    else solver.choose(compare(few.number, ">=", known), here, value)
+                )
             return value
     natural, span = [high for low, high in spans if low >= 0], span_of(a.element)
     if op == "&" and natural:
@@ -292,7 +280,7 @@ def unary(r: Reading, op: str, value: Ints) -> Ints:
         return replace(test, value=~test.truth)
     if op == "abs":
         value = exact(r, value)
-        number = absolute(value.number)
+        number = solver.absolute(value.number)
     else:
         number = {"+": value.number, "-": -value.number, "~": -value.number - 1}[op]
     return result(r, number, value.element, value.shape, value.hazards)
@@ -301,7 +289,7 @@ def unary(r: Reading, op: str, value: Ints) -> Ints:
 def chosen(holds: Condition, a: Poly, b: Poly) -> Poly:
     """What the two share stays outside the choice, where a loop can see it grow."""
     shared = Poly(tuple(term for term in a.terms if term in b.terms), 0)
-    return shared + choose(holds, a - shared, b - shared)
+    return shared + solver.choose(holds, a - shared, b - shared)
 
 
 def hazards_of_choice(r: Reading, test: Ints, a: Hazards, b: Hazards) -> Hazards:
@@ -344,5 +332,5 @@ def of_argument(r: Reading, number: Poly) -> Ints:
         if not number.terms:
             return tensor_of(r, Integer(number))
         r.take_as_given("each integer argument fits in int64")
-    narrow = all_of(map(r.variables.settled, within(number, INT32.span)))
+    narrow = all_of(map(r.variables.settled, solver.within(number, INT32.span)))
     return Ints(number, INT64 if narrow is FALSE else IntType(32, narrow=narrow))

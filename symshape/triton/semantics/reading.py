@@ -3,17 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from symshape_solver import (
-    EVERYTHING,
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Interval,
-    Poly,
-    all_of,
-    compare,
-)
+import symshape_solver as solver
+from symshape_solver import EVERYTHING, FALSE, TRUE, Condition, Interval, Poly, all_of, compare
 
 from ...errors import InvalidError
 from ...ir.expr import Position
@@ -47,7 +38,7 @@ class Reading:
         self.path: tuple[Condition, ...] = ()
         self.compiled: Condition = TRUE
         self.loops: tuple[Poly, ...] = ()
-        self.phase = ZERO
+        self.phase = solver.ZERO
         self.loop_entered = 0  # the length of the path at the head of the innermost loop
         self.static_loops = 0  # those that are read for any iteration, and not unrolled
         self.losses = 0  # how often a value has become unknown

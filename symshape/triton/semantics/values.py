@@ -17,17 +17,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal, NamedTuple, NoReturn, Protocol, dataclass_transform
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    Condition,
-    Poly,
-    all_of,
-    constant,
-    indicator,
-    nonzero,
-    truth,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, Condition, Poly, all_of
 
 from ...ir.expr import Position
 from ...ir.source import Source
@@ -84,11 +75,11 @@ class _Integral(_Closed):
 
     @property
     def number(self) -> Poly:
-        return self.value if isinstance(self.value, Poly) else indicator(self.value)
+        return self.value if isinstance(self.value, Poly) else solver.indicator(self.value)
 
     @property
     def truth(self) -> Condition:
-        return nonzero(self.value) if isinstance(self.value, Poly) else self.value
+        return solver.nonzero(self.value) if isinstance(self.value, Poly) else self.value
 
 
 # Known when Triton compiles the kernel
@@ -103,7 +94,7 @@ class Integer(_Integral, Static):
 
     @classmethod
     def of(cls, value: int) -> Integer:
-        return cls(truth(value) if isinstance(value, bool) else constant(value))
+        return cls(solver.truth(value) if isinstance(value, bool) else solver.constant(value))
 
     @property
     def literal(self) -> int | None:

@@ -4,36 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from symshape_solver import (
-    FALSE,
-    INTERNAL,
-    ONE,
-    TRUE,
-    ZERO,
-    Budget,
-    Condition,
-    Effort,
-    Facts,
-    Interval,
-    Poly,
-    Quotient,
-    Reasoner,
-    all_of,
-    compare,
-    divide,
-    exact_quotient,
-    floor_divide,
-    from_atom,
-    hull,
-    remainder,
-    satisfy,
-    split_digits,
-    substitute,
-    substitute_in,
-    symbol,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, ONE, TRUE, ZERO, Condition, Interval, Poly, compare, remainder
 
-_PREFIX = f"{INTERNAL}kernel "
+_PREFIX = f"{solver.INTERNAL}kernel "
 _SIGN_SHARE = 0.1  # of the budget
 
 
@@ -96,7 +70,7 @@ Meaning = Range | Read | Opaque
 
 
 class Variables:
-    def __init__(self, facts: Facts, grid: Iterable[Poly], budget: Budget) -> None:
+    def __init__(self, facts: solver.Facts, grid: Iterable[Poly], budget: solver.Budget) -> None:
         self.meanings: dict[str, Meaning] = {}  # each after those that it depends on
         self.divisions: dict[str, Division] = {}  # under each of its results
         self.budget = budget
@@ -106,7 +80,7 @@ class Variables:
         self._ranges = dict(facts.ranges)
         self._sources = count()
         self._facts = facts
-        self.known = Reasoner.over(self._ranges, budget)
+        self.known = solver.Reasoner.over(self._ranges, budget)
         self.grid = list(grid)
         self.programs = [self.new(Range(f"pid{n}", ZERO, size)) for n, size in enumerate(self.grid)]
         launched = (compare(*pair) for pair in zip(self.programs, "<<<", self.grid, strict=False))
@@ -115,7 +89,7 @@ class Variables:
     def new(self, meaning: Meaning) -> Poly:
         name = f"{_PREFIX}{len(self.meanings):06}"
         self.meanings[name], self._ranges[name] = meaning, self._span(meaning)
-        return symbol(name)
+        return solver.symbol(name)
 
     def named(self, meaning: Meaning) -> Poly:
         if meaning not in self._symbols:
@@ -166,8 +140,12 @@ class Variables:
             return None
         if related := self._by_earlier_digits(x, d):
             return related
-        own = self.meanings.get(str(x.lone_atom)) if x == symbol(str(x.lone_atom)) else None
-        rows = exact_quotient(own.stop, d) if isinstance(own, Range) and own.step == ONE else None
+        own = self.meanings.get(str(x.lone_atom)) if x == solver.symbol(str(x.lone_atom)) else None
+        rows = (
+            solver.exact_quotient(own.stop, d)
+            if isinstance(own, Range) and own.step == ONE
+            else None
+        )
         results = self.new(Range("quotient", ZERO, rows or x + 1)), self.new(Range("rest", ZERO, d))
         self.divisions.update({str(r.lone_atom): Division(x, d, *results) for r in results})
         return results
@@ -175,16 +153,16 @@ class Variables:
     def _by_earlier_digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
         """Make `i % w`, `i//w % h` and `i//(h*w)` digits of one number, in any order."""
         for dividend, divisor, quotient, rest in list(self.divisions.values()):
-            if dividend == x and (more := exact_quotient(d, divisor)):
+            if dividend == x and (more := solver.exact_quotient(d, divisor)):
                 high, low = self._divided(quotient, more)  # x//(a*b) == x//a//b
                 return high, low * divisor + rest
-            if dividend == x and (fewer := exact_quotient(divisor, d)):
+            if dividend == x and (fewer := solver.exact_quotient(divisor, d)):
                 high, low = self._divided(rest, d)  # x//a == x//(a*b)*b + x % (a*b)//a
                 return quotient * fewer + high, low
-        whole, part = divide(x, d)  # (d*a + b)//d == a + b//d
+        whole, part = solver.divide(x, d)  # (d*a + b)//d == a + b//d
         if whole == ZERO or not self.divisions.keys() & part.symbols:
             return None
-        if digits := split_digits(x, d, self._is_nonnegative):
+        if digits := solver.split_digits(x, d, self._is_nonnegative):
             return digits
         high, low = self._divided(part, d)
         return whole + high, low
@@ -193,7 +171,7 @@ class Variables:
         return self.settled_on((), compare(value, ">=", 0)) is TRUE
 
     def _divided(self, x: Poly, d: Poly) -> tuple[Poly, Poly]:
-        return self.digits(x, d) or (floor_divide(x, d), remainder(x, d))
+        return self.digits(x, d) or (solver.floor_divide(x, d), remainder(x, d))
 
     def _span(self, meaning: Meaning) -> Interval:
         interval = self.known.interval
@@ -208,14 +186,14 @@ class Variables:
                 )
             case Opaque(span=span):
                 pass
-        return hull(span, (span[0], span[0])) if span[0] > span[1] else span
+        return solver.hull(span, (span[0], span[0])) if span[0] > span[1] else span
 
     def promises(self, name: str) -> list[Condition]:
         meaning = self.meanings[name]
         if not isinstance(meaning, Read):
             return []
         ends = zip((">=", "<="), (meaning.low, meaning.high), strict=True)
-        return [compare(symbol(name), op, end) for op, end in ends if end is not None]
+        return [compare(solver.symbol(name), op, end) for op, end in ends if end is not None]
 
     def equations(self, names: Iterable[str]) -> list[Condition]:
         return [self.divisions[name].equation for name in names if name in self.divisions]
@@ -239,15 +217,15 @@ class Variables:
         for name in self.behind(parts):
             meaning = moved = self.meanings[name]
             if division := self.divisions.get(name):
-                x, d = (substitute(operand, values) for operand in division[:2])
+                x, d = (solver.substitute(operand, values) for operand in division[:2])
                 if (x, d) != division[:2]:
-                    values[name] = self._divided(x, d)[symbol(name) == division.remainder]
+                    values[name] = self._divided(x, d)[solver.symbol(name) == division.remainder]
             elif isinstance(meaning, Read):
-                offset = substitute(meaning.offset, values)
-                when = substitute_in(meaning.when, values)
+                offset = solver.substitute(meaning.offset, values)
+                when = solver.substitute_in(meaning.when, values)
                 moved = meaning._replace(offset=offset, when=when)
             elif isinstance(meaning, Opaque):
-                indices = tuple(substitute(at, values) for at in meaning.indices)
+                indices = tuple(solver.substitute(at, values) for at in meaning.indices)
                 moved = meaning._replace(indices=indices)
             if moved != meaning:
                 values[name] = self.named(moved)
@@ -257,11 +235,11 @@ class Variables:
         """The normal form spells `x % 4` as `x - 4*(x//4)`, which plain intervals do not see."""
         low, high = self.known.interval(value)
         for (atom, *others), factor in reversed(value.terms):
-            if isinstance(atom, Quotient) and not others and not atom.divisor.terms:
+            if isinstance(atom, solver.Quotient) and not others and not atom.divisor.terms:
                 divisor = atom.divisor.constant
                 if factor % divisor == 0:
                     times = -factor // divisor
-                    rest = value - (atom.numerator - from_atom(atom) * divisor) * times
+                    rest = value - (atom.numerator - solver.from_atom(atom) * divisor) * times
                     least, most = self.interval(rest)
                     reach = times * (divisor - 1)
                     return max(low, least + min(0, reach)), min(high, most + max(0, reach))
@@ -290,12 +268,18 @@ class Variables:
         if (quick := self.settled(condition)) is TRUE or quick is FALSE:
             return quick
         names = self.behind((*path, condition))
-        ranges = ((symbol(name), self.meanings[name]) for name in names)
+        ranges = ((solver.symbol(name), self.meanings[name]) for name in names)
         running = [end for at, kind in ranges if isinstance(kind, Range) for end in kind.holds(at)]
         facts = self._facts.declaring({name: self._ranges[name] for name in names})
-        fails = all_of((*running, *self.equations(names), *path, ~condition))
-        share = self.budget if self.budget.spent else Budget(self.budget.timeout_ms * _SIGN_SHARE)
-        outcome = satisfy(facts, fails, share, Effort.SEARCH | Effort.Z3, small=False)
+        fails = solver.all_of((*running, *self.equations(names), *path, ~condition))
+        share = (
+            self.budget
+            if self.budget.spent
+            else solver.Budget(self.budget.timeout_ms * _SIGN_SHARE)
+        )
+        outcome = solver.satisfy(
+            facts, fails, share, solver.Effort.SEARCH | solver.Effort.Z3, small=False
+        )
         return TRUE if outcome.status == "unsat" else condition
 
 

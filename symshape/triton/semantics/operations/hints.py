@@ -3,19 +3,8 @@
 from collections.abc import Callable
 from math import gcd
 
-from symshape_solver import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    conjuncts,
-    constant,
-    remainder,
-)
+import symshape_solver as solver
+from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from ....errors import InvalidError
 from ..blocks import moved
@@ -68,7 +57,7 @@ def assume(r: Reading, cond: Value) -> Value:
     """Only a promise is then taken as a fact. What is checked must not prove itself."""
     claim = test(r, cond)
     r.rest_on(claim.hazards, TRUE)
-    for part in conjuncts(claim.truth) if claim.truth is not FALSE else (FALSE,):
+    for part in solver.conjuncts(claim.truth) if claim.truth is not FALSE else (FALSE,):
         if r.variables.speaks_of_data(part) and r.settled(~part) is not TRUE:
             r.take_as_given(r.cause("the `tl.assume`") + " holds")
             r.assume(TRUE if claim.shape else part)
@@ -139,7 +128,7 @@ def _alignment(
     r.take_as_given(f"the storage of `{name}` is aligned to {alignment} bytes")
     return (
         view.offset,
-        [constant(n.constant // gcd(n.constant, width or 1)) for n in numbers],
+        [solver.constant(n.constant // gcd(n.constant, width or 1)) for n in numbers],
         applies,
     )
 
@@ -147,12 +136,12 @@ def _alignment(
 def _starts_unaligned(lane: Poly, value: Poly, before: Poly, factor: Poly) -> Condition:
     """`multiple_of` speaks of the first of each run of consecutive values."""
     starts = any_of((compare(lane, "==", 0), compare(value, "!=", before + 1)))
-    return all_of((starts, compare(remainder(value, factor), "!=", 0)))
+    return all_of((starts, compare(solver.remainder(value, factor), "!=", 0)))
 
 
 def _breaks_group(step: int) -> _Refutation:
     def fault(lane: Poly, value: Poly, before: Poly, length: Poly) -> Condition:
-        inside = compare(lane, ">", 0), compare(remainder(lane, length), "!=", 0)
+        inside = compare(lane, ">", 0), compare(solver.remainder(lane, length), "!=", 0)
         return all_of((*inside, compare(value, "!=", before + step)))
 
     return fault

@@ -3,18 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import product
 
-from symshape_solver import (
-    ONE,
-    ZERO,
-    Atom,
-    Poly,
-    constant,
-    floor_divide,
-    maximum,
-    minimum,
-    nonzero,
-    total,
-)
+import symshape_solver as solver
+from symshape_solver import ONE, ZERO, Atom, Poly
 
 from .. import integers
 from ..blocks import axis_of, moved
@@ -23,19 +13,7 @@ from ..dtypes import BOOL, INT32, SOME_FLOAT, UINT32, FloatType, Unstated
 from ..operators import convert
 from ..reading import Reading
 from ..shapes import numel
-from ..values import (
-    NO,
-    NONE,
-    YES,
-    Data,
-    Function,
-    Hazards,
-    Ints,
-    Items,
-    Nothing,
-    Pointers,
-    Value,
-)
+from ..values import NO, NONE, YES, Data, Function, Hazards, Ints, Items, Nothing, Pointers, Value
 from ..variables import Range
 from .memory import any_like, any_tensor, from_memory
 from .table import Unexpected, block_of, bool_of, int_of, listed, row, type_of
@@ -84,7 +62,7 @@ class _Reduction:
         if self.count.terms or self.count.constant > _MAX_EXACT_LANES:
             return None
         places = product(*(range(size.constant) for size in self.sizes))
-        return [self.number_at([constant(at) for at in place]) for place in places]
+        return [self.number_at([solver.constant(at) for at in place]) for place in places]
 
     def corners(self) -> list[Poly] | None:
         """Return the first and last lanes, if the value is affine in the one reduced axis."""
@@ -122,9 +100,9 @@ def sum_of(
     if not isinstance(block := whole.block, Ints):
         return whole.data()
     if lanes := whole.all_lanes():
-        number = total(lanes)
+        number = solver.total(lanes)
     elif corners := whole.corners():
-        number = floor_divide(total(corners) * whole.count, constant(2))
+        number = solver.floor_divide(solver.total(corners) * whole.count, solver.constant(2))
     else:
         span = r.variables.interval(whole.count * block.number)
         number = r.opaque(whole.cause, whole.shape, span, is_data=from_memory(r, block))
@@ -141,7 +119,7 @@ def _extremum(name: str, pick: Callable[[Sequence[Poly]], Poly]) -> None:
         else:
             number = whole.number_at([whole.some_index(size) for size in whole.sizes])
         element = INT32 if widens and block.element.bits < 32 else block.element
-        value = nonzero(number) if element == BOOL else number
+        value = solver.nonzero(number) if element == BOOL else number
         return Ints(value, element, whole.shape, whole.hazards)
 
     def index_of(whole: _Reduction) -> Value:
@@ -168,8 +146,8 @@ def _extremum(name: str, pick: Callable[[Sequence[Poly]], Poly]) -> None:
         return index_of(_Reduction(r, f"arg{name}", input, axis, keep_dims))
 
 
-_extremum("max", maximum)
-_extremum("min", minimum)
+_extremum("max", solver.maximum)
+_extremum("min", solver.minimum)
 
 
 @row("tl.cumsum", on_unknown="total", is_method=True)
