@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from .bounds.intervals import Interval, nearest_zero
 from .bounds.learning import learn
@@ -13,13 +13,14 @@ from .bounds.rewriting import proves_by_interval
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
 from .reasoner import Reasoner
-from .terms.conditions import TRUE, Condition, conjuncts
+from .terms.conditions import TRUE, Condition, Relation, conjuncts
 from .terms.poly import Point, Poly
 
 _MAX_SHARED_PREFIX = 16
 
 # Each symbol's conjuncts, with their places in the list of conditions.
 _Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
+_Choice = Callable[[Iterable[Condition]], Iterable[Condition]]
 
 
 class Facts:
@@ -40,8 +41,9 @@ class Facts:
         self.guess_fits = True
         self.box = Bounds(ranges, (corner, Point(self.guess)))  # shared with all extensions
         self._positions = {name: at for at, name in enumerate(ranges)}
-        # Each is worked out on demand, and covers this many of the leading conditions.
-        self._learned = (self.box, 0)
+        self._batches: tuple[tuple[Condition, ...], ...] = ()  # the conditions, as they were added
+        # Each is worked out on demand, and covers this many of the leading batches or conditions.
+        self._learned = self._learned_simple = (self.box, 0)
         self._indexed: tuple[_Uses, int] = ({}, 0)
 
     def assuming(self, conditions: Iterable[Condition], *, fit: bool | None = None) -> Facts:
@@ -51,6 +53,7 @@ class Facts:
             return self
         facts = self._copy()
         facts.conditions += added
+        facts._batches += (added,)
         if facts.guess_fits:
             facts.guess_fits = all(c.evaluate(self.guess) for c in added) if fit is None else fit
         return facts
@@ -89,30 +92,40 @@ class Facts:
         facts.ranges, facts.conditions, facts.box = self.ranges, self.conditions, self.box
         facts.guess, facts.guess_fits, facts._learned = self.guess, self.guess_fits, self._learned
         facts._positions, facts._indexed = self._positions, self._indexed
+        facts._batches, facts._learned_simple = self._batches, self._learned_simple
         return facts
 
     @property
     def bounds(self) -> Bounds:
-        bounds, count = self._learned
+        """What has been learned from all the conditions."""
+        self._learned = self._learning(self._learned, _simplest_first)
+        return self._learned[0]
+
+    @property
+    def simple_bounds(self) -> Bounds:
+        """What has been learned from the simple conditions. Most proofs need no others."""
+        self._learned_simple = self._learning(self._learned_simple, partial(filter, _is_simple))
+        return self._learned_simple[0]
+
+    def _learning(self, so_far: tuple[Bounds, int], choose: _Choice) -> tuple[Bounds, int]:
+        bounds, done = so_far
         if bounds.ranges is not self.ranges:  # no condition so far has the new symbols
-            learned = self.conditions[:count]
-            kept = [s for s in self.box.samples if all(c.evaluate(s) for c in learned)]
+            kept = [s for s in self.box.samples if all(c.evaluate(s) for c in bounds.facts)]
             bounds = replace(bounds.copy(), ranges=self.ranges, samples=tuple(kept))
-        elif count == len(self.conditions):
-            return bounds
-        for condition in self.conditions[count:_MAX_SHARED_PREFIX]:
-            if not proves_by_interval(self.box, condition):
-                bounds = _learn_one(bounds, condition)
-        if rest := self.conditions[max(count, _MAX_SHARED_PREFIX) :]:
-            bounds = learn(bounds, rest)
-        self._learned = (bounds, len(self.conditions))
-        return bounds
+        for batch in self._batches[done:]:
+            parts = choose(dict.fromkeys(part for each in batch for part in conjuncts(each)))
+            pending = deque(part for part in parts if not proves_by_interval(self.box, part))
+            while pending and len(bounds.facts) < _MAX_SHARED_PREFIX:
+                bounds = _learn_one(bounds, pending.popleft())
+            bounds = learn(bounds, pending) if pending else bounds
+        return bounds, len(self._batches)
 
     def trim(self) -> None:
         """Keep long-lived facts from growing with every atom that they are asked about."""
         self.guess.trim(len(self.ranges))
         self.box.trim()
         self._learned[0].trim()
+        self._learned_simple[0].trim()
 
     def interval(self, poly: Poly) -> Interval:
         """Bound a value by the ranges alone."""
@@ -121,6 +134,12 @@ class Facts:
     def is_evident(self, condition: Condition) -> bool:
         """True is a proof of one relation, by the intervals of the ranges alone."""
         return proves_by_interval(self.box, condition)
+
+    def states(self, claim: Condition) -> bool:
+        """Tell whether the claim is one of the conditions, or a conjunct of one."""
+        return claim in self.conditions or any(
+            condition.op == "and" and claim in condition.parts for condition in self.conditions
+        )
 
     def reasoner(self, budget: Budget) -> Reasoner:
         with Attempt(budget):
@@ -184,6 +203,16 @@ class Facts:
             uses = uses | {name: uses.get(name, []) + more for name, more in added.items()}
             self._indexed = (uses, len(self.conditions))
         return uses
+
+
+def _is_simple(condition: Condition) -> bool:
+    """It is if it bounds one atom, as `n//4 != 1` does."""
+    return isinstance(condition, Relation) and condition.poly.lone_atom is not None
+
+
+def _simplest_first(conditions: Iterable[Condition]) -> list[Condition]:
+    """The simple ones settle many atoms of the others, which are then learned only once."""
+    return sorted(conditions, key=_is_simple, reverse=True)
 
 
 @lru_cache(maxsize=1024)

@@ -49,7 +49,7 @@ def by_inspection(question: Question) -> Result:
     """Interval arithmetic proves it, as it does `2*n + k >= 3`, or it is one of the assumptions."""
     facts, claim = question.facts, question.claim
     facts.trim()
-    return PROVED if facts.is_evident(claim) or claim in facts.conditions else None
+    return PROVED if facts.is_evident(claim) or facts.states(claim) else None
 
 
 def by_ranges(question: Question) -> Result:
@@ -60,8 +60,31 @@ def by_ranges(question: Question) -> Result:
     return PROVED if proves(question.facts.box, question.claim) else None
 
 
+def by_simple_assumptions(question: Question) -> Result:
+    """The bounds prove it from the assumptions that bound one atom, which are quick to learn.
+
+    Given `n//4 != 0` and `n//4 != 1`, they know `n >= 8`, and `max(1, n//8)` is then `n//8`.
+    """
+    if not question.small:  # then a proof is expected, so all the assumptions are worth learning
+        return by_assumptions(question)
+    facts, claim = question.facts, question.claim
+    if not facts.conditions or (facts.corner_fits and not claim.evaluate(facts.corner)):
+        return None
+    bounds = facts.simple_bounds
+    return PROVED if bounds is not facts.box and proves(bounds, claim) else None
+
+
+def by_nearest_points(question: Question) -> Result:
+    """Most claims that fail do so near the least sizes, as `n % 2 == 1` does at `n = 2`."""
+    problem, facts = question.problem, question.facts
+    if not question.small and problem.is_linear and not compounds_in(problem.conditions):
+        return None  # elimination is then as cheap, and it always answers
+    bounds = facts.simple_bounds if question.small else facts.box
+    return find_point(bounds, list(problem.ranges), problem.conditions, _FIRST_TRIALS)
+
+
 def by_assumptions(question: Question) -> Result:
-    """The bounds prove it once they have learned the assumptions.
+    """The bounds prove it once they have learned all the assumptions.
 
     Given `n % 8 == 0`, they replace `n` by `8*(n//8)`, and `n % 4 == 0` is then `0 == 0`.
     """
@@ -69,14 +92,6 @@ def by_assumptions(question: Question) -> Result:
     if not facts.conditions or (facts.corner_fits and not claim.evaluate(facts.corner)):
         return None
     return PROVED if proves(facts.bounds, claim) else None
-
-
-def by_nearest_points(question: Question) -> Result:
-    """Most claims that fail do so near the least sizes, as `n % 2 == 1` does at `n = 2`."""
-    problem = question.problem
-    if not question.small and problem.is_linear and not compounds_in(problem.conditions):
-        return None  # elimination is then as cheap, and it always answers
-    return find_point(question.facts.box, list(problem.ranges), problem.conditions, _FIRST_TRIALS)
 
 
 def by_elimination(question: Question) -> Result:
@@ -222,8 +237,9 @@ STAGES = (
     Stage(StageName.NORMAL_FORM, Effort.PROOF, by_normal_form),
     Stage(StageName.BOUNDS, Effort.PROOF, by_inspection),
     Stage(StageName.BOUNDS, Effort.PROOF, by_ranges),
-    Stage(StageName.BOUNDS, Effort.PROOF, by_assumptions),
+    Stage(StageName.BOUNDS, Effort.PROOF, by_simple_assumptions),
     Stage(StageName.WITNESS, Effort.SEARCH, by_nearest_points),
+    Stage(StageName.BOUNDS, Effort.SEARCH, lambda q: by_assumptions(q) if q.small and q.claim is not FALSE else None),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_elimination),
     Stage(StageName.BOUNDS, Effort.SEARCH, by_contradiction),
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=48)),

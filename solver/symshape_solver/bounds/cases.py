@@ -1,4 +1,4 @@
-"""Refutes a goal by cases: it splits an `or`, a maximum, a conditional or a residue.
+"""Refutes a goal by cases: it splits an `or`, a maximum, a conditional or a quotient.
 
 `max(a, b) + min(a, b) != a + b` splits into `a >= b` and `b >= a`. Once either is learned, the goal
 is `0 != 0`.
@@ -14,6 +14,7 @@ from .table import Bounds
 
 _BRANCHES = 24
 _MAX_RESIDUES = 6
+_MAX_VALUES = 16
 
 
 def refuted_by_cases(bounds: Bounds, goal: Condition) -> bool:
@@ -43,7 +44,19 @@ def _cases(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
                 if isinstance(left, Maximum):
                     options = left.operands
                     return tuple(all_of(compare(a, ">=", b) for b in options) for a in options)
-    return _residues(bounds, goal)
+    return _few_values(bounds, goal) or _residues(bounds, goal)
+
+
+def _few_values(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
+    """`n//(n//2)` is 2 or 3. The innermost such quotient, of the goal or else of a fact, is split."""
+    for conditions in ((goal,), bounds.facts):
+        polys = [relation.poly for condition in conditions for relation in relations(condition)]
+        for atom in compounds(rewrite(bounds, poly) for poly in polys):
+            if isinstance(atom, Quotient) and atom.divisor.terms:
+                low, high = bounds.monomial_interval((atom,))
+                if isinstance(low, int) and low < high <= low + _MAX_VALUES:
+                    return compare(from_atom(atom), "==", low), compare(from_atom(atom), ">", low)
+    return None
 
 
 def _residues(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:

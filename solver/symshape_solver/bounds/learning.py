@@ -27,11 +27,12 @@ from ..terms.conditions import (
     zero,
 )
 from ..terms.digits import split_digits
+from ..terms.envelopes import envelope
 from ..terms.factors import content, primitive, strides
-from ..terms.poly import Atom, Poly, Terms, from_atom
+from ..terms.poly import Atom, Point, Poly, Terms, from_atom
 from . import intervals
-from .intervals import EVERYTHING, Interval, within
-from .rewriting import proves_as_written, reduce, rewrite_relation
+from .intervals import EVERYTHING, Interval, nearest_zero, within
+from .rewriting import proves_as_written, reduce, rewrite_relation, symbol_interval
 from .signs import is_nonnegative
 from .table import Bounds, span_key
 
@@ -60,13 +61,25 @@ class _Learner:
         self.derived: set[Terms] = set()  # the ends of single atoms that intervals gave
 
     def absorb(self, fact: Condition) -> None:
-        self.bounds.samples = tuple([s for s in self.bounds.samples if fact.evaluate(s)])
-        self.bounds.forget()  # or the steps that it takes would depend on earlier questions
+        bounds = self.bounds
+        samples, bounds.facts = len(bounds.samples), (fact, *bounds.facts)
+        bounds.samples = tuple([sample for sample in bounds.samples if fact.evaluate(sample)])
+        bounds.forget()  # or the steps that it takes would depend on earlier questions
         self.pending = deque((fact,))
         for _ in range(_CONSEQUENCES_A_FACT + _CONSEQUENCES_A_SYMBOL * len(fact.symbols)):
-            if not self.pending or self.bounds.contradictory:
-                return
+            if not self.pending or bounds.contradictory:
+                break
             self._learn(self.pending.popleft())
+        if bounds.samples and len(bounds.samples) < max(samples, 2) and not bounds.contradictory:
+            self._replace_sample(fact)
+
+    def _replace_sample(self, fact: Condition) -> None:
+        """Small points rule out the most, and the fact's symbols may have a new least value."""
+        bounds = self.bounds
+        point = Point(bounds.samples[-1].of_symbols())
+        point.update((name, nearest_zero(symbol_interval(bounds, name))) for name in fact.symbols)
+        if all(known.evaluate(point) for known in bounds.facts):
+            bounds.samples = (point, *bounds.samples)
 
     def _learn(self, fact: Condition) -> None:
         checkpoint()
@@ -249,6 +262,9 @@ def _atom_bounds(bounds: Bounds, poly: Poly) -> list[Condition]:
     for term, high in zip(poly.terms, highs, strict=True):
         if len(term[0]) == 1 and unbounded == (high == inf):
             found.append(nonnegative(Poly((term,), reach - (0 if high == inf else int(high)))))
+    scale, core, _, high = envelope(poly.terms)
+    if len(core.terms) < 2:  # `n - 3*(n//2) >= 0` gives `n <= 3`
+        found.append(nonnegative(core + high + scale * poly.constant))
     if poly.constant < 0:
         found += _nonzero_factors(Poly(poly.terms, 0))
     return found

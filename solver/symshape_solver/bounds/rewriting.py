@@ -15,11 +15,13 @@ from ..terms.atoms import Choice, Compound, Maximum, Quotient
 from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
 from ..terms.digits import split_digits
 from ..terms.factors import content, divide, primitive
-from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom
-from .signs import is_nonnegative
+from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom, symbol
+from .intervals import Interval, intersection
+from .signs import USUAL_STEPS, is_nonnegative
 from .table import Bounds
 
 _MAX_OPTIONS_COMPARED = 12
+_RULE_STEPS = 4
 
 
 def proves(bounds: Bounds, condition: Condition) -> bool:
@@ -34,20 +36,21 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
         return quantifier(proves(bounds, part) for part in condition.parts)
     rewritten = rewrite_relation(bounds, condition)
     if isinstance(rewritten, Relation):
-        return proves_as_written(bounds, rewritten, thorough=True)
+        steps = USUAL_STEPS + len(bounds.inequalities)  # enough to walk a chain of all the facts
+        return proves_as_written(bounds, rewritten, steps)
     return rewritten is TRUE
 
 
-def proves_as_written(bounds: Bounds, relation: Relation, *, thorough: bool = False) -> bool:
+def proves_as_written(bounds: Bounds, relation: Relation, steps: int = USUAL_STEPS) -> bool:
     checkpoint()
     op, poly = relation
     if op == ">=":
-        return is_nonnegative(bounds, poly, thorough=thorough)
+        return is_nonnegative(bounds, poly, steps)
     if relation in bounds.known:
         return True
     if op == "==":
-        return all(is_nonnegative(bounds, side, thorough=thorough) for side in (poly, -poly))
-    return any(is_nonnegative(bounds, side - 1, thorough=thorough) for side in (poly, -poly))
+        return all(is_nonnegative(bounds, side, steps) for side in (poly, -poly))
+    return any(is_nonnegative(bounds, side - 1, steps) for side in (poly, -poly))
 
 
 def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:
@@ -101,6 +104,14 @@ def rewrite(bounds: Bounds, poly: Poly) -> Poly:
     return poly.replace(lambda atom: _rewritten_atom(bounds, atom))
 
 
+def symbol_interval(bounds: Bounds, name: str) -> Interval:
+    """Bound a symbol, also by the value that an equation has given it."""
+    own = bounds.interval(symbol(name))
+    if name not in bounds.values:
+        return own
+    return intersection(own, bounds.interval(rewrite(bounds, symbol(name))))
+
+
 def _rewritten_atom(bounds: Bounds, atom: Atom) -> Poly | None:
     memo = bounds.rewrite_memo
     if atom in memo:
@@ -131,20 +142,25 @@ def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> 
     return choose(reduce(bounds, atom.condition), changed(atom.then), changed(atom.otherwise))
 
 
+def _is_plainly_nonnegative(bounds: Bounds, poly: Poly) -> bool:
+    """Most rules do not apply, so the search for their conditions is a short one."""
+    return is_nonnegative(bounds, poly, _RULE_STEPS)
+
+
 def _maximum(bounds: Bounds, options: list[Poly]) -> Poly:
     """max(x, y) == x, for x >= y."""
     if len(options) > _MAX_OPTIONS_COMPARED:
         return maximum(options)
     kept: list[Poly] = []
     for at, option in enumerate(options):
-        if not any(is_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept):
+        if not any(_is_plainly_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept):
             kept.append(option)
     return maximum(kept)
 
 
 def _quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
-    if not is_nonnegative(bounds, divisor - 1):
-        if is_nonnegative(bounds, -divisor - 1):
+    if not _is_plainly_nonnegative(bounds, divisor - 1):
+        if _is_plainly_nonnegative(bounds, -divisor - 1):
             return _reduced_quotient(bounds, -numerator, -divisor)
         if divisor.terms and compare(divisor, "!=", 0) not in bounds.known:
             # The normal form's rules would change its value where the divisor is 0.
@@ -158,7 +174,7 @@ def _reduced_quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
     if numerator.terms or divisor.terms:
         for radix in _radices(numerator, divisor):
             # (g*x + r)//(g*d) == x//d, for 0 <= r < g
-            if digits := split_digits(numerator, radix, partial(is_nonnegative, bounds)):
+            if digits := split_digits(numerator, radix, partial(_is_plainly_nonnegative, bounds)):
                 return _reduced_quotient(bounds, digits[0], divide(divisor, radix)[0])
     if divisor.terms:
         if merged := merge_nested_quotient(numerator, divisor):

@@ -15,25 +15,24 @@ from ..terms.factors import exact_quotient
 from ..terms.poly import Atom, Poly, from_atom
 from .table import Bounds
 
-_STEPS = 32
+USUAL_STEPS = 32
 _MAX_FACTS_AN_ATOM = 12
 _MAX_ATOMS_A_GOAL = 32
 
 
-def is_nonnegative(bounds: Bounds, poly: Poly, *, thorough: bool = False) -> bool:
-    """True is a proof. A `thorough` search has steps enough to walk a chain of all the facts."""
+def is_nonnegative(bounds: Bounds, poly: Poly, steps: int = USUAL_STEPS) -> bool:
+    """True is a proof."""
     low, high = bounds.interval(poly)
     if low >= 0:
         return True
     if high < 0 or bounds.fails_at_a_sample(poly):
         return False
-    if bounds.shifted_lower(poly) >= 0:
+    if bounds.unrounded_lower(poly) >= 0 or bounds.shifted_lower(poly) >= 0:
         return True
     if _is_unbounded_below(bounds, poly):
         return False
     queue = [(0, 0, poly)]
     easiest = {poly.terms: poly.constant}
-    steps = _STEPS + (len(bounds.inequalities) if thorough else 0)
     while queue and steps > 0:
         steps -= 1
         for goal in _stronger_goals(bounds, heappop(queue)[2]):

@@ -13,6 +13,7 @@ from math import inf
 
 from ..terms.atoms import Choice, Maximum, Quotient
 from ..terms.conditions import Condition
+from ..terms.envelopes import envelope, proportion
 from ..terms.poly import MAX_MEMO, Atom, Monomial, Point, Poly, Terms
 from . import intervals
 from .intervals import EVERYTHING, End, Interval
@@ -25,6 +26,8 @@ class Bounds:
     ranges: Mapping[str, Interval]
     # Points that satisfy the facts. They prove nothing, but what fails there is not worth trying.
     samples: tuple[Point, ...] = ()
+    # The facts as they were given, the latest first.
+    facts: tuple[Condition, ...] = ()
     # The interval of a sum of terms, with gcd 1 and the last one positive.
     spans: dict[Terms, Interval] = field(default_factory=dict)
     # Atoms that equal a polynomial, which has none of these atoms as a factor.
@@ -44,6 +47,7 @@ class Bounds:
         return Bounds(
             self.ranges,
             self.samples,
+            self.facts,
             self.spans.copy(),
             self.values.copy(),
             self.inequalities.copy(),
@@ -108,9 +112,7 @@ class Bounds:
     def _atom_interval(self, atom: Atom) -> Interval:
         match atom:
             case Quotient():
-                return intervals.quotient(
-                    self.interval(atom.numerator), self.interval(atom.divisor)
-                )
+                return self._quotient_interval(atom)
             case Maximum():
                 lows, highs = zip(*map(self.interval, atom.operands), strict=True)
                 return max(lows), max(highs)
@@ -118,12 +120,28 @@ class Bounds:
                 return intervals.hull(self.interval(atom.then), self.interval(atom.otherwise))
         return self.ranges.get(atom, EVERYTHING)
 
+    def _quotient_interval(self, atom: Quotient) -> Interval:
+        divisor = self.interval(atom.divisor)
+        found = intervals.quotient(self.interval(atom.numerator), divisor)
+        if atom.divisor.terms and divisor[0] > 0 and (proportional := proportion(atom)):
+            # With q*x == p*y + e, x//y is (p + e//y)//q.
+            p, q, low, high = proportional
+            least, most = intervals.quotient((low, high), divisor)
+            return intervals.intersection(found, ((p + least) // q, (p + most) // q))
+        return found
+
     def lower(self, poly: Poly) -> End:
-        """The better of the interval's low end and the shifted bound."""
+        """Return the best low end that needs no search, or any that is at least 0."""
         low = self.interval(poly)[0]
         if low >= 0 or len(poly.terms) < 2:
             return low
-        return max(low, self.shifted_lower(poly))
+        return max(low, self.unrounded_lower(poly), self.shifted_lower(poly))
+
+    def unrounded_lower(self, poly: Poly) -> End:
+        scale, core, low, _ = envelope(poly.terms)
+        if scale == 1 or (least := self.interval(core)[0]) == -inf:
+            return -inf
+        return poly.constant - (-least - low) // scale
 
     def shifted_lower(self, poly: Poly) -> End:
         """Measure each atom from an end of its interval, expand, and read off the signs.

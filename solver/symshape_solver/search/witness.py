@@ -16,11 +16,11 @@ from math import inf
 
 from ..bounds import intervals
 from ..bounds.intervals import End, Interval
-from ..bounds.rewriting import rewrite
+from ..bounds.rewriting import symbol_interval
 from ..bounds.table import Bounds
 from ..budget import checkpoint
 from ..terms.conditions import Condition, Relation, conjuncts
-from ..terms.poly import Point, Poly, symbol
+from ..terms.poly import Point, Poly
 from .minimising import reset_to_corner
 
 _MAX_REVISITED = 200  # of the last symbols; each waiting one holds a copy of the point so far
@@ -35,7 +35,7 @@ def find_point(
     effort: int,
 ) -> Point | None:
     """`bounds` must follow from the conditions, whose symbols are all among `names`."""
-    spans = [_span(bounds, name) for name in names]
+    spans = [symbol_interval(bounds, name) for name in names]
     if any(low > high for low, high in spans):
         return None
     corner = Point(zip(names, map(intervals.nearest_zero, spans), strict=True))
@@ -69,13 +69,6 @@ def find_point(
                 heappush(queue, (passed_over + 1, back, next(arrival), source))
             break
     return None
-
-
-def _span(bounds: Bounds, name: str) -> Interval:
-    own = symbol(name)
-    if name not in bounds.values:
-        return bounds.interval(own)
-    return intervals.intersection(bounds.interval(own), bounds.interval(rewrite(bounds, own)))
 
 
 def _trials(

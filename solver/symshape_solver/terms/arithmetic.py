@@ -86,6 +86,11 @@ def _by_polynomial(numerator: Poly, divisor: Poly) -> Poly:
 
 
 def maximum(options: Iterable[Poly]) -> Poly:
+    return _maximum(tuple(options))
+
+
+@lru_cache(maxsize=2048)
+def _maximum(options: tuple[Poly, ...]) -> Poly:
     highest: dict[Terms, int] = {}  # max(x + 1, x + 3) == x + 3
     for option in options:
         for terms, offset in _flattened(option):

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ..errors import LimitError
-from .poly import Point, Poly, Terms
+from .poly import Point, Poly, new
 
 MAX_DEPTH = 100
 MAX_RELATIONS = 50_000
@@ -31,14 +31,15 @@ class Relation(NamedTuple):
         return value >= 0 if op == ">=" else (value == 0) == (op == "==")
 
     def __invert__(self) -> Relation:
-        if self.op == ">=":
-            terms, constant = self.poly
-            return Relation(">=", Poly(tuple([(m, -c) for m, c in terms]), -constant - 1))
-        return Relation("!=" if self.op == "==" else "==", self.poly)
+        op, poly = self
+        if op != ">=":
+            return new(Relation, ("!=" if op == "==" else "==", poly))
+        terms = tuple([(m, -c) for m, c in poly.terms])
+        return new(Relation, (op, new(Poly, (terms, -poly.constant - 1))))
 
     @property
     def symbols(self) -> frozenset[str]:
-        return _symbols(self.poly.terms)
+        return self.poly.symbols
 
 
 class Junction(NamedTuple):
@@ -76,11 +77,6 @@ TRUE = Junction("and", (), 0, 0)
 FALSE = Junction("or", (), 0, 0)
 
 
-@lru_cache(maxsize=4096)
-def _symbols(terms: Terms) -> frozenset[str]:
-    return Poly(terms, 0).symbols
-
-
 def truth(value: bool) -> Condition:
     return TRUE if value else FALSE
 
@@ -89,7 +85,7 @@ def nonnegative(poly: Poly) -> Condition:
     """g*x + c >= 0 is x + c//g >= 0, for g > 0."""
     if not poly.terms:
         return TRUE if poly.constant >= 0 else FALSE
-    return Relation(">=", poly.shrunk(poly.step))
+    return new(Relation, (">=", poly.shrunk(poly.step)))
 
 
 def zero(poly: Poly) -> Condition:
@@ -99,7 +95,7 @@ def zero(poly: Poly) -> Condition:
     step = poly.step
     if poly.constant % step:
         return FALSE
-    return Relation("==", poly.shrunk(step if poly.terms[-1][1] > 0 else -step))
+    return new(Relation, ("==", poly.shrunk(step if poly.terms[-1][1] > 0 else -step)))
 
 
 def nonzero(poly: Poly) -> Condition:

@@ -13,9 +13,9 @@ table of interned objects, and come out the same in every process.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from math import gcd
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, Self
 
 from ..errors import LimitError
@@ -85,7 +85,8 @@ Monomial = tuple[Atom, ...]
 Terms = tuple[tuple[Monomial, int], ...]
 
 
-_coefficient = itemgetter(1)
+_coefficient, _degree = itemgetter(1), attrgetter("degree")
+new = tuple.__new__  # a NamedTuple's own constructor takes twice as long, so hot code calls this
 
 
 class Poly(NamedTuple):
@@ -98,22 +99,20 @@ class Poly(NamedTuple):
         constant += coefficients.pop((), 0)
         if len(coefficients) > MAX_TERMS:
             raise LimitError(f"the expression expands to more than {MAX_TERMS:,} terms")
-        return cls(tuple(sorted(filter(_coefficient, coefficients.items()))), constant)
+        return new(cls, (tuple(sorted(filter(_coefficient, coefficients.items()))), constant))
 
     def __add__(self, other: Poly | int) -> Poly:  # type: ignore[override]
         if isinstance(other, int):
-            return Poly(self.terms, self.constant + other)
-        return self._plus_multiple(other, 1)
+            return new(Poly, (self.terms, self.constant + other))
+        return self._plus_multiple(other, 1) if self.terms else other + self.constant
 
     def __sub__(self, other: Poly | int) -> Poly:
         if isinstance(other, int):
-            return Poly(self.terms, self.constant - other)
-        if not other.terms:
-            return Poly(self.terms, self.constant - other.constant)
+            return new(Poly, (self.terms, self.constant - other))
         return self._plus_multiple(other, -1)
 
     def __neg__(self) -> Poly:
-        return Poly(tuple([(m, -c) for m, c in self.terms]), -self.constant)
+        return new(Poly, (tuple([(m, -c) for m, c in self.terms]), -self.constant))
 
     def __mul__(self, other: Poly | int) -> Poly:  # type: ignore[override]
         if isinstance(other, int):
@@ -150,7 +149,7 @@ class Poly(NamedTuple):
     def _plus_multiple(self, other: Poly, factor: int) -> Poly:
         constant = self.constant + factor * other.constant
         if not other.terms:
-            return Poly(self.terms, constant)
+            return new(Poly, (self.terms, constant))
         total = dict(self.terms)
         for m, c in other.terms:
             total[m] = total.get(m, 0) + factor * c
@@ -161,7 +160,7 @@ class Poly(NamedTuple):
             return self
         if factor == 0:
             return ZERO
-        return Poly(tuple([(m, c * factor) for m, c in self.terms]), self.constant * factor)
+        return new(Poly, (tuple([(m, c * factor) for m, c in self.terms]), self.constant * factor))
 
     def checked(self) -> Poly:
         """Return the polynomial, or raise `LimitError` if a coefficient is too wide."""
@@ -177,7 +176,8 @@ class Poly(NamedTuple):
         """`self // factor`, for a factor of every term. Only the constant is rounded."""
         if factor == 1:
             return self
-        return Poly(tuple([(m, c // factor) for m, c in self.terms]), self.constant // factor)
+        terms = tuple([(m, c // factor) for m, c in self.terms])
+        return new(Poly, (terms, self.constant // factor))
 
     def all_terms(self) -> Terms:
         """The terms, and the constant as one more."""
@@ -194,17 +194,21 @@ class Poly(NamedTuple):
                 slope[monomial[:at] + monomial[at + 1 :]] = term[1]
             else:
                 rest.append(term)
-        return Poly.collect(slope), Poly(tuple(rest), self.constant)
+        return Poly.collect(slope), new(Poly, (tuple(rest), self.constant))
 
     def replace(self, replacement: Callable[[Atom], Poly | None]) -> Poly:
         """Put `replacement(atom)` in each atom's place, where that is not None."""
-        changes = {a: new for a in self.atoms() if (new := replacement(a)) is not None}
+        changes = {}
+        for monomial, _ in self.terms:
+            for atom in monomial:
+                if atom not in changes and (value := replacement(atom)) is not None:
+                    changes[atom] = value
         if not changes:
             return self
         parts = [constant(self.constant)]
         for monomial, c in self.terms:
             kept = tuple([atom for atom in monomial if atom not in changes])
-            part = Poly(((kept, c),), 0) if kept else Poly((), c)
+            part = new(Poly, (((kept, c),), 0) if kept else ((), c))
             for atom in monomial:
                 if atom in changes:
                     part *= changes[atom]
@@ -225,7 +229,7 @@ class Poly(NamedTuple):
 
     @property
     def symbols(self) -> frozenset[str]:
-        return frozenset().union(*[atom.symbols for atom in self.atoms()])
+        return _symbols(self.terms)
 
     @property
     def degree(self) -> int:
@@ -255,18 +259,24 @@ class Poly(NamedTuple):
         return None
 
 
+@lru_cache(maxsize=4096)
+def _symbols(terms: Terms) -> frozenset[str]:
+    return frozenset().union(*[atom.symbols for monomial, _ in terms for atom in monomial])
+
+
 ZERO = Poly((), 0)
 ONE = Poly((), 1)
 
 
 def constant(value: int) -> Poly:
-    return Poly((), value)
+    return new(Poly, ((), value))
 
 
 def from_atom(atom: Atom) -> Poly:
-    return Poly((((atom,), 1),), 0)
+    return new(Poly, ((((atom,), 1),), 0))
 
 
+@lru_cache(maxsize=4096)
 def symbol(name: str) -> Poly:
     return from_atom(Symbol(name))
 
@@ -280,6 +290,29 @@ def total(parts: Iterable[Poly]) -> Poly:
         for m, c in terms:
             coefficients[m] = coefficients.get(m, 0) + c
     return Poly.collect(coefficients, offset)
+
+
+def product_of(factors: Iterable[Poly]) -> Poly:
+    """Multiply within the limits. Most factors are single terms, which need no expanding."""
+    atoms: list[Atom] = []
+    coefficient, sums = 1, []
+    for factor in factors:
+        terms, value = factor
+        if not terms:
+            coefficient *= value
+        elif value or len(terms) > 1:
+            sums.append(factor)
+        else:
+            atoms += terms[0][0]
+            coefficient *= terms[0][1]
+        if coefficient.bit_length() > MAX_BITS:
+            raise LimitError(f"a constant has more than {MAX_BITS} bits")
+    if not (atoms and coefficient):
+        return reduce(product, sums, constant(coefficient))
+    if sum(map(_degree, atoms)) > MAX_DEGREE:
+        raise LimitError(f"the expression's degree is over {MAX_DEGREE}")
+    atoms.sort()
+    return reduce(product, sums, new(Poly, (((tuple(atoms), coefficient),), 0)))
 
 
 @lru_cache(maxsize=2048)
