@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 from .bounds.intervals import Interval, nearest_zero
-from .bounds.learning import learn
+from .bounds.learning import learn_shared
 from .bounds.rewriting import proves_by_interval
+from .bounds.signs import difficulty
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
 from .reasoner import Reasoner
-from .terms.conditions import TRUE, Condition, Relation, conjuncts
+from .terms.conditions import TRUE, Condition, Relation, conjuncts, relations
 from .terms.poly import Point, Poly
-
-_MAX_SHARED_PREFIX = 16
 
 # Each symbol's conjuncts, with their places in the list of conditions.
 _Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
@@ -111,13 +110,10 @@ class Facts:
         bounds, done = so_far
         if bounds.ranges is not self.ranges:  # no condition so far has the new symbols
             kept = [s for s in self.box.samples if all(c.evaluate(s) for c in bounds.facts)]
-            bounds = replace(bounds.copy(), ranges=self.ranges, samples=tuple(kept))
+            bounds = replace(bounds.copy(), ranges=self.ranges, samples=tuple(kept), seed=None)
         for batch in self._batches[done:]:
             parts = choose(dict.fromkeys(part for each in batch for part in conjuncts(each)))
-            pending = deque(part for part in parts if not proves_by_interval(self.box, part))
-            while pending and len(bounds.facts) < _MAX_SHARED_PREFIX:
-                bounds = _learn_one(bounds, pending.popleft())
-            bounds = learn(bounds, pending) if pending else bounds
+            bounds = learn_shared(bounds, parts)
         return bounds, len(self._batches)
 
     def trim(self) -> None:
@@ -132,7 +128,7 @@ class Facts:
         return self.box.interval(poly)
 
     def is_evident(self, condition: Condition) -> bool:
-        """True is a proof of one relation, by the intervals of the ranges alone."""
+        """True is a proof, by the intervals of the ranges alone."""
         return proves_by_interval(self.box, condition)
 
     def states(self, claim: Condition) -> bool:
@@ -212,10 +208,4 @@ def _is_simple(condition: Condition) -> bool:
 
 def _simplest_first(conditions: Iterable[Condition]) -> list[Condition]:
     """The simple ones settle many atoms of the others, which are then learned only once."""
-    return sorted(conditions, key=_is_simple, reverse=True)
-
-
-@lru_cache(maxsize=1024)
-def _learn_one(bounds: Bounds, condition: Condition) -> Bounds:
-    """The queries about one model mostly start with the same assumptions."""
-    return learn(bounds, (condition,))
+    return sorted(conditions, key=lambda c: 0 if _is_simple(c) else sum(difficulty(r.poly) for r in relations(c)))

@@ -1,5 +1,6 @@
 """The prover. `_run` tries the stages of `stages.py` in order, and the rest poses its questions."""
 
+from collections.abc import Collection
 from functools import cache
 from operator import itemgetter
 from typing import Literal, NamedTuple
@@ -17,6 +18,7 @@ from .terms.poly import Point, symbol
 MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
 
 _LOWERING_MS = 200  # for each try at a lower value
+_BY_COST = list(StageName)
 
 
 class Outcome(NamedTuple):
@@ -106,17 +108,23 @@ def _counterexample(question: Question, effort: Effort) -> Outcome:
     """The searches solve for the claim's own symbols. An admissible point supplies the others."""
     if Effort.PROOF in effort and (proof := _run(question, Effort.PROOF)).status == "unsat":
         return proof
-    facts, claim = question.facts, question.claim
-    base = (smallest_point if question.small else admissible_point)(facts, question.budget)
-    if base.status == "unsat" or claim is FALSE:
+    facts, claim, budget = question.facts, question.claim, question.budget
+    if claim is FALSE:
+        return (smallest_point if question.small else admissible_point)(facts, budget)
+    if facts.corner_fits and not claim.evaluate(facts.corner):
+        return Outcome("sat", StageName.WITNESS, facts.corner)
+    base = admissible_point(facts, budget)
+    refutes = base.point is not None and not claim.evaluate(base.point)
+    if base.status == "unsat" or (refutes and not (question.small and facts.guess_fits)):
         return base
-    if base.point is not None and not claim.evaluate(base.point):
-        return base
-    found = _run(question, effort & ~Effort.PROOF)
+    found = _run(question, effort & Effort.SEARCH if refutes else effort & ~Effort.PROOF)
     if found.point is None:
-        return found
-    if base.point is None and len(question.problem.ranges) < len(facts.ranges):
-        return Outcome("unknown", base.by)
+        return base if refutes else found
+    if len(question.problem.ranges) < len(facts.ranges):
+        if question.small:
+            base = _smallest_of(facts, budget, but=question.problem.ranges)
+        if base.point is None:
+            return Outcome("unknown", base.by)
     point = Point(facts.values_at({**(base.point or {}), **found.point}))
     return Outcome("sat", _dearest(found.by, base.by), point)
 
@@ -129,28 +137,34 @@ def admissible_point(facts: Facts, budget: Budget) -> Outcome:
 
 
 def smallest_point(facts: Facts, budget: Budget) -> Outcome:
-    """Find a small point that satisfies the facts, for each group of connected symbols in turn."""
+    """Find a small point that satisfies the facts."""
     if facts.corner_fits:
         return Outcome("sat", StageName.WITNESS, facts.corner)
     if outcome := _smallest_points.get(facts):
         return outcome
     if FALSE in facts.conditions:
         return Outcome("unsat", StageName.NORMAL_FORM)
+    outcome = _smallest_of(facts, budget)
+    if outcome.point is not None and not outcome.by.uses_z3 and not budget.spent:
+        _smallest_points[facts] = outcome  # it does not depend on the budget
+    return outcome
+
+
+def _smallest_of(facts: Facts, budget: Budget, but: Collection[str] = ()) -> Outcome:
+    """Solve each group of connected symbols alone. The result lacks those in `but`."""
+    if facts.corner_fits:
+        return Outcome("sat", StageName.WITNESS, facts.corner)
     point, by, complete = Point(), StageName.WITNESS, True
     effort = Effort.SEARCH if facts.guess_fits else Effort.SEARCH | Effort.Z3
     for names in facts.components():
-        part = _run(Question(facts, FALSE, budget, small=True, about=names), effort)
-        if part.status == "unsat":
-            return part
-        complete &= part.point is not None or facts.guess_fits
-        by = by if part.point is None and facts.guess_fits else _dearest(by, part.by)
-        point.update((name, (part.point or facts.guess)[name]) for name in names)
-    if not complete:
-        return Outcome("unknown", by)
-    outcome = Outcome("sat", by, point)
-    if not by.uses_z3 and not budget.spent:  # or it would depend on the budget
-        _smallest_points[facts] = outcome
-    return outcome
+        if names[0] not in but:
+            part = _run(Question(facts, FALSE, budget, small=True, about=names), effort)
+            if part.status == "unsat":
+                return part
+            if part.point is not None or not facts.guess_fits:
+                by, complete = _dearest(by, part.by), complete and part.point is not None
+            point.update((name, (part.point or facts.guess)[name]) for name in names)
+    return Outcome("sat", by, point) if complete else Outcome("unknown", by)
 
 
 def lowest(facts: Facts, goal: Condition, point: Point, budget: Budget) -> Point:
@@ -170,4 +184,4 @@ def lowest(facts: Facts, goal: Condition, point: Point, budget: Budget) -> Point
 
 
 def _dearest(*names: StageName) -> StageName:
-    return max(names, key=list(StageName).index)
+    return max(names, key=_BY_COST.index)

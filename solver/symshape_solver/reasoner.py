@@ -10,7 +10,7 @@ from .bounds.learning import learn
 from .bounds.rewriting import proves, proves_by_interval, reduce, rewrite
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
-from .terms.conditions import Condition, conjuncts
+from .terms.conditions import Condition
 from .terms.poly import Poly
 
 
@@ -43,7 +43,7 @@ class Reasoner(NamedTuple):
 
     def is_evident(self, condition: Condition) -> bool:
         """True is a proof by intervals alone."""
-        return all(proves_by_interval(self.bounds, part) for part in conjuncts(condition))
+        return proves_by_interval(self.bounds, condition)
 
     def proves(self, condition: Condition) -> bool:
         with Attempt(self.budget):

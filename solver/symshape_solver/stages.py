@@ -10,12 +10,12 @@ from functools import partial
 from importlib import import_module
 from typing import Literal, NamedTuple
 
-from .bounds.cases import refuted_by_cases
+from .bounds.cases import refuted_by_cases, refuted_by_values
 from .bounds.intervals import nearest_zero
 from .bounds.rewriting import proves, rewrite_relation
 from .bounds.table import Bounds
 from .budget import Attempt
-from .facts import Facts
+from .facts import Facts, _simplest_first
 from .question import Question
 from .search import elimination
 from .search.minimising import reset_to_corner
@@ -81,6 +81,25 @@ def by_nearest_points(question: Question) -> Result:
         return None  # elimination is then as cheap, and it always answers
     bounds = facts.simple_bounds if question.small else facts.box
     return find_point(bounds, list(problem.ranges), problem.conditions, _FIRST_TRIALS)
+
+
+def by_few_values(question: Question) -> Result:
+    """The bounds prove it for each value of a quotient that has few.
+
+    For n above 1, `n//(n//2)*(n//2) <= n` is `2*(n//2) <= n`, or else `3 <= 3`.
+    """
+    goal, *facts = question.problem.conditions
+    if not question.small or goal is TRUE: return None
+    with Attempt(steps=_CASE_STEPS*4):
+        return PROVED if refuted_by_values(question.facts.simple_bounds, goal, _simplest_first(facts)) else None
+    return None
+
+
+def by_linear_part(question: Question) -> Result:
+    problem = question.problem
+    if not question.small or problem.is_linear or not elimination.is_linear(problem.conditions[:1]) or question.claim is FALSE:
+        return None
+    return _eliminated(Problem(problem.ranges, [c for c in problem.conditions if elimination.is_linear((c,))]))
 
 
 def by_assumptions(question: Question) -> Result:
@@ -239,10 +258,12 @@ STAGES = (
     Stage(StageName.BOUNDS, Effort.PROOF, by_ranges),
     Stage(StageName.BOUNDS, Effort.PROOF, by_simple_assumptions),
     Stage(StageName.WITNESS, Effort.SEARCH, by_nearest_points),
+    Stage(StageName.ELIMINATION, Effort.SEARCH, by_linear_part),
     Stage(StageName.BOUNDS, Effort.SEARCH, lambda q: by_assumptions(q) if q.small and q.claim is not FALSE else None),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_elimination),
     Stage(StageName.BOUNDS, Effort.SEARCH, by_contradiction),
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=48)),
+    Stage(StageName.CASES, Effort.SEARCH, by_few_values),
     Stage(StageName.CASES, Effort.SEARCH, by_cases),
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=200)),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_relaxation),

@@ -9,7 +9,7 @@ of the longer list. Whatever is recorded follows from the facts; a fact may be r
 
 from collections import deque
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from math import inf
 
@@ -32,7 +32,13 @@ from ..terms.factors import content, primitive, strides
 from ..terms.poly import Atom, Point, Poly, Terms, from_atom
 from . import intervals
 from .intervals import EVERYTHING, Interval, nearest_zero, within
-from .rewriting import proves_as_written, reduce, rewrite_relation, symbol_interval
+from .rewriting import (
+    proves_as_written,
+    proves_by_interval,
+    reduce,
+    rewrite_relation,
+    symbol_interval,
+)
 from .signs import is_nonnegative
 from .table import Bounds, span_key
 
@@ -42,6 +48,7 @@ _STEPS_A_FACT = 120
 _STEPS_A_SYMBOL = 30
 _FACTS_REVISITED = 12
 _MAX_RADICES = 8
+_MAX_SHARED = 16  # facts
 
 
 def learn(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
@@ -54,6 +61,20 @@ def learn(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
     return learner.bounds
 
 
+def learn_shared(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
+    """Learn through a cache. The questions about one model mostly start with the same facts."""
+    pending = deque(facts)
+    while pending and len(bounds.facts) < _MAX_SHARED:
+        if not proves_by_interval(bounds, fact := pending.popleft()):
+            bounds = _learn_one(bounds, fact)
+    return learn(bounds, pending) if pending else bounds
+
+
+@lru_cache(maxsize=1024)
+def _learn_one(bounds: Bounds, fact: Condition) -> Bounds:
+    return learn(bounds, (fact,))
+
+
 class _Learner:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds = bounds
@@ -62,7 +83,8 @@ class _Learner:
 
     def absorb(self, fact: Condition) -> None:
         bounds = self.bounds
-        samples, bounds.facts = len(bounds.samples), (fact, *bounds.facts)
+        bounds.facts = (fact, *bounds.facts)
+        bounds.seed = bounds.samples[-1] if bounds.samples else bounds.seed
         bounds.samples = tuple([sample for sample in bounds.samples if fact.evaluate(sample)])
         bounds.forget()  # or the steps that it takes would depend on earlier questions
         self.pending = deque((fact,))
@@ -70,15 +92,15 @@ class _Learner:
             if not self.pending or bounds.contradictory:
                 break
             self._learn(self.pending.popleft())
-        if bounds.samples and len(bounds.samples) < max(samples, 2) and not bounds.contradictory:
-            self._replace_sample(fact)
+        if bounds.seed is not None and len(bounds.samples) < 2 and not bounds.contradictory:
+            self._add_sample(bounds.seed, fact)
 
-    def _replace_sample(self, fact: Condition) -> None:
+    def _add_sample(self, seed: Point, fact: Condition) -> None:
         """Small points rule out the most, and the fact's symbols may have a new least value."""
         bounds = self.bounds
-        point = Point(bounds.samples[-1].of_symbols())
+        point = Point(seed.of_symbols())
         point.update((name, nearest_zero(symbol_interval(bounds, name))) for name in fact.symbols)
-        if all(known.evaluate(point) for known in bounds.facts):
+        if bounds.admits(point):
             bounds.samples = (point, *bounds.samples)
 
     def _learn(self, fact: Condition) -> None:

@@ -12,16 +12,17 @@ from math import gcd
 from ..budget import checkpoint
 from ..terms.arithmetic import choose, floor_divide, maximum, merge_nested_quotient
 from ..terms.atoms import Choice, Compound, Maximum, Quotient
-from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
+from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, join
 from ..terms.digits import split_digits
 from ..terms.factors import content, divide, primitive
 from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom, symbol
 from .intervals import Interval, intersection
-from .signs import USUAL_STEPS, is_nonnegative
+from .signs import USUAL_STEPS, difficulty, is_nonnegative
 from .table import Bounds
 
 _MAX_OPTIONS_COMPARED = 12
-_RULE_STEPS = 4
+_RULE_STEPS = 3
+_SMALL = 12
 
 
 def proves(bounds: Bounds, condition: Condition) -> bool:
@@ -34,6 +35,8 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
     if not isinstance(condition, Relation):
         quantifier = all if condition.op == "and" else any
         return quantifier(proves(bounds, part) for part in condition.parts)
+    if condition.op == ">=" and is_nonnegative(bounds, condition.poly, 1):
+        return True  # as for `x % y < y`, whatever x and y may be rewritten to
     rewritten = rewrite_relation(bounds, condition)
     if isinstance(rewritten, Relation):
         steps = USUAL_STEPS + len(bounds.inequalities)  # enough to walk a chain of all the facts
@@ -55,7 +58,8 @@ def proves_as_written(bounds: Bounds, relation: Relation, steps: int = USUAL_STE
 
 def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:
     if not isinstance(condition, Relation):
-        return False
+        quantifier = all if condition.op == "and" else any
+        return quantifier(proves_by_interval(bounds, part) for part in condition.parts)
     try:
         low, high = bounds.interval(condition.poly)
     except OverflowError:
@@ -76,7 +80,11 @@ def reduce(bounds: Bounds, condition: Condition) -> Condition:
             return TRUE
         return FALSE if proves_as_written(bounds, ~rewritten) else rewritten
 
-    return map_relations(condition, decided)
+    if isinstance(condition, Relation):
+        return decided(condition)
+    if proves_by_interval(bounds, condition):
+        return TRUE
+    return join(condition.op, (reduce(bounds, part) for part in condition.parts))
 
 
 def rewrite_relation(bounds: Bounds, relation: Relation) -> Condition:
@@ -144,7 +152,7 @@ def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> 
 
 def _is_plainly_nonnegative(bounds: Bounds, poly: Poly) -> bool:
     """Most rules do not apply, so the search for their conditions is a short one."""
-    return is_nonnegative(bounds, poly, _RULE_STEPS)
+    return is_nonnegative(bounds, poly, _RULE_STEPS if bounds.samples or difficulty(poly) < _SMALL else 1)
 
 
 def _maximum(bounds: Bounds, options: list[Poly]) -> Poly:
@@ -191,4 +199,5 @@ def _radices(numerator: Poly, divisor: Poly) -> Iterator[Poly]:
         yield from map(constant, sorted(shared - {1}, reverse=True))
         return
     factors = [content(divisor, Poly((term,), 0)) for term in numerator.terms]
-    yield from dict.fromkeys(f for f in (divisor, primitive(divisor), *factors) if f != ONE)
+    parts = (f for f in (primitive(divisor), *factors) if f != ONE and divide(numerator, f)[0].terms)
+    yield from dict.fromkeys((divisor, *parts))

@@ -15,7 +15,7 @@ from ..terms.factors import exact_quotient
 from ..terms.poly import Atom, Poly, from_atom
 from .table import Bounds
 
-USUAL_STEPS = 32
+USUAL_STEPS = 10
 _MAX_FACTS_AN_ATOM = 12
 _MAX_ATOMS_A_GOAL = 32
 
@@ -31,10 +31,11 @@ def is_nonnegative(bounds: Bounds, poly: Poly, steps: int = USUAL_STEPS) -> bool
         return True
     if _is_unbounded_below(bounds, poly):
         return False
-    queue = [(0, 0, poly)]
+    queue, hardest = [(0, 0, poly)], difficulty(poly) * 5 // 4 + 2
     easiest = {poly.terms: poly.constant}
-    while queue and steps > 0:
-        steps -= 1
+    for step in range(steps):
+        if not queue or (step == 1 and bounds.fails_at_an_extreme(poly)):
+            break
         for goal in _stronger_goals(bounds, heappop(queue)[2]):
             checkpoint()
             if goal.terms:
@@ -44,9 +45,13 @@ def is_nonnegative(bounds: Bounds, poly: Poly, steps: int = USUAL_STEPS) -> bool
             easiest[goal.terms] = goal.constant
             if bounds.fails_at_a_sample(goal):
                 continue
-            if bounds.lower(goal) >= 0:
+            if (size := difficulty(goal)) > hardest:
+                if bounds.interval(goal)[0] >= 0:
+                    return True
+            elif bounds.lower(goal) >= 0:
                 return True
-            heappush(queue, (_difficulty(goal), steps, goal))
+            else:
+                heappush(queue, (size, -step, goal))
     return False
 
 
@@ -66,13 +71,24 @@ def _stronger_goals(bounds: Bounds, goal: Poly) -> Iterator[Poly]:
         if not atom.depth and atom not in bounds.inequalities:
             continue
         slope = goal.split(atom)[0]
-        sign = 1 if bounds.lower(slope) >= 0 else -1 if bounds.lower(-slope) >= 0 else 0
-        if not sign:
+        if bounds.lower(slope) >= 0:
+            sign = 1
+        elif bounds.lower(slope := -slope) >= 0:
+            sign = -1
+        else:
             continue
-        for fact in _facts_on(bounds, atom):
-            weight = fact.split(atom)[0] * sign
-            if bounds.interval(weight)[0] >= 1:
-                yield _cancel(goal, slope * sign, fact, weight)
+        for fact, weight in _bounds_on(bounds, atom, sign):
+            yield _cancel(goal, slope, fact, weight)
+
+
+def _bounds_on(bounds: Bounds, atom: Atom, sign: int) -> list[tuple[Poly, Poly]]:
+    """List the facts in which `sign*atom` has a positive weight, each with that weight."""
+    found = bounds.sign_memo.get((atom, sign))
+    if found is None:
+        weighted = ((fact, fact.split(atom)[0] * sign) for fact in _facts_on(bounds, atom))
+        found = [(fact, weight) for fact, weight in weighted if bounds.interval(weight)[0] >= 1]
+        bounds.sign_memo[atom, sign] = found
+    return found
 
 
 def _cancel(goal: Poly, slope: Poly, fact: Poly, weight: Poly) -> Poly:
@@ -105,5 +121,5 @@ def _facts_on(bounds: Bounds, atom: Atom) -> Iterator[Poly]:
             yield -from_atom(atom) + high
 
 
-def _difficulty(goal: Poly) -> int:
+def difficulty(goal: Poly) -> int:
     return sum([1 + 2 * atom.depth for monomial, _ in goal.terms for atom in monomial])

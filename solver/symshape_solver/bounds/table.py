@@ -14,11 +14,13 @@ from math import inf
 from ..terms.atoms import Choice, Maximum, Quotient
 from ..terms.conditions import Condition
 from ..terms.envelopes import envelope, proportion
-from ..terms.poly import MAX_MEMO, Atom, Monomial, Point, Poly, Terms
+from ..terms.poly import MAX_MEMO, Atom, Monomial, Point, Poly, Symbol, Terms
 from . import intervals
 from .intervals import EVERYTHING, End, Interval
 
 _MAX_SHIFTED_DEGREE = 10  # a monomial of this degree shifts into 2**degree others
+_MAX_VARIED = 8
+_FAR = 2**10 * 3**2 * 5 * 7  # a step that keeps a size a multiple of most windows and tiles
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +28,8 @@ class Bounds:
     ranges: Mapping[str, Interval]
     # Points that satisfy the facts. They prove nothing, but what fails there is not worth trying.
     samples: tuple[Point, ...] = ()
+    # The last point that was a sample. New samples are made from it.
+    seed: Point | None = None
     # The facts as they were given, the latest first.
     facts: tuple[Condition, ...] = ()
     # The interval of a sum of terms, with gcd 1 and the last one positive.
@@ -41,12 +45,14 @@ class Bounds:
 
     interval_memo: dict[Monomial, Interval] = field(default_factory=dict)
     rewrite_memo: dict[Atom, Poly | None] = field(default_factory=dict)
+    sign_memo: dict[tuple[Atom, int], list[tuple[Poly, Poly]]] = field(default_factory=dict)
 
     def copy(self) -> Bounds:
         """Return a copy, in which more can be learned."""
         return Bounds(
             self.ranges,
             self.samples,
+            self.seed,
             self.facts,
             self.spans.copy(),
             self.values.copy(),
@@ -57,7 +63,7 @@ class Bounds:
         )
 
     def forget(self) -> None:
-        self.interval_memo, self.rewrite_memo = {}, {}
+        self.interval_memo, self.rewrite_memo, self.sign_memo = {}, {}, {}
 
     def trim(self) -> None:
         """Keep long-lived bounds from growing with every atom that they are asked about."""
@@ -72,6 +78,26 @@ class Bounds:
             if poly.evaluate(sample) < 0:
                 return True
         return False
+
+    def fails_at_an_extreme(self, poly: Poly) -> bool:
+        """Tell whether it is negative once one symbol of a sample is as low or high as it can be.
+
+        This costs about as much as one step of a search for a proof, and it often saves all others.
+        """
+        names = sorted(poly.symbols)[:_MAX_VARIED]
+        for start in [sample.of_symbols() for sample in self.samples[-2:]]:
+            for name in names:
+                low, high = self.monomial_interval((Symbol(name),))
+                for value in (min(high, start[name] + _FAR), max(low, start[name] - _FAR)):
+                    point = Point(start)
+                    point[name] = int(value)
+                    if poly.evaluate(point) < 0 and self.admits(point):
+                        return True
+        return False
+
+    def admits(self, point: Point) -> bool:
+        """The point must be within the ranges."""
+        return all(fact.evaluate(point) for fact in self.facts)
 
     def interval(self, poly: Poly) -> Interval:
         """Plain interval arithmetic, narrowed by any fact on the very same terms."""
