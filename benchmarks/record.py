@@ -34,8 +34,12 @@ def text(value):
     return to_python(parse(str(expr), {symbol.name for symbol in expr.free_symbols}))
 
 
+def is_integral(expr):
+    return not any("Float" in type(part).__name__ or "True" in type(part).__name__ for part in sympy.preorder_traversal(expr))
+
+
 def setting(env, symbols, guards):
-    related = [guard.expr for guard in guards if guard.expr.free_symbols & symbols]
+    related = [g.expr for g in guards if g.expr.free_symbols & symbols and is_integral(g.expr)]
     assumed = related[-MAX_ASSUMPTIONS:]
     declared = {}
     for symbol in sorted(symbols.union(*(each.free_symbols for each in assumed)), key=str):
@@ -78,7 +82,7 @@ def queries(module, example, dims):
             yield {"op": "prove", **given, "claim": text(claim)}
     everything = set(env.backed_var_to_val)
     with suppress(SymshapeError):
-        guards = [text(guard.expr) for guard in env.guards]
+        guards = [text(guard.expr) for guard in env.guards if is_integral(guard.expr)]
         yield {"op": "guards", **setting(env, everything, []), "guards": guards}
     for node in program.graph.nodes:
         if isinstance(tensor := node.meta.get("val"), torch.Tensor) and tensor.ndim > 1:

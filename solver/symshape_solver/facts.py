@@ -8,13 +8,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from .bounds.intervals import Interval, nearest_zero
-from .bounds.learning import learn_shared
+from .bounds.learning import is_simple, learn_shared, simplest_first
 from .bounds.rewriting import proves_by_interval
-from .bounds.signs import difficulty
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
 from .reasoner import Reasoner
-from .terms.conditions import TRUE, Condition, Relation, conjuncts, relations
+from .terms.conditions import TRUE, Condition, conjuncts
 from .terms.poly import Point, Poly
 
 # Each symbol's conjuncts, with their places in the list of conditions.
@@ -97,13 +96,13 @@ class Facts:
     @property
     def bounds(self) -> Bounds:
         """What has been learned from all the conditions."""
-        self._learned = self._learning(self._learned, _simplest_first)
+        self._learned = self._learning(self._learned, simplest_first)
         return self._learned[0]
 
     @property
     def simple_bounds(self) -> Bounds:
         """What has been learned from the simple conditions. Most proofs need no others."""
-        self._learned_simple = self._learning(self._learned_simple, partial(filter, _is_simple))
+        self._learned_simple = self._learning(self._learned_simple, partial(filter, is_simple))
         return self._learned_simple[0]
 
     def _learning(self, so_far: tuple[Bounds, int], choose: _Choice) -> tuple[Bounds, int]:
@@ -199,13 +198,3 @@ class Facts:
             uses = uses | {name: uses.get(name, []) + more for name, more in added.items()}
             self._indexed = (uses, len(self.conditions))
         return uses
-
-
-def _is_simple(condition: Condition) -> bool:
-    """It is if it bounds one atom, as `n//4 != 1` does."""
-    return isinstance(condition, Relation) and condition.poly.lone_atom is not None
-
-
-def _simplest_first(conditions: Iterable[Condition]) -> list[Condition]:
-    """The simple ones settle many atoms of the others, which are then learned only once."""
-    return sorted(conditions, key=lambda c: 0 if _is_simple(c) else sum(difficulty(r.poly) for r in relations(c)))

@@ -15,7 +15,7 @@ from .bounds.intervals import nearest_zero
 from .bounds.rewriting import proves, rewrite_relation
 from .bounds.table import Bounds
 from .budget import Attempt
-from .facts import Facts, _simplest_first
+from .facts import Facts
 from .question import Question
 from .search import elimination
 from .search.minimising import reset_to_corner
@@ -28,8 +28,8 @@ from .terms.poly import Point, Symbol
 
 _FIRST_TRIALS = 16
 _CASE_STEPS = 900
+_VALUE_STEPS = 3000
 _LINEAR_SHARE = 0.25  # of the budget
-_NONLINEAR_SHARE = 0.5
 
 
 class _Proved(Enum):
@@ -60,17 +60,16 @@ def by_ranges(question: Question) -> Result:
     return PROVED if proves(question.facts.box, question.claim) else None
 
 
-def by_simple_assumptions(question: Question) -> Result:
-    """The bounds prove it from the assumptions that bound one atom, which are quick to learn.
+def by_first_assumptions(question: Question) -> Result:
+    """The bounds prove it from the assumptions, or from those of them that are quick to learn.
 
-    Given `n//4 != 0` and `n//4 != 1`, they know `n >= 8`, and `max(1, n//8)` is then `n//8`.
+    Given `n//4 != 0` and `n//4 != 1`, they know `n >= 8`, and `max(1, n//8)` is then `n//8`. Where
+    a witness is wanted, the claim may well fail, so the other assumptions wait for a short search.
     """
-    if not question.small:  # then a proof is expected, so all the assumptions are worth learning
-        return by_assumptions(question)
     facts, claim = question.facts, question.claim
     if not facts.conditions or (facts.corner_fits and not claim.evaluate(facts.corner)):
         return None
-    bounds = facts.simple_bounds
+    bounds = facts.simple_bounds if question.small else facts.bounds
     return PROVED if bounds is not facts.box and proves(bounds, claim) else None
 
 
@@ -83,42 +82,26 @@ def by_nearest_points(question: Question) -> Result:
     return find_point(bounds, list(problem.ranges), problem.conditions, _FIRST_TRIALS)
 
 
-def by_few_values(question: Question) -> Result:
-    """The bounds prove it for each value of a quotient that has few.
-
-    For n above 1, `n//(n//2)*(n//2) <= n` is `2*(n//2) <= n`, or else `3 <= 3`.
-    """
-    goal, *facts = question.problem.conditions
-    if not question.small or goal is TRUE: return None
-    with Attempt(steps=_CASE_STEPS*4):
-        return PROVED if refuted_by_values(question.facts.simple_bounds, goal, _simplest_first(facts)) else None
-    return None
-
-
-def by_linear_part(question: Question) -> Result:
-    problem = question.problem
-    if not question.small or problem.is_linear or not elimination.is_linear(problem.conditions[:1]) or question.claim is FALSE:
-        return None
-    return _eliminated(Problem(problem.ranges, [c for c in problem.conditions if elimination.is_linear((c,))]))
-
-
-def by_assumptions(question: Question) -> Result:
-    """The bounds prove it once they have learned all the assumptions.
-
-    Given `n % 8 == 0`, they replace `n` by `8*(n//8)`, and `n % 4 == 0` is then `0 == 0`.
-    """
-    facts, claim = question.facts, question.claim
-    if not facts.conditions or (facts.corner_fits and not claim.evaluate(facts.corner)):
-        return None
-    return PROVED if proves(facts.bounds, claim) else None
-
-
 def by_elimination(question: Question) -> Result:
-    """Fourier-Motzkin elimination decides a linear question.
+    """Fourier-Motzkin elimination decides a linear claim, from the assumptions that are linear.
 
     Given `i < j` and `j < n`, `i + 1 < n` fails only if `i + 1 <= j <= n - 1 <= i`, so never.
     """
-    return _eliminated(question.problem) if question.problem.is_linear else None
+    problem = question.problem
+    if problem.is_linear:
+        return _eliminated(problem)
+    if not elimination.is_linear(problem.conditions[:1]):
+        return None
+    linear = [condition for condition in problem.conditions if elimination.is_linear((condition,))]
+    return _eliminated(Problem(problem.ranges, linear))
+
+
+def by_other_assumptions(question: Question) -> Result:
+    """The bounds prove it once they have learned the assumptions that had to wait.
+
+    Given `n % 8 == 0`, they replace `n` by `8*(n//8)`, and `n % 4 == 0` is then `0 == 0`.
+    """
+    return PROVED if question.small and proves(question.facts.bounds, question.claim) else None
 
 
 def by_contradiction(question: Question) -> Result:
@@ -142,6 +125,17 @@ def by_search(question: Question, trials: int) -> Result:
         point = find_point(bounds, list(problem.ranges), problem.conditions, trials)
         if point is not None:
             return problem.original(point)
+    return None
+
+
+def by_few_values(question: Question) -> Result:
+    """The bounds prove it for each value of a quotient that has only a few.
+
+    For n above 1, `n//(n//2)` is 2, or else 3 at `n = 3`. So `n % (n//2) == 0 or n % 2 == 1`.
+    """
+    goal, *facts = question.problem.conditions
+    with Attempt(steps=_VALUE_STEPS):
+        return PROVED if refuted_by_values(question.facts.simple_bounds, goal, facts) else None
     return None
 
 
@@ -173,12 +167,16 @@ def by_linear_z3(question: Question) -> Result:
     problem, extra = question.in_digits, list[Condition]()
     with Attempt():
         extra = lemmas(Facts(problem.ranges).box, problem.conditions)
-    return _asked_of_z3(question, extra, _LINEAR_SHARE, linear=True)
+    share = _LINEAR_SHARE * (3 if problem.is_linear else 1)  # no other stage could use the rest
+    return _asked_of_z3(question, extra, share, linear=True)
 
 
-def by_nonlinear_z3(question: Question) -> Result:
-    """z3 gets the question as it is, such as `a*a + b*b + c*c >= a*b + b*c + a*c`."""
-    return _asked_of_z3(question, [], _NONLINEAR_SHARE, linear=False)
+def by_nonlinear_z3(question: Question, share: float) -> Result:
+    """z3 gets the question as it is, such as `a*a + b*b + c*c >= a*b + b*c + a*c`.
+
+    It mostly answers at once or not at all, so it has a short turn before the lemmas are built.
+    """
+    return None if question.problem.is_linear else _asked_of_z3(question, [], share, linear=False)
 
 
 def _eliminated(problem: Problem) -> Result:
@@ -256,17 +254,17 @@ STAGES = (
     Stage(StageName.NORMAL_FORM, Effort.PROOF, by_normal_form),
     Stage(StageName.BOUNDS, Effort.PROOF, by_inspection),
     Stage(StageName.BOUNDS, Effort.PROOF, by_ranges),
-    Stage(StageName.BOUNDS, Effort.PROOF, by_simple_assumptions),
+    Stage(StageName.BOUNDS, Effort.PROOF, by_first_assumptions),
     Stage(StageName.WITNESS, Effort.SEARCH, by_nearest_points),
-    Stage(StageName.ELIMINATION, Effort.SEARCH, by_linear_part),
-    Stage(StageName.BOUNDS, Effort.SEARCH, lambda q: by_assumptions(q) if q.small and q.claim is not FALSE else None),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_elimination),
+    Stage(StageName.BOUNDS, Effort.SEARCH, by_other_assumptions),
     Stage(StageName.BOUNDS, Effort.SEARCH, by_contradiction),
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=48)),
     Stage(StageName.CASES, Effort.SEARCH, by_few_values),
     Stage(StageName.CASES, Effort.SEARCH, by_cases),
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=200)),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_relaxation),
+    Stage(StageName.Z3_NONLINEAR, Effort.Z3, partial(by_nonlinear_z3, share=0.02)),
     Stage(StageName.Z3_LINEAR, Effort.Z3, by_linear_z3),
-    Stage(StageName.Z3_NONLINEAR, Effort.Z3, by_nonlinear_z3),
+    Stage(StageName.Z3_NONLINEAR, Effort.Z3, partial(by_nonlinear_z3, share=0.5)),
 )

@@ -170,10 +170,10 @@ def test_lemmas_let_the_linear_solver_undo_a_flattened_index():
 
 
 @given(settings_of(most=6))
-def test_learning_step_by_step_equals_learning_at_once(setting):
-    at_once = facts(setting)
-    stepwise = at_once.without_conditions()
-    for fact in at_once.conditions:
+def test_what_is_learned_does_not_depend_on_when_it_is_asked_for(setting):
+    at_once = stepwise = facts(setting).without_conditions()
+    for fact in facts(setting).conditions:
+        at_once = at_once.assuming([fact])
         stepwise = stepwise.assuming([fact]).prepared(Budget())
     assert stepwise.bounds.spans == at_once.bounds.spans
     assert stepwise.bounds.values == at_once.bounds.values

@@ -11,7 +11,7 @@ from ..terms.atoms import Choice, Maximum, Quotient, compounds, compounds_in
 from ..terms.conditions import Condition, Junction, all_of, compare, conjuncts, relations
 from ..terms.envelopes import proportion
 from ..terms.poly import Poly, from_atom
-from .learning import learn, learn_shared
+from .learning import learn, learn_shared, simplest_first
 from .rewriting import proves, rebuild, reduce, rewrite
 from .table import Bounds
 
@@ -66,7 +66,7 @@ def refuted_by_values(bounds: Bounds, goal: Condition, facts: Sequence[Condition
             if (branches := branches + len(cases)) > _BRANCHES:
                 return False
             pending += [learn_shared(branch, (case,)) for case in reversed(cases)]
-        elif branch is bounds or not _is_refuted(learn_shared(branch, facts), goal):
+        elif branch is bounds or not _is_refuted(learn_shared(branch, simplest_first(facts)), goal):
             return False
     return True
 

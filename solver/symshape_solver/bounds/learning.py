@@ -9,29 +9,34 @@ of the longer list. Whatever is recorded follows from the facts; a fact may be r
 
 from collections import deque
 from collections.abc import Iterable
-from functools import lru_cache, partial
-from itertools import islice
+from functools import lru_cache
 from math import inf
 
 from ..budget import Attempt, checkpoint
-from ..terms.atoms import Compound, Maximum, Quotient
+from ..terms.atoms import Compound
 from ..terms.conditions import (
     FALSE,
     Condition,
     Junction,
     Relation,
-    compare,
     conjuncts,
     nonnegative,
-    nonzero,
+    relations,
     zero,
 )
-from ..terms.digits import split_digits
-from ..terms.envelopes import envelope
-from ..terms.factors import content, primitive, strides
 from ..terms.poly import Atom, Point, Poly, Terms, from_atom
 from . import intervals
-from .intervals import EVERYTHING, Interval, nearest_zero, within
+from .consequences import (
+    atom_bounds,
+    digit_equations,
+    each_option,
+    exact_divisions,
+    leading_digits,
+    nonzero_factors,
+    operand_bounds,
+    solve,
+)
+from .intervals import EVERYTHING, nearest_zero, within
 from .rewriting import (
     proves_as_written,
     proves_by_interval,
@@ -39,7 +44,7 @@ from .rewriting import (
     rewrite_relation,
     symbol_interval,
 )
-from .signs import is_nonnegative
+from .signs import difficulty, is_nonnegative
 from .table import Bounds, span_key
 
 _CONSEQUENCES_A_FACT = 40
@@ -47,7 +52,6 @@ _CONSEQUENCES_A_SYMBOL = 4
 _STEPS_A_FACT = 120
 _STEPS_A_SYMBOL = 30
 _FACTS_REVISITED = 12
-_MAX_RADICES = 8
 _MAX_SHARED = 16  # facts
 
 
@@ -70,6 +74,24 @@ def learn_shared(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
     return learn(bounds, pending) if pending else bounds
 
 
+def is_simple(fact: Condition) -> bool:
+    """A fact is simple if it bounds one atom, as `n//4 != 1` does."""
+    return isinstance(fact, Relation) and fact.poly.lone_atom is not None
+
+
+def simplest_first(facts: Iterable[Condition]) -> list[Condition]:
+    """Short facts settle many atoms of the long ones, which are then learned only once."""
+
+    def length(fact: Condition) -> tuple[int, int]:
+        if is_simple(fact):
+            return 0, 0
+        polys = [relation.poly for relation in relations(fact)]
+        depth = max((atom.depth for poly in polys for atom in poly.atoms()), default=0)
+        return depth, sum(map(difficulty, polys))
+
+    return sorted(facts, key=length)
+
+
 @lru_cache(maxsize=1024)
 def _learn_one(bounds: Bounds, fact: Condition) -> Bounds:
     return learn(bounds, (fact,))
@@ -79,6 +101,7 @@ class _Learner:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds = bounds
         self.pending: deque[Condition] = deque()
+        self.factored: set[Condition] = set()  # the equations that gave exact divisions
         self.derived: set[Terms] = set()  # the ends of single atoms that intervals gave
 
     def absorb(self, fact: Condition) -> None:
@@ -152,15 +175,15 @@ class _Learner:
         bounds.forget()
         atom = poly.lone_atom
         if isinstance(atom, Compound):
-            self.pending.extend(_operand_bounds(bounds, atom, span))
+            self.pending.extend(operand_bounds(bounds, atom, span))
         elif atom is None:
             for factor in poly.atoms():
                 bounds.inequalities[factor] = (*bounds.inequalities.get(factor, ()), poly)
-            ends = _atom_bounds(bounds, poly)
+            ends = atom_bounds(bounds, poly)
             self.derived.update(end.poly.terms for end in ends if isinstance(end, Relation))
             self.pending.extend(ends)
-            self.pending.extend(_each_option(poly))
-            self.pending.extend(_leading_digits(bounds, poly))
+            self.pending.extend(each_option(poly))
+            self.pending.extend(leading_digits(bounds, poly))
         self._revisit(fact.symbols)
         if atom is None or atom.depth:
             self._record(fact)
@@ -176,15 +199,18 @@ class _Learner:
             self.pending.appendleft(nonnegative(-poly - 1))
         elif fact not in bounds.known:
             self._record(fact)
-            self.pending.extend(_nonzero_factors(poly))
+            self.pending.extend(nonzero_factors(poly))
 
     def _equation(self, fact: Relation) -> None:
         bounds, poly = self.bounds, fact.poly
         if proves_as_written(bounds, ~fact):
             bounds.contradictory = True
-        elif digits := _digit_equations(bounds, poly):
+        elif fact not in self.factored and (exact := exact_divisions(bounds, poly)):
+            self.factored.add(fact)
+            self.pending.extend((*exact, fact))
+        elif digits := digit_equations(bounds, poly):
             self.pending.extendleft(digits)  # the low digit first
-        elif solved := _solve(poly):
+        elif solved := solve(poly):
             self._substitute(*solved)
         elif fact not in bounds.known:
             self._record(fact)
@@ -223,86 +249,3 @@ class _Learner:
             for fact in self.bounds.mentions.get(symbol, ()):
                 if fact not in self.pending:
                     self.pending.append(fact)
-
-
-def _digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
-    """S*Q + R == 0 with -S < R < S is Q == 0 and R == 0. This undoes `i*ld + j`."""
-    if len(poly.terms) < 2:
-        return []
-    positive = (stride for stride in strides(poly) if bounds.interval(stride)[0] >= 1)
-    for radix in islice(positive, _MAX_RADICES):
-        if digits := split_digits(poly, radix, partial(is_nonnegative, bounds), signed=True):
-            return [zero(digit) for digit in digits]
-    return []
-
-
-def _leading_digits(bounds: Bounds, poly: Poly) -> list[Condition]:
-    """S*Q + R >= 0 with S >= 0 > R gives Q > 0. This takes `q*n <= x < m*n` to `q < m`."""
-    if poly.constant >= 0:
-        return []
-    factors = [atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial]
-    found = []
-    for atom in dict.fromkeys(factors):
-        if factors.count(atom) > 1 and bounds.monomial_interval((atom,))[0] >= 0:
-            digit, rest = poly.split(atom)
-            if bounds.interval(rest)[1] < 0:
-                found.append(nonnegative(digit - 1))
-    return found
-
-
-def _solve(poly: Poly) -> tuple[Atom, Poly] | None:
-    """The last atom for which `poly == 0` can be solved without dividing, and its value."""
-    in_products = {atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial}
-    for monomial, c in reversed(poly.terms):
-        if abs(c) == 1 and monomial[0] not in in_products:
-            return monomial[0], from_atom(monomial[0]) - poly * c
-    return None
-
-
-def _operand_bounds(bounds: Bounds, atom: Compound, span: Interval) -> list[Condition]:
-    """What a half-open span of an atom says about its operands."""
-    low, high = span
-    if isinstance(atom, Quotient) and bounds.interval(atom.divisor)[0] > 0:
-        if low > -inf:  # x//d >= k is x >= k*d
-            return [compare(atom.numerator, ">=", atom.divisor * int(low))]
-        return [compare(atom.numerator, "<", atom.divisor * (int(high) + 1))]
-    if isinstance(atom, Maximum):
-        if high < inf:
-            return [compare(option, "<=", int(high)) for option in atom.operands]
-        able = [option for option in atom.operands if bounds.interval(option)[1] >= low]
-        if len(able) == 1:
-            return [compare(able[0], ">=", int(low))]
-    return []
-
-
-def _atom_bounds(bounds: Bounds, poly: Poly) -> list[Condition]:
-    """What `poly >= 0` says about single atoms, given the intervals of the others."""
-    highs = [bounds.interval(Poly((term,), 0))[1] for term in poly.terms]
-    unbounded = highs.count(inf)
-    reach = poly.constant + sum(int(high) for high in highs if high < inf)
-    found = []
-    for term, high in zip(poly.terms, highs, strict=True):
-        if len(term[0]) == 1 and unbounded == (high == inf):
-            found.append(nonnegative(Poly((term,), reach - (0 if high == inf else int(high)))))
-    scale, core, _, high = envelope(poly.terms)
-    if len(core.terms) < 2:  # `n - 3*(n//2) >= 0` gives `n <= 3`
-        found.append(nonnegative(core + high + scale * poly.constant))
-    if poly.constant < 0:
-        found += _nonzero_factors(Poly(poly.terms, 0))
-    return found
-
-
-def _each_option(poly: Poly) -> list[Condition]:
-    """z - c*max(x, y) >= 0 gives z - c*x >= 0 and z - c*y >= 0, for c > 0."""
-    for (atom, *others), c in poly.terms:
-        if c < 0 and not others and isinstance(atom, Maximum):
-            return [nonnegative(poly + (option - from_atom(atom)) * c) for option in atom.operands]
-    return []
-
-
-def _nonzero_factors(poly: Poly) -> list[Condition]:
-    """x*y != 0 gives x != 0 and y != 0."""
-    shared = content(poly).atoms()
-    if not shared or poly.lone_atom:
-        return []
-    return [nonzero(factor) for factor in (*map(from_atom, shared), primitive(poly))]

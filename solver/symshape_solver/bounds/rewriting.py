@@ -22,7 +22,7 @@ from .table import Bounds
 
 _MAX_OPTIONS_COMPARED = 12
 _RULE_STEPS = 3
-_SMALL = 12
+_LOW_DIFFICULTY = 12
 
 
 def proves(bounds: Bounds, condition: Condition) -> bool:
@@ -151,8 +151,9 @@ def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> 
 
 
 def _is_plainly_nonnegative(bounds: Bounds, poly: Poly) -> bool:
-    """Most rules do not apply, so the search for their conditions is a short one."""
-    return is_nonnegative(bounds, poly, _RULE_STEPS if bounds.samples or difficulty(poly) < _SMALL else 1)
+    """Most rules do not apply, so the search is short, and shorter if no sample can prune it."""
+    is_cheap = bounds.samples or difficulty(poly) < _LOW_DIFFICULTY
+    return is_nonnegative(bounds, poly, _RULE_STEPS if is_cheap else 1)
 
 
 def _maximum(bounds: Bounds, options: list[Poly]) -> Poly:
@@ -161,7 +162,9 @@ def _maximum(bounds: Bounds, options: list[Poly]) -> Poly:
         return maximum(options)
     kept: list[Poly] = []
     for at, option in enumerate(options):
-        if not any(_is_plainly_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept):
+        if not any(
+            _is_plainly_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept
+        ):
             kept.append(option)
     return maximum(kept)
 
@@ -199,5 +202,5 @@ def _radices(numerator: Poly, divisor: Poly) -> Iterator[Poly]:
         yield from map(constant, sorted(shared - {1}, reverse=True))
         return
     factors = [content(divisor, Poly((term,), 0)) for term in numerator.terms]
-    parts = (f for f in (primitive(divisor), *factors) if f != ONE and divide(numerator, f)[0].terms)
-    yield from dict.fromkeys((divisor, *parts))
+    parts = (part for part in (primitive(divisor), *factors) if part != ONE)
+    yield from dict.fromkeys((divisor, *(p for p in parts if divide(numerator, p)[0].terms)))

@@ -2,7 +2,8 @@
 
 To show `n - 8*(n//8) >= 0`, take the quotient's own bound `n - 8*q >= 0` and cancel q: what is left
 is `0 >= 0`. Each step leaves a goal that implies the one before, as in Fourier-Motzkin elimination,
-but only the most promising goals are followed, for a fixed number of steps.
+but only the most promising goals are followed, for a fixed number of steps. A goal that is much
+harder than the first is dropped, since nearly no proof passes through one.
 """
 
 from collections.abc import Iterator
@@ -122,4 +123,5 @@ def _facts_on(bounds: Bounds, atom: Atom) -> Iterator[Poly]:
 
 
 def difficulty(goal: Poly) -> int:
+    """Count the factors, with more weight for those that are nested."""
     return sum([1 + 2 * atom.depth for monomial, _ in goal.terms for atom in monomial])

@@ -6,10 +6,10 @@ within `(n + (-2..3))/4`. Plain intervals see neither, since they let each atom 
 
 from functools import lru_cache
 from math import lcm
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from .atoms import Quotient
-from .poly import Poly, Terms, total
+from .poly import Atom, Poly, Terms, total
 
 
 class Envelope(NamedTuple):
@@ -21,28 +21,31 @@ class Envelope(NamedTuple):
     high: int
 
 
+def is_by_constant(atom: Atom) -> TypeGuard[Quotient]:
+    return isinstance(atom, Quotient) and not atom.divisor.terms and atom.divisor.constant > 0
+
+
 @lru_cache(maxsize=4096)
 def envelope(terms: Terms) -> Envelope:
     """A quotient that is a factor of a product stays as it is."""
     kept, parts = [], []
     for term in terms:
         (atom, *others), c = term
-        if others or not isinstance(atom, Quotient) or atom.divisor.terms:
+        if others or not is_by_constant(atom):
             kept.append(term)
-        elif (divisor := atom.divisor.constant) > 0:  # d*(x//d) is x less 0..d - 1
-            scale, core, low, high = envelope(atom.numerator.terms)
-            offset = atom.numerator.constant
-            ends = low + scale * (offset - divisor + 1), high + scale * offset
-            parts.append((scale * divisor, core * c, *sorted([end * c for end in ends])))
-        else:
-            kept.append(term)
-    parts.append((1, Poly(tuple(kept), 0), 0, 0))
-    common = lcm(*[part[0] for part in parts])
+            continue
+        scale, core, low, high = envelope(atom.numerator.terms)
+        divisor, offset = atom.divisor.constant, atom.numerator.constant
+        # d*(x//d) is x less something from 0 to d - 1.
+        ends = c * (low + scale * (offset - divisor + 1)), c * (high + scale * offset)
+        parts.append(Envelope(scale * divisor, core * c, min(ends), max(ends)))
+    parts.append(Envelope(1, Poly(tuple(kept), 0), 0, 0))
+    common = lcm(*[part.scale for part in parts])
     return Envelope(
         common,
-        total(core * (common // scale) for scale, core, _, _ in parts),
-        sum(low * (common // scale) for scale, _, low, _ in parts),
-        sum(high * (common // scale) for scale, _, _, high in parts),
+        total(part.core * (common // part.scale) for part in parts),
+        sum(part.low * (common // part.scale) for part in parts),
+        sum(part.high * (common // part.scale) for part in parts),
     )
 
 

@@ -1,0 +1,147 @@
+"""The rules by which one fact gives others. `learning.py` applies them."""
+
+from functools import partial
+from itertools import islice, permutations
+from math import inf
+
+from ..terms.atoms import Compound, Maximum, Quotient
+from ..terms.conditions import (
+    Condition,
+    compare,
+    nonnegative,
+    nonzero,
+    zero,
+)
+from ..terms.digits import split_digits
+from ..terms.envelopes import envelope, is_by_constant
+from ..terms.factors import content, primitive, strides
+from ..terms.poly import INTERNAL, Atom, Poly, Symbol, from_atom
+from .intervals import Interval
+from .signs import is_nonnegative
+from .table import Bounds
+
+_MAX_RADICES = 8
+_MAX_ROUNDED = 12
+
+
+def exact_divisions(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """`h*w == 4*(h//2)*(w//2)` gives `h == 2*(h//2)` and `w == 2*(w//2)`, if no factor is 0.
+
+    With `2*(h//2) + r` for h, and the like for w, `poly` is a sum of terms of one sign. It is 0
+    only if each is, and a term of `r` times positive factors is 0 only if `r` is.
+    """
+    atoms = poly.atoms()
+    if poly.constant or len(atoms) > _MAX_ROUNDED or all(len(m) == 1 for m, _ in poly.terms):
+        return []
+    losses: dict[Atom, Poly] = {}  # what each new symbol stands for, which is at least 0
+    values: dict[Atom, Poly] = {}
+    for whole, part in permutations(atoms, 2):
+        if whole not in values and (multiple := _rounded(whole, part)):
+            for sign in (1, -1):
+                loss = (from_atom(whole) - multiple) * sign
+                if whole not in values and bounds.lower(loss) >= 0:
+                    name = Symbol(f"{INTERNAL}loss {len(losses)}")
+                    losses[name], values[whole] = loss, multiple + from_atom(name) * sign
+    terms, offset = poly.replace(values.get)
+    if not values or offset or len({c > 0 for _, c in terms}) > 1:
+        return []
+    found: list[Condition] = []
+    for monomial, _ in terms:
+        own = {atom for atom in monomial if atom in losses}
+        lows = [bounds.monomial_interval((atom,))[0] for atom in monomial if atom not in own]
+        if min(lows, default=1) < 0:
+            return []
+        if len(own) == 1 and min(lows, default=1) > 0:
+            found.append(zero(losses[own.pop()]))
+    return found
+
+
+def _rounded(whole: Atom, part: Atom) -> Poly | None:
+    """Return `d*part` if `part` is about a d-th of `whole`, as `n//8` is of `n//2`."""
+    if not is_by_constant(part) or whole.symbols != part.symbols:
+        return None
+    times = part.divisor.constant // (whole.divisor.constant if is_by_constant(whole) else 1)
+    return from_atom(part) * times if times > 1 else None
+
+
+def digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """S*Q + R == 0 with -S < R < S is Q == 0 and R == 0. This undoes `i*ld + j`."""
+    if len(poly.terms) < 2:
+        return []
+    positive = (stride for stride in strides(poly) if bounds.interval(stride)[0] >= 1)
+    for radix in islice(positive, _MAX_RADICES):
+        if digits := split_digits(poly, radix, partial(is_nonnegative, bounds), signed=True):
+            return [zero(digit) for digit in digits]
+    return []
+
+
+def leading_digits(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """S*Q + R >= 0 with S >= 0 > R gives Q > 0. This takes `q*n <= x < m*n` to `q < m`."""
+    if poly.constant >= 0:
+        return []
+    factors = [atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial]
+    found = []
+    for atom in dict.fromkeys(factors):
+        if factors.count(atom) > 1 and bounds.monomial_interval((atom,))[0] >= 0:
+            digit, rest = poly.split(atom)
+            if bounds.interval(rest)[1] < 0:
+                found.append(nonnegative(digit - 1))
+    return found
+
+
+def solve(poly: Poly) -> tuple[Atom, Poly] | None:
+    """The last atom for which `poly == 0` can be solved without dividing, and its value."""
+    in_products = {atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial}
+    for monomial, c in reversed(poly.terms):
+        if abs(c) == 1 and monomial[0] not in in_products:
+            return monomial[0], from_atom(monomial[0]) - poly * c
+    return None
+
+
+def operand_bounds(bounds: Bounds, atom: Compound, span: Interval) -> list[Condition]:
+    """What a half-open span of an atom says about its operands."""
+    low, high = span
+    if isinstance(atom, Quotient) and bounds.interval(atom.divisor)[0] > 0:
+        if low > -inf:  # x//d >= k is x >= k*d
+            return [compare(atom.numerator, ">=", atom.divisor * int(low))]
+        return [compare(atom.numerator, "<", atom.divisor * (int(high) + 1))]
+    if isinstance(atom, Maximum):
+        if high < inf:
+            return [compare(option, "<=", int(high)) for option in atom.operands]
+        able = [option for option in atom.operands if bounds.interval(option)[1] >= low]
+        if len(able) == 1:
+            return [compare(able[0], ">=", int(low))]
+    return []
+
+
+def atom_bounds(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """What `poly >= 0` says about single atoms, given the intervals of the others."""
+    highs = [bounds.interval(Poly((term,), 0))[1] for term in poly.terms]
+    unbounded = highs.count(inf)
+    reach = poly.constant + sum(int(high) for high in highs if high < inf)
+    found = []
+    for term, high in zip(poly.terms, highs, strict=True):
+        if len(term[0]) == 1 and unbounded == (high == inf):
+            found.append(nonnegative(Poly((term,), reach - (0 if high == inf else int(high)))))
+    scale, core, _, high = envelope(poly.terms)
+    if len(core.terms) < 2:  # `n - 3*(n//2) >= 0` gives `n <= 3`
+        found.append(nonnegative(core + high + scale * poly.constant))
+    if poly.constant < 0:
+        found += nonzero_factors(Poly(poly.terms, 0))
+    return found
+
+
+def each_option(poly: Poly) -> list[Condition]:
+    """z - c*max(x, y) >= 0 gives z - c*x >= 0 and z - c*y >= 0, for c > 0."""
+    for (atom, *others), c in poly.terms:
+        if c < 0 and not others and isinstance(atom, Maximum):
+            return [nonnegative(poly + (option - from_atom(atom)) * c) for option in atom.operands]
+    return []
+
+
+def nonzero_factors(poly: Poly) -> list[Condition]:
+    """x*y != 0 gives x != 0 and y != 0."""
+    shared = content(poly).atoms()
+    if not shared or poly.lone_atom:
+        return []
+    return [nonzero(factor) for factor in (*map(from_atom, shared), primitive(poly))]
