@@ -48,7 +48,7 @@ def test_a_quotient_of_proportional_sizes_has_few_values(drawn):
 def reshapes(rng):
     j, k, fine = rng.randint(2, 4), rng.randint(1, 3), rng.choice((1, 1, 2))
     up = rng.choice((0, 0, 0, 1, j - 1))
-    left = f"(a//{fine})*b*{rng.choice(('c', '1'))}"
+    left = f"(a//{fine})*b*{rng.choice(('c', 'c', 'c', '1'))}"
     right = f"{j * k + (rng.random() < 0.1)}*((a + {up})//{fine * j})*(b//{k})*c"
     return f"{left} == {right}", rng.choice((0, 8, 8, 8)), rng.choice((-1, 1, 1, 1))
 

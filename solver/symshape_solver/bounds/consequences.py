@@ -1,7 +1,7 @@
 """The rules by which one fact gives others. `learning.py` applies them."""
 
 from functools import partial
-from itertools import islice, permutations
+from itertools import islice, permutations, product
 from math import inf
 
 from ..terms.atoms import Compound, Maximum, Quotient
@@ -15,8 +15,9 @@ from ..terms.conditions import (
 from ..terms.digits import split_digits
 from ..terms.envelopes import envelope, is_by_constant
 from ..terms.factors import content, primitive, strides
-from ..terms.poly import INTERNAL, Atom, Poly, Symbol, from_atom
+from ..terms.poly import INTERNAL, Atom, Poly, from_atom, symbol
 from .intervals import Interval
+from .rewriting import proves_by_interval
 from .signs import is_nonnegative
 from .table import Bounds
 
@@ -25,35 +26,32 @@ _MAX_ROUNDED = 12
 
 
 def exact_divisions(bounds: Bounds, poly: Poly) -> list[Condition]:
-    """`h*w == 4*(h//2)*(w//2)` gives `h == 2*(h//2)` and `w == 2*(w//2)`, if no factor is 0.
+    """`h*w == 4*(h//2)*(w//2)` gives `h == 2*(h//2)` and `w == 2*(w//2)`, for h and w above 0.
 
     With `2*(h//2) + r` for h, and the like for w, `poly` is a sum of terms of one sign. It is 0
-    only if each is, and a term of `r` times positive factors is 0 only if `r` is.
+    only if each is. Those with `r` add up to `r*w`, so `r` is 0.
     """
     atoms = poly.atoms()
     if poly.constant or len(atoms) > _MAX_ROUNDED or all(len(m) == 1 for m, _ in poly.terms):
         return []
-    losses: dict[Atom, Poly] = {}  # what each new symbol stands for, which is at least 0
-    values: dict[Atom, Poly] = {}
-    for whole, part in permutations(atoms, 2):
-        if whole not in values and (multiple := _rounded(whole, part)):
-            for sign in (1, -1):
-                loss = (from_atom(whole) - multiple) * sign
-                if whole not in values and bounds.lower(loss) >= 0:
-                    name = Symbol(f"{INTERNAL}loss {len(losses)}")
-                    losses[name], values[whole] = loss, multiple + from_atom(name) * sign
-    terms, offset = poly.replace(values.get)
-    if not values or offset or len({c > 0 for _, c in terms}) > 1:
+    if any(bounds.monomial_interval((atom,))[0] < 0 for atom in atoms):
         return []
-    found: list[Condition] = []
-    for monomial, _ in terms:
-        own = {atom for atom in monomial if atom in losses}
-        lows = [bounds.monomial_interval((atom,))[0] for atom in monomial if atom not in own]
-        if min(lows, default=1) < 0:
-            return []
-        if len(own) == 1 and min(lows, default=1) > 0:
-            found.append(zero(losses[own.pop()]))
-    return found
+    losses: dict[Atom, Poly] = {}  # what rounding takes from each atom, or adds to it
+    values: dict[Atom, Poly] = {}
+    for (whole, part), sign in product(permutations(atoms, 2), (1, -1)):
+        if whole not in values and (multiple := _rounded(whole, part)):
+            loss = (from_atom(whole) - multiple) * sign
+            if bounds.lower(loss) >= 0:
+                losses[whole] = loss
+                values[whole] = multiple + symbol(f"{INTERNAL}loss {len(losses)}") * sign
+    if len({c > 0 for _, c in poly.replace(values.get).all_terms()}) > 1:
+        return []
+    slopes = ((whole, poly.split(whole)[0]) for whole in losses)
+    return [
+        zero(losses[whole])
+        for whole, slope in slopes
+        if whole not in slope.atoms() and proves_by_interval(bounds, nonzero(slope))
+    ]
 
 
 def _rounded(whole: Atom, part: Atom) -> Poly | None:
