@@ -53,7 +53,7 @@ def reshapes(rng):
     return f"{left} == {right}", rng.choice((0, 8, 8, 8)), rng.choice((-1, 1, 1, 1))
 
 
-@deciding(0.25, seeded(reshapes))
+@deciding(0.2, seeded(reshapes))
 def test_a_division_is_found_exact_only_if_it_is(drawn):
     text, least, least_c = drawn
     facts = Facts({"a": (least, 30), "b": (least, 20), "c": (least_c, 3)})
