@@ -12,14 +12,17 @@ from math import gcd
 from ..budget import checkpoint
 from ..terms.arithmetic import choose, floor_divide, maximum, merge_nested_quotient
 from ..terms.atoms import Choice, Compound, Maximum, Quotient
-from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, map_relations
+from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, join
 from ..terms.digits import split_digits
 from ..terms.factors import content, divide, primitive
-from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom
-from .signs import is_nonnegative
+from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom, symbol
+from .intervals import Interval, intersection
+from .signs import USUAL_STEPS, difficulty, is_nonnegative
 from .table import Bounds
 
 _MAX_OPTIONS_COMPARED = 12
+_RULE_STEPS = 3
+_LOW_DIFFICULTY = 12
 
 
 def proves(bounds: Bounds, condition: Condition) -> bool:
@@ -32,27 +35,31 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
     if not isinstance(condition, Relation):
         quantifier = all if condition.op == "and" else any
         return quantifier(proves(bounds, part) for part in condition.parts)
+    if condition.op == ">=" and is_nonnegative(bounds, condition.poly, 1):
+        return True  # as for `x % y < y`, whatever x and y may be rewritten to
     rewritten = rewrite_relation(bounds, condition)
     if isinstance(rewritten, Relation):
-        return proves_as_written(bounds, rewritten, thorough=True)
+        steps = USUAL_STEPS + len(bounds.inequalities)  # enough to walk a chain of all the facts
+        return proves_as_written(bounds, rewritten, steps)
     return rewritten is TRUE
 
 
-def proves_as_written(bounds: Bounds, relation: Relation, *, thorough: bool = False) -> bool:
+def proves_as_written(bounds: Bounds, relation: Relation, steps: int = USUAL_STEPS) -> bool:
     checkpoint()
     op, poly = relation
     if op == ">=":
-        return is_nonnegative(bounds, poly, thorough=thorough)
+        return is_nonnegative(bounds, poly, steps)
     if relation in bounds.known:
         return True
     if op == "==":
-        return all(is_nonnegative(bounds, side, thorough=thorough) for side in (poly, -poly))
-    return any(is_nonnegative(bounds, side - 1, thorough=thorough) for side in (poly, -poly))
+        return all(is_nonnegative(bounds, side, steps) for side in (poly, -poly))
+    return any(is_nonnegative(bounds, side - 1, steps) for side in (poly, -poly))
 
 
 def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:
     if not isinstance(condition, Relation):
-        return False
+        quantifier = all if condition.op == "and" else any
+        return quantifier(proves_by_interval(bounds, part) for part in condition.parts)
     try:
         low, high = bounds.interval(condition.poly)
     except OverflowError:
@@ -73,7 +80,11 @@ def reduce(bounds: Bounds, condition: Condition) -> Condition:
             return TRUE
         return FALSE if proves_as_written(bounds, ~rewritten) else rewritten
 
-    return map_relations(condition, decided)
+    if isinstance(condition, Relation):
+        return decided(condition)
+    if proves_by_interval(bounds, condition):
+        return TRUE
+    return join(condition.op, (reduce(bounds, part) for part in condition.parts))
 
 
 def rewrite_relation(bounds: Bounds, relation: Relation) -> Condition:
@@ -99,6 +110,14 @@ def cancel_factors(bounds: Bounds, relation: Relation) -> Condition:
 
 def rewrite(bounds: Bounds, poly: Poly) -> Poly:
     return poly.replace(lambda atom: _rewritten_atom(bounds, atom))
+
+
+def symbol_interval(bounds: Bounds, name: str) -> Interval:
+    """Bound a symbol, also by the value that an equation has given it."""
+    own = bounds.interval(symbol(name))
+    if name not in bounds.values:
+        return own
+    return intersection(own, bounds.interval(rewrite(bounds, symbol(name))))
 
 
 def _rewritten_atom(bounds: Bounds, atom: Atom) -> Poly | None:
@@ -131,20 +150,28 @@ def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> 
     return choose(reduce(bounds, atom.condition), changed(atom.then), changed(atom.otherwise))
 
 
+def _is_plainly_nonnegative(bounds: Bounds, poly: Poly) -> bool:
+    """Most rules do not apply, so the search is short, and shorter if no sample can prune it."""
+    is_cheap = bounds.samples or difficulty(poly) < _LOW_DIFFICULTY
+    return is_nonnegative(bounds, poly, _RULE_STEPS if is_cheap else 1)
+
+
 def _maximum(bounds: Bounds, options: list[Poly]) -> Poly:
     """max(x, y) == x, for x >= y."""
     if len(options) > _MAX_OPTIONS_COMPARED:
         return maximum(options)
     kept: list[Poly] = []
     for at, option in enumerate(options):
-        if not any(is_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept):
+        if not any(
+            _is_plainly_nonnegative(bounds, rival - option) for rival in options[at + 1 :] + kept
+        ):
             kept.append(option)
     return maximum(kept)
 
 
 def _quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
-    if not is_nonnegative(bounds, divisor - 1):
-        if is_nonnegative(bounds, -divisor - 1):
+    if not _is_plainly_nonnegative(bounds, divisor - 1):
+        if _is_plainly_nonnegative(bounds, -divisor - 1):
             return _reduced_quotient(bounds, -numerator, -divisor)
         if divisor.terms and compare(divisor, "!=", 0) not in bounds.known:
             # The normal form's rules would change its value where the divisor is 0.
@@ -158,7 +185,7 @@ def _reduced_quotient(bounds: Bounds, numerator: Poly, divisor: Poly) -> Poly:
     if numerator.terms or divisor.terms:
         for radix in _radices(numerator, divisor):
             # (g*x + r)//(g*d) == x//d, for 0 <= r < g
-            if digits := split_digits(numerator, radix, partial(is_nonnegative, bounds)):
+            if digits := split_digits(numerator, radix, partial(_is_plainly_nonnegative, bounds)):
                 return _reduced_quotient(bounds, digits[0], divide(divisor, radix)[0])
     if divisor.terms:
         if merged := merge_nested_quotient(numerator, divisor):
@@ -175,4 +202,5 @@ def _radices(numerator: Poly, divisor: Poly) -> Iterator[Poly]:
         yield from map(constant, sorted(shared - {1}, reverse=True))
         return
     factors = [content(divisor, Poly((term,), 0)) for term in numerator.terms]
-    yield from dict.fromkeys(f for f in (divisor, primitive(divisor), *factors) if f != ONE)
+    parts = (part for part in (primitive(divisor), *factors) if part != ONE)
+    yield from dict.fromkeys((divisor, *(p for p in parts if divide(numerator, p)[0].terms)))

@@ -2,7 +2,8 @@
 
 To show `n - 8*(n//8) >= 0`, take the quotient's own bound `n - 8*q >= 0` and cancel q: what is left
 is `0 >= 0`. Each step leaves a goal that implies the one before, as in Fourier-Motzkin elimination,
-but only the most promising goals are followed, for a fixed number of steps.
+but only the most promising goals are followed, for a fixed number of steps. A goal that is much
+harder than the first is dropped, since nearly no proof passes through one.
 """
 
 from collections.abc import Iterator
@@ -15,27 +16,27 @@ from ..terms.factors import exact_quotient
 from ..terms.poly import Atom, Poly, from_atom
 from .table import Bounds
 
-_STEPS = 32
+USUAL_STEPS = 10
 _MAX_FACTS_AN_ATOM = 12
 _MAX_ATOMS_A_GOAL = 32
 
 
-def is_nonnegative(bounds: Bounds, poly: Poly, *, thorough: bool = False) -> bool:
-    """True is a proof. A `thorough` search has steps enough to walk a chain of all the facts."""
+def is_nonnegative(bounds: Bounds, poly: Poly, steps: int = USUAL_STEPS) -> bool:
+    """True is a proof."""
     low, high = bounds.interval(poly)
     if low >= 0:
         return True
     if high < 0 or bounds.fails_at_a_sample(poly):
         return False
-    if bounds.shifted_lower(poly) >= 0:
+    if bounds.unrounded_lower(poly) >= 0 or bounds.shifted_lower(poly) >= 0:
         return True
     if _is_unbounded_below(bounds, poly):
         return False
-    queue = [(0, 0, poly)]
+    queue, hardest = [(0, 0, poly)], difficulty(poly) * 5 // 4 + 2
     easiest = {poly.terms: poly.constant}
-    steps = _STEPS + (len(bounds.inequalities) if thorough else 0)
-    while queue and steps > 0:
-        steps -= 1
+    for step in range(steps):
+        if not queue or (step == 1 and bounds.fails_at_an_extreme(poly)):
+            break
         for goal in _stronger_goals(bounds, heappop(queue)[2]):
             checkpoint()
             if goal.terms:
@@ -45,9 +46,13 @@ def is_nonnegative(bounds: Bounds, poly: Poly, *, thorough: bool = False) -> boo
             easiest[goal.terms] = goal.constant
             if bounds.fails_at_a_sample(goal):
                 continue
-            if bounds.lower(goal) >= 0:
+            if (size := difficulty(goal)) > hardest:
+                if bounds.interval(goal)[0] >= 0:
+                    return True
+            elif bounds.lower(goal) >= 0:
                 return True
-            heappush(queue, (_difficulty(goal), steps, goal))
+            else:
+                heappush(queue, (size, -step, goal))
     return False
 
 
@@ -67,13 +72,24 @@ def _stronger_goals(bounds: Bounds, goal: Poly) -> Iterator[Poly]:
         if not atom.depth and atom not in bounds.inequalities:
             continue
         slope = goal.split(atom)[0]
-        sign = 1 if bounds.lower(slope) >= 0 else -1 if bounds.lower(-slope) >= 0 else 0
-        if not sign:
+        if bounds.lower(slope) >= 0:
+            sign = 1
+        elif bounds.lower(slope := -slope) >= 0:
+            sign = -1
+        else:
             continue
-        for fact in _facts_on(bounds, atom):
-            weight = fact.split(atom)[0] * sign
-            if bounds.interval(weight)[0] >= 1:
-                yield _cancel(goal, slope * sign, fact, weight)
+        for fact, weight in _bounds_on(bounds, atom, sign):
+            yield _cancel(goal, slope, fact, weight)
+
+
+def _bounds_on(bounds: Bounds, atom: Atom, sign: int) -> list[tuple[Poly, Poly]]:
+    """List the facts in which `sign*atom` has a positive weight, each with that weight."""
+    found = bounds.sign_memo.get((atom, sign))
+    if found is None:
+        weighted = ((fact, fact.split(atom)[0] * sign) for fact in _facts_on(bounds, atom))
+        found = [(fact, weight) for fact, weight in weighted if bounds.interval(weight)[0] >= 1]
+        bounds.sign_memo[atom, sign] = found
+    return found
 
 
 def _cancel(goal: Poly, slope: Poly, fact: Poly, weight: Poly) -> Poly:
@@ -106,5 +122,6 @@ def _facts_on(bounds: Bounds, atom: Atom) -> Iterator[Poly]:
             yield -from_atom(atom) + high
 
 
-def _difficulty(goal: Poly) -> int:
+def difficulty(goal: Poly) -> int:
+    """Count the factors, with more weight for those that are nested."""
     return sum([1 + 2 * atom.depth for monomial, _ in goal.terms for atom in monomial])
