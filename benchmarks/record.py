@@ -1,7 +1,8 @@
 """Record the questions that `torch.export` asks: `python -m benchmarks.record FOLDER [MODEL...]`.
 
 It writes a file of queries for each operation, as in `tests/cases`. A claim's assumptions are the
-latest guards on its symbols at the time. Its expected verdict is plain z3's, where that has one.
+latest guards on its symbols at the time. Its expected verdict is plain z3's, and it is left out if
+that has none.
 """
 
 import json
@@ -35,7 +36,10 @@ def text(value):
 
 
 def is_integral(expr):
-    return not any("Float" in type(part).__name__ or "True" in type(part).__name__ for part in sympy.preorder_traversal(expr))
+    return not any(
+        "Float" in type(part).__name__ or "True" in type(part).__name__
+        for part in sympy.preorder_traversal(expr)
+    )
 
 
 def setting(env, symbols, guards):
@@ -109,8 +113,10 @@ def record(folder, models):
             for at, query in enumerate(unique.values()):
                 if at in kept:
                     case = {"id": f"{name}/{op}-{at:04}", **query}
-                    if op == "prove" and (verdict := plain_z3.answer(query)["verdict"]) != "unknown":
-                        case["expect"] = {"verdict": verdict}
+                    if op == "prove":
+                        case["expect"] = plain_z3.answer(query)
+                    if case.get("expect") == {"verdict": "unknown"}:
+                        continue
                     lines[op].append(json.dumps(case, separators=(",", ":")) + "\n")
         print(name, {op: len(unique) for op, unique in found.items()}, flush=True)
     for op, cases in lines.items():
