@@ -117,10 +117,8 @@ def truncate(value: Number) -> Tree:
 
 def sign_of(value: Number) -> Tree:
     """Return an integer that has the same sign, and is undefined where the value is."""
-    numerator, denominator = _with_positive_denominator(value)
-    if denominator.op == "int":
-        return numerator
-    return Tree("*", numerator, Tree("//", denominator, denominator))
+    sign, divisor = _with_positive_denominator(value).numerator, as_ratio(value).denominator
+    return sign if divisor.op == "int" else Tree("*", sign, Tree("//", divisor, divisor))
 
 
 def _with_positive_denominator(value: Number) -> Ratio:
