@@ -79,6 +79,7 @@ from .terms.poly import (
     constant,
     from_atom,
     product,
+    product_of,
     symbol,
     total,
 )

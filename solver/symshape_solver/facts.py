@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from .bounds.intervals import Interval, nearest_zero
 from .bounds.learning import is_simple, learn_shared, simplest_first
-from .bounds.rewriting import proves_by_interval
+from .bounds.rewriting import proves_by_interval, truth_by_interval
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
 from .reasoner import Reasoner
@@ -118,9 +118,8 @@ class Facts:
     def trim(self) -> None:
         """Keep long-lived facts from growing with every atom that they are asked about."""
         self.guess.trim(len(self.ranges))
-        self.box.trim()
-        self._learned[0].trim()
-        self._learned_simple[0].trim()
+        for bounds in (self.box, self._learned[0], self._learned_simple[0]):
+            bounds.trim()
 
     def interval(self, poly: Poly) -> Interval:
         """Bound a value by the ranges alone."""
@@ -129,6 +128,11 @@ class Facts:
     def is_evident(self, condition: Condition) -> bool:
         """True is a proof, by the intervals of the ranges alone."""
         return proves_by_interval(self.box, condition)
+
+    def evident_truth(self, condition: Condition) -> bool | None:
+        """Return its truth at every point, if the intervals of the ranges settle that."""
+        self.box.trim()
+        return truth_by_interval(self.box, condition)
 
     def states(self, claim: Condition) -> bool:
         """Tell whether the claim is one of the conditions, or a conjunct of one."""

@@ -1,6 +1,6 @@
 """The prover. `_run` tries the stages of `stages.py` in order, and the rest poses its questions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from operator import itemgetter
 from typing import Literal, NamedTuple
@@ -12,13 +12,14 @@ from .facts import Facts
 from .question import Question
 from .search.minimising import minimise
 from .stages import PROVED, STAGES, Effort, Stage, StageName
-from .terms.conditions import FALSE, Condition, all_of, compare
+from .terms.conditions import FALSE, Condition, Relation, all_of, compare
 from .terms.poly import Point, symbol
 
 MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
 
 _LOWERING_MS = 200  # for each try at a lower value
 _BY_COST = list(StageName)
+_VERDICTS: dict[bool, Literal["always", "never"]] = {True: "always", False: "never"}
 
 
 class Outcome(NamedTuple):
@@ -37,13 +38,18 @@ class Proof(NamedTuple):
     reason: str | None = None
 
 
+_EVIDENT = {
+    (truth, has_parts): Proof(verdict, StageName.BOUNDS if has_parts else StageName.NORMAL_FORM)
+    for truth, verdict in _VERDICTS.items()
+    for has_parts in (True, False)
+}
 _smallest_points: WeakKeyDictionary[Facts, Outcome] = WeakKeyDictionary()
 
 
-def _run(question: Question, effort: Effort) -> Outcome:
+def _run(question: Question, stages: Sequence[Stage]) -> Outcome:
     by = StageName.WITNESS
     with Attempt(question.budget):
-        for by, _, stage in _stages(effort):
+        for by, _, stage in stages:
             try:
                 result = stage(question)
             except TOO_LARGE:
@@ -56,8 +62,11 @@ def _run(question: Question, effort: Effort) -> Outcome:
 
 
 @cache
-def _stages(effort: Effort) -> list[Stage]:
-    return [stage for stage in STAGES if stage.effort in effort]
+def _stages(effort: Effort) -> tuple[list[Stage], list[Stage]]:
+    """List the stages that can only prove, and the others."""
+    chosen = [stage for stage in STAGES if stage.effort in effort]
+    proofs = [stage for stage in chosen if stage.effort is Effort.PROOF]
+    return proofs, chosen[len(proofs) :]
 
 
 def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
@@ -66,6 +75,9 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
     Any one such point rules out either `always` or `never`, so only the other is left to prove.
     If there is none, this raises `ContradictionError`.
     """
+    # Over half of the claims of real models end here, where the first two stages would end them.
+    if facts.guess_fits and (truth := facts.evident_truth(claim)) is not None:
+        return _EVIDENT[truth, isinstance(claim, Relation) or bool(claim.parts)]
     status, start_by, start = admissible_point(facts, budget)
     if status == "unsat":
         raise ContradictionError("no point satisfies the ranges and assumptions")
@@ -75,7 +87,7 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
     other = _counterexample(Question(facts, likely, budget, small=True), Effort.FULL)
     if other.status == "unsat":
         reason = MAYBE_VACUOUS if start is None else None
-        return Proof("always" if holds else "never", other.by, None, None, reason)
+        return Proof(_VERDICTS[holds], other.by, None, None, reason)
 
     # The start is a witness already, but this one is smaller.
     effort = Effort.SEARCH | Effort.Z3 if start is None else Effort.SEARCH
@@ -106,7 +118,8 @@ def satisfy(
 
 def _counterexample(question: Question, effort: Effort) -> Outcome:
     """The searches solve for the claim's own symbols. An admissible point supplies the others."""
-    if Effort.PROOF in effort and (proof := _run(question, Effort.PROOF)).status == "unsat":
+    proofs, searches = _stages(effort)
+    if proofs and (proof := _run(question, proofs)).status == "unsat":
         return proof
     facts, claim, budget = question.facts, question.claim, question.budget
     if claim is FALSE:
@@ -117,7 +130,7 @@ def _counterexample(question: Question, effort: Effort) -> Outcome:
     refutes = base.point is not None and not claim.evaluate(base.point)
     if base.status == "unsat" or (refutes and not (question.small and facts.guess_fits)):
         return base
-    found = _run(question, effort & Effort.SEARCH if refutes else effort & ~Effort.PROOF)
+    found = _run(question, _stages(Effort.SEARCH)[1] if refutes else searches)
     if found.point is None:
         return base if refutes else found
     if len(question.problem.ranges) < len(facts.ranges):
@@ -155,10 +168,10 @@ def _smallest_of(facts: Facts, budget: Budget, but: Collection[str] = ()) -> Out
     if facts.corner_fits:
         return Outcome("sat", StageName.WITNESS, facts.corner)
     point, by, complete = Point(), StageName.WITNESS, True
-    effort = Effort.SEARCH if facts.guess_fits else Effort.SEARCH | Effort.Z3
+    _, searches = _stages(Effort.CHEAP if facts.guess_fits else Effort.FULL)
     for names in facts.components():
         if names[0] not in but:
-            part = _run(Question(facts, FALSE, budget, small=True, about=names), effort)
+            part = _run(Question(facts, FALSE, budget, small=True, about=names), searches)
             if part.status == "unsat":
                 return part
             if part.point is not None or not facts.guess_fits:

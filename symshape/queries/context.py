@@ -14,7 +14,7 @@ from ..syntax import normalise
 from ..syntax.declarations import check_symbol
 from ..syntax.parser import Parsed, parsed
 from ..syntax.printer import excerpt, show
-from ..syntax.tree import Tree, number
+from ..syntax.tree import Evaluation, Tree, number
 from .schema import Expression, Query
 
 _MAX_CACHED_ENTRIES = 200  # symbols and assumptions: larger queries would make the cache large
@@ -74,7 +74,7 @@ class Context:
         return tree, value
 
     def _require(self, label: str, condition: Condition) -> None:
-        if condition is not TRUE:
+        if condition is not TRUE and not self.facts.is_evident(condition):
             self._required.append((label, condition))
             self.facts = self.facts.assuming((condition,))
 
@@ -134,13 +134,14 @@ class Context:
 
     def admits(self, point: Mapping[str, int]) -> bool:
         """Tell whether the point is admissible, by plain evaluation of what the query says."""
+        values = Evaluation(point)
         try:
             for tree in self._trees:
-                tree.evaluate(point)
+                values[tree]  # it raises if it divides by zero
             return (
                 all(low <= point[name] <= high for name, (low, high) in self.facts.ranges.items())
-                and all(assumption.tree.evaluate(point) for assumption in self.assumptions)
-                and all(size.evaluate(point) >= 0 for size in self._sizes)
+                and all(values[assumption.tree] for assumption in self.assumptions)
+                and all(values[size] >= 0 for size in self._sizes)
             )
         except ZeroDivisionError:
             return False

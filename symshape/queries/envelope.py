@@ -27,7 +27,9 @@ def unknown_verdict(reason: str) -> Answer:
 
 def with_given(answer: Answer, given: list[str]) -> Answer:
     """Add the facts that the answer rests on and that the query does not state."""
-    answer["given"] = [*given, *[fact for fact in answer.get("given", ()) if fact not in given]]
+    answer["given"] = (
+        [*dict.fromkeys((*given, *answer["given"]))] if "given" in answer else [*given]
+    )
     return answer
 
 

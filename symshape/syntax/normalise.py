@@ -59,7 +59,7 @@ def _integer(node: Tree) -> tuple[Poly, Condition]:
         return value, condition(node)[1]
 
     operands, defined = _operands(node)
-    if op in ("//", "%"):
+    if op in ("//", "%") and (operands[1].terms or not operands[1].constant):
         defined = all_of((defined, solver.nonzero(operands[1])))
     return _arithmetic(node, operands).checked(), defined
 
@@ -71,16 +71,14 @@ def _operands(node: Tree) -> tuple[list[Poly], Condition]:
         values.append(value)
         if need is not TRUE:
             needs.append(need)
-    return values, all_of(needs) if needs else TRUE
+    return values, all_of(needs) if needs[1:] else needs[0] if needs else TRUE
 
 
 def _arithmetic(node: Tree, operands: list[Poly]) -> Poly:
     first = operands[0]
     match node.op:
         case "*":
-            for factor in operands[1:]:
-                first = solver.product(first, factor)
-            return first
+            return solver.product_of(operands)
         case "+":
             return solver.total(operands)
         case "neg":

@@ -32,6 +32,7 @@ _COMPARISON = re.compile(r"([<>]=?|[=!]=)")
 _DECIMAL = re.compile(r"(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]{1,9})?")
 
 _IF, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_AND, _SUM, _PRODUCT, _UNARY, _POWER = range(1, 12)
+_PRODUCTS = frozenset(("*", "/", "//", "%"))
 _LEVELS = {
     "if": _IF,
     "or": _OR,
@@ -41,7 +42,7 @@ _LEVELS = {
     "**": _POWER,
     **dict.fromkeys(COMPARISONS, _COMPARE),
     **dict.fromkeys(("+", "-"), _SUM),
-    **dict.fromkeys(("*", "/", "//", "%"), _PRODUCT),
+    **dict.fromkeys(_PRODUCTS, _PRODUCT),
 }
 _DIVISIONS = {"/": rationals.divide, "//": rationals.floor_divide, "%": rationals.remainder}
 KEYWORDS = frozenset(("if", "else", "and", "or", "not", "True", "False"))
@@ -119,6 +120,19 @@ def _group(token: str) -> tuple[Value, frozenset[str], frozenset[str]]:
     return parser.whole(may_be_empty=True), frozenset(parser.names), parser.given
 
 
+def _call(function: str, token: str) -> tuple[Value, frozenset[str], frozenset[str]]:
+    """An error of the call itself is at offset -1, before the bracket."""
+    value, names, given = (
+        _group_cached(token) if len(token) <= _MAX_CACHED_LENGTH else _group(token)
+    )
+    args = value.items if isinstance(value, Group) else (value,)
+    try:
+        return call(function, args), names, given | given_by(function, args)
+    except SymshapeError as error:
+        raise _ErrorAt(error, -1) from None
+
+
+_call_cached = lru_cache(maxsize=4096)(_call)
 _parse_cached = lru_cache(maxsize=4096)(_parse)
 _group_cached = lru_cache(maxsize=4096)(_group)
 
@@ -186,8 +200,7 @@ class _Parser:
             elif level == _COMPARE:
                 left = self.comparison(left)
             elif level == _POWER:
-                self.at += 1
-                left = rationals.power(as_number(left), as_integer(self.expression(_UNARY)))
+                left = self.power(left)
             elif level == _IF:
                 left = self.conditional(left)
             else:
@@ -208,7 +221,7 @@ class _Parser:
         if isinstance(leaf, Tree) and leaf.op == "name":
             following = self.tokens[self.at]
             if following[1:] and following[0] == "(":
-                return self.call(token)
+                return self.group(token)
             self.names.add(token)
         return leaf
 
@@ -221,13 +234,18 @@ class _Parser:
             return logical("not", [value])
         return rationals.negate(value) if token == "-" else value
 
-    def group(self) -> Value:
+    def group(self, function: str | None = None) -> Value:
+        """Read the bracketed group that comes next, or else the call of a function on it."""
         token = self.tokens[self.at]
+        is_short = len(token) <= _MAX_CACHED_LENGTH
         try:
-            read = _group_cached if len(token) <= _MAX_CACHED_LENGTH else _group
-            value, names, given = read(token)
+            if function is None:
+                value, names, given = (_group_cached if is_short else _group)(token)
+            else:
+                value, names, given = (_call_cached if is_short else _call)(function, token)
         except _ErrorAt as fault:
-            fault.offset += self.offset(self.at) + 1
+            inside = fault.offset + self.offset(self.at) + 1
+            fault.offset = self.offset(self.at - 1) if fault.offset < 0 else inside
             raise
         self.at += 1
         self.names |= names
@@ -235,28 +253,22 @@ class _Parser:
             self.given |= given
         return value
 
-    def call(self, function: str) -> Value:
-        start = self.at - 1
-        value = self.group()
-        args = value.items if isinstance(value, Group) else (value,)
-        try:
-            result = call(function, args)
-        except SymshapeError as error:
-            raise _ErrorAt(error, self.offset(start)) from None
-        if idealised := given_by(function, args):
-            self.given |= idealised
-        return result
-
     def product(self, first: Value) -> Value:
-        factors = [as_number(first)]
-        while _LEVELS.get(op := self.tokens[self.at]) == _PRODUCT:
+        tokens, factors = self.tokens, [as_number(first)]
+        while (op := tokens[self.at]) in _PRODUCTS:
             self.at += 1
-            right = as_number(self.expression(_UNARY))
+            right = self.operand(_UNARY)
+            if tokens[self.at] == "**":
+                right = self.power(right)
             if op == "*":
-                factors.append(right)
+                factors.append(right if type(right) is Tree else as_number(right))
             else:
-                factors = [_DIVISIONS[op](rationals.multiply(factors), right)]
+                factors = [_DIVISIONS[op](rationals.multiply(factors), as_number(right))]
         return rationals.multiply(factors)
+
+    def power(self, base: Value) -> Value:
+        self.at += 1
+        return rationals.power(as_number(base), as_integer(self.expression(_UNARY)))
 
     def sum(self, first: Value) -> Value:
         terms = [as_number(first)]

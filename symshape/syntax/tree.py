@@ -77,23 +77,35 @@ class Tree:
         return self.op in COMPARISONS or self.op in ("not", "bool")
 
     def evaluate(self, point: Mapping[str, int]) -> int:
-        """Evaluate in plain integers. This checks witnesses, so it uses none of the solver."""
-        match self.op:
-            case "int" | "bool":
-                return int(self.value)
-            case "name":
-                return point[self.value]
-            case "if":
-                return self.args[1 if self.args[0].evaluate(point) else 2].evaluate(point)
-            case "and" | "or":
-                for arg in self.args:
-                    if bool(value := arg.evaluate(point)) == (self.op == "or"):
-                        break
-                return value
-        return _FUNCTIONS[self.op](*[arg.evaluate(point) for arg in self.args])
+        return Evaluation(point)[self]
 
     def count(self, ops: frozenset[str]) -> int:
         return (self.op in ops) + sum(arg.count(ops) for arg in self.args)
+
+
+class Evaluation(dict[Tree, int]):
+    """The value of any tree at one point. A subtree that is shared is evaluated only once.
+
+    This checks witnesses, so it works in plain integers and uses none of the solver.
+    """
+
+    def __init__(self, point: Mapping[str, int]) -> None:
+        self.point = point
+
+    def __missing__(self, tree: Tree) -> int:
+        op, args = tree.op, tree.args
+        if not args:
+            value = self.point[tree.value] if op == "name" else int(tree.value)
+        elif op == "if":
+            value = self[args[1] if self[args[0]] else args[2]]
+        elif op in ("and", "or"):
+            for arg in args:
+                if bool(value := self[arg]) == (op == "or"):
+                    break
+        else:
+            value = _FUNCTIONS[op](*map(self.__getitem__, args))
+        self[tree] = value
+        return value
 
 
 def number(value: int) -> Tree:

@@ -41,6 +41,8 @@ def power(a: Interval, exponent: int) -> Interval:
 
 def quotient(a: Interval, b: Interval) -> Interval:
     """The values of `x // y`, which is 0 where y is."""
+    if b[0] > 0 and a[0] >= 0:
+        return _floor(a[0], b[1]), _floor(a[1], b[0])
     # With the divisor's sign fixed, the quotient is monotone in each operand.
     values: list[End] = [0] if b[0] <= 0 <= b[1] else []
     if b[1] >= 1:

@@ -57,16 +57,27 @@ def proves_as_written(bounds: Bounds, relation: Relation, steps: int = USUAL_STE
 
 
 def proves_by_interval(bounds: Bounds, condition: Condition) -> bool:
+    return truth_by_interval(bounds, condition) is True
+
+
+def truth_by_interval(bounds: Bounds, condition: Condition) -> bool | None:
+    """Return None unless interval arithmetic settles it."""
     if not isinstance(condition, Relation):
-        quantifier = all if condition.op == "and" else any
-        return quantifier(proves_by_interval(bounds, part) for part in condition.parts)
+        decisive = condition.op == "or"
+        result: bool | None = not decisive
+        for part in condition.parts:
+            if (truth := truth_by_interval(bounds, part)) is decisive:
+                return decisive
+            result = None if truth is None else result
+        return result
+    op, poly = condition
     try:
-        low, high = bounds.interval(condition.poly)
+        low, high = bounds.interval(poly)
     except OverflowError:
-        return False
-    if condition.op == ">=":
-        return low >= 0
-    return low == high == 0 if condition.op == "==" else low > 0 or high < 0
+        return None
+    if op == ">=":
+        return True if low >= 0 else False if high < 0 else None
+    return op == "!=" if low > 0 or high < 0 else op == "==" if low == high else None
 
 
 def reduce(bounds: Bounds, condition: Condition) -> Condition:

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
-from math import inf
+from math import inf, prod
 
 from ..terms.atoms import Choice, Maximum, Quotient
 from ..terms.conditions import Condition
@@ -125,14 +124,21 @@ class Bounds:
             if len(monomial) == 1:
                 found = self._atom_interval(monomial[0])
             else:
-                found = (1, 1)
-                for atom, repeats in groupby(monomial):
-                    base, exponent = self.monomial_interval((atom,)), len(list(repeats))
-                    factor = base if exponent == 1 else intervals.power(base, exponent)
-                    found = intervals.product(found, factor)
-            if span := self.spans.get(((monomial, 1),)):
+                found = self._product_interval(monomial)
+            if self.spans and (span := self.spans.get(((monomial, 1),))):
                 found = intervals.intersection(found, span)
             self.interval_memo[monomial] = found
+        return found
+
+    def _product_interval(self, monomial: Monomial) -> Interval:
+        memo = self.interval_memo
+        factors = [memo.get((atom,)) or self.monomial_interval((atom,)) for atom in monomial]
+        lows, highs = zip(*factors, strict=True)
+        if min(lows) > 0:  # as for nearly every product of sizes
+            return prod(lows), prod(highs)
+        found: Interval = (1, 1)
+        for atom, base in dict(zip(monomial, factors, strict=True)).items():
+            found = intervals.product(found, intervals.power(base, monomial.count(atom)))
         return found
 
     def _atom_interval(self, atom: Atom) -> Interval:

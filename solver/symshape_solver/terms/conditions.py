@@ -98,6 +98,7 @@ def zero(poly: Poly) -> Condition:
     return new(Relation, ("==", poly.shrunk(step if poly.terms[-1][1] > 0 else -step)))
 
 
+@lru_cache(maxsize=1024)
 def nonzero(poly: Poly) -> Condition:
     return ~zero(poly)
 
