@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -144,6 +144,15 @@ class Facts:
         with Attempt(budget):
             return Reasoner(self.bounds, budget)
         return Reasoner(self.box, budget)
+
+    def reasoners(self, budget: Budget) -> Iterator[Reasoner]:
+        """Yield one that knows only the simple conditions, and then one that knows them all."""
+        simple = self.box
+        with Attempt(budget):
+            simple = self.simple_bounds
+        yield Reasoner(simple, budget)
+        if (full := self.reasoner(budget)).bounds is not simple:
+            yield full
 
     def prepared(self, budget: Budget) -> Facts:
         """Analyse the facts now, so that their extensions share that work, and return them."""
