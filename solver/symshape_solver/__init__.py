@@ -9,7 +9,7 @@ Read `terms/poly.py` for the representation, `stages.py` for the ways to decide 
 """
 
 from .bounds.intervals import EVERYTHING, End, Interval, hull, nearest_zero, within
-from .budget import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, Attempt, Budget, checkpoint
+from .budget import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, Attempt, Budget, OutOfTime, checkpoint
 from .errors import ContradictionError, LimitError, SymshapeError
 from .explanation import needed
 from .facts import Facts
@@ -26,7 +26,9 @@ from .prover import (
 from .reasoner import Reasoner
 from .search.elimination import is_linear
 from .search.minimising import minimise
-from .simplification import complexity, simplify, simplify_condition, value_range
+from .simplifying.cost import Cost, complexity, is_within
+from .simplifying.ranges import value_range
+from .simplifying.simplify import simplify, simplify_condition
 from .smt.smtlib import Script, questions_script
 from .stages import Effort, StageName, import_z3
 from .terms.arithmetic import (

@@ -3,20 +3,18 @@
 from collections.abc import Callable, Mapping
 
 import symshape_solver as solver
-from symshape_solver import TRUE, Condition, Poly, all_of, compare, value_range
+from symshape_solver import TRUE, Condition, all_of, compare, value_range
 
 from ..errors import ContradictionError
 from ..guards.guard import Guard
 from ..guards.guard_set import GuardSet
 from ..guards.minimize import minimize
 from ..syntax import normalise
-from ..syntax.arrange import arrange
-from ..syntax.printer import to_python
+from ..syntax.shortening import shortest_text, shortest_tree
 from . import schema
 from .context import Context
 from .envelope import Answer, unknown_verdict, with_given
 
-_COSTLY = frozenset(("//", "%", "min", "max", "abs", "if"))
 BAD_WITNESS = "a witness failed its check by plain evaluation, which is a bug in symshape"
 
 
@@ -34,18 +32,12 @@ def prove(query: schema.ProveQuery, context: Context) -> Answer:
 def simplify(query: schema.SimplifyQuery, context: Context) -> Answer:
     tree, poly = context.integer("expr", query["expr"])
     context.check_consistent()
-    facts, budget = context.facts, context.budget
-    simpler: Poly | Condition
-    if tree.is_condition:
-        simpler = solver.simplify_condition(facts, normalise.condition(tree)[0], budget)
-    else:
-        simpler = solver.simplify(facts, poly, budget)
-    # Expanding can undo a factoring that the user had found.
-    best = min((arrange(simpler), tree), key=lambda form: (form.count(_COSTLY), form.size))
-    result = normalise.integer(best)[0]
-    low, high = value_range(facts, result, budget)
-    answer = with_given({"expr": to_python(best), "min": low, "max": high}, context.given())
+    best, value = shortest_tree(context.facts, tree, context.budget)
+    low, high = value_range(context.facts, value, context.budget)
+    text = shortest_text(str(query["expr"]), best)
+    answer = with_given({"expr": text, "min": low, "max": high}, context.given())
     if query.get("smtlib"):
+        result = normalise.integer(best)[0]
         answer["smtlib"] = context.script({"unsat: both are equal": compare(poly, "!=", result)})
     return answer
 

@@ -20,6 +20,7 @@ from ..syntax import normalise
 from ..syntax.declarations import NameClashError, check_symbol, check_timeout
 from ..syntax.parser import parsed
 from ..syntax.printer import show
+from ..syntax.shortening import shortest_form
 from . import attempts
 from .given import Grounds
 from .hints import Hints
@@ -187,12 +188,12 @@ class ShapeEnv:
     @overload
     def simplify(self, value: SymInt | int) -> SymInt: ...
     def simplify(self, value: SymBool | SymInt | int) -> SymBool | SymInt:
-        """The result equals `value` wherever the present facts hold, scoped ones included."""
+        """The result is no larger than `value`, and equals it wherever the present facts hold."""
         common_env(value, env=self)
         facts, budget = self._current(), self._budget()
         if isinstance(value, SymBool):
-            return sym_bool(solver.simplify_condition(facts, value._condition, budget), self)
-        return sym_int(solver.simplify(facts, poly_of(value), budget), self)
+            return sym_bool(shortest_form(facts, value._condition, budget), self)
+        return sym_int(shortest_form(facts, poly_of(value), budget), self)
 
     def bounds(self, value: SymInt | int) -> tuple[int | None, int | None]:
         """Return sound lower and upper bounds, with None for an end that is open or unknown."""

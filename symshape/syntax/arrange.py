@@ -37,7 +37,7 @@ class _Spelled(Compound):
 
 def arrange(value: Poly | Condition) -> Tree:
     if isinstance(value, Poly):
-        return _sum(_terms(_respelled(value)))
+        return _sum(_terms(_respelled(value, alone=True)))
     if isinstance(value, Relation):
         return _relation(value)
     if not value.parts:
@@ -74,14 +74,26 @@ def _plain_congruence(poly: Poly) -> Poly:
     return solver.from_atom(_Spelled("%", Poly(terms, 0), modulus)) - (r - k) % modulus.constant
 
 
-def _respelled(poly: Poly) -> Poly:
+def _respelled(poly: Poly, alone: bool = False) -> Poly:
+    """`alone` is false in a comparison, where a negative term can change sides."""
     quotients = sorted(
         (a for a in poly.atoms() if isinstance(a, Quotient)), key=_size, reverse=True
     )
     for atom in quotients if len(poly.terms) <= _MAX_TERMS_REARRANGED else ():
         forms = [_with_remainder(poly, atom, *operands) for operands in _readings(atom, quotients)]
         poly = min((poly, *forms), key=_length)
-    return poly.replace(_extremum)
+    positive = [monomial for monomial, c in poly.all_terms() if c > 0]
+
+    def respelled_atom(atom: Atom) -> Poly | None:
+        if isinstance(atom, Quotient):
+            return _mirrored_quotient(atom, alone and poly == -solver.from_atom(atom))
+        if not isinstance(atom, Maximum):
+            return None
+        # A sum with no positive term starts with a minus, which the right spelling saves.
+        leads = alone and all(atom in monomial for monomial in positive)
+        return _extremum(atom, (1 if positive else -1) if leads else 0)
+
+    return poly.replace(respelled_atom)
 
 
 def _size(atom: Quotient) -> tuple[int, int, str]:
@@ -113,15 +125,32 @@ def _length(poly: Poly) -> int:
     return sum(len(monomial) for monomial, _ in poly.terms)
 
 
-def _extremum(atom: Atom) -> Poly | None:
-    if not isinstance(atom, Maximum):
-        return None
+def _extremum(atom: Maximum, outer_sign: int) -> Poly | None:
+    """max(x, y) == -min(-x, -y). Take the spelling that needs fewer minus signs."""
     options = atom.operands
     if len(options) == 2 and options[0] == -options[1]:
         return solver.from_atom(_Spelled("abs", max(options, key=_sign)))
-    if sum(map(_sign, options)) < 0:
+    minus_signs_saved = outer_sign + sum(map(_shared_sign, options))
+    if (minus_signs_saved, sum(map(_sign, options)), outer_sign) < (0, 0, 0):
         return -solver.from_atom(_Spelled("min", *[-option for option in options]))
     return None
+
+
+def _mirrored_quotient(atom: Quotient, is_negated: bool) -> Poly | None:
+    """(x + d - 1)//d == -((-x)//d), for d > 0. That pays if -x is a minimum or a minus goes."""
+    x, d = atom.operands
+    if d.terms or not 0 < x.constant == d.constant - 1 or (inner := x.lone_atom) is None:
+        return None
+    is_minimum = isinstance(inner, Maximum) and sum(map(_shared_sign, inner.operands)) < 0
+    return -solver.from_atom(_Spelled("//", d - 1 - x, d)) if is_minimum or is_negated else None
+
+
+def _shared_sign(poly: Poly) -> int:
+    """Return the sign that all its terms have. It is 0 if either sign prints as well."""
+    if not poly.terms or isinstance(poly.lone_atom, Maximum):
+        return 0
+    signs = {1 if c > 0 else -1 for _, c in poly.all_terms()}
+    return sum(signs)
 
 
 def _sign(poly: Poly) -> int:
