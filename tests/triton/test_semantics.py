@@ -259,6 +259,11 @@ def test_what_the_compiler_treats_oddly_is_not_proved(name):
     assert agrees(body, unknown=CHECKS, **dict(*options))[check] != "proved"
 
 
+def test_an_offset_that_wraps_back_onto_the_tensor_is_not_refuted():
+    body = "a = 2**32\nb = 2**31\ntl.load(x + a * b)"
+    assert agrees(body, unknown="in_bounds")["in_bounds"] == "unknown"
+
+
 def test_a_hint_in_a_branch_speaks_of_the_value_wherever_it_is():
     result = answer(query("j = i + n\nif n % 4 == 0:\n  j = tl.multiple_of(j, 4)"))
     assert result["well_formed"]["verdict"] == "refuted"

@@ -11,11 +11,14 @@ from ..semantics.views import ArgumentView
 from .claims import Claim
 from .models import Model
 
+_ADDRESS_SPACE = 2**61  # in elements of 8 bytes. An offset that wraps may land on the tensor again.
+
 
 def in_bounds(model: Model) -> Iterator[Claim]:
     analyser, seen = model.analyser, set[object]()
     layouts: dict[object, Addresses] = {}
     for access, placed in model.accesses:
+        analyser.budget.step("stating")
         key = access.pointer, analyser.path(placed.site), placed.index
         if key not in seen:
             seen.add(key)
@@ -53,4 +56,6 @@ def _inside(
 
 def _misses(view: ArgumentView, offset: Poly, point: Point, *, is_opaque: bool) -> bool:
     sizes, strides = ([p.evaluate(point) for p in polys] for polys in (view.sizes, view.strides))
-    return 0 in sizes if is_opaque else is_outside(offset.evaluate(point), sizes, strides)
+    if is_opaque:
+        return 0 in sizes
+    return is_outside(offset.evaluate(point) % _ADDRESS_SPACE, sizes, strides)
