@@ -4,5 +4,6 @@ text  --parser-->        tree  --normalise-->  the solver's normal form
 text  <--printer--       tree  <--arrange----  the solver's normal form
 SymPy <--sympy_bridge--> tree  --sympy_bridge-->  LaTeX
 
-`declarations.py` checks every symbol that a user declares.
+`declarations.py` checks every symbol that a user declares, and `shortening.py` simplifies an
+expression by what it costs as printed.
 """

@@ -55,7 +55,7 @@ def shortest_tree(facts: Facts, tree: Tree, budget: Budget) -> tuple[Tree, Poly]
     with Attempt():
         whole = arrange(simpler)
         if cost(whole) == cost(tree):
-            return min((whole, tree), key=lambda form: len(to_python(form))), value
+            return min((tree, whole), key=lambda form: len(to_python(form))), value
         if is_within(cost(whole), cost(tree)):
             return whole, value
         if cost(whole)[0] < cost(tree)[0]:  # something can go, but expanding hid the gain

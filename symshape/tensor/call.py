@@ -9,6 +9,7 @@ from .geometry import Dims, Geometry, Recipe, is_not_one
 from .memory.storage import Storage
 from .reasoning.cases import SizeCase, merge_strides
 from .reasoning.context import CallContext
+from .reasoning.flattening import flat_condition, flat_strides
 from .tensor import SymTensor, require_tensors
 
 _CPU = keys_for("cpu")
@@ -69,7 +70,7 @@ class Call(CallContext):
 
     def view_or_copy(self, shares: Condition, view: Geometry, copy: Geometry) -> SymTensor:
         """Build a view of the first tensor where `shares` holds, and a copy elsewhere."""
-        storage = self.tensors[0]._storage
+        storage, shares = self.tensors[0]._storage, flat_condition(self.known, shares)
         if shares is FALSE:
             return self.new(copy)
         if shares is TRUE:
@@ -80,9 +81,10 @@ class Call(CallContext):
         def exact(case: SizeCase) -> Dims:
             return case.exact(view if case.holds(test) else copy)
 
+        strides = merge_strides(known, test, view.sizes, view.strides, copy.strides)
         geometry = Geometry(
             view.sizes,
-            merge_strides(known, test, view.sizes, view.strides, copy.strides),
+            flat_strides(known, view.sizes, strides),
             known.choose(test, view.offset, ZERO),
             Recipe(exact),
             view.positive and copy.positive,
