@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from math import inf
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Self
 
 from .errors import TOO_LARGE
@@ -16,11 +16,15 @@ MAX_TIMEOUT_MS = 3_600_000
 # about a millisecond on the slowest problems that we have seen; the clock stands behind it.
 _Z3_STEPS_A_MS = 2000
 
+# A small query gets a whole answer even with no time left, so some work goes on past the deadline.
+SPARE_STEPS = 4000  # for each job
+_SPARE_CPU_MS = 250  # for all jobs together
+
 _attempt: ContextVar[Attempt | None] = ContextVar("symshape_attempt", default=None)
 
 
-class _OutOfTime(Exception):
-    pass
+class OutOfTime(Exception):
+    """Some work was left unfinished. Whoever catches this must claim nothing that rests on it."""
 
 
 def checkpoint() -> None:
@@ -28,23 +32,52 @@ def checkpoint() -> None:
     if attempt := _attempt.get():
         attempt.taken += 1
         if attempt.taken > attempt.steps or monotonic() >= attempt.deadline:
-            raise _OutOfTime
+            raise OutOfTime
 
 
 class Budget:
-    """One allowance of time, shared by all the questions of a query."""
+    """One allowance of time, shared by all the questions of a query.
 
-    __slots__ = ("_deadline", "timeout_ms")
+    A `patient` one bounds only the questions. It suits a result that cannot say `unknown`.
+    """
 
-    def __init__(self, timeout_ms: float = DEFAULT_TIMEOUT_MS) -> None:
-        self.timeout_ms = timeout_ms
+    __slots__ = ("_deadline", "_late_since", "_late_steps", "_patient", "timeout_ms")
+
+    def __init__(self, timeout_ms: float = DEFAULT_TIMEOUT_MS, *, patient: bool = False) -> None:
+        self.timeout_ms, self._patient = timeout_ms, patient
         self._deadline = monotonic() + timeout_ms / 1000
+        self._late_steps: dict[str, int] = {}
+        self._late_since = inf
 
     @classmethod
     def already_spent(cls, timeout_ms: float) -> Self:
         budget = cls(timeout_ms)
         budget._deadline = monotonic()
         return budget
+
+    def part(self, share: float) -> Budget:
+        """Return a budget that ends once this share of the time that is left has gone."""
+        part = Budget(self.timeout_ms, patient=self._patient)
+        part._deadline = monotonic() + share * self.left_ms / 1000
+        return part
+
+    def step(self, job: str) -> None:
+        """Count a step of the work around the questions, such as reading or pairing accesses.
+
+        This raises `OutOfTime` once the budget is spent, and the job's spare steps are too.
+        """
+        if monotonic() < self._deadline or self._patient:
+            return
+        now = thread_time()
+        self._late_since = min(self._late_since, now)
+        taken = self._late_steps[job] = self._late_steps.get(job, 0) + 1
+        if taken > SPARE_STEPS or (now - self._late_since) * 1000 > _SPARE_CPU_MS:
+            raise OutOfTime(self.reason)
+
+    def afford(self, milliseconds: float) -> None:
+        """Raise `OutOfTime` instead of starting work that cannot be stopped and would end late."""
+        if milliseconds > max(self.left_ms, 0) + _SPARE_CPU_MS and not self._patient:
+            raise OutOfTime(self.reason)
 
     @property
     def left_ms(self) -> float:
@@ -83,4 +116,4 @@ class Attempt:
         _attempt.reset(self._token)
         if self._outer:
             self._outer.taken += self.taken
-        return isinstance(error, (_OutOfTime, *TOO_LARGE))
+        return isinstance(error, (OutOfTime, *TOO_LARGE))

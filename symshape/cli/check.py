@@ -70,6 +70,8 @@ def check(
     if as_json:
         print(json.dumps(result))
     else:
+        if "reason" in result:
+            print(f"{name}: unknown: {result['reason']}")
         for kernel in result["kernels"]:
             print("\n".join(_describe(kernel, name, source.split("\n"))))
     if graph and dot:

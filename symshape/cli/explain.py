@@ -50,7 +50,7 @@ def explain(
     if as_json:
         print(json.dumps(answer))
     verdicts = {finding["verdict"] for finding in answer["claims"]}
-    if not verdicts:
+    if not verdicts and answer["complete"]:
         message = _LOST_CLAIM if "Cannot create Dim with inconsistent" in text else _NO_CLAIM
         print(f"symshape: {message}", file=sys.stderr)
         raise typer.Exit(Exit.BAD_INPUT)

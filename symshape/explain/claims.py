@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from symshape_solver import EVERYTHING, Interval
+from symshape_solver import EVERYTHING, Budget, Interval
 
 from ..errors import InvalidError, ParseError, SymshapeError, UnsupportedError
 from ..guards.naming import unused
@@ -54,8 +54,8 @@ class PastedClaim:
     error: SymshapeError | None = None  # why there is no tree
 
 
-def claims(pasted: str) -> Iterator[PastedClaim]:
-    log = Log(pasted, MARKERS)
+def claims(pasted: str, budget: Budget) -> Iterator[PastedClaim]:
+    log = Log(pasted, MARKERS, budget)
     for message, state in messages(log):
         claim = PastedClaim(message.kind, log.line_at(message.offset), message.text)
         try:

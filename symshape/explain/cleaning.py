@@ -5,10 +5,14 @@ import re
 from bisect import bisect_right
 from itertools import accumulate
 
+from symshape_solver import Budget
+
 from ..errors import LimitError
 
 MAX_CHARACTERS = 8_000_000
 _MIN_WIDTH = 30
+# Cleaning and scanning cannot be stopped. They go at this rate, and a line costs this much more.
+_CHARACTERS_A_MS, _CHARACTERS_A_LINE = 2500, 10
 
 # Colours, as a terminal gets them and as a file viewer or JSON shows them; links; byte order marks.
 _COLOUR = re.compile(
@@ -34,10 +38,12 @@ _BREAK = re.compile(r"\r\n?|\n")
 
 
 class Log:
-    def __init__(self, pasted: str, markers: re.Pattern[str]) -> None:
+    def __init__(self, pasted: str, markers: re.Pattern[str], budget: Budget) -> None:
         """`markers` finds the messages, which are not to be taken for a prefix."""
         if len(pasted) > MAX_CHARACTERS:
             raise LimitError(f"the text has more than {MAX_CHARACTERS:,} characters")
+        budget.afford((len(pasted) + _CHARACTERS_A_LINE * pasted.count("\n")) / _CHARACTERS_A_MS)
+        self.budget = budget
         raw = _BREAK.split(_COLOUR.sub("", pasted).replace("\xa0", " "))
         lines = [_PREFIX.sub("", line, count=1).rstrip(" \t│┃") for line in raw]
         shared = _shared_prefix(lines, markers)

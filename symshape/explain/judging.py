@@ -1,5 +1,6 @@
 """Judge each claim of a pasted text. The findings are plain data, as the manual lists them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from math import inf
@@ -9,6 +10,7 @@ from symshape_solver import (
     TRUE,
     Budget,
     Facts,
+    OutOfTime,
     admissible_point,
     all_of,
     entails,
@@ -36,10 +38,13 @@ def judge(text: str, stated: Facts, budget: Budget) -> dict[str, Any]:
     `fix` has the `Dim`s on which all the guards of a failed export are proved to hold.
     """
     found: dict[object, PastedClaim] = {}
-    for claim in claims(text):
-        found.setdefault((claim.kind, claim.text, tuple(claim.symbols.items())), claim)
-        if len(found) > MAX_CLAIMS:
-            break
+    is_read = False
+    with suppress(OutOfTime):
+        for claim in claims(text, budget):
+            found.setdefault((claim.kind, claim.text, tuple(claim.symbols.items())), claim)
+            if len(found) > MAX_CLAIMS:
+                break
+        is_read = True
     findings, failing = [], []
     for at, claim in enumerate(islice(found.values(), MAX_CLAIMS)):
         finding: dict[str, Any] = {
@@ -51,17 +56,18 @@ def judge(text: str, stated: Facts, budget: Budget) -> dict[str, Any]:
         share = budget if at == len(found) - 1 else Budget(max(0, round(budget.left_ms / 2)))
         finding["given"] = []
         try:
+            budget.step("judging")
             posed = _posed(_with_stated(claim, stated), share)
             finding |= _finding(posed, share)
             can_fail = finding["verdict"] != "always" or "except_at" in finding
             if claim.kind is MessageKind.EXPORT and can_fail:
                 failing.append(posed)
-        except SymshapeError as error:
+        except (SymshapeError, OutOfTime) as error:
             finding |= {"verdict": "unknown", "reason": str(error)}
         findings.append(finding)
-    unread = any("claim" not in finding for finding in findings)
+    unread = not is_read or any("claim" not in finding for finding in findings)
     fix = dims_for(failing, budget) if failing and not unread else []
-    return {"claims": findings, "complete": len(found) <= MAX_CLAIMS, "fix": fix}
+    return {"claims": findings, "complete": is_read and len(found) <= MAX_CLAIMS, "fix": fix}
 
 
 def _with_stated(claim: PastedClaim, stated: Facts) -> PastedClaim:

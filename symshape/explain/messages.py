@@ -87,9 +87,11 @@ def messages(log: Log) -> Iterator[tuple[Message, LogState]]:
     state, found = LogState(), False
     # A dump such as `Range constraints: {...}` may come after the claims that it is about.
     for event in reversed(events):
+        log.budget.step("scanning")
         if event["range"] and ":" in event["range"]:
             _note_range(state, event)
     for event in events:
+        log.budget.step("reading")
         if event["range"]:
             _note_range(state, event)
         elif event["fresh"]:
@@ -180,6 +182,7 @@ def _bare_conditions(log: Log) -> Iterator[Message]:
     """Yield the lines that are a condition and nothing else, outside a traceback's quoted code."""
     offset, previous, skip_to = 0, "", 0
     for line in log.text.split("\n"):
+        log.budget.step("reading")
         if offset >= skip_to and line and not previous.startswith("File "):
             text, cut_short = expression_at(log, offset)
             written = "".join(text.split())

@@ -7,10 +7,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from symshape_solver import Budget
+
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError, UnsupportedError
 from .expr import Position
 
 MAX_SOURCE_LENGTH = 1_000_000
+_CHARACTERS_A_MS = 300  # that Python parses, and we then scan for names, if the code is dense
 
 OPERATORS: dict[type, str] = {
     ast.Add: "+",
@@ -41,8 +44,12 @@ class Source:
     def __init__(self, text: str, file: str, first_line: int = 1) -> None:
         if len(text) > MAX_SOURCE_LENGTH:
             raise LimitError(f"{file} has more than {MAX_SOURCE_LENGTH:,} characters")
-        self.file = file
+        self.file, self._length = file, len(text)
         self.lines = [""] * (first_line - 1) + re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+
+    def check_affordable(self, budget: Budget) -> None:
+        """Python's parser cannot be stopped, so a text that is too long for the budget is left."""
+        budget.afford(self._length / _CHARACTERS_A_MS)
 
     def statements(self) -> list[ast.stmt]:
         """The text may be indented as a whole, as a method or a pasted fragment is."""

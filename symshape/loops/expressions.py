@@ -1,8 +1,15 @@
-"""Translates Python expressions to IR expressions."""
+"""Translates Python expressions to IR expressions.
+
+The IR is a tree, so `x or y` and `a < x < b` have two copies of `x`. If `x` has copies of its own,
+it is assigned to a temporary before the statement, or the tree would double with each level.
+"""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import reduce
+
+from symshape_solver import Budget
 
 from ..errors import InvalidError, LimitError, SymshapeError
 from ..ir import dtypes
@@ -18,10 +25,12 @@ from ..ir.expr import (
     Expr,
     IfThenElse,
     Unary,
+    Var,
     as_expr,
 )
 from ..ir.intrinsics import ARITY, Intrinsic
 from ..ir.source import OPERATORS, Source
+from ..ir.stmt import Let
 from ..ir.traversal import clone
 
 MAX_EXPRESSION_DEPTH = 150
@@ -44,15 +53,32 @@ def dtype_named(name: str) -> Dtype | None:
     return _PYTHON_TYPES.get(name) or dtypes.named(name)
 
 
+def _all_of(tests: Sequence[Expr]) -> Expr:
+    """Join them in order, in a tree that is shallow however many they are."""
+    half = len(tests) // 2
+    return Binary("and", _all_of(tests[:half]), _all_of(tests[half:])) if half else tests[0]
+
+
 class ExprTranslator:
-    def __init__(self, source: Source, names: Mapping[str, Expr | Buf]) -> None:
-        self.source, self.names = source, names
+    def __init__(self, source: Source, names: Mapping[str, Expr | Buf], budget: Budget) -> None:
+        self.source, self.names, self.budget = source, names, budget
         self.depth = 0
         self.used: list[Buf] = []  # each buffer that was looked up, in order
         self.expired: set[Buf] = set()  # those that were allocated in a block that has ended
+        self._tests: tuple[Expr, ...] = ()  # the node at hand is evaluated only where these hold
+        self._temporaries: list[Let] = []
+        self._copies = 0
+
+    @contextmanager
+    def temporaries(self) -> Iterator[list[Let]]:
+        """Collect the assignments that must come before the statement that is translated here."""
+        outer, self._temporaries = self._temporaries, []
+        yield self._temporaries
+        self._temporaries = outer
 
     def value(self, node: ast.expr, *, as_test: bool = False) -> Expr:
         """`as_test` says that only its truth matters."""
+        self.budget.step("reading")
         self.depth += 1
         try:
             if self.depth > MAX_EXPRESSION_DEPTH:
@@ -87,19 +113,14 @@ class ExprTranslator:
             case ast.UnaryOp(op, operand):
                 inner = self.value(operand, as_test=isinstance(op, ast.Not))
                 return Unary(OPERATORS[type(op)], inner, position=position)
-            case ast.Compare(left, ops, others) if all(type(op) in OPERATORS for op in ops):
-                links = [
-                    CompareSelect(
-                        OPERATORS[type(op)], self.value(a), self.value(b), position=position
-                    )
-                    for a, op, b in zip([left, *others], ops, others, strict=False)
-                ]
-                return self.folded("and", list(links), node)
+            case ast.Compare(ops=ops) if all(type(op) in OPERATORS for op in ops):
+                return self.chain(node)
             case ast.BoolOp(op, parts):
                 return self.connective("or" if isinstance(op, ast.Or) else "and", parts, as_test)
             case ast.IfExp(test, then, otherwise):
-                sides = self.value(then), self.value(otherwise)
-                return IfThenElse(self.value(test, as_test=True), *sides, position=position)
+                holds = self.value(test, as_test=True)
+                sides = self.only_if([holds], then), self.only_if([Unary("not", holds)], otherwise)
+                return IfThenElse(holds, *sides, position=position)
             case ast.Call():
                 return self.call(node)
         raise self.source.unsupported(node)
@@ -148,13 +169,59 @@ class ExprTranslator:
         raise self.source.error(InvalidError("expected a dtype, such as float32"), node)
 
     def folded(self, op: str, operands: list[Expr], node: ast.expr) -> Expr:
-        if self.depth + len(operands) > MAX_EXPRESSION_DEPTH:
-            raise LimitError(f"operations nest more than {MAX_EXPRESSION_DEPTH} deep")
+        self.check_depth(len(operands))
         position = self.source.position(node)
         return reduce(lambda left, right: Binary(op, left, right, position=position), operands)
 
+    def check_depth(self, operands: int) -> None:
+        if self.depth + operands > MAX_EXPRESSION_DEPTH:
+            raise LimitError(f"operations nest more than {MAX_EXPRESSION_DEPTH} deep")
+
+    def only_if(self, tests: Sequence[Expr], node: ast.expr, *, as_test: bool = False) -> Expr:
+        """Translate an operand that is skipped unless the tests hold. Lanes skip nothing."""
+        outer = self._tests
+        self._tests += tuple(test for test in tests if test.dtype.lanes == 1)
+        value = self.value(node, as_test=as_test)
+        self._tests = outer
+        return value
+
+    def repeatable(self, tests: Sequence[Expr], node: ast.expr) -> Expr:
+        """Do as `only_if` does, for an operand that may be copied."""
+        before = self._copies
+        value = self.only_if(tests, node)
+        has_copies, self._copies = self._copies > before, self._copies + 1
+        if not has_copies:
+            return value
+        position, dtype = self.source.position(node), value.dtype
+        if needed := [clone(test) for test in (*self._tests, *tests) if test.dtype.lanes == 1]:
+            unused: Expr = Cast(Const(0), Dtype(dtype.scalar))
+            unused = Broadcast(unused, dtype.lanes) if dtype.lanes > 1 else unused
+            value = IfThenElse(_all_of(needed), value, unused, position=position)
+        self._temporaries.append(Let(Var("operand", dtype), value, position=position))
+        return self._temporaries[-1].var
+
+    def chain(self, node: ast.Compare) -> Expr:
+        """`a < x < b` is `a < x and x < b`."""
+        self.check_depth(len(node.ops))
+        position, left = self.source.position(node), self.value(node.left)
+        links: list[Expr] = []
+        for op, operand in zip(node.ops, node.comparators, strict=True):
+            translate = self.only_if if operand is node.comparators[-1] else self.repeatable
+            left, right = clone(left) if links else left, translate(links, operand)
+            links.append(CompareSelect(OPERATORS[type(op)], left, right, position=position))
+            left = right
+        return self.folded("and", links, node)
+
     def connective(self, op: str, nodes: list[ast.expr], as_test: bool) -> Expr:
-        parts = [self.value(node, as_test=as_test) for node in nodes]
+        self.check_depth(len(nodes))
+        parts: list[Expr] = []
+        unsettled: list[Expr] = []
+        for node in nodes:
+            if as_test or node is nodes[-1]:
+                parts.append(self.only_if(unsettled, node, as_test=as_test))
+            else:
+                parts.append(self.repeatable(unsettled, node))
+            unsettled.append(Unary("not", parts[-1]) if op == "or" else parts[-1])
         logical = self.folded(op, parts, nodes[0])
         if as_test or all(part.dtype.scalar == "bool" for part in parts):
             return logical

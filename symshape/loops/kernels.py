@@ -3,7 +3,10 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
+from math import inf
 from typing import Any
+
+from symshape_solver import Budget
 
 from ..errors import InvalidError, SymshapeError
 from ..guards.guard import SourceLine
@@ -19,14 +22,16 @@ from .statements import translate
 
 # A kernel is read with Python's own meaning for these.
 _BUILTINS = frozenset(("abs", "bool", "float", "int", "len", "max", "min", "range"))
+_TRANSLATING_SHARE = 0.5  # of the budget, since checking what was translated takes as long again
 
 
 def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") -> Kernel:
     """Parse a function, which is never called, or source that defines exactly one."""
     if isinstance(kernel, str):
-        found = _kernels(Source(kernel, file))
+        source = Source(kernel, file)
     else:
-        found = _kernels(source_of(getattr(kernel, "py_func", kernel)))  # Numba keeps it there
+        source = source_of(getattr(kernel, "py_func", kernel))  # Numba keeps it there
+    found = kernels_in(source, Budget(inf))
     if len(found) > 1:
         raise InvalidError(f"{file} defines {len(found)} kernels; use parse_kernels")
     return found[0]
@@ -34,17 +39,22 @@ def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") ->
 
 def parse_kernels(text: str, *, file: str = "<kernel>") -> list[Kernel]:
     """Parse each top-level function that has a parameter annotated with a shape."""
-    return _kernels(Source(text, file))
+    return kernels_in(Source(text, file), Budget(inf))
 
 
-def kernel_of_statements(text: str, env: ShapeEnv, buffers: Mapping[str, Buf]) -> Kernel:
+def kernel_of_statements(
+    text: str, env: ShapeEnv, buffers: Mapping[str, Buf], budget: Budget
+) -> Kernel:
     source = Source(text, "source")
+    source.check_affordable(budget)
+    statements, share = source.statements(), budget.part(_TRANSLATING_SHARE)
     parameters = {name: Size(name, env) for name in env._facts.ranges}
-    body = translate(source, source.statements(), env, {**parameters, **buffers})
+    body = translate(source, statements, env, {**parameters, **buffers}, share)
     return Kernel(body, env=env, buffers=buffers.values())
 
 
-def _kernels(source: Source) -> list[Kernel]:
+def kernels_in(source: Source, budget: Budget) -> list[Kernel]:
+    source.check_affordable(budget)
     statements = source.statements()
     functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
     kernels = [f for f in functions if any(map(_is_shape, _parameters(f)))]
@@ -53,11 +63,13 @@ def _kernels(source: Source) -> list[Kernel]:
             f'{source.file} has no kernel: a function with parameters like `A: "float32[N, M]"`'
         )
     rebound = _BUILTINS.intersection(name for node in statements for name in _bound_by(node))
-    for node in (node for function in kernels or functions for node in ast.walk(function)):
+    searched = kernels or functions if rebound else ()
+    for node in (node for function in searched for node in ast.walk(function)):
         match node:
             case ast.Call(ast.Name(name)) if name in rebound:
                 raise source.unsupported(node, f"`{name}`, which this file redefines,")
-    return [_kernel(source, function) for function in kernels or functions]
+    share = budget.part(_TRANSLATING_SHARE)
+    return [_kernel(source, function, share) for function in kernels or functions]
 
 
 def _bound_by(node: ast.AST) -> Iterator[str]:
@@ -93,7 +105,7 @@ def _scalar_dtype(annotation: ast.expr) -> Dtype | None:
     return dtype_named(node.id) if isinstance(node, ast.Name) else None
 
 
-def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
+def _kernel(source: Source, function: ast.FunctionDef, budget: Budget) -> Kernel:
     if function.args.vararg or function.args.kwarg:
         raise source.unsupported(function, "`*args` or `**kwargs`")
     env = ShapeEnv()
@@ -105,6 +117,7 @@ def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
         names[name] = Size(name, env)
 
     for parameter in _parameters(function):
+        budget.step("reading")
         with source.blaming(parameter):
             name, annotation = parameter.arg, parameter.annotation
             if name in names or any(name == other.arg for other in types):
@@ -130,16 +143,19 @@ def _kernel(source: Source, function: ast.FunctionDef) -> Kernel:
 
     body = function.body[0 if ast.get_docstring(function) is None else 1 :]
     while body and isinstance(fact := body[0], ast.Assert):
+        budget.step("reading")
         with source.blaming(fact):
             _assume(env, ast.unparse(fact.test), source.position(body.pop(0)))
+    expressions = ExprTranslator(source, names, budget)
     for parameter, kind in types.items():
+        budget.step("reading")
         with source.blaming(parameter):
-            names[parameter.arg] = kind.build(parameter.arg, env, ExprTranslator(source, names))
+            names[parameter.arg] = kind.build(parameter.arg, env, expressions)
     returns = {"return", *(f"return {name}" for name in buffer_names)}
     if body and isinstance(body[-1], ast.Return) and ast.unparse(body[-1]) in returns:
         body.pop()
     return Kernel(
-        translate(source, body, env, names),
+        translate(source, body, env, names, budget),
         name=function.name,
         env=env,
         buffers=[buf for buf in names.values() if isinstance(buf, Buf)],

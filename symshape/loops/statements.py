@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Mapping, Sequence
 
+from symshape_solver import Budget
+
 from ..errors import InvalidError, LimitError
 from ..ir.buffer import Buf, Load
 from ..ir.dtypes import INT64, Dtype, promote
@@ -28,12 +30,16 @@ from .expressions import ExprTranslator, function_name
 
 
 def translate(
-    source: Source, body: Sequence[ast.stmt], env: ShapeEnv, parameters: Mapping[str, Expr | Buf]
+    source: Source,
+    body: Sequence[ast.stmt],
+    env: ShapeEnv,
+    parameters: Mapping[str, Expr | Buf],
+    budget: Budget,
 ) -> Block:
     """A scalar has the widest dtype that it is given, so `s = 0; s += x` may need a second pass."""
     dtypes: dict[str, Dtype] = {}
     while True:
-        translator = _StmtTranslator(source, env, parameters, dtypes)
+        translator = _StmtTranslator(source, env, parameters, dtypes, budget)
         try:
             block = translator.block(body)
         except RecursionError:
@@ -49,10 +55,11 @@ class _StmtTranslator:
         env: ShapeEnv,
         parameters: Mapping[str, Expr | Buf],
         dtypes: dict[str, Dtype],
+        budget: Budget,
     ) -> None:
-        self.source, self.env, self.dtypes = source, env, dtypes
+        self.source, self.env, self.dtypes, self.budget = source, env, dtypes, budget
         self.names = dict(parameters)
-        self.expressions = ExprTranslator(source, self.names)
+        self.expressions = ExprTranslator(source, self.names, budget)
         self.scalars: dict[str, Var] = {}
         self.declared: set[str] = set()  # the scalars whose dtype the source states
         self.allocated: set[str] = set()
@@ -61,8 +68,10 @@ class _StmtTranslator:
     def block(self, nodes: Sequence[ast.stmt]) -> Block:
         stmts: list[Stmt] = []
         for node in nodes:
-            with self.source.blaming(node):
-                stmts += self.statement(node, self.source.position(node))
+            self.budget.step("reading")
+            with self.source.blaming(node), self.expressions.temporaries() as temporaries:
+                own = self.statement(node, self.source.position(node))
+            stmts += *temporaries, *own
         self.expressions.expired.update(s.buf for s in stmts if isinstance(s, Allocate))
         return Block(tuple(stmts))
 

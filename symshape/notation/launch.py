@@ -3,6 +3,8 @@
 import ast
 from typing import Any
 
+from symshape_solver import Budget
+
 from ..errors import InvalidError
 from ..ir.source import Source
 from ..triton.launch.files import kernel_named
@@ -16,7 +18,7 @@ def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
     """Return the `kernel`, `grid` and `args` of a `triton` query."""
     match Source(text.strip(), "--launch").statements():
         case [ast.Expr(ast.Call(ast.Subscript(ast.Name(name), grid), given, keywords))]:
-            kernel = kernel_named(FileModule(Source(source, file)), name)
+            kernel = kernel_named(FileModule(Source(source, file)), name, Budget())
             named = {str(keyword.arg): keyword.value for keyword in keywords}
             arguments = kernel.by_name(given, named)
             constexprs = {each.name for each in kernel.parameters if each.is_constexpr}

@@ -1,27 +1,43 @@
 """Answer `check`, about the kernels of a source file, and `deps`, about bare statements."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
+from symshape_solver import Budget, OutOfTime
+
+from ..analysis.dependence.dependences import Dependence
 from ..analysis.questions.analyser import KernelAnalyser
 from ..analysis.safety.checks import SafetyCheck
 from ..analysis.safety.findings import Finding, Report, element_of, heading_of, summary, worst
+from ..analysis.trace.sites import LoopKeys
 from ..errors import InvalidError
 from ..ir.buffer import Buf
 from ..ir.dtypes import INT64
 from ..ir.expr import Node
-from ..loops.kernels import kernel_of_statements, parse_kernels
+from ..ir.source import Source
+from ..loops.kernels import kernel_of_statements, kernels_in
 from ..symbolic.values import sym_int
 from . import schema
 from .context import Context
 from .envelope import Answer, with_given
+
+_LOOP_VARIABLE = re.compile(r"^[ \t\f]*for[\s\\]+(\w+)", re.MULTILINE)
+_EXTRAS = ("graph", "picture", "smtlib")
 
 
 def check(query: schema.CheckQuery, context: Context) -> Answer:
     if query.get("symbols") or query.get("assume"):
         problem = "a kernel states its own symbols and assumptions: parameters and asserts"
         raise InvalidError(problem)
-    kernels = parse_kernels(query["source"], file=query.get("file", "source"))
-    checks = [SafetyCheck(KernelAnalyser(kernel, context.budget)) for kernel in kernels]
+    try:
+        return _checked(query, context.budget)
+    except OutOfTime as late:
+        return {"verdict": "unknown", "reason": str(late), "kernels": []} | _no_extras(query)
+
+
+def _checked(query: schema.CheckQuery, budget: Budget) -> Answer:
+    kernels = kernels_in(Source(query["source"], query.get("file", "source")), budget)
+    checks = [SafetyCheck(KernelAnalyser(kernel, budget)) for kernel in kernels]
     loops = [[loop.key for loop in check.analyser.program.loops] for check in checks]
     wanted, known = query.get("parallel", []), dict.fromkeys(key for keys in loops for key in keys)
     if missing := [key for key in wanted if key not in known]:
@@ -36,29 +52,44 @@ def check(query: schema.CheckQuery, context: Context) -> Answer:
             "name": kernel.name,
             "verdict": report.verdict,
             "given": list(report.given),
-            "findings": list(_findings(report)),
+            "findings": list(_findings(report, budget)),
         }
         for kernel, report in zip(kernels, reports, strict=True)
     ]
     for entry, report in zip(entries, reports, strict=True):
         entry |= _dependences(report)
-    graphs = {k.name: report.dependences for k, report in zip(kernels, reports, strict=True)}
+
+    def graphs() -> dict[str, list[Dependence]]:
+        return {k.name: report.dependences for k, report in zip(kernels, reports, strict=True)}
+
     answer: Answer = {"verdict": worst(report.verdict for report in reports), "kernels": entries}
     if query.get("graph"):
         from ..render.dot import dependence_graph
 
-        answer["graph"] = dependence_graph(graphs)
+        answer["graph"] = _in_time(lambda: dependence_graph(graphs()))
     if query.get("picture"):
         from ..render.graph import dependence_picture
 
-        answer["picture"] = dependence_picture(graphs).svg
+        answer["picture"] = _in_time(lambda: dependence_picture(graphs()).svg)
     if query.get("smtlib"):
         for entry, check in zip(entries, checks, strict=True):
-            entry["smtlib"] = check.to_smtlib()
+            entry["smtlib"] = _in_time(check.to_smtlib)
     return answer
 
 
 def deps(query: schema.DepsQuery, context: Context) -> Answer:
+    try:
+        return _analysed(query, context)
+    except OutOfTime as late:
+        # The source may not even have been parsed, so its loops are found in the text.
+        unknown, keys = {"verdict": "unknown", "given": [], "reason": str(late)}, LoopKeys()
+        loops = map(keys.next, _LOOP_VARIABLE.findall(query["source"]))
+        findings = {"in_bounds": unknown, "well_formed": unknown}
+        parallel = {"parallel": dict.fromkeys(loops, unknown)}
+        return parallel | findings | _unlisted() | _no_extras(query)
+
+
+def _analysed(query: schema.DepsQuery, context: Context) -> Answer:
     shapes = {
         name: [context.size(f"buffers.{name[:60]}[{at}]", size)[1] for at, size in enumerate(sizes)]
         for name, sizes in query["buffers"].items()
@@ -71,7 +102,8 @@ def deps(query: schema.DepsQuery, context: Context) -> Answer:
         name: Buf(name, [sym_int(size, env) for size in sizes], INT64)
         for name, sizes in shapes.items()
     }
-    analyser = KernelAnalyser(kernel_of_statements(query["source"], env, buffers), context.budget)
+    kernel = kernel_of_statements(query["source"], env, buffers, context.budget)
+    analyser = KernelAnalyser(kernel, context.budget)
     check = SafetyCheck(analyser, stated=[fact.passes for fact in context.assumptions])
     report, repair = check.report(), query.get("repair", False)
     body, given = analyser.kernel.body, context.given()
@@ -84,19 +116,36 @@ def deps(query: schema.DepsQuery, context: Context) -> Answer:
     if query.get("picture"):
         from ..render.graph import dependence_picture
 
-        answer["picture"] = dependence_picture(report.dependences).svg
+        answer["picture"] = _in_time(lambda: dependence_picture(report.dependences).svg)
     if query.get("smtlib"):
-        answer["smtlib"] = check.to_smtlib()
+        answer["smtlib"] = _in_time(check.to_smtlib)
     return answer
 
 
-def _findings(report: Report) -> Iterator[Answer]:
+def _in_time(write: Callable[[], str]) -> str | None:
+    try:
+        return write()
+    except OutOfTime:
+        return None
+
+
+def _unlisted() -> Answer:
+    return {"dependences": None, "dependences_given": []}
+
+
+def _no_extras(query: schema.CheckQuery | schema.DepsQuery) -> Answer:
+    return {key: None for key in _EXTRAS if query.get(key)}
+
+
+def _findings(report: Report, budget: Budget) -> Iterator[Answer]:
     for key, finding in report.parallel.items():
         yield _placed_finding("parallel", key, finding, required=key in report._required)
     for name, findings in (("in_bounds", report.accesses), ("initialised", report.initialised)):
         for finding in findings:
+            budget.step("writing")
             yield _placed_finding(name, str(element_of(finding.node)), finding)
     for finding in report.well_formed:
+        budget.step("writing")
         yield _placed_finding("well_formed", heading_of(finding.node), finding)
 
 
@@ -115,9 +164,13 @@ def _placed_finding(name: str, subject: str, finding: Finding, *, required: bool
 
 
 def _dependences(report: Report) -> Answer:
+    """A part of the list would pass for a proof that there are no others, so it is all or null."""
+    try:
+        found = report.dependences
+    except OutOfTime:
+        return _unlisted()
     dependences = dict.fromkeys(
-        (d.kind, d.buffer.name, _line(d.source), _line(d.sink), d.loop, d.distance)
-        for d in report.dependences
+        (d.kind, d.buffer.name, _line(d.source), _line(d.sink), d.loop, d.distance) for d in found
     )
     keys = ("kind", "buffer", "source_line", "sink_line", "loop", "distance")
     listed = [dict(zip(keys, values, strict=True)) for values in dependences]

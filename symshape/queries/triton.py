@@ -1,12 +1,13 @@
 """Answer `triton`: the five checks of one launch of a kernel."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
-from symshape_solver import Poly
+from symshape_solver import OutOfTime, Poly
 
 from ..ir.source import Source
 from ..triton.checks.deciding import Decider
-from ..triton.checks.reporting import report
+from ..triton.checks.reporting import report, unfinished_report
 from ..triton.findings import Counterexample, Finding, conjunction
 from ..triton.launch.files import kernel_named, launches
 from ..triton.semantics.files import FileModule
@@ -18,18 +19,25 @@ from .launch_arguments import ArgumentReader
 
 
 def triton(query: schema.TritonQuery, context: Context) -> Answer:
-    decider = decider_of(query, context)
-    findings = report(decider, context.env().guards, lambda: context.budget)._findings
-    repair, given = query.get("repair", False), context.given()
+    try:
+        decider = decider_of(query, context)
+        found = report(decider, context.env().guards, lambda: context.budget)
+    except OutOfTime as late:
+        decider, found = None, unfinished_report(query["kernel"], str(late))
+    findings, repair, given = found._findings, query.get("repair", False), context.given()
     answer: Answer = {name: with_given(_finding(f, repair), given) for name, f in findings.items()}
     if query.get("smtlib"):
-        answer["smtlib"] = "(reset)\n".join(decider.to_smtlib())
+        answer["smtlib"] = None
+        with suppress(OutOfTime):
+            answer["smtlib"] = decider and "(reset)\n".join(decider.to_smtlib())
     return answer
 
 
 def decider_of(query: schema.TritonQuery, context: Context) -> Decider:
-    module = FileModule(Source(query["source"], query.get("file", "source")))
-    kernel, reader = kernel_named(module, query["kernel"]), ArgumentReader(context)
+    source = Source(query["source"], query.get("file", "source"))
+    source.check_affordable(context.budget)
+    kernel = kernel_named(FileModule(source), query["kernel"], context.budget)
+    reader = ArgumentReader(context)
     constexprs = {parameter.name for parameter in kernel.parameters if parameter.is_constexpr}
     given = {
         name: reader.argument(f"args.{name[:60]}", value, name in constexprs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NoReturn
 
-from symshape_solver import Budget, Point
+from symshape_solver import Budget, OutOfTime, Point
 
 from ..analysis.safety.checks import SafetyCheck
 from ..analysis.safety.findings import Counterexample, Finding, Findings, summary, worst
@@ -16,6 +16,7 @@ from ..analysis.safety.replay import (
     replay,
     replay_failure,
 )
+from ..analysis.safety.unfinished import unfinished_report
 from ..analysis.safety.witnesses import Scenario, Witnesses
 from ..analysis.trace.sites import IS_NEGATIVE, IS_UNASSIGNED, IS_ZERO
 from ..ir import Buf, For, Kernel
@@ -77,10 +78,13 @@ class Verification(Findings):
 
 def verify(kernel: Kernel, outputs: Sequence[Buf], timeout_ms: float) -> Verification:
     check_timeout(timeout_ms)
-    analyser = RaceAnalyser(kernel, Budget(timeout_ms))
-    check = SafetyCheck(analyser, renewing=True)
-    check.witnesses = _SmallWitnesses(analyser)
-    report = check.report(outputs=outputs, smallest=True)
+    try:
+        analyser = RaceAnalyser(kernel, Budget(timeout_ms))
+        check = SafetyCheck(analyser, renewing=True)
+        check.witnesses = _SmallWitnesses(analyser)
+        report = check.report(outputs=outputs, smallest=True)
+    except OutOfTime as late:
+        report = unfinished_report(kernel, (), timeout_ms, str(late))
     launched = [f for f in report.parallel.values() if isinstance(f.node, For) and f.node.axis]
     well_formed = summary(report.well_formed, kernel.body)
     return Verification([*report.accesses, well_formed], launched, report.initialised)

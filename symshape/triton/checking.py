@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from symshape_solver import Budget
+from symshape_solver import Budget, OutOfTime
 
 from ..syntax.declarations import check_timeout
 from .checks.deciding import Decider
-from .checks.reporting import report
+from .checks.reporting import report, unfinished_report
 from .findings import Report
 from .launch.arguments import Size
 from .launch.live import Launcher, LiveKernel
@@ -35,5 +35,8 @@ def check(
     check_timeout(timeout_ms)
     launcher, budget = Launcher(LiveKernel(kernel), grid, args, kwargs), Budget(timeout_ms)
     env = launcher.arguments.env
-    decider = Decider(launcher.kernel, launcher.launches(budget), env._current(), budget)
-    return report(decider, env.guards, lambda: Budget(timeout_ms))
+    try:
+        decider = Decider(launcher.kernel, launcher.launches(budget), env._current(), budget)
+        return report(decider, env.guards, lambda: Budget(timeout_ms))
+    except OutOfTime as late:
+        return unfinished_report(launcher.kernel.name, str(late))

@@ -1,9 +1,13 @@
 """Try each limit of a query under caps on memory and time: `python -m tests.campaigns.limits`.
 
 The largest input that a limit allows must get an answer or one of our errors. Ten times as much
-must be refused. Each runs in a process of its own.
+must be refused. With a small budget, the answer must come at most half a second of CPU time late,
+and so must those to the `HEAVY` inputs. Each runs in a process of its own.
+
+`--deadlines` leaves out the slow runs, and tries only the small budget.
 """
 
+import argparse
 import resource
 import sys
 import time
@@ -12,9 +16,12 @@ from concurrent.futures.process import BrokenProcessPool
 from math import isqrt, log
 
 from symshape import answer
+from symshape.queries.answer import adapter
+from symshape_solver import MAX_TIMEOUT_MS, import_z3
 
 MEMORY_CAP = 2**31  # of address space
 CPU_CAP_SECONDS = 120
+SMALL_BUDGET_MS, GRACE_MS = 500, 500
 _FOUR = {name: {"min": 1} for name in "abcd"}
 
 
@@ -122,33 +129,99 @@ LIMITS = {
 }
 
 
-def capped(name, count):
-    query = LIMITS[name][1](count)
+def nest(depth, head, *body):
+    heads = (f"{' ' * i}{head.format(i)}" for i in range(depth))
+    return [*heads, *(" " * depth + line for line in body)]
+
+
+def check(lines):
+    body = "".join(f"    {line}\n" for line in lines)
+    return {"op": "check", "source": f'def f(A: "int64[a]", b: int, c: int):\n{body}'}
+
+
+def updates(count):
+    offsets = (f"(tl.program_id(0) + {i * i}) * n + {i}" for i in range(count))
+    return triton(*(f"tl.atomic_add(x + {at}, tl.load(x + {at}))" for at in offsets))
+
+
+_FOR = "for i{} in range(a):"
+_JIT_FOR = "for i{} in range(n):"
+_ADVANCED = ("p += 1", "tl.store(x + p, 0)")
+_LOGGED = "eval Ne(s0, {}) [guard added]\n"
+
+# These are within the limits, but a reader could take far longer over them than their size says.
+HEAVY = {
+    "a counter in a nest": lambda: deps(["p = 0", *nest(64, _FOR, "p += 1", "A[p] = 0")]),
+    "nested `or`": lambda: deps([f"A[{nested('({} or c) + 1', 45)}] = 0"]),
+    "nested chains": lambda: deps([f"A[{nested('(b < {} < c)', 60)}] = 0"]),
+    "nested branches": lambda: deps(["p = 0", *nest(90, "if b > {}:", "p += 1"), "A[p] = 0"]),
+    "branches in a row": lambda: deps(["p = b", *["if p > c: p += p % 3"] * 45, "A[p] = 0"]),
+    "large powers": lambda: deps([f"A[(a + b + c - d + {i})**8] = 0" for i in range(200)]),
+    "many reads": lambda: deps(f"k = A[{i} + b * c - d]" for i in range(2000)),
+    "many findings": lambda: check(f"k = A[{i} + b // c]" for i in range(500)),
+    "many scalars": lambda: deps(["p = 0", _FOR.format(0), *[" p = p + A[i0]"] * 1000]),
+    "many loops": lambda: deps(line for i in range(400) for line in nest(1, _FOR, f"A[{i}] = 0")),
+    "many kernels": lambda: {"op": "check", "source": check(["A[b] = A[c]"])["source"] * 2000},
+    "a Triton counter in a nest": lambda: triton("p = 0", *nest(19, _JIT_FOR, *_ADVANCED)),
+    "a Triton branch in a nest": lambda: triton("p = 0", *nest(60, "if n > p + {}:", *_ADVANCED)),
+    "many Triton updates": lambda: updates(300),
+    "many Triton loads": lambda: triton(*(f"tl.load(x + n * {i})" for i in range(4000))),
+    "many logged guards": lambda: {
+        "op": "explain",
+        "text": "".join(map(_LOGGED.format, range(30_000))),
+    },
+    "many pasted lines": lambda: {"op": "explain", "text": "a b\n" * 100_000},
+}
+
+
+def capped(name, times, timeout_ms):
+    if name in HEAVY:
+        query = HEAVY[name]()
+    else:
+        most, make = LIMITS[name]
+        query = make(most * times)
+    query |= {"timeout_ms": timeout_ms} if timeout_ms else {}
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_CAP_SECONDS, CPU_CAP_SECONDS))
+    adapter(query["op"])  # imports are not what is measured
+    import_z3()
     start = time.process_time()
     kind = answer(query).get("error", {}).get("kind", "answered")
+    seconds = time.process_time() - start
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    return kind, f"{kind}, {time.process_time() - start:.2f} s, {megabytes} MB"
+    return kind, seconds, f"{kind}, {seconds:.2f} s, {megabytes} MB"
 
 
-def tried(name, count):
+def tried(name, times=1, timeout_ms=None):
     with ProcessPoolExecutor(1) as pool:
         try:
-            return pool.submit(capped, name, count).result()
+            return pool.submit(capped, name, times, timeout_ms).result()
         except BrokenProcessPool:
-            return "killed", "killed"
+            return "killed", CPU_CAP_SECONDS, "killed"
+
+
+def row(name, deadlines_only):
+    """Return the cells, and whether all is well."""
+    kind, seconds, hurried = tried(name, timeout_ms=SMALL_BUDGET_MS)
+    passes = kind in ("answered", "limit") and seconds * 1000 <= SMALL_BUDGET_MS + GRACE_MS
+    if deadlines_only or name in HEAVY:
+        return [hurried, "", ""], passes
+    # With too little time, an input may be left unread before it is found to be past a limit.
+    (within, _, at), (beyond, _, past) = tried(name), tried(name, 10, MAX_TIMEOUT_MS)
+    return [hurried, at, past], passes and within in ("answered", "limit") and beyond == "limit"
 
 
 def main():
-    failures = 0
-    print("| Limit | At it | At ten times |\n|---|---|---|")
-    for name in sys.argv[1:] or LIMITS:
-        most = LIMITS[name][0]
-        (within, at), (beyond, past) = tried(name, most), tried(name, 10 * most)
-        failed = within not in ("answered", "limit") or beyond != "limit"
-        failures += failed
-        print(f"| {name} | {at} | {past} |{' FAILED' * failed}", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=[*LIMITS, *HEAVY])
+    parser.add_argument("--deadlines", action="store_true")
+    options, failures = parser.parse_args(), 0
+    print(f"| Input | With {SMALL_BUDGET_MS} ms | At the limit | At ten times |")
+    print("|---|---|---|---|")
+    for name in options.names:
+        cells, passes = row(name, options.deadlines)
+        failures += not passes
+        print(f"| {name} | {' | '.join(cells)} |{'' if passes else ' FAILED'}", flush=True)
     sys.exit(failures > 0)
 
 

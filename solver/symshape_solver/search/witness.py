@@ -82,6 +82,7 @@ def _trials(
         ray = _Ray(partial, name, int(fronts[way]), way, high if way > 0 else low)
         # A jump that lands on a solution is no miss.
         for _ in range(len(tests) + 1):
+            checkpoint()
             point = ray.at(0)
             failed = next((test for test in tests if not test.evaluate(point)), None)
             jump = 1 if failed is None else ray.distance(failed, point)

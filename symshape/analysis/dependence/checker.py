@@ -106,7 +106,7 @@ class MemDependencyChecker:
         body, env = (program.body, program.env) if isinstance(program, Kernel) else (program, None)
         declared = program.buffers if isinstance(program, Kernel) else ()
         kernel = Kernel(body, env=env, buffers=(*declared, *inputs, *outputs))
-        analyser = self._analyser = KernelAnalyser(kernel, Budget(timeout_ms))
+        analyser = self._analyser = KernelAnalyser(kernel, Budget(timeout_ms, patient=True))
         sites = [
             *(Site(-1, AccessType.INPUT, buf, None, None) for buf in inputs),
             *analyser.program.sites,
@@ -167,9 +167,7 @@ class MemDependencyChecker:
     @cached_property
     def given(self) -> tuple[str, ...]:
         """No edge is missing where these facts hold. This class checks none of them."""
-        program, premises = self._analyser.program, Premises(self._analyser)
-        premises.unmet = program.requirements
-        return (*premises.of_pairs(program.sites), "every access is in bounds")
+        return Premises(self._analyser).of_unchecked_pairs()
 
     def _reads(self, a: Node | Buf | Access) -> list[Access]:
         if isinstance(a, Access | Buf):

@@ -67,8 +67,10 @@ def orderings(
     analyser: Analyser, first: Site, second: Site, *, in_order: bool = True
 ) -> Iterator[Conflict]:
     """Unless `in_order`, a loop's iterations may run either way round."""
+    analyser.budget.step("pairing")
     common = first.common_depth(second)
     for shared in range(max(first.private_depth, second.private_depth), common):
+        analyser.budget.step("pairing")
         orders = [">"] if in_order else [">", "<"]
         for order in [*orders, "!="] if first.loops[shared].in_step else orders:
             if conflict := analyser.conflict(first, second, shared, order):
@@ -83,6 +85,7 @@ def scalar_conflicts(analyser: Analyser) -> Iterator[Conflict]:
         lets = [site for site in sites if site.type is AccessType.STORE]
         for use in (site for site in sites if site.type is AccessType.LOAD):
             for let in lets:
+                analyser.budget.step("pairing")
                 for shared in range(let.common_depth(use)):
                     stale = analyser.second(~use.assigned[shared], shared)
                     if stale is not FALSE and (found := analyser.conflict(let, use, shared, ">")):
@@ -114,6 +117,7 @@ def dependences(analyser: Analyser, possible: Iterable[Conflict]) -> list[Depend
     found = []
     examined: dict[object, tuple[str, int | None]] = {}
     for conflict in possible:
+        analyser.budget.step("listing")
         first, second, shared, question, gap, _ = conflict
         if (key := (question, shared, gap)) not in examined:
             examined[key] = _examine(analyser, conflict)

@@ -19,6 +19,7 @@ from ...ir.kernel import Kernel
 from ..trace.sites import Program, Site, counter_name
 from ..trace.tracer import trace
 from .delinearise import Delineariser, Path
+from .fixed_strides import FixedStrides
 from .instances import PRIME, Instances
 from .samples import Samples
 
@@ -59,9 +60,11 @@ class Analyser(Instances):
         for condition in sorted(
             conditions, key=solver.complexity
         ):  # most buffers' sizes say nothing new
+            budget.step("tracing")
             if not self.facts.is_evident(condition) and not self._follows(condition):
                 self.facts = self.facts.assuming((condition,))
         self._answers: dict[Condition, Outcome] = {}
+        self._contradictory: dict[Condition, bool] = {}
         self._points: list[solver.Point] = []
         self._meetings: dict[object, tuple[Condition, Poly | None]] = {}
         self._shapes: dict[object, int] = {}
@@ -76,7 +79,7 @@ class Analyser(Instances):
         return is_few and self.facts.reasoner(self.budget).proves(condition)
 
     def renew_budget(self) -> None:
-        self.budget = solver.Budget(self.budget.timeout_ms)
+        self.budget = solver.Budget(self.budget.timeout_ms, patient=True)
 
     def _settled_path(self, site: Site) -> Path:
         """Return the path, with the `or` of a loop's two directions settled if the ranges can."""
@@ -176,12 +179,37 @@ class Analyser(Instances):
         tried = outcome is not None and outcome.status == "unknown" and not outcome.by.uses_z3
         if outcome is None or (tried and not cheaply):
             effort = Effort.SEARCH if cheaply else Effort.Z3 if tried else Effort.SEARCH | Effort.Z3
-            outcome = self._answers[question] = solver.satisfy(
-                facts, question, self.budget, effort, small=False
-            )
+            outcome = None if tried else self._by_linear_questions(facts, question)
+            outcome = outcome or solver.satisfy(facts, question, self.budget, effort, small=False)
+            self._answers[question] = outcome
             if outcome.point is not None and facts is self.facts:
                 self._points = [outcome.point, *self._points[: _POINTS_KEPT - 1]]
         return outcome
+
+    def is_ruled_out(self, question: Condition, shared: int) -> bool:
+        """True is a quick proof: an earlier answer, or that its linear parts cannot all hold."""
+        facts, question = self.posed(question, shared)
+        known = self._answers.get(question)
+        return known.status == "unsat" if known else self._fails_linearly(facts, question)
+
+    def _fails_linearly(self, facts: Facts, question: Condition) -> bool:
+        parts = all_of(part for part in solver.conjuncts(question) if solver.is_linear((part,)))
+        if self.budget.spent or parts is solver.TRUE:
+            return False
+        if parts not in self._contradictory:
+            ranges = Facts({name: facts.ranges[name] for name in sorted(parts.symbols)})
+            outcome = solver.satisfy(ranges, parts, self.budget, Effort.SEARCH, small=False)
+            self._contradictory[parts] = outcome.status == "unsat"
+        return self._contradictory[parts]
+
+    def _by_linear_questions(self, facts: Facts, question: Condition) -> Outcome | None:
+        """Leave out the products to rule it out, or else fix them to find an answer."""
+        if solver.is_linear((question,)):
+            return None
+        if self._fails_linearly(facts, question):
+            return Outcome("unsat", solver.StageName.ELIMINATION)
+        point = FixedStrides(facts, question, self.budget).anywhere()
+        return None if point is None else Outcome("sat", solver.StageName.WITNESS, point)
 
     def evidently(self, premises: Sequence[Condition], claim: Condition) -> bool:
         """Prove it by intervals, or by a premise that says as much, as `i < n` does of `i <= n`."""
@@ -194,6 +222,7 @@ class Analyser(Instances):
 
     def implies(self, premises: Sequence[Condition], claim: Condition) -> bool:
         """True is a proof, from the cheap stages."""
+        self.budget.step("proving")
         if self.evidently(premises, claim):
             return True
         question = all_of((*premises, ~claim))
@@ -227,6 +256,7 @@ class Analyser(Instances):
         """Each question comes with what an answer would mean, and with its `shared` loops."""
         ranges, posed = dict(self.facts.ranges), []
         for meaning, question, shared in questions:
+            self.budget.step("writing")
             facts, question = self.posed(question, shared)
             ranges.update(facts.ranges)
             posed.append((f"sat: {meaning}", question))
@@ -239,7 +269,7 @@ class KernelAnalyser(Analyser):
         # The parameters exist before the kernel runs. An allocation's size is a requirement.
         sizes = (dim._poly for buf in kernel.buffers for dim in buf.dims)
         nonnegative = dict.fromkeys(compare(size, ">=", 0) for size in dict.fromkeys(sizes))
-        super().__init__(trace(kernel), kernel.env._current().assuming(nonnegative), budget)
+        super().__init__(trace(kernel, budget), kernel.env._current().assuming(nonnegative), budget)
 
 
 def _as_ranges(facts: Facts) -> tuple[dict[str, solver.Interval], list[Condition]]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from symshape_solver import (
     Condition,
+    Interval,
     Poly,
     all_of,
     compare,
@@ -19,7 +20,7 @@ from symshape_solver import (
 )
 
 from ...ir.buffer import Buf
-from ..trace.sites import Loaded, Program, counter_name
+from ..trace.sites import LOCAL_PREFIX, Loaded, Program, UnknownInteger, counter_name
 
 PRIME = "'"
 
@@ -38,6 +39,12 @@ class Instances:
         self.counters = sorted(self.depths, key=self.depths.__getitem__)
         self.depths.update((name, unknown.depth) for name, unknown in program.unknowns.items())
         self._renamed: dict[object, Any] = {}
+
+    def new_unknown(self, span: Interval, depth: int) -> Poly:
+        """Two instances that share fewer than `depth` loops each have their own value of it."""
+        name = f"{LOCAL_PREFIX}number {len(self.depths):06}"
+        self.program.unknowns[name], self.depths[name] = UnknownInteger(depth, span), depth
+        return symbol(name)
 
     def second(self, term: _Term, shared: int) -> _Term:
         """Return the term as the second instance has it."""

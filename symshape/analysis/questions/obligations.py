@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Never, TypeVar
 
-from symshape_solver import Condition, Point
+from symshape_solver import Condition, OutOfTime, Point
 
 from ...symbolic.results import Evidence, Judgement
 from .analyser import Analyser
@@ -60,7 +60,7 @@ def decide(
     obligations: Iterable[Obligation[Evidence] | Gap], cheaply: bool = False
 ) -> Judgement[Evidence]:
     """Deciding `cheaply` leaves out z3, so its `unknown` is not final."""
-    return conjunction(_settle(obligation, cheaply) for obligation in obligations)
+    return conjunction(_settled_in_time(obligations, cheaply))
 
 
 def conjunction(judgements: Iterable[Judgement[Evidence]]) -> Judgement[Evidence]:
@@ -85,10 +85,22 @@ def decide_each(
     }
 
 
+def _settled_in_time(
+    obligations: Iterable[Obligation[Evidence] | Gap], cheaply: bool
+) -> Iterator[Judgement[Evidence]]:
+    """Time may run out in listing the obligations too, and those not reached are not discharged."""
+    try:
+        for obligation in obligations:
+            yield _settle(obligation, cheaply)
+    except OutOfTime as late:
+        yield Judgement("unknown", reason=str(late))
+
+
 def _settle(obligation: Obligation[Evidence] | Gap, cheaply: bool) -> Judgement[Evidence]:
     if isinstance(obligation, Gap):
         return Judgement("unknown", reason=obligation.reason)
     analyser, (likeliest, *others) = obligation.analyser, obligation.proofs
+    analyser.budget.step("deciding")
     if not all(obligation.proofs):
         return _PROVED
     impossible: set[Condition] = set()

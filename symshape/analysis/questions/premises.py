@@ -40,6 +40,12 @@ class Premises:
         """List those of a claim about which of these sites meet, in the loop or anywhere."""
         return tuple(dict.fromkeys(self._facts(sites, sites, loop)))
 
+    def of_unchecked_pairs(self) -> tuple[str, ...]:
+        """List those of a claim about which sites meet, where nothing else has been checked."""
+        program = self.analyser.program
+        self.unmet = program.requirements
+        return (*self.of_pairs(program.sites), "every access is in bounds")
+
     def _facts(
         self, sites: Sequence[Site], paired: Sequence[Site], loop: Loop | None
     ) -> Iterator[str]:

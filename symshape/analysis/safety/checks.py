@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
-from symshape_solver import DEFAULT_TIMEOUT_MS, TRUE, Budget, Condition, Point, all_of, compare
+from symshape_solver import (
+    DEFAULT_TIMEOUT_MS,
+    TRUE,
+    Budget,
+    Condition,
+    OutOfTime,
+    Point,
+    all_of,
+    compare,
+)
 
-from ...errors import InvalidError
 from ...guards.guard_set import GuardSet
 from ...ir.buffer import Buf
 from ...ir.expr import Node, Var
@@ -27,13 +37,14 @@ from ..dependence.dependences import (
     scalar_conflicts,
 )
 from ..dependence.flow import unwritten
-from ..questions.analyser import KernelAnalyser
-from ..questions.obligations import Obligation, decide, decide_each
+from ..questions.analyser import Conflict, KernelAnalyser
+from ..questions.obligations import Gap, Obligation, decide, decide_each
 from ..questions.premises import Premises
 from ..trace.sites import IS_OUTSIDE, IS_UNASSIGNED, AccessType, Loop, Requirement, Site
-from .findings import Counterexample, Finding, Report
+from .findings import Counterexample, Finding, Report, required_loops
 from .repair import as_guards, find_repair
 from .replay import Watch, leaves_buffer, races_in, reads_unwritten
+from .unfinished import unfinished_report
 from .witnesses import Scenario, Witnesses, smallest_fault
 
 _UNCONFIRMED = "it depends on values that are not modelled, and no failing run was found"
@@ -48,8 +59,12 @@ def check_kernel(
     """
     check_timeout(timeout_ms)
     kernel = kernel if isinstance(kernel, Kernel) else Kernel(kernel)
-    check = SafetyCheck(KernelAnalyser(kernel, Budget(timeout_ms)), renewing=True)
-    return check.report(parallel, smallest=True)
+    required = list(parallel)
+    try:
+        check = SafetyCheck(KernelAnalyser(kernel, Budget(timeout_ms)), renewing=True)
+        return check.report(required, smallest=True)
+    except OutOfTime as late:
+        return unfinished_report(kernel, required, timeout_ms, str(late))
 
 
 class _Refutation(NamedTuple):
@@ -89,12 +104,17 @@ class _Subject:
     premises: Callable[[], tuple[str, ...]]
     claims: list[_Claim]
     likely_repairs: Sequence[Condition] = ()
+    gaps: Sequence[Gap] = ()  # for the claims that there was no time to state
+
+    def decide(self, cheaply: bool) -> Judgement[_Refutation]:
+        return decide(chain(self.claims, self.gaps), cheaply)
 
 
 class SafetyCheck:
     """A `renewing` one gives what is found on demand a budget of its own.
 
-    `stated` has the user's assumptions, if the kernel's environment does not list them.
+    `stated` has the user's assumptions, if the kernel's environment does not list them. Each
+    method raises `OutOfTime` if the budget does not allow it a result with `unknown` in it.
     """
 
     def __init__(
@@ -103,7 +123,7 @@ class SafetyCheck:
         self.analyser, self.renewing = analyser, renewing
         self.witnesses = Witnesses(analyser)
         self.premises = Premises(analyser, stated)
-        self.conflicts = list(conflicts(analyser))
+        self.conflicts: list[Conflict] | None = None  # until they have all been found
         self.subjects: list[_Subject] = []
 
     def report(
@@ -112,15 +132,12 @@ class SafetyCheck:
         """`outputs` are parameters that start unwritten, as allocated buffers do."""
         program = self.analyser.program
         loops = self.loop_subjects()
-        required = [loop.key for loop in program.loops if loop.axis] + list(parallel)
-        keys = [loop.key for loop in loops]
-        if missing := [key for key in required if key not in keys]:
-            raise InvalidError(f"no loop is called `{missing[0]}`; they are {', '.join(keys)}")
+        required = required_loops({loop.key: loop.axis for loop in loops}, parallel)
         accesses = {s: self.access_subject(s) for s in program.sites if s.indices is not None}
         reads = [*self.read_subjects(outputs), *self.scalar_subjects()]
         operations = self.operation_subjects()
         self.subjects = [*operations.values(), *accesses.values(), *reads, *loops.values()]
-        judgements = decide_each({s: partial(decide, s.claims) for s in self.subjects})
+        judgements = decide_each({s: s.decide for s in self.subjects})
 
         unproved = {subject for subject, found in judgements.items() if found.verdict != "proved"}
         premises = self.premises
@@ -133,15 +150,28 @@ class SafetyCheck:
             [findings[subject] for subject in accesses.values()],
             [findings[subject] for subject in reads],
             [findings[subject] for subject in operations.values()],
-            tuple(required),
+            required,
             self.dependences,
             partial(premises.of_pairs, program.sites),
         )
 
+    def all_conflicts(self) -> list[Conflict]:
+        if self.conflicts is None:
+            self.conflicts = list(conflicts(self.analyser))
+        return self.conflicts
+
     def loop_subjects(self) -> dict[Loop, _Subject]:
+        try:
+            return self.paired_loops()
+        except OutOfTime as late:
+            loops, gaps = self.analyser.program.statements.items(), [Gap(str(late))]
+            return {loop: _Subject(stmt, TRUE, tuple, [], gaps=gaps) for loop, stmt in loops}
+
+    def paired_loops(self) -> dict[Loop, _Subject]:
         analyser = self.analyser
         carried: dict[Loop | None, list[Scenario]] = defaultdict(list)
-        for conflict in (*self.conflicts, *scalar_conflicts(analyser)):
+        for conflict in chain(self.all_conflicts(), scalar_conflicts(analyser)):
+            analyser.budget.step("stating")
             first, second, shared, question, *_ = conflict
             if conflict.order != "!=" and not first.type is second.type is AccessType.ATOMIC_ADD:
                 exact = isinstance(first.target, Buf)
@@ -157,8 +187,10 @@ class SafetyCheck:
             runs = analyser.path(scenarios[0].sites[0]) if scenarios else ()
             alive = all_of((*runs, compare(loop.counter, ">", loop.first))) if runs else TRUE
             premises = partial(self.premises.of_pairs, inside[loop], loop)
-            claims = [_Claim(self.witnesses, scenario, "collide", watch) for scenario in scenarios]
-            subjects[loop] = _Subject(stmt, alive, premises, claims)
+            subject = subjects[loop] = _Subject(stmt, alive, premises, [])
+            for scenario in scenarios:
+                analyser.budget.step("claiming")
+                subject.claims.append(_Claim(self.witnesses, scenario, "collide", watch))
         return subjects
 
     def site_subject(self, site: Site, *others: Site) -> _Subject:
@@ -202,6 +234,7 @@ class SafetyCheck:
             assert isinstance(var, Var)
             lets = [site for site in sites if site.type is AccessType.STORE]
             for use in sites if var not in set(analyser.kernel.scalars) else ():
+                analyser.budget.step("proving")
                 if use.type is AccessType.LOAD and not any(let.precedes(use) for let in lets):
                     subject = self.site_subject(use, *lets)
                     subject.node = replace(var, position=subject.node.position)
@@ -227,6 +260,7 @@ class SafetyCheck:
         return subjects
 
     def finding(self, subject: _Subject, found: Judgement[_Refutation], shrink: bool) -> Finding:
+        self.analyser.budget.step("reporting")
         if found.counterexample is None:
             given = subject.premises() if found.verdict == "proved" else ()
             return Finding(found.verdict, subject.node, reason=found.reason, given=given)
@@ -243,6 +277,8 @@ class SafetyCheck:
 
     def to_smtlib(self) -> str:
         """Write each question that `report` did not find evident."""
+        if gaps := [gap for subject in self.subjects for gap in subject.gaps]:
+            raise OutOfTime(gaps[0].reason)
         questions = []
         for claim in (claim for subject in self.subjects for claim in subject.claims):
             sites, shared, question, _ = claim.scenario
@@ -256,12 +292,14 @@ class SafetyCheck:
 
     def dependences(self) -> list[Dependence]:
         self.renew()
-        return dependences(self.analyser, self.conflicts)
+        return dependences(self.analyser, self.all_conflicts())
 
     def repair(self, subject: _Subject) -> GuardSet | None:
         self.renew()
         scenarios = [claim.scenario for claim in subject.claims]
-        guard = find_repair(self.analyser, scenarios, subject.alive, subject.likely_repairs)
+        guard = None
+        with suppress(OutOfTime):
+            guard = find_repair(self.analyser, scenarios, subject.alive, subject.likely_repairs)
         if guard is None:
             return None
         return as_guards(self.analyser.kernel.env.guards, [(guard, subject.node.position)])

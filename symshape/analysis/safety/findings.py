@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn
 
+from ...errors import InvalidError
 from ...guards.guard_set import GuardSet
 from ...ir.expr import Node
-from ...ir.stmt import Write
+from ...ir.stmt import Axis, Write
 from ...symbolic.notebook import table_html
 from ...symbolic.results import Evidence, Judgement, SafetyVerdict, show_point
 from ..dependence.dependences import Dependence
@@ -128,6 +129,14 @@ class Report(Findings):
             rows += [(f"{element_of(f.node)} is {claim}", f) for f in findings]
         rows += [(f"{heading_of(f.node)} is well formed", f) for f in self.well_formed]
         return table_html(rows)
+
+
+def required_loops(axes: Mapping[str, Axis | None], named: Iterable[str]) -> tuple[str, ...]:
+    """List the loops that must be parallel: those that have an axis, and those that are named."""
+    required = (*(key for key, axis in axes.items() if axis), *named)
+    if missing := [key for key in required if key not in axes]:
+        raise InvalidError(f"no loop is called `{missing[0]}`; they are {', '.join(axes)}")
+    return required
 
 
 def element_of(access: Node) -> Node:

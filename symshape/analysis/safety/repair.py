@@ -77,6 +77,7 @@ def find_repair(
     faults: list[Point] = []
 
     def is_ruled_out(scenario: Scenario, *guards: Condition) -> bool:
+        analyser.budget.step("repairing")
         status, _, point = analyser.ask(all_of((*guards, scenario.question)), scenario.shared)
         faults.extend(() if point is None else (point,))
         return status == "unsat"

@@ -1,6 +1,6 @@
 """Turns an answer to a question into a small counterexample that really happens."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -25,7 +25,6 @@ from .findings import Counterexample
 from .replay import Elements, Watch, replay, replay_failure
 
 _LARGER_TRIES = 4
-_CHEAP_MISSES = 3  # a question that stays open costs the most, and the next is likely to as well
 
 
 class Scenario(NamedTuple):
@@ -38,31 +37,24 @@ class Scenario(NamedTuple):
 
 
 def smallest_fault(
-    analyser: Analyser,
-    scenarios: Iterable[Scenario],
-    found: tuple[Scenario, Point],
-    is_fault: Callable[[Scenario, Point], bool] = lambda *_: True,
-    *,
-    cheaply: bool = False,
+    analyser: Analyser, scenarios: Iterable[Scenario], found: tuple[Scenario, Point]
 ) -> tuple[Scenario, Point]:
     """Look in each scenario, and first in that of `found`, for the fault with the least sizes."""
-    size, misses = _total_size(analyser), 0
+    size = total_size(analyser)
 
     def at_most(scenario: Scenario, limit: int) -> tuple[Scenario, Point] | None:
-        nonlocal misses
-        if analyser.budget.spent or (cheaply and misses == _CHEAP_MISSES):
-            return None
         question = all_of((scenario.question, compare(size, "<=", limit)))
-        status, _, point = analyser.ask(question, scenario.shared, cheaply=cheaply)
-        misses += status == "unknown"
-        return (scenario, point) if point is not None and is_fault(scenario, point) else None
+        point = None if analyser.budget.spent else analyser.ask(question, scenario.shared).point
+        return None if point is None else (scenario, point)
 
     for scenario in dict.fromkeys((found[0], *scenarios)):
+        if analyser.budget.spent:
+            break
         found = minimise(found, lambda fault: size.evaluate(fault[1]), partial(at_most, scenario))
     return found
 
 
-def _total_size(analyser: Analyser) -> Poly:
+def total_size(analyser: Analyser) -> Poly:
     """Sum how far each size is from its value that is nearest to zero."""
     ranges = analyser.facts.ranges
     offsets = {name: symbol(name) - nearest_zero(ranges[name]) for name in analyser.symbols}
@@ -141,7 +133,7 @@ class Witnesses:
         if wished is None:
             wishes = []
         yield wished or point
-        ranges, size = analyser.facts.ranges, _total_size(analyser)
+        ranges, size = analyser.facts.ranges, total_size(analyser)
         for attempt in range(_LARGER_TRIES):
             larger = [
                 compare(symbol(name), ">=", int(min(point[name] + 1 + attempt**2, ranges[name][1])))

@@ -17,6 +17,7 @@ Every real instance satisfies its site's `path`. Without unknowns, the converse 
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -53,6 +54,14 @@ class AccessType(Enum):
 
 def counter_name(depth: int) -> str:
     return f"{LOCAL_PREFIX}counter {depth}"
+
+
+class LoopKeys(Counter[str]):
+    """It names the loops in the order of the text: `i`, then `i#2`."""
+
+    def next(self, variable: str) -> str:
+        self[variable] += 1
+        return variable if self[variable] == 1 else f"{variable}#{self[variable]}"
 
 
 def on_sizes_alone(value: Poly | Condition) -> bool:

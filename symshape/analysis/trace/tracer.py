@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from copy import copy
 from itertools import count
 
 import symshape_solver as solver
-from symshape_solver import EVERYTHING, FALSE, TRUE, ZERO, Condition, Poly, any_of, compare
+from symshape_solver import EVERYTHING, FALSE, TRUE, ZERO, Budget, Condition, Poly, any_of, compare
 
 from ...errors import SymshapeError, UnsupportedError, placed
 from ...ir.buffer import Buf, Load
@@ -38,6 +38,7 @@ from .sites import (
     AccessType,
     Loaded,
     Loop,
+    LoopKeys,
     Program,
     Requirement,
     Site,
@@ -48,8 +49,8 @@ from .sites import (
 from .values import Evaluator
 
 
-def trace(kernel: Kernel) -> Program:
-    tracer = _KernelTracer(kernel)
+def trace(kernel: Kernel, budget: Budget) -> Program:
+    tracer = _KernelTracer(kernel, budget)
     for buf in kernel.buffers:
         tracer.initialise(buf)
     tracer.execute(kernel.body)
@@ -58,8 +59,9 @@ def trace(kernel: Kernel) -> Program:
 
 
 class _KernelTracer(Evaluator):
-    def __init__(self, kernel: Kernel) -> None:
-        self.program = Program()
+    def __init__(self, kernel: Kernel, budget: Budget) -> None:
+        self.program, self.budget = Program(), budget
+        self.is_trial = False  # then only the scalars' values matter
         self.facts = kernel.env._facts
         self.followed = followed_scalars(kernel._nodes)
         self.writes: dict[Stmt, list[Write | Allocate | Let]] = defaultdict(list)  # in each loop
@@ -83,7 +85,7 @@ class _KernelTracer(Evaluator):
         self.control = 0  # how many of those are the enclosing statements'
         self.ends: dict[Var, Poly | None] = {}  # the scalars at the end of the last loop's body
         self.uses: list[tuple[Site, tuple[Let, ...]]] = []
-        self.names: Counter[str] = Counter()
+        self.keys = LoopKeys()
         self.ticks = count(1)
         for var in kernel.scalars:
             value = self.unknown(var.dtype) if var.dtype.is_index else None
@@ -158,6 +160,7 @@ class _KernelTracer(Evaluator):
             for inner in stmt.stmts:
                 self.execute(inner)
             return
+        self.budget.step("tracing")
         self.stmt = stmt
         self.control = outside = len(self.read)
         try:
@@ -262,7 +265,10 @@ class _KernelTracer(Evaluator):
             self.scalars[var] = Binding(reached(var, loop.counter - loop.first), sources, assigned)
         entered = {var: self.scalars[var] for var in lets}
         phase, earlier = self.phase, len(self.program.sites)
-        self.iterate(stmt, loop, buffers)
+        if self.is_trial:  # a second visit adds no value, and would double the work at each depth
+            self.forget(buffers, len(self.loops))
+        else:
+            self.iterate(stmt, loop, buffers)
         if self.phase != phase:
             self.count_barriers(stmt, loop, phase, self.program.sites[earlier:])
 
@@ -304,9 +310,7 @@ class _KernelTracer(Evaluator):
     def header(self, stmt: For) -> Loop:
         start, stop, step = (self.integer(limit) for limit in (stmt.start, stmt.stop, stmt.step))
         self.require(stmt, solver.nonzero(step), "a loop's step", IS_ZERO, stmt.step)
-        self.names[stmt.var.name] += 1
-        uses = self.names[stmt.var.name]
-        key = stmt.var.name if uses == 1 else f"{stmt.var.name}#{uses}"
+        key = self.keys.next(stmt.var.name)
         limits, depth, dtype = (start, stop, step), len(self.loops) + 1, stmt.var.dtype
         loop = counted_loop(key, depth, limits, lambda: self.facts.interval(start)[0] >= 0)
         loop.axis = stmt.axis
@@ -337,9 +341,9 @@ class _KernelTracer(Evaluator):
         if loop.in_step or not any(reads_itself(w, candidates) for w in self.writes[stmt]):
             return found
         probe = copy(self)
-        probe.program = Program(unknowns=dict(self.program.unknowns))
+        probe.program, probe.is_trial = Program(unknowns=dict(self.program.unknowns)), True
         probe.scalars, probe.versions = dict(self.scalars), dict(self.versions)
-        probe.loaded, probe.read, probe.uses, probe.names = dict(self.loaded), [], [], Counter()
+        probe.loaded, probe.read, probe.uses, probe.keys = dict(self.loaded), [], [], LoopKeys()
         starts = {var: probe.unknown(INT64) for var in before}
         for var, start in starts.items():
             probe.scalars[var] = Binding(start if var in self.followed else None, (), ())

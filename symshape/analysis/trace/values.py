@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from math import inf
 
 import symshape_solver as solver
-from symshape_solver import TRUE, Condition, Facts, Interval, Poly, compare
+from symshape_solver import TRUE, Budget, Condition, Facts, Interval, Poly, compare
 
 from ...ir.buffer import Load
 from ...ir.dtypes import BOOL, INT64, Dtype
@@ -45,6 +45,7 @@ class Evaluator(ABC):
 
     program: Program
     facts: Facts
+    budget: Budget
     path: tuple[Condition, ...] = ()
 
     @abstractmethod
@@ -79,6 +80,7 @@ class Evaluator(ABC):
 
     def scan(self, expr: Expr) -> None:
         """Visit it for its accesses alone."""
+        self.budget.step("tracing")
         match expr:
             case Load():
                 self.load(expr, False)
@@ -139,6 +141,7 @@ class Evaluator(ABC):
 
     def integer(self, expr: Expr) -> Poly:
         """The expression must have an integer or bool dtype."""
+        self.budget.step("tracing")
         match expr:
             case Var():
                 return self.variable(expr) or self.unknown(expr.dtype)

@@ -129,6 +129,7 @@ export function guards(answer, query) {
 
 export function kernels(answer, _, { source }) {
   const [only, ...others] = answer.kernels;
+  if (!only) return [headline(answer.verdict, `The source was ${answer.reason}`)];
   const title = (kernel) => reading("kernel", kernel, code(kernel.name));
   const findings = (kernel) => {
     // `+=` is a read and a write, which make the same finding.
@@ -140,7 +141,7 @@ export function kernels(answer, _, { source }) {
   return [
     headline(answer.verdict, others.length ? reading("kernel", answer, "The source") : title(only)),
     answer.kernels.map((kernel) => [others.length && h("h3", title(kernel)), findings(kernel)]),
-    answer.kernels.some((kernel) => kernel.dependences.length) && picture(answer.picture, GRAPH),
+    answer.kernels.some((kernel) => kernel.dependences?.length) && picture(answer.picture, GRAPH),
   ];
 }
 
@@ -159,6 +160,7 @@ export function launch(answer, query, { source }) {
 }
 
 export function explanation({ claims, fix, complete }, _, { text }) {
+  if (!claims.length && !complete) return [h("h2.headline", "The text is too long for the budget")];
   if (!claims.length) {
     const advice =
       "Paste the whole error, with its line such as `Not all values of`, `Could not guard on` " +

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 
-from symshape_solver import Budget, Condition, Facts, all_of, any_of
+from symshape_solver import Budget, Condition, Facts, OutOfTime, all_of, any_of
 
 from ...analysis.questions.obligations import Gap, conjunction, decide, decide_each
-from ...errors import ContradictionError, LimitError
+from ...errors import ContradictionError
 from ...symbolic.results import Judgement
 from ..launch.launches import JitKernel, Launch
 from ..semantics.records import PROPERTIES, PointerAccess, Property
@@ -55,7 +55,10 @@ class Decider:
     def decide(
         self, name: Property, cheaply: bool = False, only: Filter = None
     ) -> Judgement[Fault]:
-        return conjunction(self._decisions(name, cheaply, only))
+        try:
+            return conjunction(self._decisions(name, cheaply, only))
+        except OutOfTime as late:
+            return decide([Gap(str(late))])
 
     def _decisions(self, name: Property, cheaply: bool, only: Filter) -> Iterator[Judgement[Fault]]:
         def of(model: Model) -> Judgement[Fault]:
@@ -63,6 +66,7 @@ class Decider:
             return decide(self._obligations(model, name, cheaply, only), cheaply=cheaply)
 
         for models in self.configs:
+            self.budget.step("deciding")
             if name == "well_formed":
                 yield of(models.grid)
             self.consulted.update(dict.fromkeys(models.general))
@@ -152,8 +156,8 @@ class Decider:
                     questions = by_analyser.setdefault(claim.analyser, [])
                     questions += ((meaning, question, claim.shared) for question in claim.proofs[0])
             yield from (analyser.to_smtlib(own) for analyser, own in by_analyser.items())
-            if self.budget.spent:
-                raise LimitError("the kernel has too many cases to write within the budget")
+            if self.budget.spent:  # then a reading may have been cut short
+                raise OutOfTime(self.budget.reason)
 
 
 def _claims(model: Model, name: Property) -> Remembered[Claim]:

@@ -35,6 +35,7 @@ def _uses(model: Model, check: Property) -> Iterator[Claim]:
     analyser = model.analyser
     guess = cache(LargeSizes(analyser).answer)
     for use in uses:
+        analyser.budget.step("stating")
         if (placed := analyser.placed.get(use)) is None:
             continue
         kind, value, path = use.hazard.kind, placed.index, analyser.path(placed.site)

@@ -65,6 +65,7 @@ class Models:
         return self._admits(self.facts.assuming((self.launch.case,)))
 
     def _admits(self, facts: Facts) -> bool:
+        self.budget.step("launching")
         return solver.admissible_point(facts, self.budget).status != "unsat"
 
     @cached_property

@@ -14,44 +14,71 @@ from ...analysis.trace.sites import counter_name
 from ..lowering.sites import LaunchAnalyser, Placed
 from ..semantics.records import PointerAccess
 from .claims import Claim, not_modelled
+from .families import Entry, Family, families, may_meet, members_may_meet
 from .models import Model
 
-Entry = tuple[PointerAccess, Placed]
 
-
-def _by_storage(model: Model) -> Iterator[list[Entry]]:
+def _by_storage(model: Model) -> Iterator[list[Family]]:
     """Group the accesses of each storage that is written."""
     groups: dict[object, list[Entry]] = defaultdict(list)
     for entry in model.accesses:
         groups[entry[1].site.target].append(entry)
-    return (group for group in groups.values() if any(a.effect != "load" for a, _ in group))
+    written = (group for group in groups.values() if any(a.effect != "load" for a, _ in group))
+    return (families(model.analyser, group) for group in written)
 
 
-def _can_race(a: PointerAccess, b: PointerAccess) -> bool:
-    return {a.effect, b.effect} not in ({"load"}, {"atomic"})
+def _can_race(a: Family, b: Family) -> bool:
+    return {a.access.effect, b.access.effect} not in ({"load"}, {"atomic"})
 
 
 def race_free(model: Model) -> Iterator[Claim]:
     analyser, seen = model.analyser, set[Condition]()
+    for first, second, shared in _across_programs(model):
+        analyser.budget.step("pairing")
+        conflict = analyser.conflict(first.site, second.site, shared, ">")
+        if conflict and conflict.question not in seen:
+            seen.add(conflict.question)
+            # z3 is far better at one program's digits than at two programs.
+            counter = counter_name(shared + 1)
+            apart = partial(analyser.agree_on, counter, first.site, second.site, shared)
+            proofs = [[conflict.question]]
+            yield Claim(model, [first, second], proofs, shared=shared, other_proof=apart)
+
+
+def _across_programs(model: Model) -> Iterator[tuple[Placed, Placed, int]]:
+    """Yield the pairs that may race, with each grid axis on which their programs may differ."""
+    analyser = model.analyser
     for group in _by_storage(model):
-        for (a, first), (b, second) in product(group, repeat=2):
+        for a, b in product(group, repeat=2):
+            analyser.budget.step("pairing")
             for shared in range(len(model.launch.grid)) if _can_race(a, b) else ():
-                conflict = analyser.conflict(first.site, second.site, shared, ">")
-                if conflict and conflict.question not in seen:
-                    seen.add(conflict.question)
-                    # z3 is far better at one program's digits than at two programs.
-                    counter = counter_name(shared + 1)
-                    apart = partial(analyser.agree_on, counter, first.site, second.site, shared)
-                    proofs = [[conflict.question]]
-                    yield Claim(model, [first, second], proofs, shared=shared, other_proof=apart)
+                if may_meet(analyser, a, b, shared, ">"):
+                    pairs = product(a.members, b.members)
+                    yield from ((first, second, shared) for (_, first), (_, second) in pairs)
 
 
 def lane_race_free(model: Model) -> Iterator[Claim]:
     seen: set[object] = set()
+    for (a, first), (b, second) in _within_a_program(model):
+        model.analyser.budget.step("pairing")
+        in_order = (a, b) if first.site.order <= second.site.order else (b, a)
+        yield from _LanePair(model, model.analyser, *in_order).claims(seen)
+
+
+def _within_a_program(model: Model) -> Iterator[tuple[Entry, Entry]]:
+    analyser, shared = model.analyser, len(model.launch.grid)
     for group in _by_storage(model):
-        for (a, _), (b, _) in combinations_with_replacement(group, 2):
-            if _can_race(a, b) and (a.shape or b.shape):
-                yield from _LanePair(model, model.analyser, a, b).claims(seen)
+        for a, b in combinations_with_replacement(group, 2):
+            analyser.budget.step("pairing")
+            if not (_can_race(a, b) and (a.access.shape or b.access.shape)):
+                continue
+            if a is not b:
+                if may_meet(analyser, a, b, shared, None):
+                    yield from product(a.members, b.members)
+            elif members_may_meet(analyser, a, shared):
+                yield from combinations_with_replacement(a.members, 2)
+            else:
+                yield from ((member, member) for member in a.members)
 
 
 class _LanePair:

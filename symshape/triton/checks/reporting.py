@@ -1,9 +1,10 @@
 """Makes the report on a kernel's launches: a fault gets its repair, and a proof its premises."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
-from symshape_solver import Budget
+from symshape_solver import Budget, OutOfTime
 
 from ...analysis.safety.repair import as_guards
 from ...guards.guard_set import GuardSet
@@ -11,13 +12,14 @@ from ...symbolic.given import unstated
 from ...symbolic.results import Judgement
 from ...syntax.printer import show
 from ..findings import RESTS_ON, Finding, Report
-from ..semantics.records import Property
+from ..semantics.records import PROPERTIES, Property
 from ..semantics.variables import Read
 from .claims import Fault
 from .deciding import Decider
 from .models import Model, tensors_exist
 from .repairs import find_repair
-from .witnesses import counterexample, shrunk, with_int32_arguments
+from .shrinking import shrunk
+from .witnesses import counterexample, with_int32_arguments
 
 _UNPROVED = {"no_overflow": "no integer overflows", "well_formed": "the launch is well formed"}
 
@@ -26,8 +28,10 @@ def report(decider: Decider, known: GuardSet, repair_budget: Callable[[], Budget
     """`known` has the ranges and assumptions that a repair is to be exported with."""
 
     def repair(name: Property, fault: Fault) -> GuardSet | None:
-        repairs = find_repair(decider, name, fault, repair_budget())
-        return as_guards(known, repairs) if repairs else None
+        with suppress(OutOfTime):
+            if repairs := find_repair(decider, name, fault, repair_budget()):
+                return as_guards(known, repairs)
+        return None
 
     judgements, findings = decider.decide_all(), dict[str, Finding]()
     launches = (models.launch for models in decider.configs)
@@ -35,17 +39,25 @@ def report(decider: Decider, known: GuardSet, repair_budget: Callable[[], Budget
     of_sizes = [show(fact) for fact in unstated(decider.facts, exist, repair_budget())]
     for name, judgement in judgements.items():
         if (fault := judgement.counterexample) is None:
-            given = (*of_sizes, *_given(decider, name, judgements))
-            given = tuple(dict.fromkeys(given)) if judgement.verdict == "proved" else ()
+            is_proved = judgement.verdict == "proved"
+            facts = (*of_sizes, *_given(decider, name, judgements)) if is_proved else ()
+            given = tuple(dict.fromkeys(facts))
             findings[name] = Finding(judgement.verdict, reason=judgement.reason, given=given)
             continue
         if name != "no_overflow":  # there the least sizes are still huge, and costly to find
             is_tuned_out = fault.claim.model.record.refused
-            fault = shrunk(fault, () if is_tuned_out else decider.claims(fault.claim.model, name))
+            rivals = () if is_tuned_out else decider.claims(fault.claim.model, name)
+            with suppress(OutOfTime):  # in listing the rivals
+                fault = shrunk(fault, rivals)
         fault = with_int32_arguments(fault)
         example, mend = counterexample(fault), partial(repair, name, fault)
         findings[name] = Finding("refuted", counterexample=example, _repair=mend)
     return Report(decider.kernel.name, **findings)
+
+
+def unfinished_report(kernel: str, reason: str) -> Report:
+    """This is the report on a launch that there was no time to read."""
+    return Report(kernel, **{str(name): Finding("unknown", reason=reason) for name in PROPERTIES})
 
 
 def _given(

@@ -1,10 +1,7 @@
-"""Makes a fault small, and tells it in the terms of the kernel's source."""
+"""Tells a fault in the terms of the kernel's source."""
 
-from collections.abc import Iterable
+from symshape_solver import Poly, all_of, within
 
-from symshape_solver import Point, Poly, all_of, within
-
-from ...analysis.safety.witnesses import Scenario, smallest_fault
 from ...syntax.printer import show
 from ..findings import Counterexample
 from ..lowering.sites import Placed
@@ -12,28 +9,9 @@ from ..semantics.dtypes import INT32, FloatType, IntType
 from ..semantics.records import PointerAccess, Use, Violation
 from ..semantics.values import Integer, Nothing, Real, Text, Type, Value, described, leaves
 from ..semantics.variables import Read
-from .claims import Claim, Fault
+from .claims import Fault
 
 _VERBS = {"load": "loads", "store": "stores to", "atomic": "atomically updates"}
-
-
-def shrunk(fault: Fault, rivals: Iterable[Claim]) -> Fault:
-    """Find the smallest of this fault and the rivals', as far as the stages before z3 can tell."""
-    analyser = fault.claim.analyser
-    claims = {
-        claim.scenario(claim.without_opaque(question)): claim
-        for claim in rivals
-        if claim.analyser is analyser and not claim.uncertainty
-        for question in (*claim.proofs[0], *claim.leads)
-        if analyser.ask(question, claim.shared, cheaply=True).status != "unsat"
-    }
-    claims[found := fault.claim.scenario(fault.question)] = fault.claim
-
-    def is_fault(scenario: Scenario, point: Point) -> bool:
-        return claims[scenario].is_fault(fault.claim.completed(point))
-
-    found, point = smallest_fault(analyser, claims, (found, fault.point), is_fault, cheaply=True)
-    return Fault(claims[found], found.question, fault.claim.completed(point))
 
 
 def with_int32_arguments(fault: Fault) -> Fault:

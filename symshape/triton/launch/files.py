@@ -44,7 +44,7 @@ _OPTIONS = {
 }
 
 
-def kernel_named(module: FileModule, name: str) -> JitKernel:
+def kernel_named(module: FileModule, name: str, budget: Budget) -> JitKernel:
     kernels, source = module.kernels, module.source
     if name not in kernels:
         known = f"its kernels are {', '.join(kernels)}" if kernels else "it has no such function"
@@ -55,7 +55,7 @@ def kernel_named(module: FileModule, name: str) -> JitKernel:
         )
     if name in module.uses.retuned:
         raise UnsupportedError(f"{source.file} may change how `{name}` is tuned after defining it")
-    node, host = kernels[name], _Host(module, Case(Facts({})), Budget())
+    node, host = kernels[name], _Host(module, Case(Facts({})), budget)
     decorators = module.decorators(node)
     for at, (decorator, known_as) in enumerate(zip(node.decorator_list, decorators, strict=True)):
         if known_as not in _OPTIONS or (known_as == "triton.jit") != (at == len(decorators) - 1):
@@ -186,6 +186,7 @@ class _Decorators:
         self.wrappers = list(zip(module.decorators(node), node.decorator_list, strict=True))[:-1]
 
     def launches(self, launch: PendingLaunch, at: int = 0) -> Iterator[Launch]:
+        self.budget.step("launching")
         if at == len(self.wrappers):
             yield from in_each_case(launch.case, partial(self.completed, launch))
             return

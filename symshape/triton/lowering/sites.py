@@ -117,6 +117,7 @@ class _SiteBuilder:
     def placed(self, event: KernelEvent, with_values: bool) -> Placed | None:
         """Return None if it evidently never happens."""
         variables = self.variables
+        variables.budget.step("tracing")
         outer, inner = [*variables.programs, *event.loops], list[Poly]()
         target: Buf | Var = _NO_MEMORY
         kind, index = AccessType.LOAD, ZERO

@@ -2,6 +2,9 @@
 
 A trial finds the induction variables, as `analysis/trace/closed_forms.py` describes, and any other
 variable is unknown. A second trial finds the hazards of the earlier iterations.
+
+A trial drops what it records. So an inner loop there needs only trials of its own, and the work
+is cubic in the depth of a nest, where visiting each body three times would make it exponential.
 """
 
 from __future__ import annotations
@@ -76,7 +79,7 @@ class Carried:
             self.r.losses += len(hidden)
         self.inductions = Inductions[str]()
         self.barriers: Poly | None = ZERO  # in each iteration
-        needs_trial = bool(self.first) or is_static or self.r.memory.has_barriers
+        needs_trial = self._was_tried = bool(self.first) or is_static or self.r.memory.has_barriers
         while needs_trial:
             needs_trial = not self._find_inductions()
 
@@ -240,17 +243,18 @@ class Carried:
         self.machine.at(self.node)
         history: dict[str, Hazards] = {}
         past = ZERO
-        if self.first:
-            with r.trial():
+        if self.first and r.tracks_hazards:
+            with r.trial(for_hazards=True):
                 past = self._enter(span._replace(name=f"earlier_{span.name}"))
                 ends = self._run_body(self._after(self._count(past), {}, FALSE), past)
             for name, first in self.first.items():
                 old = set(hazards_of(first))
                 history[name] = tuple(h for h in hazards_of(ends[name]) if h not in old)
-        variable = self._enter(span)
-        earlier = compare(past, ">" if span.is_downward else "<", variable)
-        r.phase = phase + self._barriers_in(self._count(variable))
-        self._run_body(self._after(self._count(variable), history, earlier), variable)
+        if not (r.in_trial and self._was_tried):
+            variable = self._enter(span)
+            earlier = compare(past, ">" if span.is_downward else "<", variable)
+            r.phase = phase + self._barriers_in(self._count(variable))
+            self._run_body(self._after(self._count(variable), history, earlier), variable)
         trips = trip_count(span.start, span.stop, span.step)
         if self.variables.settled(compare(trips, ">=", 0)) is not TRUE:
             trips = solver.maximum((trips, ZERO))

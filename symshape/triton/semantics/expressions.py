@@ -93,6 +93,7 @@ class AstEvaluator(ABC):
         self.r.position = self.frame.module.source.position(node)
 
     def step(self) -> None:
+        self.r.variables.budget.step("reading")
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise LimitError(f"the kernel has more than {MAX_STEPS:,} operations once unrolled")

@@ -41,6 +41,8 @@ class Reading:
         self.phase = solver.ZERO
         self.loop_entered = 0  # the length of the path at the head of the innermost loop
         self.static_loops = 0  # those that are read for any iteration, and not unrolled
+        self.in_trial = False
+        self.tracks_hazards = True  # a trial that looks for closed forms has no use for them
         self.losses = 0  # how often a value has become unknown
         self._definitions: dict[int, tuple[Value, tuple[Condition, ...], tuple[Poly, ...]]] = {}
         self._used: set[object] = set()
@@ -130,14 +132,17 @@ class Reading:
         return self.variables.settled_on(self.path, condition)
 
     @contextmanager
-    def trial(self) -> Iterator[None]:
+    def trial(self, *, for_hazards: bool = False) -> Iterator[None]:
         """What is recorded in here is dropped."""
         kept = self.record, self._used, self.path, self.phase
         self.record, self._used = Record(given=kept[0].given, trusted=kept[0].trusted), set()
+        outer = self.in_trial, self.tracks_hazards
+        self.in_trial, self.tracks_hazards = True, for_hazards
         try:
             yield
         finally:
             self.record, self._used, self.path, self.phase = kept
+            self.in_trial, self.tracks_hazards = outer
 
     # Values that are not followed
 

@@ -110,7 +110,7 @@ class Interpreter(AstEvaluator):
         for node in body:
             if self.has_returned and not reads_dead_code:
                 return
-            if r.variables.budget.spent:
+            if frame.is_jitted and r.variables.budget.spent:
                 raise Unmodelled
             try:
                 self.step()

@@ -116,14 +116,17 @@ class Variables:
 
     def speaks_of_data(self, *parts: Poly | Condition) -> bool:
         """A loop's variable speaks of data if it starts from data, but not if it stops there."""
-        for name in {name for part in parts for name in part.symbols}:
-            match self.meanings.get(name):
+        names = {name for part in parts for name in part.symbols}
+        pending = list(names)
+        while pending:
+            match self.meanings.get(name := pending.pop()):
                 case Read() | Opaque(is_data=True):
                     return True
                 case Range(start=start, step=step):
                     operands = self.divisions.get(name, (start, step))[:2]
-                    if self.speaks_of_data(*operands):
-                        return True
+                    new = {inner for part in operands for inner in part.symbols} - names
+                    names |= new
+                    pending += new
         return False
 
     def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
@@ -272,11 +275,7 @@ class Variables:
         running = [end for at, kind in ranges if isinstance(kind, Range) for end in kind.holds(at)]
         facts = self._facts.declaring({name: self._ranges[name] for name in names})
         fails = solver.all_of((*running, *self.equations(names), *path, ~condition))
-        share = (
-            self.budget
-            if self.budget.spent
-            else solver.Budget(self.budget.timeout_ms * _SIGN_SHARE)
-        )
+        share = solver.Budget(min(self.budget.timeout_ms * _SIGN_SHARE, self.budget.left_ms))
         outcome = solver.satisfy(
             facts, fails, share, solver.Effort.SEARCH | solver.Effort.Z3, small=False
         )

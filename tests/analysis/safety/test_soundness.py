@@ -7,6 +7,7 @@ from symshape.analysis import MemDependencyChecker
 from symshape.analysis.trace.tracer import trace
 from symshape.ir import Allocate, Buf, For, Free, Kernel, Let, Store, Var, scopes
 from symshape.queries.answer import answer
+from symshape_solver import Budget
 
 from .test_safety import THREADS, checked, kernel_of
 
@@ -125,7 +126,7 @@ def test_a_fault_that_no_run_reaches_is_not_refuted():
 
 def test_requirements_that_repeat_do_not_lengthen_the_path():
     lines = ["S = allocate(float32[n])", "x = 1 // d"] * 20
-    program = trace(kernel_of('A: "[n]", d: int', *lines, "A[0] = 0"))
+    program = trace(kernel_of('A: "[n]", d: int', *lines, "A[0] = 0"), Budget())
     assert len(program.sites[-1].path) == 1
 
 
