@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial, wraps
+from itertools import pairwise
 from threading import RLock
 from typing import Any, TypeVar
 
@@ -14,8 +15,10 @@ from symshape_solver import (
     Condition,
     Poly,
     all_of,
+    compare,
     nonnegative,
     simplify_condition,
+    truth,
 )
 
 from ..errors import InvalidError, LimitError
@@ -24,6 +27,7 @@ from ..symbolic.partial import restricted
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
 from . import predicates
 from .memory import RealMemory
+from .nesting import typical_point
 
 MAX_RANK = 64
 
@@ -175,9 +179,21 @@ class SymbolicShapeMeta:
             return self.is_channels_last_contiguous
         if self.dim == 5 and self.is_channels_last_3d_contiguous._condition is TRUE:
             return self.is_channels_last_3d_contiguous
-        return self._settled(self._compute(predicates.dense))
+        return self._settled(self._compute(predicates.dense, self._ascending_order()))
 
-    def _compute(self, predicate: Callable[..., Condition], *args: int) -> Condition:
+    def _ascending_order(self) -> list[int] | None:
+        """Sort the dimensions not of size 1 by stride, if the permanent facts prove one order."""
+        if self._env is None or not self._strides_valid:
+            return None
+        facts, strides = self._env._shared, self._strides
+        dims = [dim for dim, size in enumerate(self._sizes) if size != ONE]
+        sample = typical_point(facts)
+        order = sorted(dims, key=lambda dim: strides[dim].evaluate(sample))
+        ascends = all_of(compare(strides[a], "<=", strides[b]) for a, b in pairwise(order))
+        proved = any(r.proves(ascends) for r in facts.reasoners(self._env._budget()))
+        return order if proved else None
+
+    def _compute(self, predicate: Callable[..., Condition], *args: object) -> Condition:
         return predicate(self._sizes, self._strides, *args) if self._strides_valid else FALSE
 
     def _unless(self, earlier: SymBool, predicate: Callable[..., Condition], rank: int) -> SymBool:
@@ -193,11 +209,21 @@ class SymbolicShapeMeta:
         """
         env = self._env
         if env is not None and condition is not TRUE and condition is not FALSE:
-            condition = simplify_condition(env._shared, condition, env._budget(), cheaply=True)
-            if env._always_holds(condition):
-                condition = TRUE
+            condition = _simplified(env, condition)
         answer = sym_bool(condition, env)
         return answer if env is None else restricted(answer, (partial(_exists, self._sizes),))
+
+
+def _simplified(env: ShapeEnv, condition: Condition) -> Condition:
+    """Most properties always or never hold, and one point tells which of the two to try."""
+    facts, budget = env._shared, env._budget()
+    if facts.guess_fits:
+        holds = condition.evaluate(facts.guess)
+        likely = condition if holds else ~condition
+        if facts.is_evident(likely) or any(r.proves(likely) for r in facts.reasoners(budget)):
+            return truth(holds)
+    condition = simplify_condition(facts, condition, budget, cheaply=True)
+    return TRUE if env._always_holds(condition) else condition
 
 
 def meta_of(

@@ -4,21 +4,40 @@ The addresses are equal when `sum(stride*step) + offset_a - offset_b == 0`. Two 
 same stride, one from each view, share one unknown step `i - j`, which halves the usual problem.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain, combinations_with_replacement, islice
 from math import inf
-from typing import NamedTuple
 
 import symshape_solver as solver
-from symshape_solver import EVERYTHING, ONE, Budget, Interval, Point, Poly, any_of, compare
+from symshape_solver import (
+    ONE,
+    TRUE,
+    Attempt,
+    Budget,
+    Condition,
+    Interval,
+    Point,
+    Poly,
+    StageName,
+    any_of,
+    compare,
+)
 
 from ..errors import InvalidError
 from ..guards.naming import unused
 from ..symbolic.env import UNCONFIRMED
 from ..symbolic.results import Check, Collision
 from ..symbolic.values import common_env
-from .memory import Distance, in_common_units
+from .memory import Distance, Strided, in_common_units
 from .meta import SymbolicShapeMeta, meta_of
+from .nesting import Axis, Nesting, cancelling_steps, repeating_steps, typical_point
+from .predicates import packed_order
+
+_POINTS_TRIED = 60
+
+_Indices = tuple[tuple[int, ...], tuple[int, ...]]
 
 
 def check_disjoint(a: SymbolicShapeMeta, b: SymbolicShapeMeta) -> Check:
@@ -64,13 +83,85 @@ def check_non_overlapping(view: SymbolicShapeMeta) -> Check:
     return CollisionProblem(view, view, distinct=True).check()
 
 
-class _Axis(NamedTuple):
-    """A step is `index_a[dim_a] - index_b[dim_b]`, where a missing dimension's index is 0."""
+class _Equation:
+    """Two views meet where `gap + sum(stride*step) == 0`, with one step for each axis.
 
-    step: str
-    stride: Poly
-    dim_a: int | None
-    dim_b: int | None
+    A step is `index_a[dim_a] - index_b[dim_b]`, where a missing dimension's index is 0.
+    """
+
+    def __init__(self, a: Strided, b: Strided, distinct: bool, taken: Mapping[str, object]) -> None:
+        (sizes_a, strides_a, offset_a), (sizes_b, strides_b, offset_b) = a, b
+        self.sizes, self.gap = (sizes_a, sizes_b), offset_a - offset_b
+        self.distinct, self._taken = distinct, taken
+        self.axes: list[Axis] = []
+        self.dims: list[tuple[int | None, int | None]] = []
+        unpaired = [dim for dim, size in enumerate(sizes_b) if size != ONE]
+        for dim, (size, stride) in enumerate(zip(sizes_a, strides_a, strict=True)):
+            if size != ONE:
+                twin = next((d for d in unpaired if strides_b[d] == stride), None)
+                unpaired = [d for d in unpaired if d != twin]
+                self.axes.append(Axis(stride, ONE if twin is None else sizes_b[twin], size))
+                self.dims.append((dim, twin))
+        self.axes += [Axis(strides_b[dim], sizes_b[dim], ONE) for dim in unpaired]
+        self.dims += [(None, dim) for dim in unpaired]
+
+    @cached_property
+    def ranges(self) -> dict[str, Interval]:
+        """Each step has a symbol, and a sign if only one of the views has its axis."""
+        return {
+            unused(f"step{at}", self._taken): (0 if b is None else -inf, 0 if a is None else inf)
+            for at, (a, b) in enumerate(self.dims)
+        }
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        return self.gap.symbols.union(*[part.symbols for axis in self.axes for part in axis])
+
+    @cached_property
+    def filled(self) -> list[Condition]:
+        """Both views have elements, or nothing could collide."""
+        return [compare(size, ">=", 1) for size in dict.fromkeys(chain(*self.sizes))]
+
+    @cached_property
+    def goal(self) -> Condition:
+        parts = list(self.filled)
+        steps = list(map(solver.symbol, self.ranges))
+        for step, axis, (dim_a, dim_b) in zip(steps, self.axes, self.dims, strict=True):
+            if dim_a is not None:
+                parts.append(compare(step, "<", axis.forth))
+            if dim_b is not None:
+                parts.append(compare(-step, "<", axis.back))
+        moves = (axis.stride * step for axis, step in zip(self.axes, steps, strict=True))
+        parts.append(solver.zero(solver.total(moves) + self.gap))
+        if self.distinct:
+            parts.append(any_of(map(solver.nonzero, steps)))
+        return solver.all_of(parts)
+
+    def is_plainly_unsolvable(self, proves: Callable[[Condition], bool], sample: Point) -> bool:
+        """True is a proof. `proves` may assume `filled`."""
+        nesting = Nesting(self.axes, proves, sample)
+        return nesting.never_repeats() if self.distinct else nesting.never_cancels(self.gap)
+
+    def steps_at(self, point: Point) -> list[int] | None:
+        """Look for a solution at these sizes. Finding none proves nothing."""
+        if any(size.evaluate(point) < 1 for sizes in self.sizes for size in sizes):
+            return None
+        axes = [
+            (stride.evaluate(point), back.evaluate(point), forth.evaluate(point))
+            for stride, back, forth in self.axes
+        ]
+        if self.distinct:
+            return repeating_steps(axes)
+        return cancelling_steps(axes, self.gap.evaluate(point))
+
+    def indices(self, steps: Iterable[int]) -> _Indices:
+        first, second = ([0] * len(sizes) for sizes in self.sizes)
+        for step, (dim_a, dim_b) in zip(steps, self.dims, strict=True):
+            if dim_a is not None:
+                first[dim_a] = max(step, 0)
+            if dim_b is not None:
+                second[dim_b] = max(-step, 0)
+        return tuple(first), tuple(second)
 
 
 class CollisionProblem:
@@ -78,70 +169,115 @@ class CollisionProblem:
 
     def __init__(self, a: SymbolicShapeMeta, b: SymbolicShapeMeta, *, distinct: bool) -> None:
         _require_strides(a, b)
-        env = self._env = common_env(a.storage_offset, b.storage_offset)
+        env = common_env(a.storage_offset, b.storage_offset)
+        # Where symbols stand for functions, this confirms a solution of the goal as written.
+        self._realise = env._realise if env else None
         self._grounds = env._grounds() if env else None
         self.a, self.b, self.distinct = a, b, distinct
         self.given = self._grounds.facts if self._grounds else solver.Facts({})
         self.budget = env._budget() if env else Budget()
-        self.axes = self._axes()
-        self.facts = self.given.declaring({axis.step: _range(axis) for axis in self.axes})
-        self.goal = self._goal()
 
-    def _axes(self) -> list[_Axis]:
-        a, b = self.a, self.b
-        unpaired = [dim for dim, size in enumerate(b._sizes) if size != ONE]
-        pairs: list[tuple[Poly, int | None, int | None]] = []
-        for dim, (size, stride) in enumerate(zip(a._sizes, a._strides, strict=True)):
-            if size != ONE:
-                twin = next((d for d in unpaired if b._strides[d] == stride), None)
-                unpaired = [d for d in unpaired if d != twin]
-                pairs.append((stride, dim, twin))
-        pairs += [(b._strides[dim], None, dim) for dim in unpaired]
-        return [_Axis(unused(f"step{n}", self.given.ranges), *p) for n, p in enumerate(pairs)]
+    @cached_property
+    def _written(self) -> _Equation:
+        """It rests on no fact, so it can tell which guards a proof needs."""
+        return self._equation(lambda value: value)
 
-    def _goal(self) -> solver.Condition:
-        a, b = self.a, self.b
-        parts = [compare(size, ">=", 1) for size in (*a._sizes, *b._sizes)]
-        for axis in self.axes:
-            if axis.dim_a is not None:
-                parts.append(compare(solver.symbol(axis.step), "<", a._sizes[axis.dim_a]))
-            if axis.dim_b is not None:
-                parts.append(compare(-solver.symbol(axis.step), "<", b._sizes[axis.dim_b]))
-        distance = solver.total(axis.stride * solver.symbol(axis.step) for axis in self.axes)
-        parts.append(solver.zero(distance + a._offset - b._offset))
-        if self.distinct:
-            parts.append(any_of(solver.nonzero(solver.symbol(axis.step)) for axis in self.axes))
-        return solver.all_of(parts)
+    @cached_property
+    def facts(self) -> solver.Facts:
+        return self.given.declaring(self._written.ranges)
+
+    @property
+    def goal(self) -> Condition:
+        return self._written.goal
+
+    def _equation(self, change: Callable[[Poly], Poly]) -> _Equation:
+        def changed(view: SymbolicShapeMeta) -> Strided:
+            sizes, strides = tuple(map(change, view._sizes)), tuple(map(change, view._strides))
+            return sizes, strides, change(view._offset)
+
+        first = changed(self.a)
+        second = first if self.b is self.a else changed(self.b)
+        return _Equation(first, second, self.distinct, self.given.ranges)
 
     def check(self) -> Check:
-        status, by, point = solver.satisfy(self.facts, self.goal, self.budget)
+        """Try the strides' nesting, then the smallest sizes, and only then the whole prover."""
+        if self.distinct and packed_order(self.a._sizes, self.a._strides) is not None:
+            return self._proved(StageName.BOUNDS)
+        equation, sample = None, typical_point(self.given)
+        with Attempt(self.budget):
+            for reasoner in self.given.reasoners(self.budget):
+                equation = self._equation(reasoner.rewritten)
+                new = [fact for fact in equation.filled if not reasoner.is_evident(fact)]
+                proves = (reasoner.assuming(new) if new else reasoner).proves
+                if equation.is_plainly_unsolvable(proves, sample):
+                    return self._proved(StageName.BOUNDS)
+                if collision := self._at_smallest_sizes(equation):
+                    return self._refuted(StageName.WITNESS, collision)
+            assert equation is not None
+            if collision := self._at_small_sizes(equation, _POINTS_TRIED):
+                return self._refuted(StageName.WITNESS, collision)
+            filled = self.given.assuming(equation.filled)
+            proves = partial(solver.entails, filled, budget=self.budget, cheaply=True)
+            if equation.is_plainly_unsolvable(proves, sample):
+                return self._proved(StageName.BOUNDS)
+        return self._searched(self._written if self._realise or equation is None else equation)
+
+    def _searched(self, equation: _Equation) -> Check:
+        facts = self.given.declaring(equation.ranges)
+        status, by, point = solver.satisfy(facts, equation.goal, self.budget)
         if status == "unsat":
-            may_be_vacuous = solver.admissible_point(self.given, self.budget).status == "unknown"
-            reason = solver.MAYBE_VACUOUS if may_be_vacuous else None
-            return Check("proved", by.value, reason=reason, given=self._unstated)
-        if point is not None and self._env is not None and self._env._realise is not None:
-            point = self._env._realise(self.facts, self.goal, point)
-            if point is None:
-                return Check("unknown", by.value, reason=UNCONFIRMED)
-        if point is not None and self._is_real(collision := self._collision(point)):
-            premises = self._grounds.premises if self._grounds else ()
-            return Check("refuted", by.value, counterexample=collision, given=tuple(premises))
-        return Check("unknown", by.value, reason=self.budget.reason)
+            return self._proved(by)
+        if point is None:
+            return Check("unknown", by.value, reason=self.budget.reason)
+        if self._realise and (point := self._realise(facts, equation.goal, point)) is None:
+            return Check("unknown", by.value, reason=UNCONFIRMED)
+        indices = equation.indices(point[step] for step in equation.ranges)
+        return self._refuted(by, Collision(self.given.values_at(point), indices))
+
+    def _at_smallest_sizes(self, equation: _Equation) -> Collision | None:
+        """The guess is at hand, and it tells whether the smallest sizes are worth finding."""
+        if equation.steps_at(self.given.guess) is None:
+            return None
+        return self._at_small_sizes(equation, points=1)
+
+    def _at_small_sizes(self, equation: _Equation, points: int) -> Collision | None:
+        """Try the smallest sizes, then each of them larger by 1, then each two, and so on."""
+        facts = self.given
+        start = solver.satisfy(facts, TRUE, self.budget, solver.Effort.SEARCH).point
+        if start is None or self._realise:
+            return None
+        names = [name for name in facts.ranges if name in equation.symbols]
+        raises = (combinations_with_replacement(names, count) for count in range(points))
+        for raised in islice(chain.from_iterable(raises), points):
+            solver.checkpoint()
+            point = Point(facts.values_at(start))
+            for name in raised:
+                point[name] += 1
+            steps = equation.steps_at(point)
+            if (
+                steps is not None
+                and all(point[name] <= facts.ranges[name][1] for name in raised)
+                and all(fact.evaluate(point) for fact in facts.conditions)
+            ):
+                return Collision(facts.values_at(point), equation.indices(steps))
+        return None
+
+    def _proved(self, by: StageName) -> Check:
+        may_be_vacuous = solver.admissible_point(self.given, self.budget).status == "unknown"
+        reason = solver.MAYBE_VACUOUS if may_be_vacuous else None
+        return Check("proved", by.value, reason=reason, given=self._unstated)
+
+    def _refuted(self, by: StageName, collision: Collision) -> Check:
+        if not self._is_real(collision):
+            return Check("unknown", by.value, reason=self.budget.reason)
+        premises = self._grounds.premises if self._grounds else ()
+        return Check("refuted", by.value, counterexample=collision, given=tuple(premises))
 
     def _unstated(self) -> tuple[str, ...]:
         if self._grounds is None:
             return ()
         sizes = [compare(size, ">=", 0) for size in (*self.a._sizes, *self.b._sizes)]
         return self._grounds._replace(facts=self.facts).given(sizes, ~self.goal)
-
-    def _collision(self, point: Mapping[str, int]) -> Collision:
-        first, second = [0] * self.a.dim, [0] * self.b.dim
-        for axis in self.axes:
-            if axis.dim_a is not None:
-                first[axis.dim_a] = max(point[axis.step], 0)
-            if axis.dim_b is not None:
-                second[axis.dim_b] = max(-point[axis.step], 0)
-        return Collision(self.given.values_at(point), (tuple(first), tuple(second)))
 
     def _is_real(self, collision: Collision) -> bool:
         point = Point(collision.at)
@@ -172,9 +308,3 @@ def last_address(sizes: Sequence[Poly], strides: Sequence[Poly]) -> Poly:
     return solver.total(
         solver.product(size - 1, stride) for size, stride in zip(sizes, strides, strict=True)
     )
-
-
-def _range(axis: _Axis) -> Interval:
-    if axis.dim_b is None:
-        return 0, inf
-    return (-inf, 0) if axis.dim_a is None else EVERYTHING

@@ -36,15 +36,20 @@ def strides_like_channels_last(sizes: Dims, strides: Dims, rank: int) -> Conditi
     )
 
 
-def dense(sizes: Dims, strides: Dims) -> Condition:
+def dense(sizes: Dims, strides: Dims, ascending: Sequence[int] | None = None) -> Condition:
     """A dense view is empty, or packed in some order of the dimensions.
 
-    No sorting is needed. Among the dimensions longer than 1, let the strides be distinct, and each
-    be 1 or another's stride times size. Following that link makes a stride smaller, so it ends at
-    the one stride 1, and no two dimensions link to the same one: they form one packed chain.
+    If the strides are known never to fall along `ascending`, which may leave out sizes of 1, then
+    that is the only order to try.
+
+    Otherwise, among the dimensions longer than 1, let the strides be distinct, and each be 1 or
+    another's stride times size. Following that link makes a stride smaller, so it ends at the one
+    stride 1, and no two dimensions link to the same one: they form one packed chain.
     """
     if packed_order(sizes, strides) is not None:  # the usual reason, which needs no prover
         return TRUE
+    if ascending is not None:
+        return any_of((*map(zero, sizes), _packed(sizes, strides, ascending)))
     dims = [(size, stride) for size, stride in zip(sizes, strides, strict=True) if size != ONE]
     short = [compare(size, "==", 1) for size, _ in dims]
     extents = [size * stride for size, stride in dims]

@@ -1,18 +1,16 @@
 """Answer `layout` and `overlap`. A witness is checked on the query's own text before it leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
-from symshape_solver import Poly, simplify
+from symshape_solver import Condition, Poly, Quotient, compounds, product_of, simplify
 
 from ..errors import SymshapeError, placed
-from ..layout.meta import SymbolicShapeMeta
+from ..layout.meta import SymbolicShapeMeta, meta_of
 from ..layout.overlap import CollisionProblem, address
 from ..symbolic.env import ShapeEnv
 from ..symbolic.results import Check
-from ..symbolic.values import SymInt, sym_int
 from ..syntax.printer import show
-from ..syntax.tree import Tree
 from . import schema
 from .context import Context
 from .envelope import Answer, with_given
@@ -33,23 +31,27 @@ def layout(query: schema.LayoutQuery, context: Context) -> Answer:
     context.check_consistent()
     meta = view.meta(context.env())
     try:
-        answer: Answer = {"numel": show(meta.numel._poly)}
+        answer: Answer = {"numel": show(_numel(context, meta))}
     except SymshapeError as error:
         raise placed(error, "the product of the sizes") from None
     given = context.given()
     problem = CollisionProblem(meta, meta, distinct=True)
     check = _confirmed(context, problem, view, view)  # Density could spend the budget first.
-    questions = {}
-    for name in LAYOUT_PROPERTIES:
-        condition = getattr(meta, name)._condition
-        verdict = verdict_on(context, condition, partial(view.has, name))
-        answer[name] = with_given(verdict | {"condition": show(condition)}, given)
-        questions[f"unsat: always {name}"] = ~condition
+    conditions = {name: getattr(meta, name)._condition for name in LAYOUT_PROPERTIES}
+    verdicts: dict[Condition, Answer] = {}
+    for name, condition in conditions.items():
+        has = partial(view.has, name)
+        # Most properties have the same condition as another, and so the same witnesses.
+        if condition not in verdicts or not _witnesses_fit(verdicts[condition], has):
+            verdict = verdict_on(context, condition, has)
+            verdicts[condition] = verdict | {"condition": show(condition)}
+        answer[name] = with_given(_unshared(verdicts[condition]), given)
     answer["non_overlapping"] = with_given(_check_answer(check), given)
     with_given(answer, given)
     if query.get("picture"):
         answer["picture"] = _picture(problem, check)
     if query.get("smtlib"):
+        questions = {f"unsat: always {name}": ~holds for name, holds in conditions.items()}
         questions["unsat: no two elements share an address"] = problem.goal
         answer["smtlib"] = context.script(questions, problem.facts)
     return answer
@@ -81,14 +83,9 @@ class _WrittenView:
         self.offset = context.integer(f"{place}offset", view.get("offset", 0))
 
     def meta(self, env: ShapeEnv) -> SymbolicShapeMeta:
-        """Simplify first: recorded strides are full of a `max(1, n)` that the facts settle."""
-
-        def simplified(value: tuple[Tree, Poly]) -> SymInt:
-            return sym_int(simplify(env._facts, value[1], env._budget(), cheaply=True), env)
-
         try:
-            sizes, strides = map(simplified, self.sizes), map(simplified, self.strides)
-            return SymbolicShapeMeta(sizes, strides, simplified(self.offset))
+            sizes, strides = ([poly for _, poly in read] for read in (self.sizes, self.strides))
+            return meta_of(env, sizes, strides, self.offset[1])
         except SymshapeError as error:
             place = self.place.replace(".", ": ")
             raise type(error)(f"{place}{error}") from None
@@ -100,6 +97,33 @@ class _WrittenView:
 
     def has(self, layout_property: str, point: Mapping[str, int]) -> bool:
         return bool(getattr(SymbolicShapeMeta(*self.at(point)), layout_property))
+
+
+def _witnesses_fit(verdict: Answer, has: Callable[[Mapping[str, int]], bool]) -> bool:
+    true_at, false_at = verdict.get("true_at"), verdict.get("false_at")
+    return (true_at is None or has(true_at)) and (false_at is None or not has(false_at))
+
+
+def _unshared(verdict: Answer) -> Answer:
+    """The caller may change one property's answer, and must not change another's by that."""
+    return {key: dict(at) if isinstance(at, dict) else at for key, at in verdict.items()}
+
+
+def _numel(context: Context, meta: SymbolicShapeMeta) -> Poly:
+    """Simplify the sizes that may gain, since their product can be far larger than they are."""
+    return product_of(
+        size if _is_plain(size) else simplify(context.facts, size, context.budget, cheaply=True)
+        for size in meta._sizes
+    )
+
+
+def _is_plain(size: Poly) -> bool:
+    """It has only symbols, or it is one quotient by a constant, such as `(n - 1)//2 + 1`."""
+    match compounds((size,)):
+        case [Quotient(divisor=divisor)]:
+            return not divisor.terms and size.lone_atom is not None
+        case atoms:
+            return not atoms
 
 
 def _confirmed(
