@@ -1,22 +1,39 @@
 """Fewer and simpler guards that accept the same points.
 
-The guards are split and simplified. Then the ranges and congruences that they imply together join
-them as candidates, and each candidate that the others imply is dropped, the most complex first.
+The guards are split, thinned and simplified. Then the ranges and congruences that they imply
+together join them as candidates, and each candidate that the others imply is dropped, the most
+complex first.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from math import lcm
+from itertools import islice
+from math import inf, lcm
 
 import symshape_solver as solver
-from symshape_solver import Budget, Condition, Facts, Poly, Quotient, Relation, Terms, compare
+from symshape_solver import (
+    Budget,
+    Condition,
+    End,
+    Facts,
+    Point,
+    Poly,
+    Quotient,
+    Relation,
+    Terms,
+    compare,
+)
 
 from .guard import Guard, SourceLine
+from .thinning import cost, thinned
+
+_NEARBY = 8  # how many values of a symbol are tried, from its guess and from its least
+_FAR = 2**70 * lcm(*range(1, 17))  # a step that keeps the usual congruences
 
 
 def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[list[Guard], bool]:
     """Return the guards to keep, and whether each of them was shown to be needed."""
-    pieces = _pieces(facts, guards, budget)
+    pieces = thinned(facts, guards, budget)
     everything = facts.assuming(guard._passes for guard in pieces)
     start = solver.admissible_point(everything, budget)
     if start.status == "unsat":
@@ -39,18 +56,6 @@ def minimize(facts: Facts, guards: Sequence[Guard], budget: Budget) -> tuple[lis
     return sorted(kept, key=lambda guard: position.get(guard._condition, -1)), irredundant
 
 
-def _pieces(facts: Facts, guards: Sequence[Guard], budget: Budget) -> list[Guard]:
-    """List the distinct conjuncts, each simplified by the facts alone."""
-    sources: dict[Condition, dict[SourceLine, None]] = {}
-    for guard in guards:
-        for part in solver.conjuncts(guard._passes):
-            for piece in solver.conjuncts(
-                solver.simplify_condition(facts, part, budget, cheaply=True)
-            ):
-                sources.setdefault(piece, {}).update(dict.fromkeys(guard.sources))
-    return [Guard(piece, tuple(lines)) for piece, lines in sources.items()]
-
-
 class _Minimizer:
     """It minimises one group of guards that share symbols."""
 
@@ -59,7 +64,9 @@ class _Minimizer:
         self.undecided: set[Guard] = set()
 
     def fewest(self, guards: list[Guard]) -> list[Guard]:
-        plain = self.irredundant(self.facts, sorted(guards, key=_cost))
+        plain = self.irredundant(sorted(guards, key=_cost))
+        if len(plain) == 1 and _is_linear_relation(plain[0]._condition):
+            return plain
         known = {guard._condition for guard in plain}
         facts = self.facts.assuming(guard._passes for guard in plain)
         merges, ranges = (
@@ -69,14 +76,42 @@ class _Minimizer:
         if not merges and not ranges:
             return plain
         # An equation goes first, since it can replace several guards that are each simpler.
-        merges += [guard for guard in ranges if _is_equation(guard)]
+        merges += [guard for guard in ranges if _is_equation(guard) and guard not in merges]
         others = sorted([guard for guard in plain + ranges if guard not in merges], key=_cost)
-        merged = self.irredundant(self.facts, sorted(merges, key=_cost) + others)
+        merged = self.irredundant(sorted(merges, key=_cost) + others)
         if _total_cost(merged) >= _total_cost(plain) or not self.undecided.isdisjoint(merged):
             return plain
         return [g if g._condition in known else self.derived(g._condition, guards) for g in merged]
 
-    def irredundant(self, facts: Facts, guards: list[Guard]) -> list[Guard]:
+    def irredundant(self, guards: list[Guard]) -> list[Guard]:
+        """Drop each guard that the others imply, the last first."""
+        needed = self.plainly_needed(guards)
+        facts = self.facts.assuming(guard._passes for guard in guards if guard in needed)
+        kept = needed.union(self.by_halves(facts, [g for g in guards if g not in needed]))
+        return [guard for guard in guards if guard in kept]
+
+    def plainly_needed(self, guards: list[Guard]) -> set[Guard]:
+        """A guard is needed if it alone fails at some point. Try those one move from the guess."""
+        needed: set[Guard] = set()
+        if not self.facts.guess_fits:
+            return needed
+        start = self.facts.values_at(self.facts.guess)
+        tests = {guard: guard._passes for guard in guards}
+        if not all(test.evaluate(self.facts.guess) for test in tests.values()):
+            return needed
+        for name, (low, high) in self.facts.ranges.items():
+            moved = {guard: test for guard, test in tests.items() if name in test.symbols}
+            for value in _values_near(start[name], low):
+                if needed.issuperset(moved) or self.budget.spent:
+                    break
+                point = Point({**start, name: value})
+                failed = list(islice((g for g in moved if not moved[g].evaluate(point)), 2))
+                fails_alone = len(failed) == 1 and low <= value <= high
+                if fails_alone and all(fact.evaluate(point) for fact in self.facts.conditions):
+                    needed.update(failed)
+        return needed
+
+    def by_halves(self, facts: Facts, guards: list[Guard]) -> list[Guard]:
         """Test each against all before it and those kept after it. Halving shares the learning."""
         if self.budget.spent:
             self.undecided.update(guards)
@@ -89,11 +124,11 @@ class _Minimizer:
         if not guards:
             return []
         first, second = guards[: len(guards) // 2], guards[len(guards) // 2 :]
-        late = self.irredundant(
+        late = self.by_halves(
             facts.assuming(g._passes for g in first).prepared(self.budget), second
         )
         return (
-            self.irredundant(facts.assuming(g._passes for g in late).prepared(self.budget), first)
+            self.by_halves(facts.assuming(g._passes for g in late).prepared(self.budget), first)
             + late
         )
 
@@ -103,11 +138,22 @@ class _Minimizer:
             if self.budget.spent:
                 return
             value = solver.symbol(name)
-            low, high = solver.value_range(facts, value, self.budget)
+            low, high = self.range_of(facts, name)
             ends = [("==", low)] if low == high else [(">=", low), ("<=", high)]
             for op, end in ends:
                 if end is not None and end not in self.facts.ranges[name]:
                     yield compare(value, op, end)
+
+    def range_of(self, facts: Facts, name: str) -> tuple[int | None, int | None]:
+        """Most sizes reach the low end of their interval and grow freely, which needs no search."""
+        value = solver.symbol(name)
+        low, high = facts.reasoner(self.budget).interval(value)
+        if low > -inf and high == inf:
+            start = facts.values_at(facts.guess)
+            ends = (Point({**start, name: end}) for end in (int(low), start[name] + _FAR))
+            if all(fact.evaluate(end) for end in ends for fact in facts.conditions):
+                return int(low), None
+        return solver.value_range(facts, value, self.budget)
 
     def equations(self, facts: Facts, guards: list[Guard]) -> Iterator[Condition]:
         stated = [g._condition for g in guards if isinstance(g._condition, Relation)]
@@ -149,14 +195,26 @@ class _Minimizer:
         return Guard(condition, tuple(dict.fromkeys(sources)))
 
 
+def _values_near(guess: int, least: End) -> Iterator[int]:
+    for distance in range(_NEARBY):
+        if least > -inf:
+            yield int(least) + distance
+        yield guess + distance + 1
+
+
+def _is_linear_relation(condition: Condition) -> bool:
+    """No range or congruence is simpler than one such guard."""
+    if not isinstance(condition, Relation):
+        return False
+    return all(len(atoms) == 1 and not atoms[0].depth for atoms, _ in condition.poly.terms)
+
+
 def _is_equation(guard: Guard) -> bool:
     return guard._condition.op == "=="
 
 
 def _cost(guard: Guard) -> tuple[int, ...]:
-    """The number of comparisons counts most. At a tie, a range is plainer than a `!=`."""
-    ops = [relation.op for relation in solver.relations(guard._condition)]
-    return len(ops), *solver.complexity(guard._condition), ops.count("!=")
+    return cost(guard._condition)
 
 
 def _total_cost(guards: list[Guard]) -> list[int]:

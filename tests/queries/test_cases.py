@@ -18,6 +18,7 @@ from tests import loop_nests, oracles
 from tests.oracles import is_admissible, value
 
 FILES = sorted((Path(__file__).parent.parent / "cases").glob("*.jsonl"))
+MAX_ELEMENTS = 20_000  # of a view whose addresses are listed
 
 
 def load(name):
@@ -59,6 +60,13 @@ def check_collision(case, result, first, second, expected):
         at, (i, j) = example["at"], example["indices"]
         assert is_admissible(case, at)
         assert oracles.address(first, at, i) == oracles.address(second, at, j)
+        assert first is not second or i != j
+    elif expected is None:
+        for point in some_points(case, 3):
+            views = [oracles.concrete(view, point) for view in (first, second)]
+            if all(math.prod(sizes) <= MAX_ELEMENTS for sizes, _, _ in views):
+                a, b = (oracles.addresses(*view) for view in views)
+                assert len(set(a)) == len(a) if first is second else set(a).isdisjoint(b)
 
 
 def check_prove(case, result, expect):
@@ -84,6 +92,7 @@ def check_layout(case, result, expect):
     for point in some_points(case, 1):
         for name, truth in oracles.layout(*oracles.concrete(case, point)[:2]).items():
             assert value(result[name]["condition"], point) == truth
+        assert value(result["numel"], point) == math.prod(oracles.concrete(case, point)[0])
     check_collision(case, result["non_overlapping"], case, case, expect.get("non_overlapping"))
 
 
@@ -91,11 +100,24 @@ def check_overlap(case, result, expect):
     check_collision(case, result["disjoint"], case["a"], case["b"], expect.get("disjoint"))
 
 
+def nearby_points(case):
+    """Random sizes seldom pass a model's guards, so move the hints one symbol at a time too."""
+    hints = {name: spec.get("hint", spec.get("min", 0)) for name, spec in case["symbols"].items()}
+    moved = [{**hints, name: at} for name in hints for at in range(40)]
+    return [point for point in moved if is_admissible(case, point)]
+
+
 def check_guards(case, result, expect):
-    assert sum(count(guard, ast.Compare) for guard in result["guards"]) <= expect["at_most"]
-    for point in some_points(case, 200):
-        before, after = (all(value(g, point) for g in x["guards"]) for x in (case, result))
-        assert before == after
+    kept = result["guards"]
+    assert result["irredundant"]
+    points = some_points(case, 200) + nearby_points(case)
+    for point in points:
+        assert all(value(g, point) for g in case["guards"]) == all(value(g, point) for g in kept)
+    if "at_most" in expect:
+        assert sum(count(guard, ast.Compare) for guard in kept) <= expect["at_most"]
+    else:  # Each guard must be the only one to fail somewhere.
+        failures = {tuple(guard for guard in kept if not value(guard, point)) for point in points}
+        assert {(guard,) for guard in kept} <= failures
 
 
 def check_deps(case, result, expect):
