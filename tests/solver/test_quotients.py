@@ -92,6 +92,7 @@ def test_a_split_by_values_refutes_only_what_is_impossible(drawn):
         ("h//(h//2) <= 3", [], "bounds"),
         ("h % 2 == 0 and w % 2 == 0", ["h*w == 4*(h//2)*(w//2)"], "bounds"),
         ("(h//2) % 2 == 0", ["(h//2)*(w//2) == 4*(h//4)*(w//4)"], "bounds"),
+        ("h % 4 == 0", ["h*w == 16*((h + 3)//4)*((w + 3)//4)"], "bounds"),
         ("h//49 % (h*w) < h*w", [], "bounds"),
     ],
 )

@@ -1,21 +1,15 @@
 """The rules by which one fact gives others. `learning.py` applies them."""
 
 from functools import partial
-from itertools import islice, permutations, product
+from itertools import islice, permutations
 from math import inf
 
 from ..terms.atoms import Compound, Maximum, Quotient
-from ..terms.conditions import (
-    Condition,
-    compare,
-    nonnegative,
-    nonzero,
-    zero,
-)
+from ..terms.conditions import Condition, compare, nonnegative, nonzero, zero
 from ..terms.digits import split_digits
 from ..terms.envelopes import envelope, is_by_constant
 from ..terms.factors import content, primitive, strides
-from ..terms.poly import INTERNAL, Atom, Poly, from_atom, symbol
+from ..terms.poly import ZERO, Atom, Poly, from_atom
 from .intervals import Interval
 from .rewriting import proves_by_interval
 from .signs import is_nonnegative
@@ -28,30 +22,33 @@ _MAX_ROUNDED = 12
 def exact_divisions(bounds: Bounds, poly: Poly) -> list[Condition]:
     """`h*w == 4*(h//2)*(w//2)` gives `h == 2*(h//2)` and `w == 2*(w//2)`, for h and w above 0.
 
-    With `2*(h//2) + r` for h, and the like for w, `poly` is a sum of terms of one sign. It is 0
-    only if each is. Those with `r` add up to `r*w`, so `r` is 0.
+    Rounding h down takes `(h % 2)*w` from the left side, and then rounding w takes the like. If all
+    such losses have one sign, and so has what is left, each of them is 0.
     """
     atoms = poly.atoms()
     if poly.constant or len(atoms) > _MAX_ROUNDED or all(len(m) == 1 for m, _ in poly.terms):
         return []
-    if any(bounds.monomial_interval((atom,))[0] < 0 for atom in atoms):
-        return []
-    losses: dict[Atom, Poly] = {}  # what rounding takes from each atom, or adds to it
-    values: dict[Atom, Poly] = {}
-    for (whole, part), sign in product(permutations(atoms, 2), (1, -1)):
-        if whole not in values and (multiple := _rounded(whole, part)):
-            loss = (from_atom(whole) - multiple) * sign
-            if bounds.lower(loss) >= 0:
-                losses[whole] = loss
-                values[whole] = multiple + symbol(f"{INTERNAL}loss {len(losses)}") * sign
-    if len({c > 0 for _, c in poly.replace(values.get).all_terms()}) > 1:
-        return []
-    slopes = ((whole, poly.split(whole)[0]) for whole in losses)
-    return [
-        zero(losses[whole])
-        for whole, slope in slopes
-        if whole not in slope.atoms() and proves_by_interval(bounds, nonzero(slope))
-    ]
+    left, signs, parts, found, all_exact = poly, set(), set(), [], True
+    for whole, part in permutations(atoms, 2):
+        slope, rest = left.split(whole)
+        multiple = _rounded(whole, part)
+        if multiple is None or slope == ZERO or whole in parts or whole in slope.atoms():
+            continue
+        loss = from_atom(whole) - multiple
+        if sign := _weak_sign(bounds, loss) * _weak_sign(bounds, slope):
+            signs.add(sign)
+            parts.add(part)
+            left = slope * multiple + rest
+            # While no earlier atom has lost anything, the slope has the value that it first had.
+            all_exact = all_exact and proves_by_interval(bounds, nonzero(poly.split(whole)[0]))
+            if all_exact:
+                found.append(zero(loss))
+    return found if len(signs) == 1 and bounds.lower(left * signs.pop()) >= 0 else []
+
+
+def _weak_sign(bounds: Bounds, poly: Poly) -> int:
+    """Return 1 if it is never negative, -1 if it is never positive, and 0 if neither is known."""
+    return 1 if bounds.lower(poly) >= 0 else -1 if bounds.lower(-poly) >= 0 else 0
 
 
 def _rounded(whole: Atom, part: Atom) -> Poly | None:
