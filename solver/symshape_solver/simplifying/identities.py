@@ -25,7 +25,7 @@ def respellings(poly: Poly) -> Iterator[Poly]:
             forms = _other_half(atom, atoms), _unnested(atom)
         for form in forms:
             if form is not None:
-                yield poly.replace({atom: form}.get)  # type: ignore[arg-type]
+                yield poly.replace({atom: form}.get)
 
 
 def linear_atoms(poly: Poly) -> Iterator[tuple[Atom, int, Poly]]:

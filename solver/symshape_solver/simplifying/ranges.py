@@ -16,6 +16,7 @@ from .probes import FAR, Probes
 
 _MAX_TIGHTENINGS = 20
 _MAX_UNDECIDED = 2  # such a question takes the longest, and its neighbours mostly fare no better
+_SHARE_OF_A_QUESTION = 0.1  # of the budget
 _MAX_VARYING = 6  # a box has 2**n corners
 
 
@@ -73,7 +74,8 @@ def _tightened(facts: Facts, poly: Poly, low: End, high: int, budget: Budget) ->
             trial = int(low) + 1
         else:
             trial = max(high - 4 ** (attempt - 2) + 1, (int(low) + high + 1) // 2)
-        below = satisfy(facts, compare(poly, "<", trial), budget, effort, small=False)
+        share = Budget(min(budget.timeout_ms * _SHARE_OF_A_QUESTION, budget.left_ms))
+        below = satisfy(facts, compare(poly, "<", trial), share, effort, small=False)
         if below.status == "unsat":
             low = trial
         elif attempt and low == -inf:

@@ -40,8 +40,12 @@ def _flat_stride(known: KnownFacts, size: Poly, stride: Poly) -> Poly:
     long = known.given(compare(size, "!=", 1))
     if long is None:
         return solver.ONE
+
+    def in_case(case: SizeCase) -> Dims:
+        return (resolved(stride, _decider(case)),)
+
     try:
-        tree = explore(long, lambda case: (resolved(stride, _decider(case)),))
+        tree = explore(long, in_case)
     except TooManyCasesError:
         return stride
     return fold_strides(tree, (size,))[0]
