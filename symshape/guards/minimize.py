@@ -100,6 +100,8 @@ class _Minimizer:
         if not all(test.evaluate(self.facts.guess) for test in tests.values()):
             return needed
         for name, (low, high) in self.facts.ranges.items():
+            if self.budget.spent:
+                break
             moved = {guard: test for guard, test in tests.items() if name in test.symbols}
             for value in _values_near(start[name], low):
                 if needed.issuperset(moved) or self.budget.spent:

@@ -42,13 +42,19 @@ def cost(condition: Condition) -> tuple[int, ...]:
 
 def _unproved(facts: Facts, parts: list[Condition], budget: Budget) -> set[Condition]:
     """Keep the parts that the bounds do not prove from the simpler ones that were kept."""
-    known, kept, unlearned = facts.reasoner(budget), set(), list[Condition]()
+    known, kept = facts.reasoner(budget), set(parts)
+    unlearned: list[Condition] = []  # They wait until a part shares a symbol with one of them.
+    their_symbols: set[str] = set()
     for part in sorted(parts, key=cost):
-        if any(not part.symbols.isdisjoint(other.symbols) for other in unlearned):
-            known, unlearned = known.assuming(unlearned), []
-        if not known.proves(part):
-            kept.add(part)
+        if budget.spent:
+            break
+        if not their_symbols.isdisjoint(part.symbols):
+            known, unlearned, their_symbols = known.assuming(unlearned), [], set()
+        if known.proves(part):
+            kept.remove(part)
+        else:
             unlearned.append(part)
+            their_symbols |= part.symbols
     return kept
 
 
