@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import symshape
+from symshape.queries.answer import adapter
 
 Query = dict[str, Any]
 
@@ -47,6 +48,15 @@ def unrelated(count: int) -> list[Query]:
     return [{"symbols": symbols(count), "assume": facts, "claim": "s0*s1 > 4"}]
 
 
+def stores(count: int) -> list[Query]:
+    """Each program of a Triton kernel writes its own blocks, with one store for each."""
+    line = "    tl.store(x + (tl.program_id(0) * {} + {}) * 16 + tl.arange(0, 16), 0)\n"
+    source = "@triton.jit\ndef k(x):\n" + "".join(line.format(count, at) for at in range(count))
+    tensor = {"sizes": [f"{16 * count}*n"], "strides": [1]}
+    launch = {"source": source, "kernel": "k", "grid": ["n"], "args": {"x": tensor}}
+    return [{"op": "triton", "symbols": {"n": {"min": 1, "max": 1000}}, **launch}]
+
+
 def recorded(count: int) -> Iterator[Query]:
     """The recorded queries over and over, with new names each time, so that none repeats."""
     lines = CASES.read_text().splitlines()
@@ -60,10 +70,12 @@ def seconds_for(make: Callable[[int], Any], count: int) -> float:
     import z3  # noqa: F401 - imports are not what is measured
 
     symshape.answer({"op": "prove", "claim": "True"})
+    adapter(queries[0]["op"])
     start = time.process_time()
-    verdicts = {symshape.answer(query)["verdict"] for query in queries}
+    answers = [symshape.answer(query) for query in queries]
     seconds = time.process_time() - start
-    if "unknown" in verdicts:
+    findings = (f for each in answers for f in ([each] if "verdict" in each else each.values()))
+    if any(finding["verdict"] == "unknown" for finding in findings):
         raise AssertionError("a query was not decided")
     return seconds
 
@@ -93,6 +105,7 @@ def main() -> None:
         ("assumptions in one chain", chained, 100),
         ("assumptions on two symbols", on_few_symbols, 100),
         ("unrelated assumptions", unrelated, 100),
+        ("stores in a Triton kernel", stores, 100),
         ("queries", recorded, 1982),
     ):
         small, large = fresh(make, count), fresh(make, 10 * count)

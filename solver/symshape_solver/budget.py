@@ -61,6 +61,14 @@ class Budget:
         part._deadline = monotonic() + share * self.left_ms / 1000
         return part
 
+    def leaving(self, milliseconds: float) -> Budget:
+        """Return a budget that ends in time for work this long, which cannot be stopped."""
+        if milliseconds <= _SPARE_CPU_MS:
+            return self
+        earlier = Budget(self.timeout_ms, patient=self._patient)
+        earlier._deadline = self._deadline - (milliseconds - _SPARE_CPU_MS) / 1000
+        return earlier
+
     def step(self, job: str) -> None:
         """Count a step of the work around the questions, such as reading or pairing accesses.
 

@@ -167,6 +167,8 @@ def _smallest_of(facts: Facts, budget: Budget, but: Collection[str] = ()) -> Out
     """Solve each group of connected symbols alone. The result lacks those in `but`."""
     if facts.corner_fits:
         return Outcome("sat", StageName.WITNESS, facts.corner)
+    if budget.spent and not facts.guess_fits:
+        return Outcome("unknown", StageName.WITNESS)
     point, by, complete = Point(), StageName.WITNESS, True
     _, searches = _stages(Effort.CHEAP if facts.guess_fits else Effort.FULL)
     for names in facts.components():

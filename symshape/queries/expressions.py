@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import symshape_solver as solver
-from symshape_solver import TRUE, Condition, all_of, compare, value_range
+from symshape_solver import TRUE, Condition, OutOfTime, all_of, compare, value_range
 
 from ..errors import ContradictionError
 from ..guards.guard import Guard
@@ -16,6 +16,7 @@ from .context import Context
 from .envelope import Answer, unknown_verdict, with_given
 
 BAD_WITNESS = "a witness failed its check by plain evaluation, which is a bug in symshape"
+_MS_TO_EXPORT_A_GUARD = 0.25
 
 
 def prove(query: schema.ProveQuery, context: Context) -> Answer:
@@ -49,7 +50,14 @@ def guards(query: schema.GuardsQuery, context: Context) -> Answer:
         _, holds, defined = context.read(f"guards[{at}]", text, facts.ranges, normalise.claim)
         guards.append(Guard(all_of((defined, holds))))
     context.check_consistent()
-    kept, irredundant = minimize(facts, guards, context.budget)
+    exporting_ms = len(guards) * _MS_TO_EXPORT_A_GUARD
+    try:
+        context.budget.afford(exporting_ms)
+    except OutOfTime:
+        exports = ("python", "c", *filter(query.get, ("smtlib", "json")))
+        as_given = {"guards": list(map(str, query["guards"])), "irredundant": False}
+        return with_given(as_given | dict.fromkeys(exports), context.given())
+    kept, irredundant = minimize(facts, guards, context.budget.leaving(exporting_ms))
     assumptions = tuple(Guard(a.passes) for a in context.assumptions if a.passes is not TRUE)
     result = GuardSet(facts.ranges, {}, assumptions, tuple(kept))
     answer = {

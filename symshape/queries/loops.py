@@ -47,7 +47,7 @@ def _checked(query: schema.CheckQuery, budget: Budget) -> Answer:
         check.report([key for key in wanted if key in keys], smallest=True)
         for check, keys in zip(checks, loops, strict=True)
     ]
-    entries = [
+    entries: list[Answer] = [
         {
             "name": kernel.name,
             "verdict": report.verdict,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from symshape_solver import Condition, Poly, Quotient, compounds, product_of, simplify
+from symshape_solver import TRUE, Condition, Poly, Quotient, compounds, product_of, simplify
 
 from ..errors import SymshapeError, placed
 from ..layout.meta import SymbolicShapeMeta, meta_of
@@ -27,6 +27,8 @@ LAYOUT_PROPERTIES = (
 
 
 def layout(query: schema.LayoutQuery, context: Context) -> Answer:
+    # The conditions are built and written whatever the time, and they grow fast with the rank.
+    context.budget = context.budget.leaving(len(query["sizes"]) ** 3 / 400)
     view = _WrittenView(context, "", query)
     context.check_consistent()
     meta = view.meta(context.env())
@@ -36,7 +38,9 @@ def layout(query: schema.LayoutQuery, context: Context) -> Answer:
         raise placed(error, "the product of the sizes") from None
     given = context.given()
     problem = CollisionProblem(meta, meta, distinct=True)
-    check = _confirmed(context, problem, view, view)  # Density could spend the budget first.
+    # This goes before density, which could spend the whole budget.
+    check = problem.check(dense=meta.is_contiguous._condition is TRUE)
+    check = _confirmed(context, check, view, view)
     conditions = {name: getattr(meta, name)._condition for name in LAYOUT_PROPERTIES}
     verdicts: dict[Condition, Answer] = {}
     for name, condition in conditions.items():
@@ -62,7 +66,7 @@ def overlap(query: schema.OverlapQuery, context: Context) -> Answer:
     context.check_consistent()
     env = context.env()
     problem = CollisionProblem(a.meta(env), b.meta(env), distinct=False)
-    check = _confirmed(context, problem, a, b)
+    check = _confirmed(context, problem.check(), a, b)
     answer: Answer = {"disjoint": with_given(_check_answer(check), context.given())}
     if query.get("picture"):
         answer["picture"] = _picture(problem, check)
@@ -126,10 +130,7 @@ def _is_plain(size: Poly) -> bool:
             return not atoms
 
 
-def _confirmed(
-    context: Context, problem: CollisionProblem, a: _WrittenView, b: _WrittenView
-) -> Check:
-    check = problem.check()
+def _confirmed(context: Context, check: Check, a: _WrittenView, b: _WrittenView) -> Check:
     if check.counterexample:
         point, (first, second) = check.counterexample.at, check.counterexample.indices
         shared = address(*a.at(point), first) if context.admits(point) else None

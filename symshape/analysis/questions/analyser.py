@@ -165,8 +165,13 @@ class Analyser(Instances):
         common = {name for name in self.facts.ranges if self.depths.get(name, 0) <= shared}
         return digits.determines(equal, (self.path(first), self.path(second)), common, counter)
 
-    def ask(self, question: Condition, shared: int = 0, *, cheaply: bool = False) -> Outcome:
-        """Tell whether it can hold. An `unknown` from asking `cheaply` is not final."""
+    def ask(
+        self, question: Condition, shared: int = 0, *, cheaply: bool = False, unlikely: bool = False
+    ) -> Outcome:
+        """Tell whether it can hold. An `unknown` from asking `cheaply` is not final.
+
+        For one that is `unlikely` to, fewer points are tried before the proofs are.
+        """
         if question is FALSE:
             return _IMPOSSIBLE
         facts, question = self.posed(question, shared)
@@ -179,7 +184,7 @@ class Analyser(Instances):
         tried = outcome is not None and outcome.status == "unknown" and not outcome.by.uses_z3
         if outcome is None or (tried and not cheaply):
             effort = Effort.SEARCH if cheaply else Effort.Z3 if tried else Effort.SEARCH | Effort.Z3
-            outcome = None if tried else self._by_linear_questions(facts, question)
+            outcome = None if tried else self._by_linear_questions(facts, question, unlikely)
             outcome = outcome or solver.satisfy(facts, question, self.budget, effort, small=False)
             self._answers[question] = outcome
             if outcome.point is not None and facts is self.facts:
@@ -202,13 +207,15 @@ class Analyser(Instances):
             self._contradictory[parts] = outcome.status == "unsat"
         return self._contradictory[parts]
 
-    def _by_linear_questions(self, facts: Facts, question: Condition) -> Outcome | None:
+    def _by_linear_questions(
+        self, facts: Facts, question: Condition, unlikely: bool
+    ) -> Outcome | None:
         """Leave out the products to rule it out, or else fix them to find an answer."""
         if solver.is_linear((question,)):
             return None
         if self._fails_linearly(facts, question):
             return Outcome("unsat", solver.StageName.ELIMINATION)
-        point = FixedStrides(facts, question, self.budget).anywhere()
+        point = FixedStrides(facts, question, self.budget).anywhere(tries=2 if unlikely else None)
         return None if point is None else Outcome("sat", solver.StageName.WITNESS, point)
 
     def evidently(self, premises: Sequence[Condition], claim: Condition) -> bool:
@@ -227,7 +234,7 @@ class Analyser(Instances):
             return True
         question = all_of((*premises, ~claim))
         if question is FALSE or self.unknowns_in(0, question) or solver.is_linear((question,)):
-            return self.ask(question, cheaply=True).status == "unsat"
+            return self.ask(question, cheaply=True, unlikely=True).status == "unsat"
         if any(question.evaluate(point) for point in self._points):
             return False
         path = tuple(premises)
@@ -235,7 +242,7 @@ class Analyser(Instances):
             return False
         if self._facts_on(path).reasoner(self.budget).proves(claim):
             return True
-        return self.ask(question, cheaply=True).status == "unsat"
+        return self.ask(question, cheaply=True, unlikely=True).status == "unsat"
 
     def _implies_at_any_cost(self, premises: Sequence[Condition], claim: Condition) -> bool:
         question = all_of((*premises, ~claim))

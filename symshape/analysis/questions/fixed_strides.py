@@ -5,7 +5,7 @@ elimination, which also fits the other sizes to the answer. Finding nothing prov
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import cycle
+from itertools import cycle, islice
 
 import symshape_solver as solver
 from symshape_solver import (
@@ -45,9 +45,9 @@ class FixedStrides:
     def least(self, name: str) -> int:
         return nearest_zero(self.facts.ranges[name])
 
-    def anywhere(self, more: Condition = TRUE) -> Point | None:
+    def anywhere(self, more: Condition = TRUE, tries: int | None = None) -> Point | None:
         """Try a few small values of the strides."""
-        points = (self.at(strides, more) for strides in self._small_strides())
+        points = (self.at(strides, more) for strides in islice(self._small_strides(), tries))
         return next((point for point in points if point is not None), None)
 
     def at(self, strides: Mapping[str, int], more: Condition = TRUE) -> Point | None:

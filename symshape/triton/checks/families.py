@@ -5,16 +5,14 @@ instance of one store at `p + k*s`, for an unknown k from 0 to 999, under the co
 all have. If two such stores never meet, none of the million pairs does.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from math import gcd
 from typing import NamedTuple
 
-import symshape_solver as solver
-from symshape_solver import ONE, ZERO, Condition, Poly, all_of, compare
+from symshape_solver import ONE, TRUE, ZERO, Condition, Poly, all_of, compare, constant, divide
 
 from ...analysis.questions.analyser import Analyser
 from ...analysis.trace.sites import Site, on_sizes_alone
@@ -27,16 +25,16 @@ _LEAST_MEMBERS = 5  # fewer are paired one by one about as quickly
 
 
 class Family(NamedTuple):
-    """Its `site` stands for all members, each at its own `number`. One access alone has none."""
+    """Its `site` stands for all members, each at its own value of `k`. One alone has k == 0."""
 
-    members: list[Entry]
+    members: dict[int, list[Entry]]  # by their values of k
     site: Site
-    number: Poly | None = None
+    k: Poly = ZERO
 
     @property
     def access(self) -> PointerAccess:
         """The others have the same effect, and are blocks if this is."""
-        return self.members[0][0]
+        return self.members[0][0][0]
 
 
 def families(analyser: Analyser, accesses: Sequence[Entry]) -> list[Family]:
@@ -48,55 +46,54 @@ def families(analyser: Analyser, accesses: Sequence[Entry]) -> list[Family]:
         key = access.effect, bool(access.shape), placed.site.loops, varying
         alike[key].append((access, placed))
     found = [family for members in alike.values() for family in _rolled_up(analyser, members)]
-    return sorted(found, key=lambda family: family.members[0][1].site.order)
+    return sorted(found, key=lambda family: family.site.order)
 
 
-def may_meet(analyser: Analyser, a: Family, b: Family, shared: int, order: str | None) -> bool:
-    """False proves that no member of one is in that conflict with any member of the other."""
-    if a.number is None and b.number is None:
-        return True
-    return _is_possible(analyser, a, b, shared, order, solver.TRUE)
+def pairs(
+    analyser: Analyser, a: Family, b: Family, shared: int, order: str | None
+) -> Iterator[tuple[Entry, Entry]]:
+    """Pair a member of each, but for those that are proved never to be in such a conflict."""
 
+    def is_possible(where: Condition) -> bool:
+        conflict = analyser.conflict(a.site, b.site, shared, order)
+        if conflict is None:
+            return False
+        question = all_of((conflict.question, where))
+        return analyser.ask(question, shared, cheaply=True, unlikely=True).status != "unsat"
 
-def members_may_meet(analyser: Analyser, family: Family, shared: int) -> bool:
-    """False proves that no two different members touch one element within `shared` loops."""
-    if family.number is None:
-        return False
-    in_order = compare(family.number, "<", analyser.second(family.number, shared))
-    return _is_possible(analyser, family, family, shared, None, in_order)
-
-
-def _is_possible(
-    analyser: Analyser, a: Family, b: Family, shared: int, order: str | None, more: Condition
-) -> bool:
-    conflict = analyser.conflict(a.site, b.site, shared, order)
-    if conflict is None:
-        return False
-    return analyser.ask(all_of((conflict.question, more)), shared, cheaply=True).status != "unsat"
-
-
-def _rolled_up(analyser: Analyser, members: list[Entry]) -> Iterator[Family]:
-    sites = [placed.site for _, placed in members]
-    indices = [placed.index for _, placed in members]
-    if len(members) < _LEAST_MEMBERS or (progression := _progression(indices)) is None:
-        yield from (Family([member], site) for member, site in zip(members, sites, strict=True))
+    is_rolled_up = a.k != ZERO or b.k != ZERO
+    if is_rolled_up and not is_possible(TRUE):
         return
-    start, step, last = progression
-    number = analyser.new_unknown((0, last), depth=len(sites[0].loops) + 1)
-    common = set(sites[0].path).intersection(*(site.path for site in sites))
-    path, element = tuple(filter(common.__contains__, sites[0].path)), (start + step * number,)
-    yield Family(members, replace(sites[0], path=path, indices=element, element=element), number)
+    numbers: Iterator[tuple[int, int]] = product(a.members, b.members)
+    if is_rolled_up and not is_possible(compare(a.k, "!=", analyser.second(b.k, shared))):
+        numbers = ((k, k) for k in a.members if k in b.members)
+    for mine, theirs in numbers:
+        yield from product(a.members[mine], b.members[theirs])
 
 
-def _progression(indices: Sequence[Poly]) -> tuple[Poly, Poly, int] | None:
-    """Find `start`, `step` and `last`, so that each index is `start + k*step` for its own k."""
+def _rolled_up(analyser: Analyser, entries: list[Entry]) -> Iterator[Family]:
+    indices = [placed.index for _, placed in entries]
+    if len(entries) < _LEAST_MEMBERS or (progression := _progression(indices)) is None:
+        yield from (Family({0: [entry]}, entry[1].site) for entry in entries)
+        return
+    (start, step, numbers), first = progression, entries[0][1].site
+    members: dict[int, list[Entry]] = {}
+    for number, entry in zip(numbers, entries, strict=True):
+        members.setdefault(number, []).append(entry)
+    k = analyser.new_unknown((0, max(numbers)), depth=len(first.loops) + 1)
+    common = set(first.path).intersection(*(placed.site.path for _, placed in entries))
+    path, element = tuple(part for part in first.path if part in common), (start + step * k,)
+    yield Family(members, replace(first, path=path, indices=element, element=element), k)
+
+
+def _progression(indices: Sequence[Poly]) -> tuple[Poly, Poly, list[int]] | None:
+    """Find `start`, `step`, and for each index the k from 0 up that makes it `start + k*step`."""
     gaps = [index - indices[0] for index in indices]
-    if len(set(gaps)) < len(gaps):
+    unit = next((gap for gap in gaps if gap != ZERO), ONE)
+    unit = divide(unit, constant(gcd(*(c for _, c in unit.all_terms()))))[0]
+    unit = -unit if unit.all_terms()[-1][1] < 0 else unit
+    multiples = [divide(gap, unit)[0].constant for gap in gaps]
+    if any(unit * multiple != gap for multiple, gap in zip(multiples, gaps, strict=True)):
         return None
-    unit = solver.primitive(gaps[1]) if gaps[1].terms else ONE
-    multiples = [ZERO, *(solver.exact_quotient(gap, unit) for gap in gaps[1:])]
-    numbers = [each.constant for each in multiples if each is not None and not each.terms]
-    if len(numbers) < len(indices):
-        return None
-    least, pitch = min(numbers), gcd(*numbers)
-    return indices[0] + unit * least, unit * pitch, (max(numbers) - least) // pitch
+    least, pitch = min(multiples), gcd(*multiples) or 1
+    return indices[0] + unit * least, unit * pitch, [(m - least) // pitch for m in multiples]

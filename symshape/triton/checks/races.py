@@ -14,7 +14,7 @@ from ...analysis.trace.sites import counter_name
 from ..lowering.sites import LaunchAnalyser, Placed
 from ..semantics.records import PointerAccess
 from .claims import Claim, not_modelled
-from .families import Entry, Family, families, may_meet, members_may_meet
+from .families import Entry, Family, families, pairs
 from .models import Model
 
 
@@ -52,33 +52,30 @@ def _across_programs(model: Model) -> Iterator[tuple[Placed, Placed, int]]:
         for a, b in product(group, repeat=2):
             analyser.budget.step("pairing")
             for shared in range(len(model.launch.grid)) if _can_race(a, b) else ():
-                if may_meet(analyser, a, b, shared, ">"):
-                    pairs = product(a.members, b.members)
-                    yield from ((first, second, shared) for (_, first), (_, second) in pairs)
+                for (_, first), (_, second) in pairs(analyser, a, b, shared, ">"):
+                    yield first, second, shared
 
 
 def lane_race_free(model: Model) -> Iterator[Claim]:
     seen: set[object] = set()
-    for (a, first), (b, second) in _within_a_program(model):
-        model.analyser.budget.step("pairing")
-        in_order = (a, b) if first.site.order <= second.site.order else (b, a)
-        yield from _LanePair(model, model.analyser, *in_order).claims(seen)
+    for a, b in _within_a_program(model):
+        yield from _LanePair(model, model.analyser, a, b).claims(seen)
 
 
-def _within_a_program(model: Model) -> Iterator[tuple[Entry, Entry]]:
+def _within_a_program(model: Model) -> Iterator[tuple[PointerAccess, PointerAccess]]:
+    """Yield once each pair whose lanes may race, with the earlier access first."""
     analyser, shared = model.analyser, len(model.launch.grid)
     for group in _by_storage(model):
         for a, b in combinations_with_replacement(group, 2):
             analyser.budget.step("pairing")
             if not (_can_race(a, b) and (a.access.shape or b.access.shape)):
                 continue
-            if a is not b:
-                if may_meet(analyser, a, b, shared, None):
-                    yield from product(a.members, b.members)
-            elif members_may_meet(analyser, a, shared):
-                yield from combinations_with_replacement(a.members, 2)
-            else:
-                yield from ((member, member) for member in a.members)
+            for (mine, first), (theirs, second) in pairs(analyser, a, b, shared, None):
+                analyser.budget.step("pairing")
+                if first.site.order <= second.site.order:
+                    yield mine, theirs
+                elif a is not b:  # within one family, the pair also comes the other way round
+                    yield theirs, mine
 
 
 class _LanePair:
