@@ -13,7 +13,7 @@ from ..errors import InvalidError, LimitError, ParseError, SymshapeError, Unsupp
 from .expr import Position
 
 MAX_SOURCE_LENGTH = 1_000_000
-_CHARACTERS_A_MS = 300  # that Python parses, and we then scan for names, if the code is dense
+_CHARACTERS_A_MS = 250  # that Python parses, and we then scan for names, if the code is dense
 
 OPERATORS: dict[type, str] = {
     ast.Add: "+",

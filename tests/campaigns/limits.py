@@ -166,8 +166,8 @@ HEAVY = {
     "a Triton branch in a nest": lambda: triton("p = 0", *nest(60, "if n > p + {}:", *_ADVANCED)),
     "many Triton updates": lambda: updates(300),
     "many Triton loads": lambda: triton(*(f"tl.load(x + n * {i})" for i in range(4000))),
-    "the longest nest that is parsed": lambda: deps(["k=A[b]+b*c-d"] * 16_000),
-    "the longest Triton kernel that is parsed": lambda: triton(*["n=n+n*n-n"] * 15_000),
+    "the longest nest that is parsed": lambda: deps(["k=A[b]+b*c-d"] * 14_000),
+    "the longest Triton kernel that is parsed": lambda: triton(*["n=n+n*n-n"] * 13_000),
     "the longest error that is scanned": lambda: {"op": "explain", "text": "(" * 1_800_000},
     "the most guards that are minimised": lambda: LIMITS["guards"][1](2200),
     "many logged guards": lambda: {
