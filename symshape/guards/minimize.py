@@ -66,7 +66,7 @@ class _Minimizer:
     def fewest(self, guards: list[Guard]) -> list[Guard]:
         plain = self.irredundant(sorted(guards, key=_cost))
         if len(plain) == 1 and _is_linear_relation(plain[0]._condition):
-            return plain
+            return plain  # No range or congruence is simpler.
         known = {guard._condition for guard in plain}
         facts = self.facts.assuming(guard._passes for guard in plain)
         merges, ranges = (
@@ -147,15 +147,15 @@ class _Minimizer:
                     yield compare(value, op, end)
 
     def range_of(self, facts: Facts, name: str) -> tuple[int | None, int | None]:
-        """Most sizes reach the low end of their interval and grow freely, which needs no search."""
+        """The bounds' interval will do, unless a nonlinear guard may narrow it further."""
         value = solver.symbol(name)
         low, high = facts.reasoner(self.budget).interval(value)
-        if low > -inf and high == inf:
-            start = facts.values_at(facts.guess)
-            ends = (Point({**start, name: end}) for end in (int(low), start[name] + _FAR))
-            if all(fact.evaluate(end) for end in ends for fact in facts.conditions):
-                return int(low), None
-        return solver.value_range(facts, value, self.budget)
+        nonlinear = [
+            c for c in facts.conditions if name in c.symbols and not _is_linear_relation(c)
+        ]
+        if nonlinear and not (low > -inf and _is_free_from(facts, name, int(low))):
+            return solver.value_range(facts, value, self.budget)
+        return None if low == -inf else int(low), None if high == inf else int(high)
 
     def equations(self, facts: Facts, guards: list[Guard]) -> Iterator[Condition]:
         stated = [g._condition for g in guards if isinstance(g._condition, Relation)]
@@ -204,8 +204,18 @@ def _values_near(guess: int, least: End) -> Iterator[int]:
         yield guess + distance + 1
 
 
+def _is_free_from(facts: Facts, name: str, low: int) -> bool:
+    """The symbol's own facts admit `low`, and all facts admit some very large value of it."""
+    own = [fact for fact in facts.conditions if fact.symbols == {name}]
+    if not all(fact.evaluate(Point({name: low})) for fact in own):
+        return False
+    start = facts.values_at(facts.guess)
+    alone = Point({**start, name: start[name] + _FAR})
+    together = Point({other: value + _FAR for other, value in start.items()})
+    return any(all(fact.evaluate(far) for fact in facts.conditions) for far in (alone, together))
+
+
 def _is_linear_relation(condition: Condition) -> bool:
-    """No range or congruence is simpler than one such guard."""
     if not isinstance(condition, Relation):
         return False
     return all(len(atoms) == 1 and not atoms[0].depth for atoms, _ in condition.poly.terms)

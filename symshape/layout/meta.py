@@ -37,13 +37,15 @@ _T = TypeVar("_T")
 def _once(compute: Callable[[SymbolicShapeMeta], _T]) -> Callable[[SymbolicShapeMeta], _T]:
     """Compute on first use, in one thread only. (`cached_property` does not lock since 3.12.)"""
 
+    name = compute.__name__
+
     @wraps(compute)
     def cached(self: SymbolicShapeMeta) -> Any:
-        if compute.__name__ not in self._known:
+        if name not in self._known:
             with self._lock:
-                if compute.__name__ not in self._known:
-                    self._known[compute.__name__] = compute(self)
-        return self._known[compute.__name__]
+                if name not in self._known:
+                    self._known[name] = compute(self)
+        return self._known[name]
 
     return cached
 
@@ -217,10 +219,12 @@ class SymbolicShapeMeta:
 def _simplified(env: ShapeEnv, condition: Condition) -> Condition:
     """Most properties always or never hold, and one point tells which of the two to try."""
     facts, budget = env._shared, env._budget()
+    if (evident := facts.evident_truth(condition)) is not None:
+        return truth(evident)
     if facts.guess_fits:
         holds = condition.evaluate(facts.guess)
         likely = condition if holds else ~condition
-        if facts.is_evident(likely) or any(r.proves(likely) for r in facts.reasoners(budget)):
+        if any(reasoner.proves(likely) for reasoner in facts.reasoners(budget)):
             return truth(holds)
     condition = simplify_condition(facts, condition, budget, cheaply=True)
     return TRUE if env._always_holds(condition) else condition

@@ -199,9 +199,12 @@ class CollisionProblem:
         second = first if self.b is self.a else changed(self.b)
         return _Equation(first, second, self.distinct, self.given.ranges)
 
-    def check(self) -> Check:
-        """Try the strides' nesting, then the smallest sizes, and only then the whole prover."""
-        if self.distinct and packed_order(self.a._sizes, self.a._strides) is not None:
+    def check(self, *, dense: bool = False) -> Check:
+        """Try the strides' nesting, then small sizes, and only then the whole prover.
+
+        `dense` tells that the facts are known to make the view so. It then repeats no address.
+        """
+        if self.distinct and (dense or packed_order(self.a._sizes, self.a._strides) is not None):
             return self._proved(StageName.BOUNDS)
         equation, sample = None, typical_point(self.given)
         with Attempt(self.budget):

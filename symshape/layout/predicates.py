@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 
-from symshape_solver import FALSE, ONE, TRUE, Condition, Poly, all_of, any_of, compare, zero
+from symshape_solver import (
+    FALSE,
+    ONE,
+    TRUE,
+    Condition,
+    Poly,
+    all_of,
+    any_of,
+    compare,
+    product,
+    zero,
+)
 
 from .formats import channels_last_order, contiguous_order
 
@@ -11,7 +22,7 @@ Dims = Sequence[Poly]
 
 
 def contiguous(sizes: Dims, strides: Dims) -> Condition:
-    return any_of((*map(zero, sizes), _packed(sizes, strides, contiguous_order(len(sizes)))))
+    return _empty_or_packed(sizes, strides, contiguous_order(len(sizes)))
 
 
 def channels_last_contiguous(sizes: Dims, strides: Dims, rank: int) -> Condition:
@@ -24,7 +35,7 @@ def strides_like_channels_last(sizes: Dims, strides: Dims, rank: int) -> Conditi
     if len(sizes) != rank:
         return FALSE
     order = channels_last_order(rank)
-    extents = [size * stride for size, stride in zip(sizes, strides, strict=True)]
+    extents = list(map(product, sizes, strides))
     return all_of(
         (
             *(compare(size, "!=", 0) for size in sizes),
@@ -49,7 +60,7 @@ def dense(sizes: Dims, strides: Dims, ascending: Sequence[int] | None = None) ->
     if packed_order(sizes, strides) is not None:  # the usual reason, which needs no prover
         return TRUE
     if ascending is not None:
-        return any_of((*map(zero, sizes), _packed(sizes, strides, ascending)))
+        return _empty_or_packed(sizes, strides, ascending)
     dims = [(size, stride) for size, stride in zip(sizes, strides, strict=True) if size != ONE]
     short = [compare(size, "==", 1) for size, _ in dims]
     extents = [size * stride for size, stride in dims]
@@ -85,8 +96,13 @@ def packed_order(sizes: Dims, strides: Dims) -> list[int] | None:
         dim = next((dim for dim in fitting if dim in ones), (fitting or ones)[0])
         left.remove(dim)
         order.append(dim)
-        expected *= sizes[dim]
+        expected = product(expected, sizes[dim])
     return order
+
+
+def _empty_or_packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:
+    packed = _packed(sizes, strides, order)
+    return TRUE if packed is TRUE else any_of((*map(zero, sizes), packed))
 
 
 def _packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:
@@ -95,6 +111,10 @@ def _packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:
     expected = ONE
     for at, dim in enumerate(order):
         if at:
-            expected *= sizes[order[at - 1]]
-        parts.append(any_of((compare(sizes[dim], "==", 1), compare(strides[dim], "==", expected))))
+            expected = product(expected, sizes[order[at - 1]])
+        if strides[dim] != expected and sizes[dim] != ONE:
+            fits = any_of((compare(sizes[dim], "==", 1), compare(strides[dim], "==", expected)))
+            if fits is FALSE:
+                return FALSE
+            parts.append(fits)
     return all_of(parts)

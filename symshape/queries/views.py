@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from symshape_solver import TRUE, Condition, Poly, Quotient, compounds, product_of, simplify
+from symshape_solver import TRUE, Condition, Poly, Quotient, product_of, simplify
 
 from ..errors import SymshapeError, placed
 from ..layout.meta import SymbolicShapeMeta, meta_of
@@ -114,20 +114,26 @@ def _unshared(verdict: Answer) -> Answer:
 
 
 def _numel(context: Context, meta: SymbolicShapeMeta) -> Poly:
-    """Simplify the sizes that may gain, since their product can be far larger than they are."""
-    return product_of(
-        size if _is_plain(size) else simplify(context.facts, size, context.budget, cheaply=True)
-        for size in meta._sizes
-    )
+    """Simplify each size first, since their product can be far larger than they are."""
+    return product_of([_simplified(context, size) for size in meta._sizes])
+
+
+def _simplified(context: Context, size: Poly) -> Poly:
+    """Most sizes are plain already, or become so by the simple facts alone."""
+    if _is_plain(size):
+        return size
+    rewritten = next(context.facts.reasoners(context.budget)).rewritten(size)
+    if _is_plain(rewritten):
+        return rewritten
+    return simplify(context.facts, size, context.budget, cheaply=True)
 
 
 def _is_plain(size: Poly) -> bool:
     """It has only symbols, or it is one quotient by a constant, such as `(n - 1)//2 + 1`."""
-    match compounds((size,)):
-        case [Quotient(divisor=divisor)]:
-            return not divisor.terms and size.lone_atom is not None
-        case atoms:
-            return not atoms
+    atom = size.lone_atom
+    if isinstance(atom, Quotient):
+        return atom.depth == 1 and not atom.divisor.terms
+    return not any(atom.depth for atom in size.atoms())
 
 
 def _confirmed(context: Context, check: Check, a: _WrittenView, b: _WrittenView) -> Check:
