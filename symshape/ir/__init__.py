@@ -1,7 +1,8 @@
 """The one IR: loop nests over buffers whose sizes are `SymInt`s.
 
 Read `expr.py` and `stmt.py` first. Nodes hash by identity, so two equal loads are two accesses.
-`kernel.py` makes a program of them, and `interpreter.py` defines what that means.
+`kernel.py` makes a program of them, and `interpreter.py` defines what that means. `source.py`
+parses Python text for the readers of kernels, and gives their nodes and errors a place in it.
 """
 
 from . import intrinsics, scopes

@@ -1,8 +1,8 @@
 """This is the one driver that decides obligations, for loop nests, schedules and Triton launches.
 
 A check is a list of obligations, and it is proved only if each of them is discharged. Whatever a
-reader could not model goes into the same list as a `Gap`, which is never discharged. So no client
-builds the verdict `proved` itself, and none can reach it by forgetting to complain.
+reader could not model goes into the same list as a `Gap`, which is never discharged. An empty
+list is proved, so a client may leave an obligation out only if it has proved that one itself.
 """
 
 from __future__ import annotations

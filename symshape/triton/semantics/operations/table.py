@@ -17,8 +17,8 @@ from ..values import Integer, Items, Shape, Tensor, Type, Unknown, Value, leaves
 
 Operation = TypeVar("Operation", bound=Callable[..., Value])
 
-# What an `Unknown` argument does. The row is "total" if Triton takes any value there, and "partial"
-# if that leaves `well_formed` open. One that is "own" sees the argument itself.
+# With an `Unknown` argument the row is skipped. "partial" then leaves `well_formed` unproved, so use
+# "total" only if Triton accepts any value there. "own" calls the row all the same.
 OnUnknown = Literal["total", "partial", "own"]
 
 
@@ -54,6 +54,11 @@ def canonical(path: str) -> str:
 def row(
     *names: str, on_unknown: OnUnknown = "partial", is_method: bool = False
 ) -> Callable[[Operation], Operation]:
+    """Register a function of the `Reading` and the arguments. `is_method` allows `x.name(...)`.
+
+    It raises `Unexpected` for a kind of argument that it does not model.
+    """
+
     def register(operation: Operation) -> Operation:
         signature = inspect.signature(operation)
         ROWS.update(dict.fromkeys(names, Row(operation, signature, on_unknown, is_method)))
