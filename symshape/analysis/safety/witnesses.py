@@ -129,7 +129,9 @@ class Witnesses:
             if loaded := analyser.loaded(name, shared):
                 for index, dim in zip(loaded.indices, loaded.buf.dims, strict=True):
                     wishes += compare(index, ">=", 0), compare(index, "<", dim._poly)
-        wished = analyser.ask(all_of((question, *wishes)), shared).point
+        wished: Point | None = point  # it may have been made small, so it is kept if it will do
+        if not all_of(wishes).evaluate(point):
+            wished = analyser.ask(all_of((question, *wishes)), shared).point
         if wished is None:
             wishes = []
         yield wished or point
