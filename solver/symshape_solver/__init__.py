@@ -40,10 +40,25 @@ from .terms.arithmetic import (
     merge_nested_quotient,
     minimum,
     remainder,
-    substitute,
-    substitute_in,
 )
 from .terms.atoms import Choice, Compound, Maximum, Quotient, compounds, compounds_in
+from .terms.bit_atoms import (
+    MAX_EXPONENT,
+    BitAnd,
+    BitAtom,
+    Exponential,
+    NextPower,
+    Power,
+    has_bits,
+)
+from .terms.bits import (
+    BITWISE,
+    binary_logarithm,
+    next_power_of_2,
+    power_of_two,
+    shift_left,
+    shift_right,
+)
 from .terms.conditions import (
     FALSE,
     TRUE,
@@ -61,6 +76,7 @@ from .terms.conditions import (
     nonzero,
     relations,
     truth,
+    truth_at,
     zero,
 )
 from .terms.definedness import branches, defined, short_circuit
@@ -85,3 +101,4 @@ from .terms.poly import (
     symbol,
     total,
 )
+from .terms.substitution import substitute, substitute_in

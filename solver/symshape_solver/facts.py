@@ -13,7 +13,7 @@ from .bounds.rewriting import proves_by_interval, truth_by_interval
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
 from .reasoner import Reasoner
-from .terms.conditions import TRUE, Condition, conjuncts
+from .terms.conditions import TRUE, Condition, conjuncts, truth_at
 from .terms.poly import Point, Poly
 
 # Each symbol's conjuncts, with their places in the list of conditions.
@@ -53,7 +53,7 @@ class Facts:
         facts.conditions += added
         facts._batches += (added,)
         if facts.guess_fits:
-            facts.guess_fits = all(c.evaluate(self.guess) for c in added) if fit is None else fit
+            facts.guess_fits = all(truth_at(c, self.guess) for c in added) if fit is None else fit
         return facts
 
     def declaring(
@@ -108,7 +108,7 @@ class Facts:
     def _learning(self, so_far: tuple[Bounds, int], choose: _Choice) -> tuple[Bounds, int]:
         bounds, done = so_far
         if bounds.ranges is not self.ranges:  # no condition so far has the new symbols
-            kept = [s for s in self.box.samples if all(c.evaluate(s) for c in bounds.facts)]
+            kept = [s for s in self.box.samples if all(truth_at(c, s) for c in bounds.facts)]
             bounds = replace(bounds.copy(), ranges=self.ranges, samples=tuple(kept), seed=None)
         for batch in self._batches[done:]:
             parts = choose(dict.fromkeys(part for each in batch for part in conjuncts(each)))
@@ -197,7 +197,7 @@ class Facts:
     @cached_property
     def corner_fits(self) -> bool:
         corner = self.corner
-        return all(condition.evaluate(corner) for condition in reversed(self.conditions))
+        return all(truth_at(condition, corner) for condition in reversed(self.conditions))
 
     @property
     def _uses(self) -> _Uses:

@@ -12,7 +12,7 @@ from .facts import Facts
 from .question import Question
 from .search.minimising import minimise
 from .stages import PROVED, STAGES, Effort, Stage, StageName
-from .terms.conditions import FALSE, Condition, Relation, all_of, compare
+from .terms.conditions import FALSE, Condition, Relation, all_of, compare, truth_at
 from .terms.poly import Point, symbol
 
 MAYBE_VACUOUS = "no admissible point was found or ruled out, so this may hold vacuously"
@@ -81,7 +81,11 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
     status, start_by, start = admissible_point(facts, budget)
     if status == "unsat":
         raise ContradictionError("no point satisfies the ranges and assumptions")
-    holds = start is None or claim.evaluate(start)
+    holds = start is None or truth_at(claim, start)
+    if holds is None:  # a hint makes a power of two too large to compute
+        start = smallest_point(facts, budget).point
+        if start is None or (holds := truth_at(claim, start)) is None:
+            start, holds = None, True
     likely = claim if holds else ~claim
 
     other = _counterexample(Question(facts, likely, budget, small=True), Effort.FULL)
@@ -103,7 +107,7 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
 
 def entails(facts: Facts, claim: Condition, budget: Budget, *, cheaply: bool = False) -> bool:
     """True proves that the claim holds wherever the facts do. `cheaply` leaves out z3."""
-    if facts.guess_fits and not claim.evaluate(facts.guess):
+    if facts.guess_fits and truth_at(claim, facts.guess) is False:
         return False
     effort = Effort.CHEAP if cheaply else Effort.FULL
     return _counterexample(Question(facts, claim, budget, small=False), effort).status == "unsat"
@@ -124,10 +128,10 @@ def _counterexample(question: Question, effort: Effort) -> Outcome:
     facts, claim, budget = question.facts, question.claim, question.budget
     if claim is FALSE:
         return (smallest_point if question.small else admissible_point)(facts, budget)
-    if facts.corner_fits and not claim.evaluate(facts.corner):
+    if facts.corner_fits and truth_at(claim, facts.corner) is False:
         return Outcome("sat", StageName.WITNESS, facts.corner)
     base = admissible_point(facts, budget)
-    refutes = base.point is not None and not claim.evaluate(base.point)
+    refutes = base.point is not None and truth_at(claim, base.point) is False
     if base.status == "unsat" or (refutes and not (question.small and facts.guess_fits)):
         return base
     found = _run(question, _stages(Effort.SEARCH)[1] if refutes else searches)

@@ -10,7 +10,7 @@ from .bounds.table import Bounds
 from .budget import Attempt, Budget, checkpoint
 from .facts import Facts
 from .search.problem import Problem
-from .terms.conditions import Condition, all_of
+from .terms.conditions import Condition, all_of, truth_at
 from .terms.poly import Point
 
 _MAX_WITNESS_BITS = 10_000  # Python prints no integer of more than 4,300 digits
@@ -76,4 +76,4 @@ class Question:
         return all(
             low <= point[name] <= high and point[name].bit_length() < _MAX_WITNESS_BITS
             for name, (low, high) in self.problem.ranges.items()
-        ) and all(condition.evaluate(point) for condition in self.problem.conditions)
+        ) and all(truth_at(condition, point) for condition in self.problem.conditions)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from .bounds.cases import refuted_by_cases, refuted_by_values
 from .bounds.intervals import nearest_zero
-from .bounds.rewriting import proves, rewrite_relation
+from .bounds.rewriting import proves, rewrite_relation, symbol_interval
 from .bounds.table import Bounds
 from .budget import Attempt
 from .facts import Facts
@@ -21,8 +21,12 @@ from .search import elimination
 from .search.minimising import reset_to_corner
 from .search.problem import Problem
 from .search.witness import find_point
+from .smt.bit_lemmas import bit_lemmas
+from .smt.bitvectors import BitVectorScript, safe_width
 from .smt.lemmas import lemmas
+from .smt.smtlib import Script
 from .terms.atoms import compounds_in
+from .terms.bit_atoms import has_bits
 from .terms.conditions import FALSE, TRUE, Condition, Relation, conjuncts
 from .terms.poly import Point, Symbol
 
@@ -30,6 +34,7 @@ _FIRST_TRIALS = 16
 _CASE_STEPS = 900
 _VALUE_STEPS = 3000
 _LINEAR_SHARE = 0.25  # of the budget
+_BITVECTOR_SHARE = 0.4
 
 
 class _Proved(Enum):
@@ -164,11 +169,12 @@ def by_linear_z3(question: Question) -> Result:
 
     It also gets linear questions with many cases: `n % 2 + n % 3 + n % 5 < 7 or n % 30 == 29`.
     """
-    problem, extra = question.in_digits, list[Condition]()
+    problem, extra = question.in_digits, _laws_of_bits(question)
     with Attempt():
-        extra = lemmas(Facts(problem.ranges).box, problem.conditions)
+        extra += lemmas(Facts(problem.ranges).box, [*problem.conditions, *extra])
     share = _LINEAR_SHARE * (3 if problem.is_linear else 1)  # no other stage could use the rest
-    return _asked_of_z3(question, extra, share, linear=True)
+    script = Script(problem.ranges, linear=True, opaque_bits=True)
+    return _asked_of_z3(question, problem, script, extra, share)
 
 
 def by_nonlinear_z3(question: Question, share: float) -> Result:
@@ -176,7 +182,34 @@ def by_nonlinear_z3(question: Question, share: float) -> Result:
 
     It mostly answers at once or not at all, so it has a short turn before the lemmas are built.
     """
-    return None if question.problem.is_linear else _asked_of_z3(question, [], share, linear=False)
+    if question.problem.is_linear:
+        return None
+    problem = question.in_digits
+    script = Script(problem.ranges, opaque_bits=True)
+    return _asked_of_z3(question, problem, script, _laws_of_bits(question), share)
+
+
+def by_bitvectors(question: Question) -> Result:
+    """z3 gets a question about bits as bit-vectors, if each of its symbols is bounded.
+
+    For `x` and `y` below `2**32`, `x ^ x >> 1 == y ^ y >> 1` only if `x == y`.
+    """
+    if not has_bits(question.problem.conditions):
+        return None
+    problem, _, bounds = list(question.forms())[-1]
+    ranges = {name: symbol_interval(bounds, name) for name in problem.ranges}
+    if (width := safe_width(ranges, problem.conditions)) is None:
+        return None
+    return _asked_of_z3(question, problem, BitVectorScript(ranges, width), [], _BITVECTOR_SHARE)
+
+
+def _laws_of_bits(question: Question) -> list[Condition]:
+    """List lemmas on the powers of two and the bits of the question in digits."""
+    if has_bits(question.in_digits.conditions):
+        with Attempt():
+            problem, _, bounds = next(question.forms())
+            return bit_lemmas(bounds, problem.conditions)
+    return []
 
 
 def _eliminated(problem: Problem) -> Result:
@@ -196,13 +229,14 @@ def import_z3() -> None:
     import_module(".smt.z3_backend", __package__)
 
 
-def _asked_of_z3(question: Question, extra: list[Condition], share: float, linear: bool) -> Result:
+def _asked_of_z3(
+    question: Question, problem: Problem, script: Script, extra: list[Condition], share: float
+) -> Result:
     if question.budget.spent:
         return None
     from .smt.z3_backend import Session  # importing z3 takes longer than most questions
 
-    problem = question.in_digits
-    session = Session(problem.ranges, [*problem.conditions, *extra], question.budget, linear=linear)
+    session = Session(script, [*problem.conditions, *extra], question.budget)
     status = session.check(share)
     if status != "sat":
         return PROVED if status == "unsat" else None
@@ -265,6 +299,7 @@ STAGES = (
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=200)),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_relaxation),
     Stage(StageName.Z3_NONLINEAR, Effort.Z3, partial(by_nonlinear_z3, share=0.02)),
+    Stage(StageName.Z3_NONLINEAR, Effort.Z3, by_bitvectors),
     Stage(StageName.Z3_LINEAR, Effort.Z3, by_linear_z3),
     Stage(StageName.Z3_NONLINEAR, Effort.Z3, partial(by_nonlinear_z3, share=0.5)),
 )

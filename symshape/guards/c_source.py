@@ -1,6 +1,6 @@
 """Guards as C99 that has no undefined behaviour for any `int64_t` arguments.
 
-Each operation that can overflow or divide by zero is a small function that tests first. If the
+Each operation that can overflow or be undefined is a small function that tests first. If the
 value cannot be computed, it clears `ok` and gives 0, and the guard fails.
 """
 
@@ -57,6 +57,20 @@ _HELPERS = {
     if (b == -1) return 0;
     return a % b != 0 && (a < 0) != (b < 0) ? a % b + b : a % b;
 }""",
+    "shl": """(bool *ok, int64_t a, int64_t n) {
+    return n < 0 || n > 62 ? ss_fail(ok) : ss_mul(ok, a, INT64_C(1) << n);
+}""",
+    "shr": """(bool *ok, int64_t a, int64_t n) {
+    if (n < 0) return ss_fail(ok);
+    if (n > 63) n = 63;
+    return a < 0 ? ~(~a >> n) : a >> n;
+}""",
+    "next_power_of_2": """(bool *ok, int64_t n) {
+    int64_t power = 1;
+    if (n > INT64_C(1) << 62) return ss_fail(ok);
+    while (power < n) power *= 2;
+    return n > 0 ? power : 0;
+}""",
     "abs": """(bool *ok, int64_t a) {
     return a < 0 ? ss_sub(ok, 0, a) : a;
 }""",
@@ -67,7 +81,7 @@ _HELPERS = {
     return a > b ? a : b;
 }""",
 }
-_CHECKED = {"*": "mul", "**": "pow", "//": "div", "%": "mod"}
+_CHECKED = {"*": "mul", "**": "pow", "//": "div", "%": "mod", "<<": "shl", ">>": "shr"}
 
 _TEMPLATE = """\
 #include <stdbool.h>
@@ -157,13 +171,15 @@ def _expression(node: Tree, names: Mapping[str, str]) -> str:
     match op:
         case "neg":
             return f"ss_sub(&ok, 0, {first})"
-        case "abs":
-            return f"ss_abs(&ok, {first})"
+        case "abs" | "next_power_of_2":
+            return f"ss_{op}(&ok, {first})"
+        case "&" | "|" | "^":  # `int64_t` is two's complement, so these are Python's
+            return f"({f' {op} '.join(args)})"
         case "if":
             return f"(({first}) ? {others[0]} : {others[1]})"
         case "and" | "or":
             return (" && " if op == "and" else " || ").join(f"({arg})" for arg in args)
-        case "min" | "max" | "*" | "**" | "//" | "%":
+        case "min" | "max" | "*" | "**" | "//" | "%" | "<<" | ">>":
             opening = f"ss_{_CHECKED[op]}(&ok, " if op in _CHECKED else f"ss_{op}("
             for other in others:
                 first = f"{opening}{first}, {other})"

@@ -41,7 +41,7 @@ class Guard:
 
     @property
     def _passes(self) -> Condition:
-        """A guard that would divide by zero fails."""
+        """A guard that would divide by zero, or shift by a negative count, fails."""
         return all_of((defined(self._condition), self._condition))
 
     def __str__(self) -> str:

@@ -14,6 +14,7 @@ from symshape_solver import (
     Interval,
     Script,
     symbol,
+    truth_at,
     within,
 )
 
@@ -49,7 +50,7 @@ class GuardSet(Sequence[Guard]):
     def failed_guard(self, values: Mapping[str, int]) -> Guard | None:
         """Return the first range, assumption or guard that fails at these values, if any."""
         point = point_of(values, self._ranges)
-        return next((test for test in self._tests() if not test._passes.evaluate(point)), None)
+        return next((test for test in self._tests() if not truth_at(test._passes, point)), None)
 
     def to_python(self) -> str:
         """Write source that defines `check(<symbols>) -> bool` and `failed_guard(<symbols>)`."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from symshape_solver import Interval, all_of, conjuncts, defined
+from symshape_solver import Interval, all_of, conjuncts, defined, has_bits
 
 from ..errors import InvalidError, SymshapeError, UnsupportedError, placed
 from ..syntax import normalise
@@ -19,7 +19,7 @@ from .guard import Guard, SourceLine
 from .naming import parameter_names
 from .python_source import is_identifier
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it adds shifts, bitwise operators and `next_power_of_2` to the conditions
 
 
 class _Strict(BaseModel):
@@ -46,7 +46,7 @@ class _Guard(_Strict):
 
 class _Document(_Strict):
     format: Literal["symshape.guards"]
-    version: Literal[1]
+    version: Literal[1, 2]
     symbols: list[_Symbol]
     assumptions: list[_Guard]
     guards: list[_Guard]
@@ -68,7 +68,8 @@ def dumps(
 
     document = _Document(
         format="symshape.guards",
-        version=1,
+        # Older releases can then open every set that they could have written.
+        version=2 if has_bits(guard._condition for guard in (*assumptions, *guards)) else 1,
         symbols=[
             _Symbol(
                 name=symbol,

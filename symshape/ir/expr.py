@@ -376,6 +376,10 @@ def from_tree(node: tree.Tree, leaf: Callable[[str], Expr]) -> Expr:
             return maximum(args[0], -args[0])
         case "if":
             return IfThenElse(*args)
+        case "next_power_of_2":
+            from .intrinsics import Intrinsic  # it is built on this module
+
+            return Intrinsic(node.op, tuple(args))
         case "+":
             return reduce(_plus, args)
     if node.op in tree.COMPARISONS:

@@ -12,7 +12,7 @@ ARITY = {
     **dict.fromkeys(
         """sin cos tan asin acos atan sinh cosh tanh sigmoid exp expm1 abs log fast_tanh
         fast_sigmoid fast_log log_vml log2 log10 log1p erf erfc sqrt rsqrt ceil floor round trunc
-        frac lgamma isnan relu""".split(),
+        frac lgamma isnan relu next_power_of_2""".split(),
         1,
     ),
     **dict.fromkeys(("atan2", "pow", "fmod", "remainder"), 2),
@@ -22,7 +22,10 @@ _KEEP_INTEGERS = frozenset(("abs", "relu", "fmod", "remainder"))
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Intrinsic(Expr):
-    """Integers become float32, except in `abs`, `relu`, `fmod` and `remainder`."""
+    """Integers become float32, except in `abs`, `relu`, `fmod` and `remainder`.
+
+    `next_power_of_2` takes only integers, and gives an int64.
+    """
 
     _children = ("args",)
     name: str
@@ -37,6 +40,10 @@ class Intrinsic(Expr):
         dtype = reduce(promote, [arg.dtype for arg in args], args[0].dtype)
         if self.name == "isnan":
             dtype = Dtype("bool", dtype.lanes)
+        elif self.name == "next_power_of_2":
+            if not dtype.is_index:
+                raise InvalidError(f"`next_power_of_2` takes one integer, not {dtype}")
+            dtype = Dtype("int64")
         elif not dtype.is_float and self.name not in _KEEP_INTEGERS:
             dtype = Dtype("float32", dtype.lanes)
         self._set(args=args, dtype=dtype)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidError
-from ..syntax.tree import COMPARISONS
+from ..syntax.tree import COMPARISONS, OPERATIONS
 from .dtypes import Dtype
 from .expr import ARITHMETIC
 
@@ -60,6 +60,7 @@ _INTRINSICS: dict[str, Callable[..., Any]] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "frac": lambda x: x - np.trunc(x),
     "relu": lambda x: np.maximum(x, 0),
+    "next_power_of_2": OPERATIONS["next_power_of_2"],
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import symshape_solver as solver
 from symshape_solver import EVERYTHING, TRUE, Budget, Condition, Facts, Interval, Poly, all_of
 
-from ..errors import ContradictionError, SymshapeError, placed
+from ..errors import ContradictionError, InvalidError, SymshapeError, placed
 from ..symbolic.env import ShapeEnv
 from ..symbolic.given import unstated
 from ..syntax import normalise
@@ -18,6 +18,7 @@ from ..syntax.tree import Evaluation, Tree, number
 from .schema import Expression, Query
 
 _MAX_CACHED_ENTRIES = 200  # symbols and assumptions: larger queries would make the cache large
+_IS_DEFINED = "does not divide by zero, or shift or raise by a negative count"
 
 _Form = TypeVar("_Form", Poly, Condition)
 _Declarations = tuple[tuple[Any, ...], ...]  # each a name, and then the items of its `Symbol`
@@ -55,7 +56,7 @@ class Context:
         """Read an integer that may also use the names of the `known` values."""
         declared = {**self.facts.ranges, **dict.fromkeys(known, EVERYTHING)}
         _, poly, defined = self.read(place, text, declared, normalise.integer)
-        self._require(f"{place} does not divide by zero", solver.substitute_in(defined, known))
+        self._require(f"{place} {_IS_DEFINED}", solver.substitute_in(defined, known))
         return solver.substitute(poly, known)
 
     def size(self, place: str, text: Expression) -> tuple[Tree, Poly]:
@@ -70,7 +71,7 @@ class Context:
         tree, value, defined = self.read(place, text, self.facts.ranges, form)
         self._trees.append(tree)
         if defined is not TRUE:
-            self._require(f"{place} does not divide by zero", defined)
+            self._require(f"{place} {_IS_DEFINED}", defined)
         return tree, value
 
     def _require(self, label: str, condition: Condition) -> None:
@@ -137,13 +138,13 @@ class Context:
         values = Evaluation(point)
         try:
             for tree in self._trees:
-                values[tree]  # it raises if it divides by zero
+                values[tree]  # it raises where it is undefined
             return (
                 all(low <= point[name] <= high for name, (low, high) in self.facts.ranges.items())
                 and all(values[assumption.tree] for assumption in self.assumptions)
                 and all(values[size] >= 0 for size in self._sizes)
             )
-        except ZeroDivisionError:
+        except (ZeroDivisionError, InvalidError):
             return False
 
 
@@ -188,4 +189,4 @@ def _assumption(declared: Facts, text: Expression) -> Assumption:
     tree, _, given = _parsed(text, declared.ranges)
     holds, defined = normalise.claim(tree)
     passes = holds if defined is TRUE else all_of((defined, holds))
-    return Assumption(tree, passes, passes.evaluate(declared.guess), given)
+    return Assumption(tree, passes, bool(solver.truth_at(passes, declared.guess)), given)

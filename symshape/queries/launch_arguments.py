@@ -3,13 +3,9 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
-from itertools import accumulate
 from typing import Any
 
-from symshape_solver import Poly
-
-from ..errors import InvalidError, ParseError, SymshapeError, placed
-from ..triton.semantics.constexprs import next_power_of_2
+from ..errors import InvalidError, SymshapeError, placed
 from ..triton.semantics.dtypes import IN_TRITON, IntType, element_named
 from ..triton.semantics.live import from_python
 from ..triton.semantics.values import HostTensor, Integer, Text, Type, Value
@@ -18,7 +14,6 @@ from . import schema
 from .context import Context
 
 _QUOTED = re.compile(r"""(['"])(.*)\1""", re.DOTALL)
-_POWER = re.compile(r"\b(?:triton\.)?next_power_of_2\s*\(")
 
 
 class ArgumentReader:
@@ -34,9 +29,9 @@ class ArgumentReader:
         if is_constexpr and (quoted := _QUOTED.fullmatch(value)):
             return Text(quoted[2])
         if not is_constexpr or not re.fullmatch(r"[\w.-]*", value):
-            return Integer(self.integer(place, value, {}))
+            return Integer(self.context.integer_with(place, value, {}))
         with suppress(SymshapeError):
-            return Integer(self.integer(place, value, {}))
+            return Integer(self.context.integer_with(place, value, {}))
         element = IN_TRITON.get(value.removeprefix("tl."))
         return Text(value) if element is None else Type(element)
 
@@ -63,15 +58,3 @@ class ArgumentReader:
             return ArgumentView(sizes, strides, offset, storage, dtype, low, high, *order)
         except InvalidError as error:
             raise placed(error, place) from None
-
-    def integer(self, place: str, text: schema.Expression, known: dict[str, Poly]) -> Poly:
-        """Read an integer that may name what is `known`, and call `next_power_of_2`."""
-        while isinstance(text, str) and (call := _POWER.search(text)):
-            depths = accumulate((c == "(") - (c == ")") for c in text[call.end() :])
-            end = next((at for at, depth in enumerate(depths, call.end()) if depth < 0), None)
-            if end is None:
-                raise ParseError(f"{place}: the bracket after `next_power_of_2` is never closed")
-            name, size = f"_power_{len(known)}", self.integer(place, text[call.end() : end], known)
-            known = {**known, name: next_power_of_2(size)}
-            text = text[: call.start()] + name + text[end + 1 :]
-        return self.context.integer_with(place, text, known)

@@ -51,7 +51,9 @@ def decider_of(query: schema.TritonQuery, context: Context) -> Decider:
             for name, value in arguments.items()
             if isinstance(value, Integer) and name not in context.facts.ranges
         }
-        return [reader.integer(f"grid[{at}]", g, integers) for at, g in enumerate(query["grid"])]
+        return [
+            context.integer_with(f"grid[{at}]", g, integers) for at, g in enumerate(query["grid"])
+        ]
 
     found = launches(kernel, given, grid, context.facts, context.budget)
     return Decider(kernel, found, context.facts, context.budget)

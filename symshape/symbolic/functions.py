@@ -5,6 +5,7 @@ Each takes plain ints and bools too, and gives a plain one back when all its arg
 
 from typing import overload
 
+import symshape_solver as solver
 from symshape_solver import TRUE, Poly, all_of, any_of, choose, maximum, minimum
 
 from .partial import domain_of, restricted
@@ -35,6 +36,15 @@ def sym_max(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 def sym_max(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:
     return _like((first, *others), maximum(map(poly_of, (first, *others))))
+
+
+@overload
+def next_power_of_2(n: int) -> int: ...  # type: ignore[overload-overlap]
+@overload
+def next_power_of_2(n: IntLike) -> SymInt: ...
+def next_power_of_2(n: IntLike) -> SymInt | int:
+    """Return the least power of two that is at least `n`, or 0 if `n <= 0`, as Triton's does."""
+    return _like((n,), solver.next_power_of_2(poly_of(n)))
 
 
 def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from symshape_solver import TRUE, Condition, Point, Poly, Relation, defined
+from symshape_solver import TRUE, Condition, LimitError, Point, Poly, Relation, defined
 
 
 class Hints:
@@ -14,13 +14,13 @@ class Hints:
         self.values[name] = self._point[name] = value
 
     def value(self, poly: Poly) -> int | None:
-        """Return None if a symbol has no hint, or if a divisor is zero at the hints."""
+        """Return None if a symbol has no hint, or if it is undefined or too large at the hints."""
         self._point.trim(len(self.values))
         try:
             value = poly.evaluate(self._point)
             needs = defined(poly)
             return value if needs is TRUE or needs.evaluate(self._point) else None
-        except KeyError:
+        except (KeyError, LimitError):
             return None
 
     def truth(self, condition: Condition) -> bool | None:

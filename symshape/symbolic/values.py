@@ -1,7 +1,8 @@
 """`SymInt` and `SymBool`.
 
 Each is the solver's normal form and its environment. Arithmetic asks the prover nothing, except
-whether a symbolic divisor may be zero. The SymPy expression and the hint are worked out on demand.
+whether a symbolic divisor may be zero, or a symbolic exponent or shift count negative. The SymPy
+expression and the hint are worked out on demand.
 """
 
 from __future__ import annotations
@@ -15,11 +16,12 @@ import symshape_solver as solver
 from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, compare
 
 from ..errors import InvalidError, LimitError, UnsupportedError
+from ..guards.guard import caller
 from ..syntax import normalise
 from ..syntax.arrange import arrange
 from ..syntax.declarations import point_of
 from ..syntax.parser import parse
-from ..syntax.printer import show
+from ..syntax.printer import excerpt, show
 from ..syntax.tree import Tree, boolean, number
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 IntLike: TypeAlias = "SymInt | SymBool | int"
 BoolLike: TypeAlias = "SymBool | bool"
+
+_UNDEFINED = "has a negative exponent or shift count, or divides by zero,"
 
 
 class _Symbolic:
@@ -61,6 +65,8 @@ class _Symbolic:
     def evaluate(self, values: Mapping[str, int]) -> int:
         point = point_of(values, self._form.symbols)
         if not solver.defined(self._form).evaluate(point):
+            if arrange(self._form).has_count:
+                raise InvalidError(f"`{self}` {_UNDEFINED} at these values")
             raise ZeroDivisionError(f"`{self}` divides by zero at these values")
         return self._form.evaluate(point)
 
@@ -94,9 +100,9 @@ class SymInt(_Symbolic):
         if isinstance(value, _Symbolic):
             self._poly, self._env = poly_of(value), common_env(value, env=env)
             return
-        self._poly, needs = normalise.integer(tree_of(value, env))
+        self._poly, needs = normalise.integer(tree := tree_of(value, env))
         self._env = env
-        _require_divisors(env, needs)
+        _require_defined(env, tree, needs)
 
     @property
     def _form(self) -> Poly:
@@ -151,22 +157,33 @@ class SymInt(_Symbolic):
     def __pow__(self, exponent: IntLike) -> SymInt:
         if type(exponent) is float and not self._poly.terms:
             return self._poly.constant**exponent
-        return sym_int(self._poly ** _constant(exponent, "an exponent"), self._env)
+        if (bits := solver.binary_logarithm(self._poly)) is not None:
+            return self._counted(
+                lambda _, k: solver.power_of_two(k * bits), exponent, "an exponent"
+            )
+        if poly_of(exponent).terms:
+            raise UnsupportedError(
+                f"the exponent `{exponent}` must be a constant, unless the base is a constant power"
+                " of two; `int()` specialises it"
+            )
+        return self._counted(lambda base, k: base ** max(k.constant, 0), exponent, "an exponent")
 
     def __lshift__(self, count: IntLike) -> SymInt:
-        return self * SymInt(2) ** _constant(count, "a shift count")
+        return self._counted(solver.shift_left, count, "a shift count")
 
     def __rshift__(self, count: IntLike) -> SymInt:
-        return self // SymInt(2) ** _constant(count, "a shift count")
+        return self._counted(solver.shift_right, count, "a shift count")
 
-    def __and__(self, mask: int) -> SymInt:
-        """Some masks are arithmetic: `n & 7` is `n % 8`, and `n & -8` is `n//8*8`."""
-        mask = int(mask) if isinstance(mask, Integral) else 2  # any mask that is refused
-        if (low_bits := max(mask, ~mask)) & (low_bits + 1):
-            raise UnsupportedError("`&` takes only a constant mask such as 7 or ~7")
-        return self % (mask + 1) if mask >= 0 else self // -mask * -mask
+    def __and__(self, other: IntLike) -> SymInt:
+        return self._bitwise("&", other)
 
-    __rand__ = __and__
+    def __or__(self, other: IntLike) -> SymInt:
+        return self._bitwise("|", other)
+
+    def __xor__(self, other: IntLike) -> SymInt:
+        return self._bitwise("^", other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     __rfloordiv__ = _reflected(operator.floordiv)
     __rmod__ = _reflected(operator.mod)
@@ -246,6 +263,23 @@ class SymInt(_Symbolic):
             return poly_of(other), common_env(self, other)
         return None, None
 
+    def _counted(self, operation: Callable[[Poly, Poly], Poly], other: object, role: str) -> SymInt:
+        """Apply an operator whose right side must not be negative, which may take a guard."""
+        count, env = poly_of(other), common_env(self, other)
+        result = operation(self._poly, count)
+        if not _is_required(env, solver.nonnegative(count)):
+            where = " at the hints or everywhere" if count.terms else ""
+            raise InvalidError(
+                f"{caller()}: {role} must be at least 0, but `{other}` is not{where}"
+            )
+        return sym_int(result, env)
+
+    def _bitwise(self, op: str, other: object) -> SymInt:
+        poly, env = self._operand(other)
+        if poly is None:
+            return NotImplemented  # type: ignore[no-any-return]
+        return sym_int(solver.BITWISE[op](self._poly, poly), env)
+
     def _divide(self, division: Callable[[Poly, Poly], Poly], other: object) -> SymInt:
         divisor, env = self._operand(other)
         if divisor is None:
@@ -266,9 +300,9 @@ class SymBool(_Symbolic):
         if isinstance(value, _Symbolic):
             self._condition, self._env = condition_of(value), common_env(value, env=env)
             return
-        self._condition, needs = normalise.claim(tree_of(value, env))
+        self._condition, needs = normalise.claim(tree := tree_of(value, env))
         self._env = env
-        _require_divisors(env, needs)
+        _require_defined(env, tree, needs)
 
     @property
     def _form(self) -> Condition:
@@ -395,6 +429,20 @@ def tree_of(value: Any, env: ShapeEnv | None) -> Tree:
         raise LimitError("the SymPy expression nests too deep") from None
 
 
+def _is_required(env: ShapeEnv | None, condition: Condition) -> bool:
+    """Prove it or guard it. Return False if it fails at the hints or everywhere."""
+    return condition is TRUE or (
+        condition is not FALSE and env is not None and env._require(condition)
+    )
+
+
+def _require_defined(env: ShapeEnv | None, tree: Tree, needs: Condition) -> None:
+    if needs is TRUE or not tree.has_count:
+        _require_divisors(env, needs)
+    elif not _is_required(env, needs):
+        raise InvalidError(f"{caller()}: `{excerpt(tree)}` {_UNDEFINED} at the hints or everywhere")
+
+
 def _require_divisors(env: ShapeEnv | None, nonzero_divisors: Condition) -> None:
     if nonzero_divisors is FALSE:
         raise ZeroDivisionError("integer division or modulo by zero")
@@ -407,13 +455,4 @@ def _dividable(value: object) -> Any:
         return value
     if (poly := poly_of(value)).terms:
         raise TypeError("`/` would make a float; use `a // b`, or `-(-a // b)` to round up")
-    return poly.constant
-
-
-def _constant(value: object, role: str) -> int:
-    poly = poly_of(value)
-    if poly.terms:
-        raise UnsupportedError(f"{role} must be a constant, not `{value}`; `int()` specialises it")
-    if poly.constant < 0:
-        raise InvalidError(f"{role} must be at least 0, not {poly.constant}")
     return poly.constant

@@ -1,12 +1,12 @@
 """Turns the solver's normal form into a tree that is easy to read and cheap to evaluate.
 
-The normal form is expanded and has no `%`, `min` or `abs`. Here they come back, and a costly atom
-that stands in several terms is factored out: `q*r + q + r + 1` is `(q + 1)*(r + 1)`.
+The normal form is expanded and has no `%`, `min`, `abs`, `|` or `^`. Here they come back, and a
+costly atom that stands in several terms is factored out: `q*r + q + r + 1` is `(q + 1)*(r + 1)`.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import groupby
 from math import gcd
 from typing import Self
@@ -79,9 +79,13 @@ def _respelled(poly: Poly, alone: bool = False) -> Poly:
     quotients = sorted(
         (a for a in poly.atoms() if isinstance(a, Quotient)), key=_size, reverse=True
     )
-    for atom in quotients if len(poly.terms) <= _MAX_TERMS_REARRANGED else ():
-        forms = [_with_remainder(poly, atom, *operands) for operands in _readings(atom, quotients)]
-        poly = min((poly, *forms), key=_length)
+    if len(poly.terms) <= _MAX_TERMS_REARRANGED:
+        plain = _with_remainders(poly, quotients)
+        if any(isinstance(atom, solver.BitAnd) for atom in poly.atoms()):
+            # A remainder may be an operand of `^`, or the other way round.
+            forms = _with_bitwise(plain), _with_remainders(_with_bitwise(poly), quotients)
+            plain = min(forms, key=_length)
+        poly = plain
     positive = [monomial for monomial, c in poly.all_terms() if c > 0]
 
     def respelled_atom(atom: Atom) -> Poly | None:
@@ -94,6 +98,27 @@ def _respelled(poly: Poly, alone: bool = False) -> Poly:
         return _extremum(atom, (1 if positive else -1) if leads else 0)
 
     return poly.replace(respelled_atom)
+
+
+def _with_remainders(poly: Poly, quotients: list[Quotient]) -> Poly:
+    for atom in quotients:
+        forms = [_with_remainder(poly, atom, *operands) for operands in _readings(atom, quotients)]
+        poly = min((poly, *forms), key=_length)
+    return poly
+
+
+def _with_bitwise(poly: Poly) -> Poly:
+    """Put `x | y` or `x ^ y` for the sum that it equals, wherever that takes an `&` away."""
+    ands = [atom for atom in poly.atoms() if isinstance(atom, solver.BitAnd)]
+    for atom in sorted(ands, key=lambda atom: len(atom.operands), reverse=True):
+        forms = [poly]
+        for op in ("^", "|"):
+            expanded = reduce(solver.BITWISE[op], atom.operands)
+            weight = expanded.split(atom)[0]
+            if weight != ZERO and (k := solver.exact_quotient(poly.split(atom)[0], weight)):
+                forms.append(poly + k * (solver.from_atom(_Spelled(op, *atom.operands)) - expanded))
+        poly = min(forms, key=_length)
+    return poly
 
 
 def _size(atom: Quotient) -> tuple[int, int, str]:
@@ -207,7 +232,16 @@ def _atom(atom: Atom) -> Tree:
         case solver.Choice():
             return Tree("if", *map(arrange, (atom.condition, atom.then, atom.otherwise)))
         case Quotient():
+            power = atom.divisor.lone_atom
+            if isinstance(power, solver.Exponential) and atom.divisor == solver.from_atom(power):
+                return Tree(">>", arrange(atom.numerator), arrange(power.operand))
             return Tree("//", *map(arrange, atom.operands))
+        case solver.Exponential():  # Python's `2**k` would be a float where this is undefined
+            return Tree("<<", number(1), arrange(atom.operand))
+        case solver.NextPower():
+            return Tree("next_power_of_2", arrange(atom.operand))
+        case solver.BitAnd():
+            return Tree("&", *map(arrange, atom.operands))
         case Maximum():
             return Tree("max", *map(arrange, atom.operands))
         case _Spelled():

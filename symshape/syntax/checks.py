@@ -7,7 +7,11 @@ from symshape_solver import Condition, Relation, conjuncts
 from .arrange import arrange
 from .printer import to_python
 
-_CALLS = {"min": "torch.sym_min", "max": "torch.sym_max"}
+_CALLS = {
+    "min": "torch.sym_min",
+    "max": "torch.sym_max",
+    "next_power_of_2": "triton.next_power_of_2",
+}
 
 
 def as_checks(condition: Condition, symbols: Mapping[str, str]) -> list[str]:

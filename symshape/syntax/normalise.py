@@ -1,9 +1,11 @@
 """Turns a tree into the solver's normal form.
 
-Each result comes with the condition under which Python would divide nothing by zero. It is
-collected here because the normal form forgets divisions (`x//x` is 1), and it follows Python's
-short circuits: `y == 0 or x % y == 0` is defined everywhere.
+Each result comes with the condition under which no divisor is zero, and no exponent or shift count
+is negative. It is collected here because the normal form forgets divisions (`x//x` is 1), and it
+follows Python's short circuits: `y == 0 or x % y == 0` is defined everywhere.
 """
+
+from functools import reduce
 
 import symshape_solver as solver
 from symshape_solver import TRUE, Condition, Connective, Poly, all_of, any_of, compare
@@ -61,6 +63,8 @@ def _integer(node: Tree) -> tuple[Poly, Condition]:
     operands, defined = _operands(node)
     if op in ("//", "%") and (operands[1].terms or not operands[1].constant):
         defined = all_of((defined, solver.nonzero(operands[1])))
+    elif op in ("**", "<<", ">>"):
+        defined = all_of((defined, solver.nonnegative(operands[1])))
     return _arithmetic(node, operands).checked(), defined
 
 
@@ -93,9 +97,24 @@ def _arithmetic(node: Tree, operands: list[Poly]) -> Poly:
             return solver.minimum(operands)
         case "abs":
             return solver.absolute(first)
+        case "<<":
+            return solver.shift_left(*operands)
+        case ">>":
+            return solver.shift_right(*operands)
+        case "&" | "|" | "^":
+            return reduce(solver.BITWISE[node.op], operands)
+        case "~":
+            return -first - 1
+        case "next_power_of_2":
+            return solver.next_power_of_2(first)
     exponent = operands[1]
+    if (bits := solver.binary_logarithm(first)) is not None:
+        return solver.power_of_two(exponent * bits)
     if exponent.terms or exponent.constant < 0:
-        raise UnsupportedError(f"the exponent in `{excerpt(node)}` must be a constant, at least 0")
+        raise UnsupportedError(
+            f"the exponent in `{excerpt(node)}` must be a constant, at least 0, "
+            "unless the base is a constant power of two"
+        )
     return first**exponent.constant
 
 

@@ -16,7 +16,7 @@ from symshape_solver import MAX_BITS
 
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
 from . import rationals
-from .spellings import Group, Value, as_integer, as_number, call, given_by, logical
+from .spellings import Group, Value, as_integer, as_number, bitwise, call, given_by, inverted
 from .tree import COMPARISONS, Tree, boolean, chain, name, number
 
 MAX_LENGTH = 100_000
@@ -31,14 +31,18 @@ _TOKEN = re.compile(rf"{_GROUP}|{_NAME}|{_NUMBER}|\*\*|//|[=!<>]=|&&|\|\||<<|>>|
 _COMPARISON = re.compile(r"([<>]=?|[=!]=)")
 _DECIMAL = re.compile(r"(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]{1,9})?")
 
-_IF, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_AND, _SUM, _PRODUCT, _UNARY, _POWER = range(1, 12)
+_IF, _OR, _AND, _NOT, _COMPARE = range(1, 6)
+_BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _UNARY, _POWER = range(6, 14)
 _PRODUCTS = frozenset(("*", "/", "//", "%"))
 _LEVELS = {
     "if": _IF,
     "or": _OR,
     "and": _AND,
     "|": _BIT_OR,
+    "^": _BIT_XOR,
     "&": _BIT_AND,
+    "<<": _SHIFT,
+    ">>": _SHIFT,
     "**": _POWER,
     **dict.fromkeys(COMPARISONS, _COMPARE),
     **dict.fromkeys(("+", "-"), _SUM),
@@ -48,12 +52,9 @@ _DIVISIONS = {"/": rationals.divide, "//": rationals.floor_divide, "%": rational
 KEYWORDS = frozenset(("if", "else", "and", "or", "not", "True", "False"))
 _ADVICE = {
     "=": "write `==` to compare",
-    "^": "write `**` for a power",
     "&&": "write `and`",
     "||": "write `or`",
     "!": "write `not`",
-    "<<": "multiply by a power of 2",
-    ">>": "divide by a power of 2 with `//`",
     "[": "a symbol's name must be an identifier",
     ")": "no bracket is open",
 }
@@ -201,6 +202,8 @@ class _Parser:
                 left = self.comparison(left)
             elif level == _POWER:
                 left = self.power(left)
+            elif level == _SHIFT:
+                left = self.shift(left)
             elif level == _IF:
                 left = self.conditional(left)
             else:
@@ -231,7 +234,7 @@ class _Parser:
             return Tree("not", as_integer(self.expression(_NOT)))
         value = as_number(self.expression(_UNARY))
         if token == "~":
-            return logical("not", [value])
+            return inverted(as_integer(value))
         return rationals.negate(value) if token == "-" else value
 
     def group(self, function: str | None = None) -> Value:
@@ -270,6 +273,11 @@ class _Parser:
         self.at += 1
         return rationals.power(as_number(base), as_integer(self.expression(_UNARY)))
 
+    def shift(self, value: Value) -> Value:
+        op = self.tokens[self.at]
+        self.at += 1
+        return Tree(op, as_integer(value), as_integer(self.expression(_SUM)))
+
     def sum(self, first: Value) -> Value:
         terms = [as_number(first)]
         while (op := self.tokens[self.at]) in ("+", "-"):
@@ -292,7 +300,7 @@ class _Parser:
         while self.tokens[self.at] == op:
             self.at += 1
             parts.append(as_integer(self.expression(level + 1)))
-        return chain(op, parts) if level < _NOT else logical("or" if op == "|" else "and", parts)
+        return chain(op, parts) if level < _NOT else bitwise(op, *parts)
 
     def conditional(self, then: Value) -> Value:
         self.at += 1

@@ -7,7 +7,7 @@ from symshape_solver import Condition, Poly
 from .arrange import arrange
 from .tree import COMPARISONS, Tree, negated
 
-_IF, _OR, _AND, _NOT, _COMPARE, _SUM, _QUOTIENT, _PRODUCT, _UNARY, _POWER, _ATOM = range(11)
+_IF, _OR, _AND, _NOT, _COMPARE, _BITS, _SUM, _QUOTIENT, _PRODUCT, _UNARY, _POWER, _ATOM = range(12)
 _NO_RENAMING: Mapping[str, str] = {}
 
 
@@ -24,7 +24,7 @@ def excerpt(node: Tree) -> str:
 def to_python(
     node: Tree, symbols: Mapping[str, str] = _NO_RENAMING, calls: Mapping[str, str] = _NO_RENAMING
 ) -> str:
-    """`symbols` and `calls` give other names to symbols and to `min`, `max` and `abs`."""
+    """`symbols` and `calls` give other names to symbols and functions, and a function for `<<`."""
 
     def within(level: int, node: Tree) -> str:
         own, text = printed(node)
@@ -37,7 +37,7 @@ def to_python(
                 return _ATOM, symbols.get(node.value, node.value)
             case "int" | "bool":
                 return _UNARY if node.value < 0 else _ATOM, str(node.value)
-            case "min" | "max" | "abs":
+            case _ if op in ("min", "max", "abs", "next_power_of_2") or op in calls:
                 return _ATOM, f"{calls.get(op, op)}({', '.join([within(_IF, a) for a in args])})"
             case "+":
                 return _SUM, within(_SUM, args[0]) + "".join(map(signed, args[1:]))
@@ -48,6 +48,10 @@ def to_python(
                 return _QUOTIENT, within(_UNARY, args[0]) + sign + within(_POWER, args[1])
             case "**":
                 return _POWER, f"{within(_ATOM, args[0])}**{within(_ATOM, args[1])}"
+            case "<<" | ">>" | "&" | "|" | "^":  # few readers know their precedence
+                return _BITS, f" {op} ".join([within(_PRODUCT, arg) for arg in args])
+            case "~":
+                return _UNARY, "~" + within(_POWER, args[0])
             case "neg":
                 return _PRODUCT, "-" + within(_PRODUCT, args[0])
             case "not":

@@ -16,8 +16,8 @@ from .arrange import arrange
 from .printer import to_python
 from .tree import Tree
 
-_COSTLY = frozenset(("//", "%", "min", "max", "abs", "if"))
-_CALLS = frozenset(("min", "max", "abs", "if"))
+_CALLS = frozenset(("min", "max", "abs", "if", "next_power_of_2"))
+_COSTLY = frozenset(("//", "%", *_CALLS))
 _COSTLY_AS_TYPED = re.compile(r"/+|%|\bif\b|\b(?!(?:and|or|not|else)\b)\w+\s*\(")
 
 

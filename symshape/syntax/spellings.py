@@ -1,8 +1,8 @@
-"""The functions that PyTorch, SymPy, JAX, ONNX and TVM print, in terms of Python's operators."""
+"""The functions that PyTorch, SymPy, Triton, JAX, ONNX and TVM print, as Python's operators."""
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from ..errors import InvalidError, UnsupportedError
@@ -37,14 +37,25 @@ def as_integer(value: Value) -> Tree:
 
 
 def logical(op: str, values: Sequence[Value]) -> Tree:
-    """Apply SymPy's `&`, `|` or `~`, which take only conditions."""
+    """Apply SymPy's `And`, `Or` or `Not`, which take only conditions."""
     nodes = [as_integer(value) for value in values]
     if not all(node.is_condition for node in nodes):
-        raise UnsupportedError(
-            "`&`, `|` and `~` take conditions, each in its own brackets; "
-            "bitwise operations on integers are not modelled"
-        )
+        raise UnsupportedError("`And`, `Or` and `Not` take conditions; compare each number")
     return Tree("not", *nodes) if op == "not" else chain(op, nodes)
+
+
+def bitwise(op: str, *operands: Tree) -> Tree:
+    """Apply `&`, `|` or `^`. As in Python, conditions alone give a condition."""
+    if not all(operand.is_condition for operand in operands):
+        return Tree(op, *operands)
+    if op == "^":
+        return reduce(partial(Tree, "!="), operands)
+    return Tree("and" if op == "&" else "or", *operands)
+
+
+def inverted(operand: Tree) -> Tree:
+    """Apply `~`, which is `not` on a condition, as it is in SymPy."""
+    return Tree("not" if operand.is_condition else "~", operand)
 
 
 def _piecewise(*pieces: Value) -> Tree:
@@ -80,6 +91,13 @@ _SPELLINGS: dict[str, _Function] = {
     "truncmod": _Function(2, as_integer, _truncated_remainder),
     "ModularIndexing": _Function(3, as_integer, lambda a, b, c: Tree("%", Tree("//", a, b), c)),
     "PowByNatural": _Function(2, as_integer, partial(Tree, "**")),
+    "LShift shift_left": _Function(2, as_integer, partial(Tree, "<<")),
+    "RShift shift_right": _Function(2, as_integer, partial(Tree, ">>")),
+    "BitwiseAnd BitwiseFn_bitwise_and bitwise_and": _Function(2, as_integer, partial(bitwise, "&")),
+    "BitwiseOr BitwiseFn_bitwise_or bitwise_or": _Function(2, as_integer, partial(bitwise, "|")),
+    "BitwiseXor BitwiseFn_bitwise_xor bitwise_xor": _Function(2, as_integer, partial(bitwise, "^")),
+    "bitwise_not": _Function(1, as_integer, inverted),
+    "next_power_of_2 NextPowerOf2": _Function(1, as_integer, partial(Tree, "next_power_of_2")),
     "IntTrueDiv FloatTrueDiv": _Function(2, as_number, rationals.divide),
     "ToFloat": _Function(1, as_number, rationals.as_ratio),
     "floor FloorToInt": _Function(1, as_number, rationals.floor),
@@ -99,7 +117,7 @@ _SPELLINGS: dict[str, _Function] = {
     "Piecewise": _Function(None, lambda piece: piece, _piecewise),
 }
 _FUNCTIONS = {name: function for names, function in _SPELLINGS.items() for name in names.split()}
-_MODULES = ("T", "math", "sympy")
+_MODULES = ("T", "math", "sympy", "triton")
 
 
 def call(name: str, args: Sequence[Value]) -> Number:

@@ -7,14 +7,16 @@ from typing import Any
 
 import sympy
 
+from symshape_solver import TRUE
+
 from ..errors import InvalidError, UnsupportedError
-from . import rationals, sympy_functions
+from . import normalise, rationals, sympy_functions
+from .arrange import arrange
 from .declarations import NameClashError
 from .rationals import Ratio
 from .spellings import Group, Value, as_integer, as_number, call
 from .tree import COMPARISONS, Tree, boolean, name, number
 
-_DIVISIONS = frozenset(("//", "%"))
 _MAX_TYPESET_NODES = 400
 _MAX_TYPESET_DEPTH = 40  # SymPy's printer takes many frames of the stack for each level
 _BUILDERS: dict[str, Callable[..., Any]] = {
@@ -24,6 +26,12 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "neg": lambda x: -x,
     "//": sympy_functions.FloorDiv,
     "%": sympy_functions.Mod,
+    "<<": sympy_functions.LShift,
+    ">>": sympy_functions.RShift,
+    "&": lambda *xs: reduce(sympy_functions.BitwiseAnd, xs),
+    "|": lambda *xs: reduce(sympy_functions.BitwiseOr, xs),
+    "^": lambda *xs: reduce(sympy_functions.BitwiseXor, xs),
+    "next_power_of_2": sympy_functions.NextPowerOf2,
     "min": sympy_functions.Min,
     "max": sympy_functions.Max,
     "abs": lambda x: sympy.Abs(x, evaluate=False),
@@ -97,13 +105,13 @@ def _exactly(expr: Any) -> Value:
         if any(isinstance(side, Ratio) for side in sides):  # SymPy may have divided both sides
             sides = [rationals.sign_of(as_number(walk(expr.lhs - expr.rhs, _exactly))), number(0)]
         return Tree(expr.rel_op, *map(as_integer, sides))
-    if isinstance(expr, sympy.And | sympy.Or):
-        # SymPy forgets the order, so let the parts that cannot divide by zero go first.
-        parts = [as_integer(_exactly(part)) for part in expr.args]
-        return call(type(expr).__name__, sorted(parts, key=lambda part: part.count(_DIVISIONS)))
     value = walk(expr, _exactly)
     # SymPy knows some fractions, such as half of an even symbol, to be integers.
     return rationals.floor(value) if isinstance(value, Ratio) and expr.is_integer else value
+
+
+def _is_negated(expr: Any) -> bool:
+    return all(term.as_coeff_Mul()[0] < 0 for term in sympy.Add.make_args(expr))
 
 
 def walk(expr: Any, policy: Callable[[Any], Value]) -> Value:
@@ -130,10 +138,16 @@ def walk(expr: Any, policy: Callable[[Any], Value]) -> Value:
             return rationals.add([as_number(arg) for arg in args])
         case sympy.Mul():
             return rationals.multiply([as_number(arg) for arg in args])
+        case sympy.Pow() if not expr.exp.is_Number and _is_negated(expr.exp):
+            # SymPy writes `n/2**k` as `n*2**(-k)`.
+            power = rationals.power(as_number(args[0]), as_integer(policy(-expr.exp)))
+            return rationals.divide(number(1), power)
         case sympy.Pow():
             return rationals.power(as_number(args[0]), as_integer(args[1]))
         case sympy.Tuple():
             return Group(tuple(args))
+        case sympy.And() | sympy.Or():
+            return _in_any_order(type(expr).__name__, [as_integer(arg) for arg in args])
         case sympy.Implies():
             return Tree("or", Tree("not", as_integer(args[0])), as_integer(args[1]))
         case sympy.Xor():
@@ -144,3 +158,17 @@ def walk(expr: Any, policy: Callable[[Any], Value]) -> Value:
             x = rationals.sign_of(as_number(args[0]))
             return Tree("max", number(-1), Tree("min", number(1), x))
     return call(type(expr).__name__, args)
+
+
+def _in_any_order(connective: str, parts: list[Tree]) -> Value:
+    """SymPy forgets the order, so any part that is defined may settle an `And` or an `Or`.
+
+    Then `Or(Eq(n % k, 0), Eq(k, 0))` holds at `k = 0`, and assuming it does not rule that out.
+    """
+    needs = {part: normalise.condition(part)[1] for part in parts}
+    partial = [part for part in parts if needs[part] is not TRUE]
+    first = [part for part in parts if needs[part] is TRUE]
+    for part in partial[1:]:  # each gets a turn before the first can divide by zero
+        is_defined = arrange(needs[part])
+        first.append(Tree("if", is_defined, part, boolean(connective == "And")))
+    return call(connective, first + partial)

@@ -12,6 +12,9 @@ from typing import Any
 from sympy import Function, Integer
 from sympy.printing.precedence import PRECEDENCE
 
+from ..errors import InvalidError, LimitError
+from .tree import OPERATIONS
+
 
 class _IntegerFunction(Function):  # type: ignore[misc]
     is_integer = True
@@ -20,7 +23,8 @@ class _IntegerFunction(Function):  # type: ignore[misc]
     @classmethod
     def eval(cls, *args: Any) -> Any:
         if all(isinstance(arg, Integer) for arg in args):
-            with suppress(ZeroDivisionError):  # it may stand in a branch that is not taken
+            # It may stand in a branch that is not taken.
+            with suppress(ZeroDivisionError, InvalidError, LimitError):
                 return Integer(cls.fold(*map(int, args)))
         return None
 
@@ -50,6 +54,40 @@ class Min(_IntegerFunction):
 
 class Max(_IntegerFunction):
     fold = staticmethod(lambda *values: max(values))
+
+
+class _Infix(_IntegerFunction):
+    nargs = 2
+    sign: str
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        left, right = (printer.parenthesize(arg, PRECEDENCE["Mul"]) for arg in self.args)
+        return _raised(rf"\left({left} {self.sign} {right}\right)", exp)
+
+
+class LShift(_Infix):
+    fold, sign = staticmethod(OPERATIONS["<<"]), r"\ll"
+
+
+class RShift(_Infix):
+    fold, sign = staticmethod(OPERATIONS[">>"]), r"\gg"
+
+
+class BitwiseAnd(_Infix):
+    fold, sign = operator.and_, r"\mathbin{\&}"
+
+
+class BitwiseOr(_Infix):
+    fold, sign = operator.or_, r"\mathbin{|}"
+
+
+class BitwiseXor(_Infix):
+    fold, sign = operator.xor, r"\oplus"
+
+
+class NextPowerOf2(_IntegerFunction):
+    nargs = 1
+    fold = staticmethod(OPERATIONS["next_power_of_2"])
 
 
 def _raised(base: str, exponent: str | None) -> str:

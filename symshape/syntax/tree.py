@@ -3,8 +3,11 @@
     op                          args
     int, bool, name             none; the content is in `value`
     +  *  min  max  and  or     two or more, so that a long sum is not a deep tree
-    //  %  **  == != < <= > >=  two
-    neg  abs  not               one; `a - b` is `a + neg(b)`
+    &  |  ^                     two or more, on integers
+    //  %  **  <<  >>           two
+    == != < <= > >=             two
+    neg  abs  not  ~            one; `a - b` is `a + neg(b)`
+    next_power_of_2             one
     if                          test, then, otherwise
 
 Nodes are immutable and freely shared.
@@ -14,12 +17,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
+from functools import reduce
 from math import prod
 from typing import Any
 
-from symshape_solver import Condition, Poly
+from symshape_solver import MAX_EXPONENT, Condition, Poly
 
-from ..errors import LimitError
+from ..errors import InvalidError, LimitError
 
 MAX_DEPTH = 200
 MAX_NODES = 1_000_000
@@ -32,13 +36,35 @@ COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_FUNCTIONS: dict[str, Callable[..., int]] = {
+
+
+def _count(value: int) -> int:
+    if value < 0:
+        raise InvalidError("an exponent or a shift count is negative")
+    return value
+
+
+def _small_count(value: int) -> int:
+    if value > MAX_EXPONENT:
+        raise LimitError(f"an exponent or a shift count is over {MAX_EXPONENT:,}")
+    return _count(value)
+
+
+# What each operator does to plain integers. It raises `InvalidError` for a negative count.
+OPERATIONS: dict[str, Callable[..., int]] = {
     **COMPARISONS,
     "+": lambda *terms: sum(terms),
     "*": lambda *factors: prod(factors),
     "//": operator.floordiv,
     "%": operator.mod,
-    "**": operator.pow,
+    "**": lambda base, exponent: base ** (_small_count if abs(base) > 1 else _count)(exponent),
+    "<<": lambda value, count: value << (_small_count if value else _count)(count),
+    ">>": lambda value, count: value >> _count(count),
+    "&": lambda *operands: reduce(operator.and_, operands),
+    "|": lambda *operands: reduce(operator.or_, operands),
+    "^": lambda *operands: reduce(operator.xor, operands),
+    "~": operator.invert,
+    "next_power_of_2": lambda size: 1 << (size - 1).bit_length() if size > 0 else 0,
     "neg": operator.neg,
     "not": operator.not_,
     "abs": abs,
@@ -76,6 +102,13 @@ class Tree:
             return self.args[1].is_condition and self.args[2].is_condition
         return self.op in COMPARISONS or self.op in ("not", "bool")
 
+    @property
+    def has_count(self) -> bool:
+        """Tell whether it has a shift or a varying exponent, which must not be negative."""
+        if self.op in ("<<", ">>") or (self.op == "**" and self.args[1].op != "int"):
+            return True
+        return any(arg.has_count for arg in self.args)
+
     def evaluate(self, point: Mapping[str, int]) -> int:
         return Evaluation(point)[self]
 
@@ -103,7 +136,7 @@ class Evaluation(dict[Tree, int]):
                 if bool(value := self[arg]) == (op == "or"):
                     break
         else:
-            value = _FUNCTIONS[op](*map(self.__getitem__, args))
+            value = OPERATIONS[op](*map(self.__getitem__, args))
         self[tree] = value
         return value
 

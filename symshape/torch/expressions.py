@@ -24,7 +24,8 @@ from ..syntax.tree import Tree, name, number
 
 _ON_INTEGERS = frozenset(
     "FloorDiv CleanDiv CeilDiv Mod PythonMod ModularIndexing Min Max Abs Identity "
-    "And Or Not Where ITE Piecewise BooleanTrue BooleanFalse".split()
+    "And Or Not Where ITE Piecewise BooleanTrue BooleanFalse LShift RShift "
+    "BitwiseFn_bitwise_and BitwiseFn_bitwise_or BitwiseFn_bitwise_xor".split()
 )
 _TRUE_DIVISIONS = frozenset(("IntTrueDiv", "FloatTrueDiv"))
 _ROUNDINGS = frozenset(("FloorToInt", "CeilToInt", "TruncToInt"))
@@ -77,10 +78,6 @@ class Translator:
             return as_integer(walk(expr, self.tree))
         if kind in _ROUNDINGS:
             return as_integer(walk(expr, self._rounded_once))
-        if kind == "BitwiseFn_bitwise_and":
-            for value, mask in (expr.args, expr.args[::-1]):
-                if mask.is_Integer and mask >= 0 and int(mask + 1).bit_count() == 1:
-                    return Tree("%", self.tree(value), number(int(mask) + 1))
         if kind == "IsNonOverlappingAndDenseIndicator":
             return self._dense(expr)
         raise UnsupportedError(f"`{kind}` is not modelled")
@@ -151,7 +148,10 @@ def _keeps_to_integers(expr: Any) -> bool:
     """The outermost operation makes no fraction or float of integers."""
     kind = type(expr).__name__
     if kind in ("Pow", "PowByNatural"):
-        return bool(expr.args[1].is_Integer and 0 <= expr.args[1] <= _MAX_EXPONENT)
+        base, exponent = expr.args
+        if exponent.is_Integer:
+            return bool(0 <= exponent <= _MAX_EXPONENT)
+        return bool(expr.is_integer and base.is_Integer and base > 0 and int(base).bit_count() == 1)
     return expr.is_Integer or expr.is_Add or expr.is_Mul or kind in _ON_INTEGERS
 
 

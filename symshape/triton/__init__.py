@@ -1,14 +1,14 @@
-"""Prove a launch of a Triton kernel in bounds, race-free, free of overflow and well formed.
+"""Prove a Triton launch in bounds, well formed, and free of overflow and of both kinds of race.
 
 A launch passes through four folders: `launch/` gives the kernel its arguments, `semantics/` reads
 its source, `lowering/` makes sites of what it does, and `checks/` asks about those. Read
 `semantics/values.py` first. Nothing here imports Triton.
 """
 
+from ..symbolic.functions import next_power_of_2
 from .checking import assert_safe, check
 from .findings import Counterexample, Finding, Report
 from .launch.arguments import Indices
-from .launch.live import next_power_of_2
 
 __all__ = [
     "Counterexample",

@@ -196,7 +196,7 @@ def test_format_version_1_opens_whole(text):
     [
         (VERSION_1[:-9], InvalidError, "not JSON"),
         ("[]", InvalidError, "not stored guards"),
-        (VERSION_1.replace('"version": 1', '"version": 2'), UnsupportedError, "version 2"),
+        (VERSION_1.replace('"version": 1', '"version": 3'), UnsupportedError, "version 3"),
         (VERSION_1.replace('"guards":', '"gards":'), InvalidError, "guards"),
         (VERSION_1.replace("n % x", "n % y"), InvalidError, r"guards\[0\]: column 5"),
         (VERSION_1.replace('"alias": "x_0"', '"alias": "n"'), InvalidError, "same alias"),

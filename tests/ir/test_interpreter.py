@@ -29,6 +29,7 @@ def test_integers_are_pythons(text, point):
     ("text", "expected"),
     [
         ("(6 & 3) + (6 | 3) + (6 ^ 3) + ~6 + (1 << 4) + (-9 >> 1)", 18),
+        ("next_power_of_2(5) + next_power_of_2(uint8(200)) + next_power_of_2(-3)", 264),
         ("cast(300, int8)", 44),
         ("int(-2.7)", -2),
         ("bitcast(1.0, int32)", 0x3F800000),
@@ -45,7 +46,7 @@ def test_lanes():
     assert result("broadcast(2, 4)*broadcast(1.5, 4)", "float32x4").tolist() == [3] * 4
 
 
-@pytest.mark.parametrize("name", dir(intrinsics))
+@pytest.mark.parametrize("name", sorted({*dir(intrinsics)} - {"next_power_of_2"}))
 def test_intrinsics(name):
     x, y = 0.75, 0.5
     known = {"sigmoid": 1 / (1 + math.exp(-x)), "rsqrt": x**-0.5, "remainder": x % y, "round": 1}

@@ -16,6 +16,7 @@ from symshape_solver.search import elimination
 from symshape_solver.search.problem import Problem
 from symshape_solver.search.witness import find_point
 from symshape_solver.smt.lemmas import lemmas
+from symshape_solver.smt.smtlib import Script
 from symshape_solver.smt.z3_backend import Session
 from symshape_solver.terms.conditions import all_of, compare
 from symshape_solver.terms.poly import Point
@@ -142,7 +143,7 @@ def test_every_lemma_is_true(setting, first, second):
 def z3_decides(setting, text, *, linear):
     given, goal = facts(setting), condition(text)
     extra = lemmas(given.box, [goal]) if linear else []
-    session = Session(given.ranges, [goal, *extra], Budget(), linear=linear)
+    session = Session(Script(given.ranges, linear=linear), [goal, *extra], Budget())
     status = session.check(0.5)
     assert not (status == "unsat" and any(goal.evaluate(point) for point in inside(setting)))
     if status == "sat" and not linear:
@@ -164,8 +165,8 @@ def test_lemmas_let_the_linear_solver_undo_a_flattened_index():
     setting = {"symbols": {"a": {}, "b": {"min": 1}, "c": {}}, "assume": []}
     given = facts(setting)
     goal = [condition("a*b + c == 0 and -b < c < b"), compare(poly("a"), "!=", 0)]
-    without = Session(given.ranges, goal, Budget(), linear=True)
-    helped = Session(given.ranges, goal + lemmas(given.box, goal), Budget(), linear=True)
+    without = Session(Script(given.ranges, linear=True), goal, Budget())
+    helped = Session(Script(given.ranges, linear=True), goal + lemmas(given.box, goal), Budget())
     assert (without.check(1), helped.check(1)) == ("sat", "unsat")
 
 
@@ -227,7 +228,7 @@ def test_naming_digits_keeps_the_solutions(setting, text, index, bound):
     parts = [condition(f"{index} >= {bound}"), condition(text), *given.conditions]
     problem = Problem(given.ranges, parts).in_digits()
     old = {tuple(p[n] for n in NAMES) for p in inside(setting) if all_of(parts).evaluate(p)}
-    session = Session(problem.ranges, problem.conditions, Budget(60_000), linear=False)
+    session = Session(Script(problem.ranges), problem.conditions, Budget(60_000))
     status = session.check(0.01)
     assert status != ("unsat" if old else "sat")
     if status == "sat":

@@ -48,6 +48,7 @@ def test_python_code_gives_the_same_value_wherever_its_guards_pass(text, hints):
     [
         *("7 - n", "7 + n", "3*n", "20//(n + 9)", "20 % (n + 9)", "divmod(n, -3)[1]", "+n", "~n"),
         *("divmod(20, n + 9)[0]", "n << 3", "n >> 2", "n & 7", "n & ~3", "3 & n", "n**3", "n**0"),
+        *("n & 5", "n | -6", "9 ^ n", "n & -n", "n ^ n >> 1", "2**(n + 8)", "-77 >> n + 8"),
         *("round(n)", "math.floor(n)", "math.ceil(n)", "math.trunc(n)", "n + True", "3 < n"),
         *("(n > 0) + n", "2 - (n > 0)", "(n > 0)*5", "(n > 0) ^ (n % 2 == 0)", "True & (n > 0)"),
         *("(n > 0) | (n < -2)", "(n > 0) == (n > 2)", "(n > 0) != False", "(n > 0) == 1"),
@@ -97,7 +98,8 @@ def test_values_are_unhashable_and_immutable(env):
     [
         *(("n / 2", TypeError), ("n + 0.5", TypeError), ("n == 2.0", TypeError)),
         *(("math.sqrt(n)", TypeError), ("(n > 0) & n", TypeError), ("n + '1'", TypeError)),
-        *(("2**n", UnsupportedError), ("n & 5", UnsupportedError), ("n**-1", InvalidError)),
+        *(("3**n", UnsupportedError), ("n & 0.5", TypeError), ("n**-1", InvalidError)),
+        *(("n << -1", InvalidError), ("1 << n - 3", InvalidError), ("n >> 10**9", LimitError)),
         *(("n + other", InvalidError), ("(n > 0) & (other > 0)", InvalidError)),
         *(("n**10**9", LimitError), ("n.evaluate({})", InvalidError)),
     ],

@@ -66,7 +66,7 @@ def test_sympys_own_functions_are_read(env, expr):
     [
         (a / 2, UnsupportedError),
         (sympy.sin(a), UnsupportedError),
-        (2**a, UnsupportedError),
+        (3**a, UnsupportedError),
         (sympy.oo, UnsupportedError),
         (sympy.Symbol("z"), InvalidError),
         (1.5, TypeError),
@@ -130,3 +130,13 @@ def test_a_comparison_of_a_fraction_is_undefined_where_its_denominator_is_zero()
     a, b = sympy.symbols("a b", integer=True)
     result = env.prove(a / b > 0)
     assert (result.verdict, result.given) == ("always", ("b != 0",))
+
+
+@pytest.mark.parametrize("guard", ["Eq(k % 2 + n % 2, 0)", "Eq(k % n, 0)", "Eq(Mod(k, n + 1), 0)"])
+@pytest.mark.parametrize("division", ["Eq(n/k, 2)", "Eq(n % k, 1)", "Eq(floor(n/k), 2)"])
+def test_either_part_of_an_or_may_guard_the_other(guard, division):
+    names = {**vars(sympy), **{name: sympy.Symbol(name, integer=True) for name in "nk"}}
+    env = ShapeEnv()
+    env.size("n", hint=4, min=1), env.size("k", hint=0, min=0)
+    env.assume(eval(guard, names) | eval(division, names))
+    assert env.prove("k != 0").verdict == "sometimes"

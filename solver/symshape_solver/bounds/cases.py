@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..terms.arithmetic import remainder
 from ..terms.atoms import Choice, Maximum, Quotient, compounds, compounds_in
+from ..terms.bit_atoms import BitAnd, Exponential, NextPower
 from ..terms.conditions import Condition, Junction, all_of, compare, conjuncts, relations
 from ..terms.envelopes import proportion
 from ..terms.poly import Poly, from_atom
@@ -18,6 +19,7 @@ from .table import Bounds
 _BRANCHES = 24
 _MAX_RESIDUES = 6
 _MAX_VALUES = 16
+_MAX_OPERAND_VALUES = 8
 
 
 def refuted_by_cases(bounds: Bounds, goal: Condition) -> bool:
@@ -47,7 +49,7 @@ def _cases(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
                 if isinstance(left, Maximum):
                     options = left.operands
                     return tuple(all_of(compare(a, ">=", b) for b in options) for a in options)
-    return _residues(bounds, goal)
+    return _residues(bounds, goal) or _small_operand(bounds, goal)
 
 
 def refuted_by_values(bounds: Bounds, goal: Condition, facts: Sequence[Condition]) -> bool:
@@ -86,6 +88,21 @@ def _few_values(bounds: Bounds, polys: list[Poly]) -> tuple[Condition, ...] | No
             low, high = bounds.interval(value)
             if isinstance(low, int) and low < high <= low + _MAX_VALUES:
                 return compare(value, "==", low), compare(value, ">", low)
+    return None
+
+
+def _small_operand(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
+    """`x >> k` and `x & k` are linear once k is a number, and so is a product with a power."""
+    for atom in compounds(rewrite(bounds, relation.poly) for relation in relations(goal)):
+        if isinstance(atom, NextPower):
+            low, high = bounds.monomial_interval((atom,))
+            if high <= max(low, 1) * 2**_MAX_OPERAND_VALUES:
+                is_larger = atom.reaches(int(low).bit_length())
+                return ~is_larger, is_larger
+        for operand in atom.operands if isinstance(atom, Exponential | BitAnd) else ():
+            low, high = bounds.tight_interval(operand)
+            if high - low < _MAX_OPERAND_VALUES:
+                return tuple(compare(operand, "==", x) for x in range(int(low), int(high) + 1))
     return None
 
 

@@ -5,12 +5,14 @@ from itertools import islice, permutations
 from math import inf
 
 from ..terms.atoms import Compound, Maximum, Quotient
+from ..terms.bit_atoms import BitAnd, Power
+from ..terms.bits import bit_xor
 from ..terms.conditions import Condition, compare, nonnegative, nonzero, zero
 from ..terms.digits import split_digits
 from ..terms.envelopes import envelope, is_by_constant
 from ..terms.factors import content, primitive, strides
 from ..terms.poly import ZERO, Atom, Poly, from_atom
-from .intervals import Interval
+from .intervals import MAX_POWER, Interval
 from .rewriting import proves_by_interval
 from .signs import is_nonnegative
 from .table import Bounds
@@ -70,6 +72,18 @@ def digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
     return []
 
 
+def cancelled_xor(poly: Poly) -> list[Condition]:
+    """a ^ b == a ^ c gives b == c."""
+    ands = [monomial[0] for monomial, _ in poly.terms if isinstance(monomial[0], BitAnd)]
+    if len(ands) != 2 or not all(len(atom.operands) == 2 for atom in ands):
+        return []
+    first, second = (set(atom.operands) for atom in ands)
+    if len(first & second) != 1:
+        return []
+    (a,), (b,), (c,) = first & second, first - second, second - first
+    return [zero(b - c)] if zero(bit_xor(a, b) - bit_xor(a, c)) == zero(poly) else []
+
+
 def leading_digits(bounds: Bounds, poly: Poly) -> list[Condition]:
     """S*Q + R >= 0 with S >= 0 > R gives Q > 0. This takes `q*n <= x < m*n` to `q < m`."""
     if poly.constant >= 0:
@@ -88,7 +102,8 @@ def solve(poly: Poly) -> tuple[Atom, Poly] | None:
     """The last atom for which `poly == 0` can be solved without dividing, and its value."""
     in_products = {atom for monomial, _ in poly.terms if len(monomial) > 1 for atom in monomial}
     for monomial, c in reversed(poly.terms):
-        if abs(c) == 1 and monomial[0] not in in_products:
+        # A power of two stays, since its rules would not apply to its value.
+        if abs(c) == 1 and monomial[0] not in in_products and not isinstance(monomial[0], Power):
             return monomial[0], from_atom(monomial[0]) - poly * c
     return None
 
@@ -106,6 +121,10 @@ def operand_bounds(bounds: Bounds, atom: Compound, span: Interval) -> list[Condi
         able = [option for option in atom.operands if bounds.interval(option)[1] >= low]
         if len(able) == 1:
             return [compare(able[0], ">=", int(low))]
+    if isinstance(atom, Power) and 0 < low <= 2**MAX_POWER:
+        return [atom.reaches((int(low) - 1).bit_length())]
+    if isinstance(atom, Power) and 0 <= high <= 2**MAX_POWER:
+        return [~atom.reaches(int(high).bit_length())]
     return []
 
 

@@ -1,7 +1,9 @@
 """Arithmetic on closed intervals of integers."""
 
+from collections.abc import Sequence
 from math import inf
 
+from ..terms.bit_atoms import rounded_up_to_power
 from ..terms.conditions import Condition, compare
 from ..terms.poly import Poly
 
@@ -10,6 +12,7 @@ End = int | float
 Interval = tuple[End, End]
 
 EVERYTHING: Interval = (-inf, inf)
+MAX_POWER = 128  # an end above 2**MAX_POWER is left open, so that products stay within a float
 
 
 def intersection(a: Interval, b: Interval) -> Interval:
@@ -59,6 +62,25 @@ def _floor(x: End, y: End) -> End:
     if y == inf:
         return 0 if x >= 0 else -1
     return x // y
+
+
+def exponential(a: Interval) -> Interval:
+    """Bound `2**x`, which is 1 where x is negative."""
+    low, high = (2 ** int(min(max(end, 0), MAX_POWER)) for end in a)
+    return low, high if a[1] <= MAX_POWER else inf
+
+
+def next_power(a: Interval) -> Interval:
+    low, high = (inf if end == inf else rounded_up_to_power(int(max(end, 0))) for end in a)
+    return low, high
+
+
+def bit_and(operands: Sequence[Interval]) -> Interval:
+    """`x & y` has no bit that x lacks, and it has all the high bits that both have."""
+    if natural := [high for low, high in operands if low >= 0]:
+        return 0, min(natural)
+    lows, highs = zip(*operands, strict=True)
+    return -next_power((0, -min(lows)))[1], max(highs)
 
 
 def nearest_zero(a: Interval) -> int:

@@ -22,12 +22,14 @@ from ..terms.conditions import (
     conjuncts,
     nonnegative,
     relations,
+    truth_at,
     zero,
 )
 from ..terms.poly import Atom, Point, Poly, Terms, from_atom
 from . import intervals
 from .consequences import (
     atom_bounds,
+    cancelled_xor,
     digit_equations,
     each_option,
     exact_divisions,
@@ -108,7 +110,7 @@ class _Learner:
         bounds = self.bounds
         bounds.facts = (fact, *bounds.facts)
         bounds.seed = bounds.samples[-1] if bounds.samples else bounds.seed
-        bounds.samples = tuple([sample for sample in bounds.samples if fact.evaluate(sample)])
+        bounds.samples = tuple([sample for sample in bounds.samples if truth_at(fact, sample)])
         bounds.forget()  # or the steps that it takes would depend on earlier questions
         self.pending = deque((fact,))
         for _ in range(_CONSEQUENCES_A_FACT + _CONSEQUENCES_A_SYMBOL * len(fact.symbols)):
@@ -208,7 +210,7 @@ class _Learner:
         elif fact not in self.factored and (exact := exact_divisions(bounds, poly)):
             self.factored.add(fact)
             self.pending.extend((*exact, fact))
-        elif digits := digit_equations(bounds, poly):
+        elif digits := cancelled_xor(poly) or digit_equations(bounds, poly):
             self.pending.extendleft(digits)  # the low digit first
         elif solved := solve(poly):
             self._substitute(*solved)

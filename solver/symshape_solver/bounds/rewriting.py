@@ -12,10 +12,12 @@ from math import gcd
 from ..budget import checkpoint
 from ..terms.arithmetic import choose, floor_divide, maximum, merge_nested_quotient
 from ..terms.atoms import Choice, Compound, Maximum, Quotient
-from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, join
+from ..terms.bit_atoms import BitAtom, Exponential
+from ..terms.conditions import FALSE, TRUE, Condition, Relation, compare, join, truth_at
 from ..terms.digits import split_digits
 from ..terms.factors import content, divide, primitive
 from ..terms.poly import ONE, ZERO, Atom, Poly, constant, from_atom, symbol
+from .bit_rules import factored_power, reduced_bits
 from .intervals import Interval, intersection
 from .signs import USUAL_STEPS, difficulty, is_nonnegative
 from .table import Bounds
@@ -30,7 +32,7 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
     if proves_by_interval(bounds, condition):
         return True
     for sample in bounds.samples:
-        if not condition.evaluate(sample):
+        if truth_at(condition, sample) is False:
             return False
     if not isinstance(condition, Relation):
         quantifier = all if condition.op == "and" else any
@@ -142,6 +144,8 @@ def _rewritten_atom(bounds: Bounds, atom: Atom) -> Poly | None:
             value = constant(int(low))
         elif isinstance(atom, Compound):
             value = rebuild(bounds, atom, lambda operand: rewrite(bounds, operand))
+            if isinstance(atom, Exponential):
+                value = value.replace(partial(factored_power, bounds))
             value = None if value == from_atom(atom) else value.replace(bounds.values.get)
     memo[atom] = value
     return value
@@ -157,6 +161,9 @@ def rebuild(bounds: Bounds, atom: Compound, changed: Callable[[Poly], Poly]) -> 
             return _quotient(bounds, numerator, changed(atom.divisor))
         case Maximum():
             return _maximum(bounds, [changed(option) for option in atom.operands])
+        case BitAtom():
+            operands = [changed(operand) for operand in atom.operands]
+            return reduced_bits(atom, operands, partial(_is_plainly_nonnegative, bounds))
     assert isinstance(atom, Choice)
     return choose(reduce(bounds, atom.condition), changed(atom.then), changed(atom.otherwise))
 

@@ -12,8 +12,10 @@ from math import inf
 
 from ..budget import checkpoint
 from ..terms.atoms import Maximum, Quotient
+from ..terms.bit_atoms import BitAtom
 from ..terms.factors import exact_quotient
 from ..terms.poly import Atom, Poly, from_atom
+from .bit_facts import facts_on_bits, is_multiple
 from .table import Bounds
 
 USUAL_STEPS = 10
@@ -108,11 +110,15 @@ def _facts_on(bounds: Bounds, atom: Atom) -> Iterator[Poly]:
             remainder = (atom.numerator - atom.divisor * from_atom(atom)) * sign
             yield remainder
             yield atom.divisor * sign - 1 - remainder
+            if is_multiple(bounds, *atom.operands):
+                yield -remainder
         if atom.divisor.terms and bounds.interval(atom.numerator)[0] >= 0:
             yield atom.numerator - from_atom(atom)
     elif isinstance(atom, Maximum):
         for option in atom.operands:
             yield from_atom(atom) - option
+    elif isinstance(atom, BitAtom):
+        yield from facts_on_bits(bounds, atom)
     yield from bounds.inequalities.get(atom, ())[-_MAX_FACTS_AN_ATOM:]
     if atom.depth:
         low, high = bounds.monomial_interval((atom,))

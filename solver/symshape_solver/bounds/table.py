@@ -10,7 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf, prod
 
+from ..errors import LimitError
 from ..terms.atoms import Choice, Maximum, Quotient
+from ..terms.bit_atoms import BitAnd, Exponential, NextPower
 from ..terms.conditions import Condition
 from ..terms.envelopes import envelope, proportion
 from ..terms.poly import MAX_MEMO, Atom, Monomial, Point, Poly, Symbol, Terms
@@ -73,9 +75,12 @@ class Bounds:
 
     def fails_at_a_sample(self, poly: Poly) -> bool:
         """Tell whether the polynomial is negative at some point that satisfies the facts."""
-        for sample in self.samples:  # noqa: SIM110 - `any` is slower, and this is the hottest loop
-            if poly.evaluate(sample) < 0:
-                return True
+        for sample in self.samples:
+            try:
+                if poly.evaluate(sample) < 0:
+                    return True
+            except LimitError:  # a power of two is too large there
+                continue
         return False
 
     def fails_at_an_extreme(self, poly: Poly) -> bool:
@@ -90,13 +95,19 @@ class Bounds:
                 for value in (min(high, start[name] + _FAR), max(low, start[name] - _FAR)):
                     point = Point(start)
                     point[name] = int(value)
-                    if poly.evaluate(point) < 0 and self.admits(point):
-                        return True
+                    try:
+                        if poly.evaluate(point) < 0 and self.admits(point):
+                            return True
+                    except LimitError:
+                        continue
         return False
 
     def admits(self, point: Point) -> bool:
         """The point must be within the ranges."""
-        return all(fact.evaluate(point) for fact in self.facts)
+        try:
+            return all(fact.evaluate(point) for fact in self.facts)
+        except LimitError:
+            return False
 
     def interval(self, poly: Poly) -> Interval:
         """Plain interval arithmetic, narrowed by any fact on the very same terms."""
@@ -142,6 +153,8 @@ class Bounds:
         return found
 
     def _atom_interval(self, atom: Atom) -> Interval:
+        if not atom.depth:
+            return self.ranges.get(atom, EVERYTHING)
         match atom:
             case Quotient():
                 return self._quotient_interval(atom)
@@ -150,7 +163,18 @@ class Bounds:
                 return max(lows), max(highs)
             case Choice():
                 return intervals.hull(self.interval(atom.then), self.interval(atom.otherwise))
-        return self.ranges.get(atom, EVERYTHING)
+            case Exponential():
+                return intervals.exponential(self.tight_interval(atom.operand))
+            case NextPower():
+                return intervals.next_power(self.tight_interval(atom.operand))
+            case BitAnd():
+                return intervals.bit_and([self.tight_interval(x) for x in atom.operands])
+        return EVERYTHING
+
+    def tight_interval(self, poly: Poly) -> Interval:
+        """Unlike `interval`, this sees that `x - 4*(x//4)` is within 0..3."""
+        low, high = self.interval(poly)
+        return max(low, self.unrounded_lower(poly)), min(high, -self.unrounded_lower(-poly))
 
     def _quotient_interval(self, atom: Quotient) -> Interval:
         divisor = self.interval(atom.divisor)

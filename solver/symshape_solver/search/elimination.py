@@ -18,6 +18,7 @@ from ..bounds.intervals import nearest_zero
 from ..bounds.table import Bounds
 from ..budget import checkpoint
 from ..terms.atoms import Quotient, compounds, compounds_in, own_definition
+from ..terms.bit_atoms import BitAtom
 from ..terms.conditions import Condition, Relation, conjuncts, relations
 from ..terms.poly import Monomial, Poly
 
@@ -34,10 +35,10 @@ class GaveUp(Exception):
 
 
 def is_linear(conditions: Sequence[Condition]) -> bool:
-    """Tell whether the conditions have no product, and no quotient by a symbol."""
+    """Tell whether the conditions have no product, quotient by a symbol, power of two or `&`."""
     polys = [relation.poly for condition in conditions for relation in relations(condition)]
     for atom in compounds(polys):
-        if isinstance(atom, Quotient) and atom.divisor.terms:
+        if isinstance(atom, BitAtom) or (isinstance(atom, Quotient) and atom.divisor.terms):
             return False
         polys += atom.operands
     return all(len(monomial) == 1 for poly in polys for monomial, _ in poly.terms)

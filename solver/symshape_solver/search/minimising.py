@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..terms.conditions import Condition
+from ..terms.conditions import Condition, truth_at
 from ..terms.poly import Point
 
 Witness = TypeVar("Witness")
@@ -19,7 +19,7 @@ def minimise(
     least: int = 0,
     tries: int = 200,
 ) -> Witness:
-    """Return the cheapest witness that `costing_at_most` finds. None costs less than `least`.
+    """Return the cheapest witness that `costing_at_most` finds. No cost is below `least`.
 
     Most witnesses are nearly minimal, or else far too large. So after the first try, just below the
     cost, the limit gallops up from `least` until a witness is found, and then bisects.
@@ -43,6 +43,6 @@ def reset_to_corner(point: Point, corner: Point, conditions: Sequence[Condition]
     for name in [name for name in values if values[name] != corner[name]][:_MAX_RESET]:
         trial = Point(values)
         trial[name] = corner[name]
-        if all(condition.evaluate(trial) for condition in conditions):
+        if all(truth_at(condition, trial) for condition in conditions):
             values[name] = corner[name]
     return Point(values)

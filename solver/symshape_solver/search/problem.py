@@ -14,10 +14,10 @@ from ..bounds.intervals import Interval, within
 from ..bounds.learning import learn
 from ..bounds.rewriting import proves, proves_by_interval, rebuild
 from ..bounds.table import Bounds
-from ..terms.arithmetic import substitute, substitute_in
 from ..terms.atoms import Quotient, compounds_in
 from ..terms.conditions import Condition, all_of, compare, conjuncts, nonzero, relations
 from ..terms.poly import INTERNAL, Atom, Point, Poly, from_atom, symbol
+from ..terms.substitution import substitute, substitute_in
 from .elimination import is_linear
 
 _MAX_CHANGES = 12

@@ -19,12 +19,14 @@ from ..bounds.intervals import End, Interval
 from ..bounds.rewriting import symbol_interval
 from ..bounds.table import Bounds
 from ..budget import checkpoint
-from ..terms.conditions import Condition, Relation, conjuncts
+from ..errors import LimitError
+from ..terms.conditions import FALSE, Condition, Relation, conjuncts
 from ..terms.poly import Point, Poly
 from .minimising import reset_to_corner
 
 _MAX_REVISITED = 200  # of the last symbols; each waiting one holds a copy of the point so far
 _FAR = 2**72
+_FAR_EXPONENT = 1024
 _DIVERGENCE = 2**32
 
 
@@ -84,8 +86,11 @@ def _trials(
         for _ in range(len(tests) + 1):
             checkpoint()
             point = ray.at(0)
-            failed = next((test for test in tests if not test.evaluate(point)), None)
-            jump = 1 if failed is None else ray.distance(failed, point)
+            try:
+                failed = next((test for test in tests if not test.evaluate(point)), None)
+                jump = 1 if failed is None else ray.distance(failed, point)
+            except LimitError:  # a power of two is too large here, and likely farther on too
+                failed, jump = FALSE, inf
             fronts[way] = ray.start + way * jump if jump < inf else inf
             if jump == 1 or len(fronts) > 1 or not low <= fronts[way] <= high or jump == inf:
                 break
@@ -126,7 +131,14 @@ class _Ray:
             return poly.evaluate(self.at(distance)) * value <= 0
 
         farthest = _FAR if abs(self.end) == inf else abs(int(self.end) - self.start)
-        far_value = poly.evaluate(self.at(farthest))
+        try:
+            far_value = poly.evaluate(self.at(farthest))
+        except LimitError:  # the symbol is in an exponent
+            farthest = min(farthest, _FAR_EXPONENT)
+            try:
+                far_value = poly.evaluate(self.at(farthest))
+            except LimitError:
+                return 1
         if far_value * value > 0:  # if it only moves away from 0, this direction has no solution
             return inf if abs(far_value) > abs(value) + _DIVERGENCE else 1
         before, after = 0, 1

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from math import lcm
 
 from ..bounds.table import Bounds
-from ..terms.arithmetic import maximum, substitute
+from ..terms.arithmetic import maximum
 from ..terms.atoms import Choice, Compound, Maximum, Quotient, compounds
 from ..terms.envelopes import is_by_constant
 from ..terms.factors import exact_quotient
 from ..terms.poly import ZERO, Atom, Point, Poly, constant, total
+from ..terms.substitution import substitute
 
 _MAX_PRUNED = 16  # each guess rebuilds the whole expression
 

@@ -4,16 +4,17 @@ Each call has a context of its own. Contexts are not thread-safe, and a reused s
 depend on what it was asked before.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import z3
 
-from ..bounds.intervals import Interval, nearest_zero, within
+from ..bounds.intervals import nearest_zero, within
 from ..budget import Budget
 from ..search.minimising import minimise
 from ..terms.conditions import Condition, all_of
 from ..terms.poly import Point, symbol
+from .bitvectors import BitVectorScript
 from .smtlib import Script
 
 _SHRINKING_SHARE = 0.01
@@ -21,21 +22,15 @@ _MAX_SHRINKING_ROUNDS = 10
 
 
 class Session:
-    """One problem. A linear one over-approximates: only its `unsat` is a result."""
+    """One problem. If its script forgets what some terms mean, only `unsat` is a result."""
 
-    def __init__(
-        self,
-        ranges: Mapping[str, Interval],
-        conditions: Sequence[Condition],
-        budget: Budget,
-        *,
-        linear: bool,
-    ) -> None:
-        self._ranges, self._budget = ranges, budget
-        self._script = Script(ranges, linear=linear)
+    def __init__(self, script: Script, conditions: Sequence[Condition], budget: Budget) -> None:
+        self._script, self._budget = script, budget
         self._script.require(conditions)
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
+        if isinstance(script, BitVectorScript):
+            self._solver = z3.SolverFor("QF_BV", ctx=self._context)
         self._solver.set(random_seed=0, ctrl_c=False)
         self._solver.from_string(str(self._script))
 
@@ -53,15 +48,19 @@ class Session:
 
     def point(self) -> Point:
         """After `sat`: the symbols' values."""
-        model = self._solver.model()
-        return Point(
-            (name, model.eval(z3.Int(spelled, self._context), model_completion=True).as_long())
-            for name, spelled in self._script.names.items()
-        )
+        model, script = self._solver.model(), self._script
+
+        def value(spelled: str) -> int:
+            if isinstance(script, BitVectorScript):
+                vector = z3.BitVec(spelled, script.width, self._context)
+                return int(model.eval(vector, model_completion=True).as_signed_long())
+            return int(model.eval(z3.Int(spelled, self._context), model_completion=True).as_long())
+
+        return Point((name, value(spelled)) for name, spelled in script.names.items())
 
     def shrink(self, witness: Point, is_witness: Callable[[Point], bool]) -> Point:
         """Return a witness in about the smallest box around the corner of the ranges."""
-        corner = {name: nearest_zero(span) for name, span in self._ranges.items()}
+        corner = {name: nearest_zero(span) for name, span in self._script.ranges.items()}
 
         def radius(point: Point) -> int:
             return max((abs(point[name] - corner[name]) for name in corner), default=0)

@@ -4,15 +4,14 @@
 `(8*k + n + 9)//8` is `k + 1 + (n + 1)//8`. Every rule keeps the value where the divisor is not 0.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from math import gcd
-from typing import Any
 
-from .atoms import Choice, Compound, Maximum, Quotient
-from .conditions import FALSE, TRUE, Condition, compare, map_relations
+from .atoms import Choice, Maximum, Quotient
+from .conditions import FALSE, TRUE, Condition
 from .factors import content, divide, exact_quotient, primitive
-from .poly import ONE, ZERO, Atom, Poly, Terms, constant, from_atom
+from .poly import ONE, ZERO, Poly, Terms, constant, from_atom
 
 
 @lru_cache(maxsize=4096)
@@ -133,35 +132,3 @@ def choose(condition: Condition, then: Poly, otherwise: Poly) -> Poly:
 def indicator(condition: Condition) -> Poly:
     """1 where the condition holds and 0 elsewhere, as Python counts a bool."""
     return choose(condition, ONE, ZERO)
-
-
-def substitute(poly: Poly, values: Mapping[Any, Poly]) -> Poly:
-    """Replace atoms at any depth, all at once. The value is kept where no divisor is zero."""
-    done: dict[Atom, Poly | None] = {}
-
-    def inside(operand: Poly) -> Poly:
-        return operand.replace(changed)
-
-    def changed(atom: Atom) -> Poly | None:
-        if not atom.depth or atom in values:
-            return values.get(atom)
-        if atom not in done:
-            assert isinstance(atom, Compound)
-            affected = any(inside(operand) is not operand for operand in atom.operands)
-            done[atom] = rebuilt(atom) if affected else None
-        return done[atom]
-
-    def rebuilt(atom: Atom) -> Poly:
-        if isinstance(atom, Quotient):
-            return floor_divide(inside(atom.numerator), inside(atom.divisor))
-        if isinstance(atom, Maximum):
-            return maximum(map(inside, atom.operands))
-        assert isinstance(atom, Choice)
-        test = substitute_in(atom.condition, values)
-        return choose(test, inside(atom.then), inside(atom.otherwise))
-
-    return inside(poly)
-
-
-def substitute_in(condition: Condition, values: Mapping[Any, Poly]) -> Condition:
-    return map_relations(condition, lambda r: compare(substitute(r.poly, values), r.op, 0))

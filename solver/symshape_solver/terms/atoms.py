@@ -50,7 +50,8 @@ class Compound(Atom):
         return f"{type(self).__name__}{self.operands}"
 
     def definition(self, value: Poly) -> Condition:
-        """A condition that holds exactly where this atom equals `value`."""
+        """A condition that holds where this atom equals `value`, and only there unless the atom
+        is one of `bit_atoms.py`."""
         raise NotImplementedError
 
 

@@ -81,6 +81,14 @@ def truth(value: bool) -> Condition:
     return TRUE if value else FALSE
 
 
+def truth_at(condition: Condition, point: Point) -> bool | None:
+    """Return None where a power of two is too large to compute. Such a point is no witness."""
+    try:
+        return condition.evaluate(point)
+    except LimitError:
+        return None
+
+
 def nonnegative(poly: Poly) -> Condition:
     """g*x + c >= 0 is x + c//g >= 0, for g > 0."""
     if not poly.terms:

@@ -1,13 +1,24 @@
-"""Where Python could evaluate a normal form without dividing by zero.
+"""Where Python could evaluate a normal form with no zero divisor and no negative exponent.
 
-The prover's quotient is total, so whoever asks it about Python's division adds these conditions.
+The prover's atoms are total, so whoever asks it about Python's operators adds these conditions.
 """
 
 from collections.abc import Iterable
 from functools import lru_cache
 
 from .atoms import Choice, Compound, Quotient
-from .conditions import TRUE, Condition, Connective, Relation, all_of, implies, join, nonzero
+from .bit_atoms import Exponential
+from .conditions import (
+    TRUE,
+    Condition,
+    Connective,
+    Relation,
+    all_of,
+    implies,
+    join,
+    nonnegative,
+    nonzero,
+)
 from .poly import Poly
 
 
@@ -41,5 +52,9 @@ def _atom_defined(atom: Compound) -> Condition:
     if isinstance(atom, Choice):
         taken = branches(atom.condition, defined(atom.then), defined(atom.otherwise))
         return all_of((defined(atom.condition), taken))
-    own = nonzero(atom.divisor) if isinstance(atom, Quotient) else TRUE
+    own: Condition = TRUE
+    if isinstance(atom, Quotient):
+        own = nonzero(atom.divisor)
+    elif isinstance(atom, Exponential):
+        own = nonnegative(atom.operand)
     return all_of((*map(defined, atom.operands), own))

@@ -1,8 +1,8 @@
 """Sparse integer polynomials over atoms: the normal form of every integer expression.
 
-An atom is a symbol, or a quotient, maximum or choice of other polynomials (`atoms.py`). A monomial
-is a sorted tuple of atoms, repeated for powers. A polynomial is its terms, sorted by monomial and
-with no zero coefficient, and a constant:
+An atom is a symbol, or a quotient, maximum or choice of other polynomials (`atoms.py`), or a power
+of two or an `&` (`bit_atoms.py`). A monomial is a sorted tuple of atoms, repeated for powers. A
+polynomial is its terms, sorted by monomial and with no zero coefficient, and a constant:
 
     3*n*n*k - k + 7   is   Poly(terms=(((k,), -1), ((k, n, n), 3)), constant=7)
 

@@ -33,6 +33,7 @@ from ...ir.intrinsics import Intrinsic
 from .sites import IS_NEGATIVE, IS_ZERO, Program
 
 _MAX_EXPONENT = 64
+_MAX_BITWISE_DEPTH = 8  # the rounds of a hash nest far deeper, and nothing follows from them
 _DIVISIONS = ("/", "//", "%", "fmod", "remainder")
 _COUNTS = {"**": "an exponent", "<<": "a shift count", ">>": "a shift count"}
 # The integer operators that have no result for some right sides.
@@ -175,6 +176,8 @@ class Evaluator(ABC):
                 return solver.indicator(self.truth(expr))
             case Cast(operand) if operand.dtype.is_index:
                 return self.converted(self.integer(operand), operand.dtype, expr.dtype)
+            case Intrinsic("next_power_of_2", (operand,)):
+                return self.computed(solver.next_power_of_2(self.integer(operand)), expr.dtype)
             case Intrinsic("abs" | "relu", (operand,)):
                 value = self.integer(operand)
                 if expr.name == "relu":
@@ -208,7 +211,7 @@ class Evaluator(ABC):
 
 
 def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
-    """Apply a binary operator, if a polynomial can express its result."""
+    """Apply a binary operator, if a polynomial can express its result. No count is negative."""
     match op:
         case "+":
             return left + right
@@ -225,24 +228,17 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
         case "max":
             return solver.maximum((left, right))
         case "&" | "|" | "^":
-            return _bitwise(op, left, right) or _bitwise(op, right, left)
-    if right.terms or not 0 <= right.constant <= _MAX_EXPONENT:
+            is_mask = not (left.terms and right.terms)
+            return solver.BITWISE[op](left, right) if is_mask or _are_shallow(left, right) else None
+    if not (_are_shallow(left, right) if right.terms else 0 <= right.constant <= _MAX_EXPONENT):
         return None
-    if op == "**":
+    if op != "**":
+        return (solver.shift_left if op == "<<" else solver.shift_right)(left, right)
+    if not right.terms:
         return left**right.constant
-    scale = solver.constant(2**right.constant)
-    return left * scale if op == "<<" else solver.floor_divide(left, scale)
+    bits = solver.binary_logarithm(left)
+    return None if bits is None else solver.power_of_two(right * bits)
 
 
-def _bitwise(op: str, value: Poly, mask: Poly) -> Poly | None:
-    """The mask must be a constant. The bits from a up to b of x are `x % 2**b - x % 2**a`."""
-    if mask.terms:
-        return None
-    bits = max(mask.constant, ~mask.constant)
-    both = solver.constant(0)
-    for at in range(bits.bit_length() + 1):
-        change = (bits << 1 >> at & 1) - (bits >> at & 1)  # 1 where a run of ones ends
-        both += solver.remainder(value, solver.constant(2**at)) * change
-    if mask.constant < 0:
-        both = value - both
-    return both if op == "&" else value + mask - both * (1 if op == "|" else 2)
+def _are_shallow(*values: Poly) -> bool:
+    return all(atom.depth < _MAX_BITWISE_DEPTH for value in values for atom in value.atoms())

@@ -77,7 +77,7 @@ class Models:
 
     def around(self, sizes: Point) -> Iterator[Model]:
         """Yield the models with the block sizes that these sizes choose."""
-        return self._read(value_at(self.kernel, self.launch, sizes), self.facts)
+        return self._read(value_at(self.kernel, self.launch, self.facts, sizes), self.facts)
 
     def _each_case(self) -> Iterator[Model]:
         for launch in each_value(self.kernel, self.launch, self.facts, self.budget):

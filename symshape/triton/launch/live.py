@@ -14,9 +14,9 @@ from typing import Any
 from symshape_solver import Budget, conjuncts
 
 from ...errors import InvalidError, SymshapeError, UnsupportedError
-from ...symbolic.values import SymInt, common_env, poly_of, sym_int
+from ...symbolic.functions import next_power_of_2
+from ...symbolic.values import SymInt, common_env
 from ...syntax.printer import show
-from ..semantics import constexprs
 from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
@@ -26,12 +26,6 @@ from .stand_ins import refuse_type_tests
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
 _patching = RLock()
-
-
-def next_power_of_2(n: SymInt | int) -> SymInt | int:
-    """Do as Triton's does, but on a `SymInt` too. Each value that it can have is checked."""
-    power = constexprs.next_power_of_2(poly_of(n))
-    return sym_int(power, common_env(n)) if power.terms else power.constant
 
 
 def _runs_as(wrapper: object, name: str) -> bool:
@@ -239,7 +233,7 @@ def _only_drops(pruner: Any) -> bool:
 
 @contextmanager
 def _symbolic_powers() -> Iterator[None]:
-    """Triton's own `next_power_of_2` works on bits, which a symbol does not have."""
+    """Triton's own `next_power_of_2` smears bits, in a form of which little can be proved."""
     function = getattr(sys.modules.get("triton"), "next_power_of_2", None)
     with _patching:
         own = getattr(function, "fn", None)

@@ -3,31 +3,70 @@
 Triton compiles a kernel for each value, so each value is a case. Often one proof covers them all.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
 import symshape_solver as solver
-from symshape_solver import Budget, Choice, Effort, Facts, Interval, Maximum, Point, Poly, all_of
+from symshape_solver import (
+    ZERO,
+    Atom,
+    Budget,
+    Choice,
+    Condition,
+    Effort,
+    Facts,
+    Interval,
+    Maximum,
+    Point,
+    Poly,
+    Power,
+    all_of,
+)
 
 from ..semantics.shapes import is_power_or_zero
 from ..semantics.values import Integer, Items, Value, leaves
 from .launches import JitKernel, Launch
 
 _PREFIX = f"{solver.INTERNAL}symbolic "
+_MAX_BITS = 64
 
 
-def each_value(kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget) -> Iterator[Launch]:
-    choice = _outermost_choice(kernel, launch)
+def each_value(
+    kernel: JitKernel, launch: Launch, facts: Facts, budget: Budget, huge: tuple[Atom, ...] = ()
+) -> Iterator[Launch]:
+    """Yield the small values first. The `huge` powers are beyond every integer type, and stay."""
+    choice = _first_choice(kernel, launch, huge)
     if choice is None:
         yield launch
         return
-    sides = [(choice.condition, choice.then), (~choice.condition, choice.otherwise)]
-    for holds, side in sorted(sides, key=lambda pair: bool(pair[1].terms)):  # small ones first
+    for holds, value in _alternatives(choice, facts):
         case = all_of((launch.case, holds))
         if solver.satisfy(facts, case, budget, Effort.CHEAP, small=False).status != "unsat":
-            narrowed = replace(_with(launch, {choice: side}), case=case)
-            yield from each_value(kernel, narrowed, facts, budget)
+            narrowed = replace(_with(launch, {choice: value}), case=case)
+            stays = isinstance(choice, Power) and bool(value.terms)
+            yield from each_value(
+                kernel, narrowed, facts, budget, (*huge, choice) if stays else huge
+            )
+
+
+def _alternatives(choice: Choice | Power, facts: Facts) -> Iterator[tuple[Condition, Poly]]:
+    """Yield conditions of which exactly one holds, each with the value that it gives."""
+    if isinstance(choice, Choice):
+        sides = [(choice.condition, choice.then), (~choice.condition, choice.otherwise)]
+        yield from sorted(sides, key=lambda pair: bool(pair[1].terms))
+        return
+    low, high = facts.interval(solver.from_atom(choice))
+    if low == 0:
+        yield ~choice.reaches(0), ZERO
+    for bits in range(_MAX_BITS):
+        if low <= 2**bits <= high:
+            yield (
+                all_of((choice.reaches(bits), ~choice.reaches(bits + 1))),
+                solver.constant(2**bits),
+            )
+    if high >= 2**_MAX_BITS:
+        yield choice.reaches(_MAX_BITS), solver.from_atom(choice)
 
 
 def generalised(
@@ -39,9 +78,10 @@ def generalised(
     """
     ranges: dict[str, Interval] = {}
     powers: frozenset[str] = frozenset()
-    while choice := _outermost_choice(kernel, launch):
+    while choices := _choices(kernel, launch):
+        choice = choices[-1]  # the outermost
         name = f"{_PREFIX}constexpr {len(ranges)}"
-        ranges[name] = _span(facts, choice)
+        ranges[name] = facts.declaring(ranges).interval(solver.from_atom(choice))
         if is_power_or_zero(solver.from_atom(choice), powers):
             powers |= {name}
         launch = _with(launch, {choice: solver.symbol(name)})
@@ -60,26 +100,16 @@ def generalised(
     return launch, facts.declaring(ranges), powers
 
 
-def value_at(kernel: JitKernel, launch: Launch, sizes: Point) -> Launch:
+def value_at(kernel: JitKernel, launch: Launch, facts: Facts, sizes: Point) -> Launch:
     """Return the launch of `each_value` that has these sizes."""
-    while choice := _outermost_choice(kernel, launch):
-        is_then = choice.condition.evaluate(sizes)
-        holds = choice.condition if is_then else ~choice.condition
-        launch = _with(launch, {choice: choice.then if is_then else choice.otherwise})
-        launch = replace(launch, case=all_of((launch.case, holds)))
+    done: list[Atom] = []
+    while choice := _first_choice(kernel, launch, done):
+        holds, value = next(
+            pair for pair in _alternatives(choice, facts) if pair[0].evaluate(sizes)
+        )
+        launch = replace(_with(launch, {choice: value}), case=all_of((launch.case, holds)))
+        done.append(choice)
     return launch
-
-
-def _span(facts: Facts, choice: Choice) -> Interval:
-    spans = []
-    for holds, side in ((choice.condition, choice.then), (~choice.condition, choice.otherwise)):
-        if not facts.is_evident(~holds):
-            inner = side.lone_atom
-            if isinstance(inner, Choice) and side == solver.from_atom(inner):
-                spans.append(_span(facts, inner))
-            else:
-                spans.append(facts.interval(side))
-    return solver.hull(spans[0], spans[-1])
 
 
 def _constexprs(kernel: JitKernel, launch: Launch) -> list[Poly]:
@@ -88,9 +118,17 @@ def _constexprs(kernel: JitKernel, launch: Launch) -> list[Poly]:
     return [value.number for value in values if isinstance(value, Integer) and not value.is_bool]
 
 
-def _outermost_choice(kernel: JitKernel, launch: Launch) -> Choice | None:
+def _choices(kernel: JitKernel, launch: Launch) -> list[Choice | Power]:
+    """List them from the innermost to the outermost."""
     atoms = solver.compounds(_constexprs(kernel, launch))
-    return next((atom for atom in reversed(atoms) if isinstance(atom, Choice)), None)
+    return [atom for atom in atoms if isinstance(atom, Choice | Power)]
+
+
+def _first_choice(kernel: JitKernel, launch: Launch, but: Sequence[Atom]) -> Choice | Power | None:
+    """An inner power makes the outer ones numbers, and an outer conditional drops a branch."""
+    choices = [choice for choice in _choices(kernel, launch) if choice not in but]
+    powers = (choice for choice in choices if isinstance(choice, Power))
+    return next(powers, choices[-1] if choices else None)
 
 
 def _with(launch: Launch, values: Mapping[solver.Compound, Poly]) -> Launch:

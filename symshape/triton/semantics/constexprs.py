@@ -31,7 +31,6 @@ from .values import (
 _MAX_EXPONENT = 128
 _MAX_BITS = 256
 _MAX_LENGTH = 10_000
-_MAX_POWER = 62
 _BITWISE = ("&", "|", "^")
 _ON_FLOATS: dict[str, Any] = {**COMPARISONS, **ARITHMETIC, "min": min, "max": max}
 
@@ -85,16 +84,16 @@ def _on_integers(r: Reading, op: str, a: Integer, b: Integer) -> Value:
             return Integer(ZERO)
     if op in ("**", "<<", ">>"):
         return _exponential(r, op, x, y)
-    result = exact_result(op, x, y)
-    if result is None and (known := r.concrete(y)) is not None:
-        result = exact_result(op, x, solver.constant(known))
-    return _limited(r, op, result)
+    if op in _BITWISE and x.terms and (known := r.concrete(y)) is not None:
+        y = solver.constant(known)
+    return _limited(r, op, exact_result(op, x, y))
 
 
 def _exponential(r: Reading, op: str, x: Poly, y: Poly) -> Value:
     exponent = r.concrete(y)
     if exponent is None:
-        return _limited(r, op, None)
+        is_natural = r.variables.settled(compare(y, ">=", 0)) is TRUE
+        return _limited(r, op, exact_result(op, x, y) if is_natural else None)
     if exponent < 0:
         if op == "**":
             return _on_floats(r, op, Integer(x), Integer.of(exponent))
@@ -228,13 +227,3 @@ def identical(r: Reading, a: Value, b: Value) -> Condition:
     plain = Integer | Text | Type
     are_plain = isinstance(a, plain) and isinstance(b, plain)
     return all_of((undecided, equal(r, a, b))) if are_plain else undecided
-
-
-def next_power_of_2(size: Poly) -> Poly:
-    """Follow `triton.next_power_of_2`, for sizes up to 2**62."""
-    if not size.terms:
-        return solver.constant(1 << (size.constant - 1).bit_length() if size.constant > 0 else 0)
-    result = solver.constant(2 ** (_MAX_POWER + 1))
-    for power in reversed(range(_MAX_POWER + 1)):
-        result = solver.choose(compare(size, "<=", 2**power), solver.constant(2**power), result)
-    return solver.choose(compare(size, "<=", 0), ZERO, result)

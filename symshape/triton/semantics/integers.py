@@ -21,8 +21,6 @@ from .values import Hazard, Hazards, Integer, Ints, Shape, divisors, joined, onl
 
 Operand = Ints | Integer
 
-_MAX_BITWISE_CASES = 3
-
 
 def fits(number: Poly, element: IntType) -> Condition:
     return all_of(solver.within(number, element.span))
@@ -181,13 +179,13 @@ def binary(r: Reading, op: str, left: Operand, right: Operand) -> Ints:
     if op in ("<<", ">>"):
         is_signed = left.element.signed if isinstance(left, Ints) else element.signed
         return _shifted(r, op, replace(a, shape=shape, hazards=hazards), y, is_signed)
+    if op in ("&", "|", "^") and x.terms and y.terms:
+        hazards = joined(exact(r, a).hazards, exact(r, b).hazards)
+        return Ints(_bitwise(r, op, a, b, shape), element, shape, hazards)
     value = exact_result(op, x, y)
+    assert value is not None
     if op in ("+", "-", "*"):
-        assert value is not None
         return result(r, value, element, shape, hazards)
-    if value is None:
-        value = _bitwise(r, op, exact(r, a), exact(r, b), shape)
-        return Ints(value, element, shape, joined(exact(r, a).hazards, exact(r, b).hazards))
     may_wrap = (a.may_wrap or b.may_wrap) and not r.variables.evident(fits(value, INT64))
     return Ints(value, element, shape, hazards, may_wrap)
 
@@ -237,35 +235,17 @@ def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> 
         if op == "<<":
             return result(r, r.opaque(cause, value.shape), element, value.shape, value.hazards)
         return replace(any_value(r, cause, element, value.shape), hazards=value.hazards)
-
-    def by(bits: int) -> Poly:
-        scale = solver.constant(2**bits)
-        return x * scale if op == "<<" else solver.floor_divide(x, scale)
-
-    shifted = by(int(most))
-    for bits in reversed(range(int(least), int(most))):
-        shifted = solver.choose(compare(count, "<=", bits), by(bits), shifted)
+    shifted = (solver.shift_left if op == "<<" else solver.shift_right)(x, count)
     if op == "<<" or element == BOOL:
         return result(r, shifted, element, value.shape, value.hazards)
     return replace(value, value=shifted)
 
 
 def _bitwise(r: Reading, op: str, a: Ints, b: Ints, shape: Shape) -> Poly:
-    """Combine two variables: exactly if one has few values, and otherwise just by a range."""
+    """Combine two variables: exactly unless they nest too deep, and otherwise just by a range."""
+    if (value := exact_result(op, a.number, b.number)) is not None:
+        return value
     spans = [r.variables.interval(operand.number) for operand in (a, b)]
-    for (low, high), few, other in zip(spans, (a, b), (b, a), strict=True):
-        if high - low <= _MAX_BITWISE_CASES:
-            value = ZERO
-            for known in range(int(low), int(high) + 1):
-                here = exact_result(op, other.number, solver.constant(known))
-                assert here is not None
-                is_first = known == low
-                value = (
-                    here
-                    if is_first
-                    else solver.choose(compare(few.number, ">=", known), here, value)
-                )
-            return value
     natural, span = [high for low, high in spans if low >= 0], span_of(a.element)
     if op == "&" and natural:
         span = 0, min(*natural, span[1])

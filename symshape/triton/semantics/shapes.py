@@ -5,7 +5,18 @@ from functools import reduce
 from itertools import zip_longest
 from operator import mul
 
-from symshape_solver import ONE, Atom, Choice, Condition, Maximum, Poly, Quotient, any_of, compare
+from symshape_solver import (
+    ONE,
+    Atom,
+    Choice,
+    Condition,
+    Maximum,
+    Poly,
+    Power,
+    Quotient,
+    any_of,
+    compare,
+)
 
 from ...errors import InvalidError
 from ...syntax.printer import show
@@ -68,7 +79,7 @@ def is_power_or_zero(size: Poly, powers: frozenset[str]) -> bool:
         elif isinstance(atom, Maximum | Quotient):
             parts = atom.operands
         else:
-            return atom in powers
+            return isinstance(atom, Power) or atom in powers
         return all(is_power_or_zero(part, powers) for part in parts)
 
     terms = list(size.all_terms())

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
+import symshape_solver as solver
 from symshape_solver import Poly, all_of, any_of
 
 from ....errors import InvalidError, LimitError
-from .. import constexprs
 from ..constexprs import truth_of
 from ..operators import binary, resolved, unary
 from ..reading import Reading
@@ -144,7 +144,7 @@ def cdiv(r: Reading, x: Value, y: Value) -> Value:
 @row("triton.next_power_of_2", on_unknown="total")
 def next_power_of_2(r: Reading, n: Value) -> Value:
     size = constexpr_of(r, n, "what `next_power_of_2` takes").number
-    return Integer(constexprs.next_power_of_2(size))
+    return Integer(solver.next_power_of_2(size))
 
 
 @row("triton.Config", on_unknown="own")
