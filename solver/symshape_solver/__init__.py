@@ -18,7 +18,7 @@ from .prover import (
     Outcome,
     admissible_point,
     entails,
-    lowest,
+    lowered_point,
     prove,
     satisfy,
     smallest_point,

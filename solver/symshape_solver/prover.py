@@ -56,16 +56,16 @@ def _run(question: Question, stages: Sequence[Stage]) -> Outcome:
                 continue
             if result is PROVED:
                 return Outcome("unsat", by)
-            if result is not None and question.is_witness(result):
+            if result is not None and question.is_counterexample(result):
                 return Outcome("sat", by, result)
     return Outcome("unknown", by)
 
 
 @cache
 def _stages(effort: Effort) -> tuple[list[Stage], list[Stage]]:
-    """List the stages that can only prove, and the others."""
+    """List the quick stages, and the others."""
     chosen = [stage for stage in STAGES if stage.effort in effort]
-    proofs = [stage for stage in chosen if stage.effort is Effort.PROOF]
+    proofs = [stage for stage in chosen if stage.effort is Effort.QUICK]
     return proofs, chosen[len(proofs) :]
 
 
@@ -121,7 +121,10 @@ def satisfy(
 
 
 def _counterexample(question: Question, effort: Effort) -> Outcome:
-    """The searches solve for the claim's own symbols. An admissible point supplies the others."""
+    """Run the quick stages, try one admissible point, and then run the other stages.
+
+    Those solve for the symbols that are connected to the claim. That point supplies the rest.
+    """
     proofs, searches = _stages(effort)
     if proofs and (proof := _run(question, proofs)).status == "unsat":
         return proof
@@ -186,7 +189,7 @@ def _smallest_of(facts: Facts, budget: Budget, but: Collection[str] = ()) -> Out
     return Outcome("sat", by, point) if complete else Outcome("unknown", by)
 
 
-def lowest(facts: Facts, goal: Condition, point: Point, budget: Budget) -> Point:
+def lowered_point(facts: Facts, goal: Condition, point: Point, budget: Budget) -> Point:
     """Return another point of the goal, with each symbol in turn as low as a quick search finds."""
     for name in [name for name in facts.ranges if name in goal.symbols]:
         least = int(max(facts.ranges[name][0], 0))

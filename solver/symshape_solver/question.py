@@ -13,6 +13,7 @@ from .search.problem import Problem
 from .terms.conditions import Condition, all_of, truth_at
 from .terms.poly import Point
 
+_FEW_SYMBOLS = 32
 _MAX_WITNESS_BITS = 10_000  # Python prints no integer of more than 4,300 digits
 
 
@@ -40,6 +41,11 @@ class Question:
         self._problem: Problem | None = None
         self._in_digits: Problem | None = None
         self._forms: dict[Problem, Form] = {}
+
+    @property
+    def searches_first(self) -> bool:
+        """Where a witness is wanted the claim may well fail, and a small search is cheap."""
+        return self.small and len(self.facts.ranges) <= _FEW_SYMBOLS
 
     @property
     def problem(self) -> Problem:
@@ -71,7 +77,7 @@ class Question:
                 self._forms[problem] = Form(problem, goal, learn(known, (goal,)))
             yield self._forms[problem]
 
-    def is_witness(self, point: Point) -> bool:
+    def is_counterexample(self, point: Point) -> bool:
         """Check a stage's point by plain evaluation, so that no search needs to be trusted."""
         return all(
             low <= point[name] <= high and point[name].bit_length() < _MAX_WITNESS_BITS

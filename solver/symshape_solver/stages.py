@@ -68,13 +68,13 @@ def by_ranges(question: Question) -> Result:
 def by_first_assumptions(question: Question) -> Result:
     """The bounds prove it from the assumptions, or from those of them that are quick to learn.
 
-    Given `n//4 != 0` and `n//4 != 1`, they know `n >= 8`, and `max(1, n//8)` is then `n//8`. Where
-    a witness is wanted, the claim may well fail, so the other assumptions wait for a short search.
+    Given `n//4 != 0` and `n//4 != 1`, they know `n >= 8`, and `max(1, n//8)` is then `n//8`. The
+    other assumptions wait if the question `searches_first`.
     """
     facts, claim = question.facts, question.claim
     if not facts.conditions or (facts.corner_fits and not claim.evaluate(facts.corner)):
         return None
-    bounds = facts.simple_bounds if question.small else facts.bounds
+    bounds = facts.simple_bounds if question.searches_first else facts.bounds
     return PROVED if bounds is not facts.box and proves(bounds, claim) else None
 
 
@@ -83,7 +83,7 @@ def by_nearest_points(question: Question) -> Result:
     problem, facts = question.problem, question.facts
     if not question.small and problem.is_linear and not compounds_in(problem.conditions):
         return None  # elimination is then as cheap, and it always answers
-    bounds = facts.simple_bounds if question.small else facts.box
+    bounds = facts.simple_bounds if question.searches_first else facts.box
     return find_point(bounds, list(problem.ranges), problem.conditions, _FIRST_TRIALS)
 
 
@@ -104,15 +104,18 @@ def by_elimination(question: Question) -> Result:
 def by_other_assumptions(question: Question) -> Result:
     """The bounds prove it once they have learned the assumptions that had to wait.
 
-    Given `n % 8 == 0`, they replace `n` by `8*(n//8)`, and `n % 4 == 0` is then `0 == 0`.
+    Given `n % 8 == 0`, they replace `n` by `8*(n//8)`, and `n*k % 4 == 0` is then `0 == 0`.
     """
-    return PROVED if question.small and proves(question.facts.bounds, question.claim) else None
+    if not question.searches_first:
+        return None
+    return PROVED if proves(question.facts.bounds, question.claim) else None
 
 
 def by_contradiction(question: Question) -> Result:
     """The bounds learn that the claim fails, and meet a contradiction.
 
-    If `i*ld + j == k*ld + l` with `0 <= j, l < ld`, they learn `i == k`, against `i != k`.
+    Given `j < ld` and `l < ld`, `i*ld + j != k*ld + l or i == k` fails only if the two indices are
+    equal. The bounds then learn that their digits are equal too, against `i != k`.
     """
     for _, goal, bounds in question.forms():
         relations = (part for part in conjuncts(goal) if isinstance(part, Relation))
@@ -124,7 +127,7 @@ def by_contradiction(question: Question) -> Result:
 def by_search(question: Question, trials: int) -> Result:
     """A longer search, in the narrower ranges that hold wherever the claim fails.
 
-    `n*k < 1000 or k > 1` fails only where `k == 1` and `n >= 1000`, so the search starts there.
+    `n % 64 != 0 or k != n*n + 1` fails only where `n >= 64` and `k > 4096`, so it starts there.
     """
     for problem, _, bounds in question.forms():
         point = find_point(bounds, list(problem.ranges), problem.conditions, trials)
@@ -136,7 +139,7 @@ def by_search(question: Question, trials: int) -> Result:
 def by_few_values(question: Question) -> Result:
     """The bounds prove it for each value of a quotient that has only a few.
 
-    For n above 1, `n//(n//2)` is 2, or else 3 at `n = 3`. So `n % (n//2) == 0 or n % 2 == 1`.
+    Given `n > 1`, `n//(n//2)` is 2, or else 3 at `n = 3`. So `n % (n//2) == 0 or n % 2 == 1`.
     """
     goal, *facts = question.problem.conditions
     with Attempt(steps=_VALUE_STEPS):
@@ -159,7 +162,7 @@ def by_cases(question: Question) -> Result:
 def by_relaxation(question: Question) -> Result:
     """Elimination takes each product for a new unknown. A point is then only a guess.
 
-    `a*b >= c*d + 2` and `c*d >= e*f` give `a*b > e*f`, whatever the products mean.
+    Given `3*a*b == 2*c*d`, `a*b` is even, so `a*b != 2*e*f + 1` whatever the products mean.
     """
     return None if question.problem.is_linear else _eliminated(question.in_digits)
 
@@ -192,7 +195,7 @@ def by_nonlinear_z3(question: Question, share: float) -> Result:
 def by_bitvectors(question: Question) -> Result:
     """z3 gets a question about bits as bit-vectors, if each of its symbols is bounded.
 
-    For `x` and `y` below `2**32`, `x ^ x >> 1 == y ^ y >> 1` only if `x == y`.
+    Given `x < 2**32` and `y < 2**32`, `x ^ x >> 1 == y ^ y >> 1` only if `x == y`.
     """
     if not has_bits(question.problem.conditions):
         return None
@@ -242,7 +245,7 @@ def _asked_of_z3(
         return PROVED if status == "unsat" else None
 
     def is_witness(model: Point) -> bool:
-        return question.is_witness(problem.original(model))
+        return question.is_counterexample(problem.original(model))
 
     if not is_witness(model := session.point()):
         return None
@@ -271,11 +274,11 @@ class StageName(StrEnum):
 class Effort(Flag):
     """Which stages may run."""
 
-    PROOF = auto()  # those that can only prove, which suit a claim that is likely to hold
-    SEARCH = auto()  # the others, but for z3
+    QUICK = auto()  # the proofs that are tried before any counterexample is looked for
+    SEARCH = auto()  # the searches and the dearer proofs, without z3
     Z3 = auto()
-    CHEAP = PROOF | SEARCH
-    FULL = PROOF | SEARCH | Z3
+    CHEAP = QUICK | SEARCH
+    FULL = QUICK | SEARCH | Z3
 
 
 class Stage(NamedTuple):
@@ -285,10 +288,10 @@ class Stage(NamedTuple):
 
 
 STAGES = (
-    Stage(StageName.NORMAL_FORM, Effort.PROOF, by_normal_form),
-    Stage(StageName.BOUNDS, Effort.PROOF, by_inspection),
-    Stage(StageName.BOUNDS, Effort.PROOF, by_ranges),
-    Stage(StageName.BOUNDS, Effort.PROOF, by_first_assumptions),
+    Stage(StageName.NORMAL_FORM, Effort.QUICK, by_normal_form),
+    Stage(StageName.BOUNDS, Effort.QUICK, by_inspection),
+    Stage(StageName.BOUNDS, Effort.QUICK, by_ranges),
+    Stage(StageName.BOUNDS, Effort.QUICK, by_first_assumptions),
     Stage(StageName.WITNESS, Effort.SEARCH, by_nearest_points),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_elimination),
     Stage(StageName.BOUNDS, Effort.SEARCH, by_other_assumptions),

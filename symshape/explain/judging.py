@@ -14,7 +14,7 @@ from symshape_solver import (
     admissible_point,
     all_of,
     entails,
-    lowest,
+    lowered_point,
     prove,
     satisfy,
 )
@@ -122,7 +122,7 @@ def _finding(posed: PosedClaim, budget: Budget) -> dict[str, Any]:
         ("false_at", proof.false_at, ~condition),
     ):
         if point is not None:
-            values = finding[key] = facts.values_at(lowest(facts, goal, point, budget))
+            values = finding[key] = facts.values_at(lowered_point(facts, goal, point, budget))
             assert bool(tree.evaluate(values)) == (key == "true_at")
     if proof.reason:
         finding["reason"] = proof.reason

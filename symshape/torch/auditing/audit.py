@@ -167,7 +167,7 @@ def _judge(facts: Facts, tests: list[_Test], opaque: frozenset[str], budget: Bud
                 test.check = test.check._replace(verdict="redundant")
                 del kept[test]
             elif point is not None and not alone and test.symbols.isdisjoint(opaque):
-                point = solver.lowest(given, fails, point, budget)
+                point = solver.lowered_point(given, fails, point, budget)
                 at = {label: point[label] for label in facts.ranges if label in test.symbols}
                 test.check = test.check._replace(verdict="needed", fails_at=at)
     return list(kept)
@@ -176,7 +176,7 @@ def _judge(facts: Facts, tests: list[_Test], opaque: frozenset[str], budget: Bud
 def _rejected(declared: Facts, accepted: Condition, budget: Budget) -> Iterator[dict[str, int]]:
     goal = ~accepted
     while point := solver.satisfy(declared, goal, budget).point:
-        point = solver.lowest(declared, goal, point, budget)
+        point = solver.lowered_point(declared, goal, point, budget)
         at = {label: point[label] for label in declared.ranges if label in accepted.symbols}
         yield at
         goal = all_of(

@@ -105,7 +105,7 @@ def _left_out(first: Obligations, facts: Facts, proved: Condition) -> tuple[str,
         if all_of((*facts.conditions, ~proved)).evaluate(point):
             return "sat", point
     status, _, found = solver.satisfy(facts, ~proved, Budget())
-    return status, found and solver.lowest(facts, ~proved, found, Budget())
+    return status, found and solver.lowered_point(facts, ~proved, found, Budget())
 
 
 def _near_the_example(first: Obligations) -> Iterator[Point]:

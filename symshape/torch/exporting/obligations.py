@@ -129,7 +129,7 @@ def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition
     status, _, point = solver.satisfy(path, ~condition, Budget())
     if status == "unsat":
         return None
-    point = point and solver.lowest(path, ~condition, point, Budget())
+    point = point and solver.lowered_point(path, ~condition, point, Budget())
     if point is not None and breaks(trace, decision, point):
         return Failure(decision, condition, sizes_at(trace, point))
     opaque = not trace.sizes.translator.is_modelled(condition)

@@ -17,7 +17,7 @@ from ..values import Integer, Items, Shape, Tensor, Type, Unknown, Value, leaves
 
 Operation = TypeVar("Operation", bound=Callable[..., Value])
 
-# With an `Unknown` argument the row is skipped. "partial" then leaves `well_formed` unproved, so use
+# With an `Unknown` argument the row is skipped. "partial" then leaves `well_formed` open, so use
 # "total" only if Triton accepts any value there. "own" calls the row all the same.
 OnUnknown = Literal["total", "partial", "own"]
 
