@@ -204,10 +204,11 @@ class CollisionProblem:
 
         `dense` tells that the facts are known to make the view so. It then repeats no address.
         """
-        if self.distinct and (dense or packed_order(self.a._sizes, self.a._strides) is not None):
-            return self._proved(StageName.BOUNDS)
-        equation, sample = None, typical_point(self.given)
+        view, equation = self.a, None
         with Attempt(self.budget):
+            if self.distinct and (dense or packed_order(view._sizes, view._strides) is not None):
+                return self._proved(StageName.BOUNDS)
+            sample = typical_point(self.given)
             for reasoner in self.given.reasoners(self.budget):
                 equation = self._equation(reasoner.rewritten)
                 new = [fact for fact in equation.filled if not reasoner.is_evident(fact)]

@@ -3,18 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 
-from symshape_solver import (
-    FALSE,
-    ONE,
-    TRUE,
-    Condition,
-    Poly,
-    all_of,
-    any_of,
-    compare,
-    product,
-    zero,
-)
+from symshape_solver import FALSE, ONE, TRUE, Condition, Poly, all_of, any_of, compare, zero
 
 from .formats import channels_last_order, contiguous_order
 
@@ -35,7 +24,7 @@ def strides_like_channels_last(sizes: Dims, strides: Dims, rank: int) -> Conditi
     if len(sizes) != rank:
         return FALSE
     order = channels_last_order(rank)
-    extents = list(map(product, sizes, strides))
+    extents = [size * stride for size, stride in zip(sizes, strides, strict=True)]
     return all_of(
         (
             *(compare(size, "!=", 0) for size in sizes),
@@ -96,7 +85,7 @@ def packed_order(sizes: Dims, strides: Dims) -> list[int] | None:
         dim = next((dim for dim in fitting if dim in ones), (fitting or ones)[0])
         left.remove(dim)
         order.append(dim)
-        expected = product(expected, sizes[dim])
+        expected *= sizes[dim]
     return order
 
 
@@ -111,7 +100,7 @@ def _packed(sizes: Dims, strides: Dims, order: Sequence[int]) -> Condition:
     expected = ONE
     for at, dim in enumerate(order):
         if at:
-            expected = product(expected, sizes[order[at - 1]])
+            expected *= sizes[order[at - 1]]
         if strides[dim] != expected and sizes[dim] != ONE:
             fits = any_of((compare(sizes[dim], "==", 1), compare(strides[dim], "==", expected)))
             if fits is FALSE:

@@ -188,6 +188,13 @@ def test_a_property_is_computed_once_between_threads_and_copies(env, computed):
     assert computed == ["contiguous"]
 
 
+def test_a_product_of_sizes_may_be_wider_than_a_constant():
+    meta = SymbolicShapeMeta([2**600] * 3, [2**601, 2**600, 1])
+    assert not meta.is_contiguous
+    assert not meta.is_non_overlapping_and_dense
+    assert check_non_overlapping(meta).verdict == "refuted"
+
+
 def test_without_valid_strides_no_layout_holds(env):
     meta = SymbolicShapeMeta([env.size("n", hint=2), 1, 1, 3], strides_valid=False)
     assert all(definitely_false(getattr(meta, name)) for name in PROPERTIES)
