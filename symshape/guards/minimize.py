@@ -22,6 +22,7 @@ from symshape_solver import (
     Relation,
     Terms,
     compare,
+    truth_at,
 )
 
 from .guard import Guard, SourceLine
@@ -97,7 +98,7 @@ class _Minimizer:
             return needed
         start = self.facts.values_at(self.facts.guess)
         tests = {guard: guard._passes for guard in guards}
-        if not all(test.evaluate(self.facts.guess) for test in tests.values()):
+        if not all(truth_at(test, self.facts.guess) for test in tests.values()):
             return needed
         for name, (low, high) in self.facts.ranges.items():
             if self.budget.spent:
@@ -107,9 +108,9 @@ class _Minimizer:
                 if needed.issuperset(moved) or self.budget.spent:
                     break
                 point = Point({**start, name: value})
-                failed = list(islice((g for g in moved if not moved[g].evaluate(point)), 2))
+                failed = list(islice((g for g in moved if not truth_at(moved[g], point)), 2))
                 fails_alone = len(failed) == 1 and low <= value <= high
-                if fails_alone and all(fact.evaluate(point) for fact in self.facts.conditions):
+                if fails_alone and all(truth_at(fact, point) for fact in self.facts.conditions):
                     needed.update(failed)
         return needed
 
@@ -180,6 +181,8 @@ class _Minimizer:
 
         for terms, divisors in moduli.items():
             value = Poly(terms, 0)
+            if truth_at(solver.nonzero(value), facts.guess) is None:  # too large to compute
+                continue
             fixed = [
                 m for m in divisors if solver.entails(facts, as_guessed(value, m), self.budget)
             ]
@@ -207,12 +210,12 @@ def _values_near(guess: int, least: End) -> Iterator[int]:
 def _is_free_from(facts: Facts, name: str, low: int) -> bool:
     """The symbol's own facts admit `low`, and all facts admit some very large value of it."""
     own = [fact for fact in facts.conditions if fact.symbols == {name}]
-    if not all(fact.evaluate(Point({name: low})) for fact in own):
+    if not all(truth_at(fact, Point({name: low})) for fact in own):
         return False
     start = facts.values_at(facts.guess)
     alone = Point({**start, name: start[name] + _FAR})
     together = Point({other: value + _FAR for other, value in start.items()})
-    return any(all(fact.evaluate(far) for fact in facts.conditions) for far in (alone, together))
+    return any(all(truth_at(fact, far) for fact in facts.conditions) for far in (alone, together))
 
 
 def _is_linear_relation(condition: Condition) -> bool:

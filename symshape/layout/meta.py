@@ -19,6 +19,7 @@ from symshape_solver import (
     nonnegative,
     simplify_condition,
     truth,
+    truth_at,
 )
 
 from ..errors import InvalidError, LimitError
@@ -27,7 +28,7 @@ from ..symbolic.partial import restricted
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
 from . import predicates
 from .memory import RealMemory
-from .nesting import typical_point
+from .nesting import estimate, typical_point
 
 MAX_RANK = 64
 
@@ -190,7 +191,7 @@ class SymbolicShapeMeta:
         facts, strides = self._env._shared, self._strides
         dims = [dim for dim, size in enumerate(self._sizes) if size != ONE]
         sample = typical_point(facts)
-        order = sorted(dims, key=lambda dim: strides[dim].evaluate(sample))
+        order = sorted(dims, key=lambda dim: estimate(strides[dim], sample))
         ascends = all_of(compare(strides[a], "<=", strides[b]) for a, b in pairwise(order))
         proved = any(r.proves(ascends) for r in facts.reasoners(self._env._budget()))
         return order if proved else None
@@ -221,8 +222,7 @@ def _simplified(env: ShapeEnv, condition: Condition) -> Condition:
     facts, budget = env._shared, env._budget()
     if (evident := facts.evident_truth(condition)) is not None:
         return truth(evident)
-    if facts.guess_fits:
-        holds = condition.evaluate(facts.guess)
+    if facts.guess_fits and (holds := truth_at(condition, facts.guess)) is not None:
         likely = condition if holds else ~condition
         if any(reasoner.proves(likely) for reasoner in facts.reasoners(budget)):
             return truth(holds)

@@ -10,7 +10,7 @@ proves nothing: each inequality is then proved. False and None say only that the
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from math import gcd
+from math import gcd, inf
 from typing import NamedTuple
 
 from symshape_solver import (
@@ -18,6 +18,7 @@ from symshape_solver import (
     ZERO,
     Condition,
     Facts,
+    LimitError,
     Point,
     Poly,
     checkpoint,
@@ -46,6 +47,14 @@ def typical_point(facts: Facts) -> Point:
     return point
 
 
+def estimate(stride: Poly, sample: Point) -> float:
+    """Guess a stride's size, to sort by. A power of two may be too large to compute."""
+    try:
+        return stride.evaluate(sample)
+    except LimitError:
+        return inf
+
+
 class Nesting:
     """`proves` may assume that both views have elements, and `sample` orders their strides."""
 
@@ -54,10 +63,12 @@ class Nesting:
     ) -> None:
         self.proves = proves
         forwards = (
-            Axis(-stride, forth, back) if stride.evaluate(sample) < 0 else Axis(stride, back, forth)
+            Axis(-stride, forth, back)
+            if estimate(stride, sample) < 0
+            else Axis(stride, back, forth)
             for stride, back, forth in axes
         )
-        self.axes = sorted(forwards, key=lambda a: (a.stride.evaluate(sample), a.stride.degree))
+        self.axes = sorted(forwards, key=lambda a: (estimate(a.stride, sample), a.stride.degree))
 
     def never_repeats(self) -> bool:
         """True proves that only zero steps add up to 0. Each axis has `back == forth`.
