@@ -6,19 +6,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import is_not
 
 from .bounds.intervals import Interval, nearest_zero
 from .bounds.learning import is_simple, learn_shared, simplest_first
-from .bounds.rewriting import proves_by_interval, truth_by_interval
+from .bounds.rewriting import proves_by_interval, rewrite_relation, truth_by_interval
 from .bounds.table import Bounds
 from .budget import Attempt, Budget
 from .reasoner import Reasoner
-from .terms.conditions import TRUE, Condition, conjuncts, truth_at
+from .terms.conditions import TRUE, Condition, Relation, conjuncts, truth_at
 from .terms.poly import Point, Poly
 
 # Each symbol's conjuncts, with their places in the list of conditions.
 _Uses = dict[str, list[tuple[tuple[int, int], Condition]]]
 _Choice = Callable[[Iterable[Condition]], Iterable[Condition]]
+
+_is_not_true = partial(is_not, TRUE)
 
 
 class Facts:
@@ -46,7 +49,7 @@ class Facts:
 
     def assuming(self, conditions: Iterable[Condition], *, fit: bool | None = None) -> Facts:
         """`fit` is whether they hold at the guess, if the caller knows."""
-        added = tuple([condition for condition in conditions if condition is not TRUE])
+        added = tuple(filter(_is_not_true, conditions))
         if not added:
             return self
         facts = self._copy()
@@ -107,6 +110,7 @@ class Facts:
 
     def _learning(self, so_far: tuple[Bounds, int], choose: _Choice) -> tuple[Bounds, int]:
         bounds, done = so_far
+        bounds.trim()
         if bounds.ranges is not self.ranges:  # no condition so far has the new symbols
             kept = [s for s in self.box.samples if all(truth_at(c, s) for c in bounds.facts)]
             bounds = replace(bounds.copy(), ranges=self.ranges, samples=tuple(kept), seed=None)
@@ -118,8 +122,7 @@ class Facts:
     def trim(self) -> None:
         """Keep long-lived facts from growing with every atom that they are asked about."""
         self.guess.trim(len(self.ranges))
-        for bounds in (self.box, self._learned[0], self._learned_simple[0]):
-            bounds.trim()
+        self.box.trim()
 
     def interval(self, poly: Poly) -> Interval:
         """Bound a value by the ranges alone."""
@@ -134,11 +137,22 @@ class Facts:
         self.box.trim()
         return truth_by_interval(self.box, condition)
 
+    def plain_truth(self, claim: Condition, budget: Budget) -> bool | None:
+        """Return its truth at every point, if it is stated or if the ranges plainly settle it."""
+        box, truth = self.box, self.evident_truth(claim)
+        if truth is not None or not isinstance(claim, Relation):
+            return truth
+        if (is_stated := claim in self.conditions) or ~claim in self.conditions:
+            return is_stated
+        with Attempt(budget):
+            if (rewritten := rewrite_relation(box, claim)) is not claim:
+                return truth_by_interval(box, rewritten)
+        return None
+
     def states(self, claim: Condition) -> bool:
         """Tell whether the claim is one of the conditions, or a conjunct of one."""
-        return claim in self.conditions or any(
-            condition.op == "and" and claim in condition.parts for condition in self.conditions
-        )
+        conjunctions = [each.parts for each in self.conditions if each.op == "and"]
+        return claim in self.conditions or any(claim in parts for parts in conjunctions)
 
     def reasoner(self, budget: Budget) -> Reasoner:
         with Attempt(budget):

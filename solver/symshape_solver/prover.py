@@ -75,8 +75,8 @@ def prove(facts: Facts, claim: Condition, budget: Budget) -> Proof:
     Any one such point rules out either `always` or `never`, so only the other is left to prove.
     If there is none, this raises `ContradictionError`.
     """
-    # Over half of the claims of real models end here, where the first two stages would end them.
-    if facts.guess_fits and (truth := facts.evident_truth(claim)) is not None:
+    # Most claims of real models end here, where the first three stages would end them more slowly.
+    if facts.guess_fits and (truth := facts.plain_truth(claim, budget)) is not None:
         return _EVIDENT[truth, isinstance(claim, Relation) or bool(claim.parts)]
     status, start_by, start = admissible_point(facts, budget)
     if status == "unsat":

@@ -1,8 +1,9 @@
 """Read what every operation starts from: the query's symbols, facts and budget."""
 
+import marshal
 from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
 
 import symshape_solver as solver
 from symshape_solver import EVERYTHING, TRUE, Budget, Condition, Facts, Interval, Poly, all_of
@@ -20,8 +21,9 @@ from .schema import Expression, Query
 _MAX_CACHED_ENTRIES = 200  # symbols and assumptions: larger queries would make the cache large
 _IS_DEFINED = "does not divide by zero, or shift or raise by a negative count"
 
+_NOTHING: frozenset[str] = frozenset()
+
 _Form = TypeVar("_Form", Poly, Condition)
-_Declarations = tuple[tuple[Any, ...], ...]  # each a name, and then the items of its `Symbol`
 
 
 class Assumption(NamedTuple):
@@ -36,11 +38,12 @@ class Context:
 
     def __init__(self, query: Query, budget: Budget) -> None:
         self.budget = budget
-        self._assumed = tuple(query.get("assume", ()))
-        declarations = tuple([(name, *s.items()) for name, s in query.get("symbols", {}).items()])
-        small = len(declarations) + len(self._assumed) <= _MAX_CACHED_ENTRIES
-        prepare = _prepared if small else _prepared.__wrapped__
-        self.facts, self.assumptions, self._idealised = prepare(declarations, self._assumed, small)
+        symbols = query.get("symbols", {})
+        assumed = self._assumed = tuple(query.get("assume", ()))
+        key = marshal.dumps(symbols, 2)  # the quickest way to a key for nested dicts
+        is_small = len(symbols) + len(assumed) <= _MAX_CACHED_ENTRIES
+        prepared = _prepare_cached(key, assumed) if is_small else _prepare(_Declared, key, assumed)
+        self.facts, self.assumptions, self._idealised = prepared
         self._stated = self.facts
         self._required: list[tuple[str, Condition]] = []
         self._trees: list[Tree] = []
@@ -151,42 +154,49 @@ class Context:
 def _parsed(text: Expression, declared: Mapping[str, Interval]) -> Parsed:
     if isinstance(text, str):
         return parsed(text, declared)
-    return Parsed(number(text), frozenset(), frozenset())
+    return Parsed(number(text), _NOTHING, _NOTHING)
 
 
-@lru_cache(maxsize=256)
-def _declared(declarations: _Declarations) -> Facts:
-    ranges: dict[str, Interval] = {}
-    hints = {}
-    for name, *items in declarations:
-        low, high, hint = map(dict(items).get, ("min", "max", "hint"))
-        ranges[name] = check_symbol(name, low, high, hint, ranges)
-        if hint is not None:
-            hints[name] = hint
-    return Facts(ranges, hints)
+class _Declared(dict[Expression, Assumption]):
+    """These are a query's symbols, with each assumption that has been read about them."""
+
+    def __init__(self, symbols: bytes) -> None:
+        ranges: dict[str, Interval] = {}
+        hints = {}
+        for name, declaration in marshal.loads(symbols).items():
+            low, high, hint = map(declaration.get, ("min", "max", "hint"))
+            ranges[name] = check_symbol(name, low, high, hint, ranges)
+            if hint is not None:
+                hints[name] = hint
+        self.facts = Facts(ranges, hints)
+
+    def __missing__(self, text: Expression) -> Assumption:
+        tree, _, given = _parsed(text, self.facts.ranges)
+        holds, defined = normalise.claim(tree)
+        passes = holds if defined is TRUE else all_of((defined, holds))
+        fits = bool(solver.truth_at(passes, self.facts.guess))
+        if len(self) >= _MAX_CACHED_ENTRIES:
+            self.clear()
+        assumption = self[text] = Assumption(tree, passes, fits, given)
+        return assumption
 
 
-@lru_cache(maxsize=1024)
-def _prepared(
-    declarations: _Declarations, assume: tuple[Expression, ...], small: bool
+_declared = lru_cache(maxsize=128)(_Declared)
+
+
+def _prepare(
+    declared: Callable[[bytes], _Declared], symbols: bytes, assume: tuple[Expression, ...]
 ) -> tuple[Facts, list[Assumption], frozenset[str]]:
-    facts = (_declared if small else _declared.__wrapped__)(declarations)
-    assumption = _assumption if small else _assumption.__wrapped__
+    known = declared(symbols)
     assumptions: list[Assumption] = []
     try:
-        for text in assume:
-            assumptions.append(assumption(facts, text))
+        assumptions += map(known.__getitem__, assume)
     except SymshapeError as error:
         raise placed(error, f"assume[{len(assumptions)}]") from None
     if not assumptions:
-        return facts, assumptions, frozenset()
+        return known.facts, assumptions, _NOTHING
     _, conditions, fit, given = zip(*assumptions, strict=True)
-    return facts.assuming(conditions, fit=all(fit)), assumptions, frozenset().union(*given)
+    return known.facts.assuming(conditions, fit=all(fit)), assumptions, _NOTHING.union(*given)
 
 
-@lru_cache(maxsize=4096)
-def _assumption(declared: Facts, text: Expression) -> Assumption:
-    tree, _, given = _parsed(text, declared.ranges)
-    holds, defined = normalise.claim(tree)
-    passes = holds if defined is TRUE else all_of((defined, holds))
-    return Assumption(tree, passes, bool(solver.truth_at(passes, declared.guess)), given)
+_prepare_cached = lru_cache(maxsize=1024)(partial(_prepare, _declared))

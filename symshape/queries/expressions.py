@@ -81,14 +81,13 @@ def verdict_on(
         proof = solver.prove(context.facts, claim, context.budget)
     except ContradictionError:
         raise context.contradiction() from None
-    answer: Answer = {"verdict": proof.verdict}
-    for key, point in (("true_at", proof.true_at), ("false_at", proof.false_at)):
-        values = answer[key] = None if point is None else context.facts.values_at(point)
-        if values is None:
-            continue
-        if not context.admits(values) or bool(concretely(values)) != (key == "true_at"):
-            return unknown_verdict(BAD_WITNESS)
-    answer["by"] = str(proof.by)
-    if proof.reason:
-        answer["reason"] = proof.reason
+    verdict, by, true_at, false_at, reason = proof
+    answer: Answer = {"verdict": verdict, "true_at": None, "false_at": None, "by": str(by)}
+    for key, point in (("true_at", true_at), ("false_at", false_at)):
+        if point is not None:
+            values = answer[key] = context.facts.values_at(point)
+            if not context.admits(values) or bool(concretely(values)) != (key == "true_at"):
+                return unknown_verdict(BAD_WITNESS)
+    if reason:
+        answer["reason"] = reason
     return answer

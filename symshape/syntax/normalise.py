@@ -65,7 +65,8 @@ def _integer(node: Tree) -> tuple[Poly, Condition]:
         defined = all_of((defined, solver.nonzero(operands[1])))
     elif op in ("**", "<<", ">>"):
         defined = all_of((defined, solver.nonnegative(operands[1])))
-    return _arithmetic(node, operands).checked(), defined
+    value = _arithmetic(node, operands)
+    return value if op == "*" else value.checked(), defined
 
 
 def _operands(node: Tree) -> tuple[list[Poly], Condition]:

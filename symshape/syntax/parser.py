@@ -85,7 +85,7 @@ def _parse(text: str) -> Parsed:
         raise LimitError(
             f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
         )
-    if comparison := _one_comparison(text):
+    if ("=" in text or "<" in text or ">" in text) and (comparison := _one_comparison(text)):
         return comparison
     try:
         parser = _Parser(text)

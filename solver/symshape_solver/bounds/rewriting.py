@@ -37,13 +37,18 @@ def proves(bounds: Bounds, condition: Condition) -> bool:
     if not isinstance(condition, Relation):
         quantifier = all if condition.op == "and" else any
         return quantifier(proves(bounds, part) for part in condition.parts)
-    if condition.op == ">=" and is_nonnegative(bounds, condition.poly, 1):
+    op, poly = condition
+    if op == ">=" and _has_remainder(poly) and is_nonnegative(bounds, poly, 1):
         return True  # as for `x % y < y`, whatever x and y may be rewritten to
     rewritten = rewrite_relation(bounds, condition)
     if isinstance(rewritten, Relation):
         steps = USUAL_STEPS + len(bounds.inequalities)  # enough to walk a chain of all the facts
         return proves_as_written(bounds, rewritten, steps)
     return rewritten is TRUE
+
+
+def _has_remainder(poly: Poly) -> bool:
+    return any(isinstance(m[-1], Quotient) and m[-1].divisor.terms for m, _ in poly.terms)
 
 
 def proves_as_written(bounds: Bounds, relation: Relation, steps: int = USUAL_STEPS) -> bool:
@@ -122,7 +127,7 @@ def cancel_factors(bounds: Bounds, relation: Relation) -> Condition:
 
 
 def rewrite(bounds: Bounds, poly: Poly) -> Poly:
-    return poly.replace(lambda atom: _rewritten_atom(bounds, atom))
+    return poly.replace(partial(_rewritten_atom, bounds))
 
 
 def symbol_interval(bounds: Bounds, name: str) -> Interval:

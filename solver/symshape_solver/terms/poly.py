@@ -109,6 +109,8 @@ class Poly(NamedTuple):
     def __sub__(self, other: Poly | int) -> Poly:
         if isinstance(other, int):
             return new(Poly, (self.terms, self.constant - other))
+        if not other.terms:
+            return new(Poly, (self.terms, self.constant - other.constant))
         return self._plus_multiple(other, -1)
 
     def __neg__(self) -> Poly:
