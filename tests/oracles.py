@@ -9,14 +9,23 @@ WINDOW = 5  # how far an unbounded range is enumerated
 
 @lru_cache(maxsize=4096)
 def _compiled(text):
-    return compile(text, "<test>", "eval")
+    # Python makes a float of `(2**((-1)))`, where a shift raises the error that we want.
+    return compile(text.replace("(2**((", "(1 << (("), "<test>", "eval")
+
+
+def next_power_of_2(n):
+    return next(p for p in (2**k for k in itertools.count()) if p >= n) if n > 0 else 0
 
 
 def value(text, point):
-    """None where Python would divide by zero."""
+    """None where Python would divide by zero, or where an exponent or a shift is negative."""
     try:
-        return eval(_compiled(str(text)), {}, dict(point))
+        return eval(_compiled(str(text)), {"next_power_of_2": next_power_of_2}, dict(point))
     except ZeroDivisionError:
+        return None
+    except ValueError as error:
+        if "negative" not in str(error):
+            raise
         return None
 
 

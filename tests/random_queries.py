@@ -1,6 +1,7 @@
 """For each operation, a random query whose answer is compared with enumeration.
 
 Each function asserts that nothing in the answer is wrong, and returns the query and the answer.
+With `bits`, the query has shifts, powers of two and bitwise operators.
 """
 
 import math
@@ -24,16 +25,29 @@ def ask(query):
     return result
 
 
-def prove(rng):
-    query = {"op": "prove", "claim": random_condition(rng, 2), **random_setting(rng, most=3)}
+def prove(rng, bits=False):
+    claim = random_condition(rng, 2, bits)
+    query = {"op": "prove", "claim": claim, **random_setting(rng, most=3 - bits, bits=bits)}
+    if bits and rng.random() < 0.6:
+        query["claim"] = _near_the_edge(rng, query)
     if result := ask(query):
         assert_verdict(query, result, lambda point: value(query["claim"], point))
     return query, result
 
 
-def simplify(rng):
-    expr = random_integer(rng, 3) if rng.random() < 0.6 else random_condition(rng, 2)
-    query = {"op": "simplify", "expr": expr, **random_setting(rng)}
+def _near_the_edge(rng, query):
+    """A random claim mostly fails at once. This one just holds, or fails at few points."""
+    expr = random_integer(rng, 2, bits=True)
+    reached = [value(expr, point) for point in admissible_points({**query, "claim": expr})] or [0]
+    missed = sorted({x + 1 for x in reached} - {*reached})[0]
+    slack = rng.choice((0, 0, 1))
+    ends = f">= {min(reached) + slack}", f"<= {max(reached) - slack}", f"!= {missed}"
+    return f"{expr} {rng.choice(ends)}"
+
+
+def simplify(rng, bits=False):
+    expr = random_integer(rng, 3, bits) if rng.random() < 0.6 else random_condition(rng, 2, bits)
+    query = {"op": "simplify", "expr": expr, **random_setting(rng, bits=bits)}
     if result := ask(query):
         low = -math.inf if result["min"] is None else result["min"]
         high = math.inf if result["max"] is None else result["max"]
@@ -42,9 +56,9 @@ def simplify(rng):
     return query, result
 
 
-def guards(rng):
-    given = [random_condition(rng, 1) for _ in range(rng.randint(1, 4))]
-    query = {"op": "guards", "guards": given, **random_setting(rng, most=1)}
+def guards(rng, bits=False):
+    given = [random_condition(rng, 1, bits) for _ in range(rng.randint(1, 4))]
+    query = {"op": "guards", "guards": given, **random_setting(rng, most=1, bits=bits)}
     if result := ask(query):
         exported = {}
         exec(result["python"], exported)
@@ -134,7 +148,8 @@ class _Execution:
         source = re.sub(r"range\(", lambda _: f"loop({next(numbers)}, ", query["source"])
         shapes = {name: [value(size, at) for size in s] for name, s in query["buffers"].items()}
         buffers = {name: _Buffer(name, shape, self) for name, shape in shapes.items()}
-        exec(source, {"loop": self.loop, **at, **buffers})
+        functions = {"loop": self.loop, "next_power_of_2": oracles.next_power_of_2}
+        exec(source, {**functions, **at, **buffers})
 
     def loop(self, number, *limits):
         for iteration in range(*limits):
@@ -167,14 +182,34 @@ class _Buffer:
         self.__getitem__(index, writes=True)
 
 
-def deps(rng):
+def _plain_nest(rng):
     lines = random_nest(rng, loaded=False).splitlines()[2:]
     without_scalars = (re.sub(r"\bs \+?= .*", "pass", line[4:]) for line in lines)
+    return "\n".join(without_scalars).replace("A[s]", "A[0]")
+
+
+def _nest_with_bits(rng):
+    def index():
+        x, y, z = rng.sample(("i", "j", "n", "m", "i", "j", "1"), 3)
+        forms = (
+            *("{x} ^ {y}", "{x} & {y}", "{x} | {y}", "({x} << {y}) + {z}", "{x} >> {y}"),
+            *("{x}*4 + ({y} ^ {x})", "{x} << 2 | {y}", "2**{x} + {y}", "{x} & ~{y}", "{x}"),
+            *("{x}*next_power_of_2(m) + {y}", "{x} ^ {x} >> 1", "({x} ^ {y}) % 4 + 4*{z}"),
+        )
+        return rng.choice(forms).format(x=x, y=y, z=z)
+
+    outer, inner = (rng.choice((n, n, "4", f"1 << {n}", f"next_power_of_2({n})")) for n in "nm")
+    store = rng.choice((f"A[{index()}]", f"B[{index()}, {index()}]"))
+    stored = rng.choice(("0", f"A[{index()}]"))
+    return f"for i in range({outer}):\n  for j in range({inner}):\n    {store} = {stored}"
+
+
+def deps(rng, bits=False):
     query = {
         "op": "deps",
         "symbols": {"n": {"min": 0, "max": 4}, "m": {"min": 0, "max": 3}},
         "buffers": {"A": ["n*m + 4"], "B": ["n + 2", "m + 2"]},
-        "source": "\n".join(without_scalars).replace("A[s]", "A[0]"),
+        "source": (_nest_with_bits if bits else _plain_nest)(rng),
     }
     result = ask(query)
     faults = {
@@ -188,7 +223,7 @@ def deps(rng):
     return query, result
 
 
-def triton(rng):
+def triton(rng, bits=False):
     from tests.triton import kernels, replay
 
     def index(depth):
@@ -197,6 +232,9 @@ def triton(rng):
             return rng.choice(("i", "i", "pid", "(k + 0 * pid)", "n", "m"))
         forms = ("{x} + {y}", "{x} - {y}", "{x} * m + {y}", "{x} // {d}", "{x} % {d}", "{x} - 1")
         form = rng.choice((*forms, "tl.minimum({x}, {y})", "tl.where({x} < n, {x}, {y})"))
+        if bits and rng.random() < 0.7:
+            shifts = ("({x} + 0 * i) << (i & 3)", "({x} + 0 * i) >> ({y} & 3)")
+            form = rng.choice(("{x} ^ {y}", "{x} & {y}", "{x} | {y}", "{x} & -{y}", *shifts))
         return f"({form.format(x=index(depth - 1), y=index(0), d=rng.choice('23mn'))})"
 
     lines = [f"for k in range({rng.choice(('1', 'm', 'pid, n, m'))}):"]

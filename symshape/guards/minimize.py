@@ -111,7 +111,7 @@ class _Minimizer:
                 failed = list(islice((g for g in moved if not truth_at(moved[g], point)), 2))
                 fails_alone = len(failed) == 1 and low <= value <= high
                 if fails_alone and all(truth_at(fact, point) for fact in self.facts.conditions):
-                    needed.update(failed)
+                    needed.update(g for g in failed if truth_at(moved[g], point) is False)
         return needed
 
     def by_halves(self, facts: Facts, guards: list[Guard]) -> list[Guard]:

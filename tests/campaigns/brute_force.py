@@ -22,14 +22,22 @@ SHARES = {
     "layout": 12,
     "deps": 7,
     "triton": 1,  # needs Triton
+    "prove with bits": 34,
+    "simplify with bits": 8,
+    "guards with bits": 5,
+    "deps with bits": 2,
+    "triton with bits": 1,
 }
+MAX_UNKNOWN = 0.1  # of each operation's queries
 _ROUND = list(Counter(SHARES).elements())
 
 
 def outcome(seed, number):
     op = _ROUND[number % len(_ROUND)]
     try:
-        _, result = getattr(random_queries, op)(Random(f"{seed} {number}"))
+        name, *with_bits = op.split()
+        options = {"bits": True} if with_bits else {}
+        _, result = getattr(random_queries, name)(Random(f"{seed} {number}"), **options)
     except AssertionError:
         print(f"query {number} is wrong\n{traceback.format_exc()}", file=sys.stderr, flush=True)
         return op, "wrong"
@@ -44,14 +52,20 @@ def main():
     parser.add_argument("--count", type=int, default=200_000)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--only", type=int)
+    parser.add_argument("--bits", action="store_true", help="skip the queries without bits")
     options = parser.parse_args()
     numbers = range(options.count) if options.only is None else [options.only]
+    if options.bits:
+        numbers = [number for number in numbers if "bits" in _ROUND[number % len(_ROUND)]]
     with ProcessPoolExecutor(options.jobs) as pool:
         counts = Counter(pool.map(partial(outcome, options.seed), numbers, chunksize=len(_ROUND)))
     kinds = ("decided", "contradiction", "unknown", "wrong")
     print(f"| Operation | {' | '.join(kinds)} |\n|---|{'--:|' * len(kinds)}")
     for op in SHARES:
-        print(f"| `{op}` | {' | '.join(f'{counts[op, kind]:,}' for kind in kinds)} |")
+        print(f"| {op} | {' | '.join(f'{counts[op, kind]:,}' for kind in kinds)} |")
+    asked = Counter(op for op, _ in counts.elements())
+    if undecided := [op for op in asked if counts[op, "unknown"] > MAX_UNKNOWN * asked[op] + 1]:
+        sys.exit(f"too many answers are unknown: {', '.join(undecided)}")
     sys.exit(any(counts[op, "wrong"] for op in SHARES))
 
 

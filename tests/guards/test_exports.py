@@ -12,14 +12,15 @@ import z3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symshape import GuardSet, InvalidError, ShapeEnv, UnsupportedError, answer
+from symshape import GuardSet, InvalidError, ShapeEnv, UnsupportedError, answer, next_power_of_2
 from tests.oracles import admissible_points, is_admissible, points, value
 from tests.strategies import NAMES, conditions, settings_of
 
 AROUND = list(points({name: {"min": -5, "max": 8} for name in NAMES}))[::7]
 EXTREMES = (-(2**63), -(2**63) + 1, -(2**32), -3, -1, 0, 1, 2, 2**31, 3037000500, 2**63 - 1)
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
-guard_lists = st.lists(conditions(), max_size=4)
+any_conditions = conditions() | conditions(1, bits=True)
+guard_lists = st.lists(any_conditions, max_size=4)
 
 
 def passes(query, point):
@@ -89,9 +90,11 @@ def test_no_kept_guard_is_redundant(setting, guards):
 def test_smtlib(setting, guards):
     query, result = exported(setting, guards)
     if result:
-        script = z3.And(*z3.parse_smt2_string(result["smtlib"]))
+        context = z3.Context()  # a recursive function is defined only once in each
+        script = z3.And(*z3.parse_smt2_string(result["smtlib"], ctx=context), context)
         for point in AROUND[::9]:
-            pinned = z3.substitute(script, *[(z3.Int(n), z3.IntVal(x)) for n, x in point.items()])
+            values = [(z3.Int(n, context), z3.IntVal(x, context)) for n, x in point.items()]
+            pinned = z3.substitute(script, *values)
             assert z3.is_true(z3.simplify(pinned)) == passes(query, point)
 
 
@@ -120,11 +123,53 @@ def test_c_is_exact_on_small_values_and_safe_on_all(tmp_path_factory, guards):
         ("b == 0 or a % b == 0", (5, 0), True),
         ("a//b < 2**64", (1, 0), False),
         ("(a % 8)**2 < 20", (2**40, 0), True),
+        ("a << b > 5", (1, 62), True),
+        ("a << b > 5", (2, 62), False),
+        ("a << b != 7", (1, -1), False),
+        ("a >> b == -1", (-(2**63), 2**63 - 1), True),
+        ("a ^ b == -1", (-(2**63), 2**63 - 1), True),
+        ("next_power_of_2(a) > b", (2**62, 0), True),
+        ("next_power_of_2(a) > b", (2**62 + 1, 0), False),
     ],
 )
 def test_c_at_the_ends_of_int64(tmp_path, guard, row, accepted):
     _, result = exported({"symbols": {"a": {}, "b": {}}}, [guard])
     assert (run_c(result["c"], 2, [row], tmp_path) == ["passes"]) == accepted
+
+
+@needs_gcc
+@settings(max_examples=12)
+@given(st.lists(conditions(1, bits=True), min_size=1, max_size=2))
+def test_c_with_bits_is_exact_on_small_values_and_agrees_with_python_on_all(
+    tmp_path_factory, guards
+):
+    query, result = exported({"symbols": {name: {} for name in NAMES}}, guards)
+    far = list(itertools.product((*EXTREMES, 62, 63, 64), repeat=3))
+    rows = [*(point.values() for point in AROUND), *far]
+    said = run_c(result["c"], 3, rows, tmp_path_factory.mktemp("c"))
+    assert [line == "passes" for line in said[: len(AROUND)]] == [passes(query, p) for p in AROUND]
+    check = load_python(result["python"])["check"]
+    assert all(line != "passes" or check(*row) for row, line in zip(rows, said, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("guard", "version"),
+    [("a & 5 == 1", 1), ("a >> 2 < b", 1), ("a >> b > 1", 2), ("a ^ b < next_power_of_2(a)", 2)],
+)
+def test_only_a_set_that_needs_it_has_the_new_version(guard, version):
+    stored = exported({"symbols": {"a": {}, "b": {}}}, [guard])[1]["json"]
+    assert json.loads(stored)["version"] == version
+    assert GuardSet.from_json(stored).to_json() == stored
+
+
+def test_a_power_that_is_too_large_to_compute_fails():
+    env = ShapeEnv()
+    names = "shift_left", "next_power_of_2", "ValueError"
+    k, n, _ = (env.size(name, hint=3) for name in names)
+    assert 2**k > next_power_of_2(n)
+    check = load_python(env.guards.to_python())["check"]
+    assert [check(count, 3, 0) for count in (2, 3, 10**12)] == [False, True, False]
+    assert env.guards.failed_guard(dict(zip(names, (10**12, 3, 0), strict=True))) is not None
 
 
 AWKWARD = (

@@ -12,6 +12,7 @@ from symshape import (
     SymBool,
     SymInt,
     UnsupportedError,
+    next_power_of_2,
     sym_ite,
     sym_max,
     sym_min,
@@ -26,6 +27,34 @@ BOX = list(points({name: {"min": -4, "max": 4} for name in NAMES}))[::11]
 @pytest.fixture
 def env():
     return ShapeEnv()
+
+
+@given(integers(bits=True), a_point())
+def test_bits_give_the_same_value_wherever_their_guards_pass(text, hints):
+    env = ShapeEnv()
+    symbols = {name: env.size(name, hint=hint, min=None) for name, hint in hints.items()}
+    functions = {"min": sym_min, "max": sym_max, "next_power_of_2": next_power_of_2}
+    try:
+        traced = SymInt(eval(text, {**symbols, **functions}), env)
+    except (InvalidError, ZeroDivisionError):
+        assert value(text, hints) is None
+        return
+    assert traced.hint == value(text, hints)
+    for point in BOX:
+        if env.guards.failed_guard(point) is None:
+            assert traced.evaluate(point) == value(text, point)
+
+
+def test_a_count_is_guarded_unless_it_is_proved_not_negative(env):
+    n, k, huge = env.size("n"), env.size("k", min=None), env.size("huge", hint=10**9)
+    shifted = (2**n + (n << huge)) >> k
+    assert [guard.condition for guard in env.guards] == ["k >= 0"]
+    assert (2**huge).hint is None
+    assert bool(2**huge > huge)
+    with pytest.raises(InvalidError, match="negative exponent or shift count"):
+        shifted.evaluate({"n": 1, "k": -1, "huge": 0})
+    with pytest.raises(LimitError):
+        shifted.evaluate({"n": 1, "k": 0, "huge": 10**9})
 
 
 @given(integers() | conditions(), a_point())

@@ -18,7 +18,7 @@ BOX = list(points({name: {"min": -3, "max": 3} for name in NAMES}))[::5]
 def evaluated(tree, point):
     try:
         return tree.evaluate(point)
-    except ZeroDivisionError:
+    except (ZeroDivisionError, InvalidError):
         return None
 
 
@@ -33,6 +33,24 @@ def without_brackets(rng):
         )
         text += f" {op} {operand()}"
     return text
+
+
+def bits_without_brackets(rng):
+    text = rng.choice(NAMES)
+    for _ in range(rng.randint(1, 5)):
+        op = rng.choice(("+", "-", "*", "%", "&", "|", "^", "<<", ">>", "<", "==", "and"))
+        text += f" {op} {rng.choice(('', '', '-', '~'))}{rng.choice((*NAMES, '2', '3'))}"
+    return text
+
+
+@given(seeded(bits_without_brackets) | integers(bits=True))
+def test_shifts_and_bitwise_operators_mean_what_they_do_in_python(text):
+    tree, printed = parse(text, NAMES), show(poly(text))
+    for point in BOX:
+        expected = value(text, point)
+        assert evaluated(tree, point) == expected
+        if expected is not None:
+            assert value(to_python(tree), point) == value(printed, point) == expected
 
 
 @given(seeded(without_brackets) | integers() | conditions())
@@ -66,6 +84,11 @@ def test_a_normal_form_prints_as_python_with_its_value(text):
         "a - b",
         "(a//64) % 12",
         "(a % 8)**2",
+        "a ^ b ^ c",
+        "c*(a | b)",
+        "(a % 8) ^ b",
+        "a >> b",
+        "next_power_of_2(a + 1)",
     ],
 )
 def test_familiar_forms_print_as_written(text):
@@ -92,6 +115,11 @@ def test_familiar_forms_print_as_written(text):
         ("ceiling(a/2)", "-(-a//2)"),
         ("CeilDiv(a, b)", "-(-a//b)"),
         ("T.floormod(T.floordiv(a + T.int64(3), T.int64(2)), T.int64(4))", "((a + 3)//2) % 4"),
+        ("LShift(a, 2) + RShift(a, b) + PowByNatural(2, c)", "(a << 2) + (a >> b) + (1 << c)"),
+        ("BitwiseFn_bitwise_and(a, BitwiseFn_bitwise_xor(b, c))", "a & (b ^ c)"),
+        ("T.bitwise_or(T.shift_left(a, 1), T.bitwise_not(b))", "a << 1 | ~b"),
+        ("triton.next_power_of_2(triton.cdiv(a, 2))", "next_power_of_2(-(-a//2))"),
+        ("((a > 0) ^ (b > 0)) + ((a > 0) & c)", "((a > 0) != (b > 0)) + (a > 0)*(c % 2)"),
         ("T.truncmod(a, b)", "a - b*int(a/b)"),
         (" a\t+\r\n0x10 + 1_000 ", "a + 1016"),
     ],

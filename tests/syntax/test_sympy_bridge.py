@@ -35,6 +35,26 @@ def test_a_condition_keeps_its_truth_there_and_back(text, point):
         assert bool(from_sympy(expr, NAMES).evaluate(point)) == expected
 
 
+@given(integers(2, bits=True), a_point())
+def test_bits_keep_their_value_in_sympy_and_back(text, point):
+    expr = to_sympy(arrange(poly(text)))
+    if (expected := value(text, point)) is not None:
+        assert from_sympy(expr, NAMES).evaluate(point) == expected
+        assert (
+            expr.xreplace({s: sympy.Integer(point[s.name]) for s in expr.free_symbols}) == expected
+        )
+
+
+def test_sympys_powers_of_two_are_read_and_ours_stay_inert(env):
+    assert SymInt(sympy.floor(b / 2**a) + 4**a, env).evaluate({"a": 2, "b": -9}) == -3 + 16
+    power = SymInt("2**a", env).expr
+    assert [str(power.subs(a, k)) for k in (3, -1, 10**9)] == [
+        "8",
+        "LShift(1, -1)",
+        "LShift(1, 1000000000)",
+    ]
+
+
 def test_our_remainder_escapes_sympys_wrong_rule(env):
     expr = SymInt("(2*(a % 3)) % 5", env).expr
     assert [expr.subs(a, n) for n in range(3)] == [0, 2, 4]

@@ -1,5 +1,7 @@
 """`convert`."""
 
+from types import SimpleNamespace
+
 import pytest
 import sympy
 import torch
@@ -8,6 +10,9 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from symshape import InvalidError, UnsupportedError
+from symshape.syntax import normalise
+from symshape.syntax.checks import as_checks
+from symshape.syntax.parser import parse
 from symshape.torch import convert, prover
 from symshape_solver import COMPOUND, INTERNAL
 
@@ -40,8 +45,31 @@ def test_checks_on_data_are_facts():
 def test_a_function_that_is_not_modelled_is_opaque():
     env = ShapeEnv()
     n = size_in(env, 24)
-    assert verdict(env, (n & 5) <= 5) != "always"
-    assert verdict(env, (n & 5) + n > (n & 5)) == "always"
+    assert verdict(env, 3**n % 5 != 0) != "always"
+    assert verdict(env, 3**n + n > 3**n) == "always"
+
+
+@pytest.mark.parametrize(
+    "text", ["(a ^ b) >> b < 2**a or a | b > 30", "a & b < next_power_of_2(a)"]
+)
+def test_a_condition_on_bits_runs_as_a_check(text):
+    triton = pytest.importorskip("triton", reason="Triton is not installed")
+    env = ShapeEnv()
+    sizes = {"a": size_in(env, 24), "b": size_in(env, 5, "b")}
+    checked = []
+    calls = SimpleNamespace(_check=checked.append)
+    for line in as_checks(normalise.claim(parse(text, "ab"))[0], {}):
+        eval(line, {"torch": calls, "triton": triton, **sizes})
+    assert not env.guards
+    assert checked and all(condition.node.hint for condition in checked)
+
+
+def test_shifts_powers_of_two_and_bits_are_modelled():
+    env = ShapeEnv()
+    n, k = size_in(env, 24), size_in(env, 5, "k")
+    claims = (n & 5) <= 5, (n ^ k) ^ k == n, (n | k) >= n, n >> k << k <= n, 2**k % 4 == 0
+    assert [verdict(env, claim) for claim in claims] == ["always"] * len(claims)
+    assert verdict(env, (n & k) == 0) == "sometimes"
 
 
 @pytest.mark.parametrize(
@@ -74,7 +102,7 @@ def test_what_cannot_be_converted():
         convert(torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged))
 
 
-@pytest.mark.parametrize("claim", ["(n & 5) <= 5", "(n ^ 5) != n", "(n ^ 5) > 20", "n | 6 == 7"])
+@pytest.mark.parametrize("claim", ["3**n % 5 != 0", "3**n != n", "3**n > 20", "3**n % 7 == 1"])
 def test_a_witness_is_real_even_where_a_function_is_not_modelled(claim):
     env = ShapeEnv()
     n = size_in(env, 24)

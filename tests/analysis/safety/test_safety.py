@@ -163,5 +163,5 @@ def test_barriers_against_the_interpreter(lines):
 
 def test_a_replay_ends_with_the_budget(monkeypatch):
     monkeypatch.setattr("symshape.analysis.safety.replay.MAX_STEPS", float("inf"))
-    kernel = kernel_of("n: int, A: float32[n]", "for i in range(2**40 << n):", "  A[i] = 0")
+    kernel = kernel_of("n: int, A: float32[n]", "for i in range(2**40 * 3**n):", "  A[i] = 0")
     assert check_kernel(kernel, timeout_ms=200).verdict == "unknown"

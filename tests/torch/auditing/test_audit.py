@@ -100,8 +100,12 @@ def test_related_dims():
     assert [checker(found.guards)(a, 4) for a in (8, 9, 11)] == [False, True, False]
 
 
+def test_a_guard_on_bits_is_modelled():
+    assert audit(stock(lambda x: x + 1 if x.shape[0] & 5 != 5 else x)).complete
+
+
 def test_a_guard_that_is_not_modelled_is_unknown():
-    found = audit(stock(lambda x: x + 1 if x.shape[0] & 5 != 5 else x))
+    found = audit(stock(lambda x: x + 1 if 3 ** x.shape[0] % 7 != 0 else x))
     assert not found.complete
     assert "unknown" in {check.verdict for check in found.checks}
 

@@ -112,9 +112,10 @@ def test_code_without_a_file_is_the_users_too():
 
 
 @pytest.mark.parametrize("low", [2, 3])
-def test_a_function_that_is_not_modelled_is_evaluated(low):
+@pytest.mark.parametrize("test", [lambda n: n ^ 8 < 5, lambda n: abs(3**n - 269001) <= 262440])
+def test_bits_are_modelled_and_any_other_function_is_evaluated(low, test):
     def function(x):
-        return x + 1 if x.shape[0] ^ 8 < 5 else x
+        return x + 1 if test(x.shape[0]) else x
 
     with pytest.raises(ExportError) as caught:
         export_rows(function, low, 40, 9)
