@@ -31,6 +31,11 @@ class Dtype:
         return DTYPES[self.scalar].bits
 
     @property
+    def bytes(self) -> int:
+        """This is the size of an element in memory, with all its lanes."""
+        return self.bits // 8 * self.lanes
+
+    @property
     def is_float(self) -> bool:
         return DTYPES[self.scalar].category is Category.FLOAT
 

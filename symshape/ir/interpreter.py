@@ -8,7 +8,7 @@ from copy import copy
 from itertools import count
 from math import inf, nan, prod
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..errors import InvalidError, LimitError
 from ..symbolic.results import show_point
 from ..syntax.declarations import point_of
 from .buffer import Buf, Load
-from .dtypes import promote
+from .dtypes import Dtype, promote
 from .expr import (
     Binary,
     BitCast,
@@ -51,6 +51,7 @@ from .stmt import (
     Stmt,
     Write,
 )
+from .storages import Place
 
 MAX_ELEMENTS = 50_000_000
 
@@ -84,10 +85,7 @@ def run(
     contents = {}
     for buf in kernel.buffers:
         if buf.name in arguments:
-            array, shape = (
-                np.asarray(arguments[buf.name]),
-                _Allocation(buf, arguments, 0, 0).shape(),
-            )
+            array, shape = np.asarray(arguments[buf.name]), _shape(buf, _dims(buf, arguments))
             if array.shape != shape:
                 raise InvalidError(f"`{buf.name}` has shape {shape}, not {array.shape}")
             contents[buf] = array.reshape(-1, *shape[buf.ndim :])
@@ -96,37 +94,63 @@ def run(
     return {buf.name: machine.memories[buf].contents() for buf in kernel.buffers}
 
 
-class _Allocation:
-    """It holds only the elements that were written, wherever they lie."""
+def _dims(buf: Buf, sizes: Mapping[str, Any]) -> list[int]:
+    dims = [dim.evaluate(sizes) for dim in buf.dims]
+    if any(dim < 0 for dim in dims):
+        raise InvalidError(f"`{buf.name}` has a negative size: {dims}")
+    return dims
 
-    def __init__(self, buf: Buf, sizes: Mapping[str, Any], number: int, default: Any) -> None:
-        self.buf, self.number, self.default = buf, number, default
-        self.dims = [dim.evaluate(sizes) for dim in buf.dims]
+
+def _shape(buf: Buf, dims: list[int]) -> tuple[int, ...]:
+    if prod(dims) > MAX_ELEMENTS:
+        raise LimitError(f"`{buf.name}` has more than {MAX_ELEMENTS:,} elements")
+    return (*dims, buf.dtype.lanes) if buf.dtype.lanes > 1 else tuple(dims)
+
+
+class _Allocation(NamedTuple):
+    """It holds only the elements that were written, each with the dtype that it was written as."""
+
+    number: int
+    default: tuple[Any, Dtype]
+    elements: dict[tuple[int, ...], tuple[Any, Dtype]]
+
+
+class _View:
+    """This is a buffer at given sizes, in an allocation that other buffers may share."""
+
+    def __init__(
+        self, buf: Buf, place: Place | None, sizes: Mapping[str, Any], allocation: _Allocation
+    ) -> None:
+        self.buf, self.allocation, self.dims = buf, allocation, _dims(buf, sizes)
         self.strides = [stride.evaluate(sizes) for stride in buf.strides or ()]
-        self.elements: dict[tuple[int, ...], Any] = {}
-        if any(dim < 0 for dim in self.dims):
-            raise InvalidError(f"`{buf.name}` has a negative size: {self.dims}")
+        self.offset = buf.offset.evaluate(sizes)
+        self.shared_element = place.at(sizes) if place else None
 
     def element(self, indices: tuple[int, ...]) -> tuple[int, ...]:
+        if self.shared_element:
+            return self.allocation.number, *self.shared_element(indices)
         if not self.strides:
-            return self.number, *indices
-        return self.number, sum(i * s for i, s in zip(indices, self.strides, strict=True))
+            return self.allocation.number, *indices
+        steps = (i * s for i, s in zip(indices, self.strides, strict=True))
+        return self.allocation.number, self.offset + sum(steps)
 
-    def shape(self) -> tuple[int, ...]:
-        if prod(self.dims) > MAX_ELEMENTS:
-            raise LimitError(f"`{self.buf.name}` has more than {MAX_ELEMENTS:,} elements")
-        lanes = self.buf.dtype.lanes
-        return (*self.dims, lanes) if lanes > 1 else tuple(self.dims)
+    def read(self, element: tuple[int, ...]) -> Any:
+        value, dtype = self.allocation.elements.get(element, self.allocation.default)
+        own = self.buf.dtype
+        return value if dtype is own or dtype == own else bit_cast(value, dtype, own)
+
+    def write(self, element: tuple[int, ...], value: Any) -> None:
+        self.allocation.elements[element] = convert(value, self.buf.dtype), self.buf.dtype
 
     def fill(self, values: Any) -> None:
         """The values come in row-major order."""
         for indices, value in zip(np.ndindex(*self.dims), values, strict=True):
-            self.elements[self.element(indices)] = convert(value, self.buf.dtype)
+            self.write(self.element(indices), value)
 
     def contents(self) -> Any:
-        array = np.empty(self.shape(), storage(self.buf.dtype))
+        array = np.empty(_shape(self.buf, self.dims), storage(self.buf.dtype))
         for indices in np.ndindex(*self.dims):
-            array[indices] = self.elements.get(self.element(indices), self.default)
+            array[indices] = self.read(self.element(indices))
         return array
 
 
@@ -155,28 +179,38 @@ class Machine:
         self.phase = 0
         self.scalars: dict[Var, Any] = {}
         self.counters: dict[Var, int] = {}
-        self.memories: dict[Buf, _Allocation] = {}
+        self.memories: dict[Buf, _View] = {}
+        self.places: Mapping[Buf, Place] = {}
+        self.joins: Mapping[Allocate, Buf] = {}
         self.iterations: tuple[Iteration, ...] = ()
         self.allocations = count()
         self.statement: Stmt | None = None
 
     def bind(self, kernel: Kernel, scalars: Mapping[Var, Any], contents: Mapping[Buf, Any]) -> None:
         self.loops_with_barrier = kernel._loops_with_barrier
+        self.places, self.joins = kernel._places, kernel._joins
         for var, value in scalars.items():
             self.scalars[var] = convert(value, var.dtype)
+        firsts: dict[object, Buf] = {}
         for buf in kernel.buffers:
-            memory = self.allocate(buf, 0)
+            first = firsts.setdefault(kernel._storage(buf), buf)
+            memory = self.allocate(buf, 0, None if first is buf else first)
             if buf in contents:
                 memory.fill(contents[buf])
 
-    def allocate(self, buf: Buf, blank: float, stmt: Allocate | None = None) -> _Allocation:
-        first = blank if buf.initializer is None else self.value(buf.initializer)
-        lanes = np.full(buf.dtype.lanes, first) if buf.dtype.lanes > 1 else first
-        default = convert(lanes, buf.dtype)
+    def allocate(
+        self, buf: Buf, blank: float, joined: Buf | None, stmt: Allocate | None = None
+    ) -> _View:
+        """The buffer gets new storage, unless it has `joined` another view of one."""
+        if joined is None:
+            first = blank if buf.initializer is None else self.value(buf.initializer)
+            lanes = np.full(buf.dtype.lanes, first) if buf.dtype.lanes > 1 else first
+            default = convert(lanes, buf.dtype), buf.dtype
+            allocation = _Allocation(next(self.allocations), default, {})
+        else:
+            allocation = self.memories[joined].allocation
         try:
-            memory = self.memories[buf] = _Allocation(
-                buf, self.sizes, next(self.allocations), default
-            )
+            memory = self.memories[buf] = _View(buf, self.places.get(buf), self.sizes, allocation)
         except (ZeroDivisionError, InvalidError) as error:
             raise error if stmt is None else self.failure(stmt, error) from None
         return memory
@@ -213,7 +247,8 @@ class Machine:
             case If():
                 yield from self.execute(stmt.then if self.value(stmt.condition) else stmt.otherwise)
             case Allocate():  # NaN, so that a read before any write shows in the results
-                self.allocate(stmt.buf, nan if stmt.buf.dtype.is_float else 0, stmt)
+                blank = nan if stmt.buf.dtype.is_float else 0
+                self.allocate(stmt.buf, blank, self.joins.get(stmt), stmt)
             case Free():
                 del self.memories[stmt.buf]
             case Barrier():
@@ -263,11 +298,9 @@ class Machine:
         value = self.value(stmt.expanded if isinstance(stmt, Reduce) else stmt.value)
         atomic = isinstance(stmt, AtomicAdd)
         memory, element = self.touch("atomic_add" if atomic else "store", stmt)
-        if atomic:
-            value = memory.elements.get(element, memory.default) + value
-        memory.elements[element] = convert(value, stmt.buf.dtype)
+        memory.write(element, memory.read(element) + value if atomic else value)
 
-    def touch(self, kind: Any, node: Load | Write) -> tuple[_Allocation, tuple[int, ...]]:
+    def touch(self, kind: Any, node: Load | Write) -> tuple[_View, tuple[int, ...]]:
         memory, indices = self.memories[node.buf], tuple([self.value(i) for i in node.indices])
         inside = all(0 <= i < dim for i, dim in zip(indices, memory.dims, strict=True))
         element = memory.element(indices)
@@ -284,7 +317,7 @@ class Machine:
                 return point_of(self.sizes, (expr.name,))[expr.name]
             case Load():
                 memory, element = self.touch("load", expr)
-                return memory.elements.get(element, memory.default)
+                return memory.read(element)
         return convert(self.computed(expr), expr.dtype)
 
     def scalar(self, var: Var) -> Any:

@@ -14,6 +14,7 @@ from .log import Event
 from .printer import kernel_text
 from .scope_checks import ScopeChecker
 from .stmt import Allocate, Barrier, For, Free, Let, Stmt, Write, as_block
+from .storages import SharedStorage, places_of
 from .traversal import walk
 
 
@@ -43,18 +44,27 @@ class Kernel:
         self.buffers = tuple(buf for buf in every if buf not in allocated)
         self.scalars = tuple(dict.fromkeys((*scalars, *free)))
         sizes = [node.value for node in {n.env: n for n in nodes if isinstance(n, Size)}.values()]
-        sizes += [size for buf in every for size in (*buf.dims, *(buf.strides or ()))]
-        self.env = common_env(*sizes, env=env) or ShapeEnv()
+        sizes += [size for buf in every for size in buf._geometry]
+        conditions = [home.where for buf in every for home in buf._homes]
+        self.env = common_env(*sizes, *conditions, env=env) or ShapeEnv()
         self._all_buffers = tuple(every)
+        self._places = places_of(self._all_buffers)
         self._nodes = nodes
         barriers = [node for node in nodes if isinstance(node, Barrier)]
         self._loops_with_barrier = {loop for node in barriers for loop in node.enclosing_loops}
         loop_variables = {node.var for node in nodes if isinstance(node, For)}
-        ScopeChecker(allocated, loop_variables).check(self.body)
+        scopes = ScopeChecker(allocated, loop_variables, self._places)
+        scopes.check(self.body)
+        self._joins = scopes.joins
 
     def __repr__(self) -> str:
         now = self._as_edited()
-        return kernel_text(now.name, now.env.guards, now.scalars, now.buffers, now.body)
+        parameters = now.env.guards, now.scalars, now.buffers
+        return kernel_text(now.name, *parameters, now.body, now._all_buffers, now._places)
+
+    def _storage(self, buf: Buf) -> Buf | SharedStorage:
+        """A buffer that shares its storage with no other stands for that storage."""
+        return self._places[buf].storage if buf in self._places else buf
 
     def _as_edited(self) -> Kernel:
         """Return the kernel itself, or a new one if the body has been edited in place."""
@@ -79,8 +89,9 @@ class Kernel:
         """Interpret it, and give every parameter buffer's final contents as a NumPy array.
 
         The arguments are the symbols', scalars' and buffers' values, by name. A buffer that is left
-        out starts as its initializer, or zeros. `log` receives each access. With a seed for
-        `shuffle`, the loops that have an axis run in a random order.
+        out starts as its initializer, or zeros. Where views overlap, the later parameter's
+        contents count. `log` receives each access. With a seed for `shuffle`, the loops that have
+        an axis run in a random order.
         """
         from .interpreter import run  # The interpreter imports this class, and NumPy is slow.
 

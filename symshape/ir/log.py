@@ -21,7 +21,7 @@ class Iteration(NamedTuple):
 class Event(NamedTuple):
     """An event is one access. `node` is the load, or the statement that writes.
 
-    Two events touch the same memory exactly if they have the same `target` and `element`.
+    Two accesses of buffers touch the same memory exactly if they have the same `element`.
     """
 
     kind: Literal["load", "store", "atomic_add", "use", "assign"]

@@ -93,6 +93,8 @@ def bit_cast(value: Any, source: Dtype, target: Dtype) -> Any:
         raw = np.asarray(raw.view(np.uint32) >> 16, np.uint16)
     if target.scalar == "bfloat16":
         return np.asarray(raw.view(np.uint16).astype(np.uint32) << 16).view(np.float32)[()]
+    if target.scalar == "bool":  # any byte but 0 is true
+        return convert(raw[()] != 0, target)
     return convert(raw.view(storage(target))[()], target)
 
 

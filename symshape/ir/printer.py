@@ -1,12 +1,14 @@
 """The IR as the Python source that `loops/kernels.py` reads back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isfinite
+
+from symshape_solver import ZERO
 
 from ..guards.guard_set import GuardSet
 from ..guards.naming import parameter_names, unused
 from ..guards.python_source import is_identifier
-from ..symbolic.values import SymInt
+from ..symbolic.values import SymBool, SymInt
 from ..syntax.arrange import arrange
 from ..syntax.printer import to_python
 from .buffer import Buf, Load, Memory
@@ -27,13 +29,14 @@ from .expr import (
 )
 from .intrinsics import Intrinsic
 from .stmt import Allocate, AtomicAdd, Axis, Block, For, Free, If, Let, Reduce, Stmt, Store
+from .storages import Place
 
 _ORDER = ("if", "or", "and", "not", "<", "|", "^", "&", "<< >>", "+ -", "* / // %", "~", "**", "()")
 _LEVEL = {op: level for level, ops in enumerate(_ORDER) for op in ops.split()}
 
 
 def to_text(node: Node) -> str:
-    printer = _Printer({})
+    printer = _Printer({}, {})
     if isinstance(node, Stmt):
         return "\n".join(printer.statement(node))
     assert isinstance(node, Expr)
@@ -41,12 +44,20 @@ def to_text(node: Node) -> str:
 
 
 def kernel_text(
-    name: str, guards: GuardSet, scalars: Iterable[Var], buffers: Iterable[Buf], body: Stmt
+    name: str,
+    guards: GuardSet,
+    scalars: Iterable[Var],
+    buffers: Iterable[Buf],
+    body: Stmt,
+    every_buffer: Sequence[Buf],
+    places: Mapping[Buf, Place],
 ) -> str:
     symbols = parameter_names(guards.symbols, is_identifier)
-    printer = _Printer(symbols)
+    printer = _Printer(symbols, places)
     parameters = [f"{name}: int" for name in symbols.values()]
     parameters += [f'{printer.name(var)}: "{var.dtype}"' for var in scalars]
+    if places or any(buf.storage for buf in every_buffer):
+        printer.name_storages(every_buffer)
     parameters += [f"{printer.name(buf)}: {printer.type_of(buf)!r}" for buf in buffers]
     facts = [f"assert {to_python(arrange(test._condition), symbols)}" for test in guards._tests()]
     (name,) = parameter_names([name], is_identifier).values()
@@ -62,8 +73,9 @@ def _indented(lines: list[str]) -> list[str]:
 class _Printer:
     """A printer gives each variable and buffer a name of its own."""
 
-    def __init__(self, symbols: dict[str, str]) -> None:
-        self.symbols = symbols
+    def __init__(self, symbols: dict[str, str], places: Mapping[Buf, Place]) -> None:
+        self.symbols, self.places = symbols, places
+        self.storages: dict[Buf, str] = {}  # the text after `storage=`
         self.names: dict[Var | Buf, str] = {}
         self.taken = set(symbols.values())
         self.typed: set[Var] = set()
@@ -75,11 +87,41 @@ class _Printer:
             self.taken.add(self.names[owner])
         return self.names[owner]
 
+    def name_storages(self, buffers: Sequence[Buf]) -> None:
+        """A storage must not take the name of a buffer outside it, which would then be a view."""
+        owners = {self.name(buf): buf for buf in buffers}
+        chosen: dict[object, str] = {}
+
+        def quoted(part: object, wanted: str, views: Sequence[Buf]) -> str:
+            if part not in chosen:
+                (plain,) = parameter_names([wanted], is_identifier).values()
+                others = [name for name, owner in owners.items() if owner not in views]
+                chosen[part] = unused(plain, {*others, *chosen.values()})
+            return f'"{chosen[part]}"'
+
+        for buf in buffers:
+            if place := self.places.get(buf):
+                storage, choices = place.storage, []
+                views = storage.views if len(storage.names) == 1 else ()
+                for number, where in place.parts:
+                    name = quoted((storage, number), storage.names[number], views)
+                    choices.append(f"{name} if ({self.symbolic(where)})")
+                self.storages[buf] = " else ".join([*choices[:-1], name])
+            elif buf.storage:
+                self.storages[buf] = quoted(buf, buf.storage, (buf,))
+
+    def symbolic(self, value: SymInt | SymBool) -> str:
+        return to_python(arrange(value._form), self.symbols)
+
     def type_of(self, buf: Buf) -> str:
         def listed(sizes: Iterable[SymInt]) -> str:
-            return ", ".join(to_python(arrange(size._poly), self.symbols) for size in sizes)
+            return ", ".join(map(self.symbolic, sizes))
 
         options = [] if buf.strides is None else [f"strides=[{listed(buf.strides)}]"]
+        offset = self.places[buf].offset if buf in self.places else buf.offset
+        options += [] if offset._poly == ZERO else [f"offset={self.symbolic(offset)}"]
+        if storage := self.storages.get(buf, buf.storage and repr(buf.storage)):
+            options.append(f"storage={storage}")
         options += [] if buf.memory is Memory.GLOBAL else [f'memory="{buf.memory}"']
         for key in ("initializer", "qscale", "qzero"):
             if (value := getattr(buf, key)) is not None:

@@ -1,9 +1,12 @@
 """The checks that give a kernel's body a meaning."""
 
+from collections.abc import Mapping
+
 from ..errors import InvalidError, LimitError, SymshapeError, UnsupportedError, placed
 from .buffer import Buf, Load, Memory
 from .expr import Node, Var
 from .stmt import BLOCK_AXES, THREAD_AXES, Allocate, Axis, Block, For, Free, If, Let, Stmt, Write
+from .storages import Place
 from .traversal import walk
 
 MAX_LOOP_DEPTH = 64
@@ -14,9 +17,16 @@ class ScopeChecker:
 
     Shared and local memory is allocated in the loops over what it belongs to. So each allocation is
     one piece of storage, and nothing else needs to know of memory spaces.
+
+    Allocating a view makes no new storage while another view of that storage is a parameter or is
+    live. `joins` has such a view for each such allocation.
     """
 
-    def __init__(self, allocated: set[Buf], loop_variables: set[Var]) -> None:
+    def __init__(
+        self, allocated: set[Buf], loop_variables: set[Var], places: Mapping[Buf, Place]
+    ) -> None:
+        self.places = places
+        self.joins: dict[Allocate, Buf] = {}
         self.scoped = allocated | loop_variables
         self.live: set[Buf | Var] = set()
         self.axes: list[Axis | None] = []  # of the enclosing loops
@@ -48,12 +58,24 @@ class ScopeChecker:
                 if stmt.buf.memory is Memory.SHARED and set(THREAD_AXES) & set(self.axes):
                     cause = "is shared by a block's threads, so allocate it outside their loops"
                     raise _at(stmt, InvalidError(f"`{stmt.buf.name}` {cause}"))
-                self.live.add(stmt.buf)
-                self.allocated_at[stmt.buf] = len(self.axes)
+                self.allocate(stmt)
             case Free():
                 if stmt.buf not in self.live:
                     raise _at(stmt, InvalidError(f"`{stmt.buf.name}` is not allocated here"))
                 self.live.remove(stmt.buf)
+
+    def allocate(self, stmt: Allocate) -> None:
+        buf = stmt.buf
+        views = self.places[buf].storage.views if buf in self.places else ()
+        if views and len(buf._homes) > 1:
+            cause = "is allocated, so its storage cannot depend on the sizes"
+            raise _at(stmt, UnsupportedError(f"`{buf.name}` {cause}"))
+        self.allocated_at[buf] = len(self.axes)
+        for view in views:
+            if view in self.live or view not in self.scoped:
+                self.joins[stmt], self.allocated_at[buf] = view, self.allocated_at.get(view, 0)
+                break
+        self.live.add(buf)
 
     def nested(self, block: Block, *variables: Var) -> None:
         outside = self.live

@@ -39,6 +39,17 @@ class Distance(NamedTuple):
     given: tuple[str, ...] = ()
 
 
+class Span(NamedTuple):
+    """These are the addresses of a storage's bytes, in one process and on one device."""
+
+    space: tuple[int, str]
+    start: int
+    stop: int
+
+    def overlaps(self, other: Span) -> bool:
+        return self.space == other.space and self.start < other.stop and other.start < self.stop
+
+
 class RealMemory:
     """It holds one of PyTorch's untyped storages, which `from_numpy` and DLPack can make overlap.
 
@@ -49,6 +60,13 @@ class RealMemory:
 
     def __init__(self, storage: Any) -> None:
         self.storage = storage
+
+    def span(self) -> Span | None:
+        """Tell where the bytes are now, if there are any and the storage says."""
+        storage = self.storage
+        start = storage.device.type != "meta" and storage.nbytes() and _address(storage)
+        space = os.getpid(), str(storage.device)
+        return Span(space, start, start + storage.nbytes()) if start else None
 
     def distance_to(self, other: RealMemory) -> Distance:
         a, b = self.storage, other.storage

@@ -7,13 +7,15 @@ from typing import Any
 from symshape_solver import conjuncts, defined
 
 from ..errors import InvalidError, SymshapeError
-from ..ir.buffer import Buf
+from ..ir.buffer import Buf, Home
 from ..ir.dtypes import FLOAT32
 from ..ir.expr import Const, Size
 from ..symbolic.env import ShapeEnv
-from ..symbolic.values import SymInt, sym_int, tree_of
+from ..symbolic.values import SymBool, SymInt, sym_int, tree_of
 from ..syntax import normalise
 from .expressions import ExprTranslator, dtype_named
+
+_OPTIONS = "strides, offset, storage, memory, initializer, qscale and qzero"
 
 
 def unquoted(annotation: ast.expr) -> ast.expr:
@@ -45,10 +47,20 @@ class BufferType:
             self.dtype, node = dtype, node.slice
         self.dims = _items(node)
         self.strides = _items(self.options.pop("strides")) if "strides" in self.options else None
+        self.offset = [unquoted(self.options.pop("offset"))] if "offset" in self.options else []
+        # The storage is `"a" if test else "b"`, to any depth. There is one name more than tests.
+        self.storages: list[str] = []
+        self.tests: list[ast.expr] = []
+        if (storage := self.options.pop("storage", None)) is not None:
+            while isinstance(storage, ast.IfExp):
+                self.storages.append(_storage_name(storage.body))
+                self.tests.append(storage.test)
+                storage = storage.orelse
+            self.storages.append(_storage_name(storage))
 
     def names(self) -> Iterator[str]:
-        """Yield the symbols of its sizes and strides."""
-        for size in self.dims + (self.strides or []):
+        """Yield the symbols of its sizes, strides, offset and storage."""
+        for size in self.dims + (self.strides or []) + self.offset + self.tests:
             nodes = list(ast.walk(size))
             called = {node.func for node in nodes if isinstance(node, ast.Call)}
             named = (node for node in nodes if isinstance(node, ast.Name) and node not in called)
@@ -67,10 +79,34 @@ class BufferType:
                 if not isinstance(options[key], Const | Size):
                     raise InvalidError(f"`{key}` must be a constant or a symbol")
             else:
-                raise InvalidError("the options are strides, memory, initializer, qscale and qzero")
+                raise InvalidError(f"the options are {_OPTIONS}")
         if self.strides is not None:
             options["strides"] = [_size(stride, env, allocated) for stride in self.strides]
+        for offset in self.offset:
+            options["offset"] = _size(offset, env, allocated)
+        if self.tests:
+            if allocated:
+                raise InvalidError("an allocated buffer's storage cannot depend on the sizes")
+            tests = [*(_test(test, env) for test in self.tests), SymBool(True)]
+            options["_homes"] = tuple(map(Home, self.storages, tests))
+        elif self.storages:
+            options["storage"] = self.storages[0]
         return Buf(name, [_size(dim, env, allocated) for dim in self.dims], self.dtype, **options)
+
+
+def _storage_name(node: ast.expr) -> str:
+    match node:
+        case ast.Name(name) | ast.Constant(str(name)) if name:
+            return name
+    raise InvalidError("`storage` is a name, as in storage=arena")
+
+
+def _test(node: ast.expr, env: ShapeEnv) -> SymBool:
+    text = ast.unparse(node)
+    try:
+        return SymBool(text, env)
+    except (SymshapeError, ZeroDivisionError) as error:
+        raise _explained(error, f"in the condition `{text[:60]}`") from None
 
 
 def _items(node: ast.expr) -> list[ast.expr]:
@@ -91,6 +127,10 @@ def _size(node: ast.expr, env: ShapeEnv, allocated: bool) -> SymInt:
             raise InvalidError("a divisor that may be 0 cancels out; simplify the size")
         return sym_int(size, env)
     except (SymshapeError, ZeroDivisionError) as error:
-        cause = str(error).splitlines()[0].split(": ", 1)[-1]
-        kind = type(error) if isinstance(error, SymshapeError) else InvalidError
-        raise kind(f"in the size `{text[:60]}`: {cause}") from None
+        raise _explained(error, f"in the size `{text[:60]}`") from None
+
+
+def _explained(error: Exception, place: str) -> SymshapeError:
+    cause = str(error).splitlines()[0].split(": ", 1)[-1]
+    kind = type(error) if isinstance(error, SymshapeError) else InvalidError
+    return kind(f"{place}: {cause}")

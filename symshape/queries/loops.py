@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
-from symshape_solver import Budget, OutOfTime
+from symshape_solver import ZERO, Budget, OutOfTime, Poly
 
 from ..analysis.dependence.dependences import Dependence
 from ..analysis.questions.analyser import KernelAnalyser
 from ..analysis.safety.checks import SafetyCheck
 from ..analysis.safety.findings import Finding, Report, element_of, heading_of, summary, worst
 from ..analysis.trace.sites import LoopKeys
-from ..errors import InvalidError
+from ..errors import InvalidError, placed
 from ..ir.buffer import Buf
 from ..ir.dtypes import INT64
 from ..ir.expr import Node
 from ..ir.source import Source
 from ..loops.kernels import kernel_of_statements, kernels_in
+from ..symbolic.env import ShapeEnv
 from ..symbolic.values import sym_int
 from . import schema
 from .context import Context
@@ -89,19 +92,49 @@ def deps(query: schema.DepsQuery, context: Context) -> Answer:
         return parallel | findings | _unlisted() | _no_extras(query)
 
 
+class _Shape(NamedTuple):
+    """A buffer is read before there is an environment, since reading it may add facts."""
+
+    sizes: list[Poly]
+    strides: list[Poly] | None = None
+    offset: Poly = ZERO
+    storage: str | None = None
+
+    def buffer(self, name: str, env: ShapeEnv) -> Buf:
+        symbolic = partial(sym_int, env=env)
+        strides = None if self.strides is None else list(map(symbolic, self.strides))
+        sizes, offset = list(map(symbolic, self.sizes)), symbolic(self.offset)
+        try:
+            return Buf(name, sizes, INT64, strides=strides, offset=offset, storage=self.storage)
+        except InvalidError as error:
+            raise placed(error, f"buffers.{name[:60]}") from None
+
+
+def _shape(context: Context, place: str, given: schema.Dims | schema.BufferView) -> _Shape:
+    def sizes(at: str, texts: schema.Dims) -> list[Poly]:
+        return [context.size(f"{at}[{dim}]", text)[1] for dim, text in enumerate(texts)]
+
+    if isinstance(given, list):
+        return _Shape(sizes(place, given))
+    strides = enumerate(given["strides"])
+    return _Shape(
+        sizes(f"{place}.sizes", given["sizes"]),
+        [context.integer(f"{place}.strides[{dim}]", text)[1] for dim, text in strides],
+        context.integer(f"{place}.offset", given.get("offset", 0))[1],
+        given.get("storage"),
+    )
+
+
 def _analysed(query: schema.DepsQuery, context: Context) -> Answer:
     shapes = {
-        name: [context.size(f"buffers.{name[:60]}[{at}]", size)[1] for at, size in enumerate(sizes)]
-        for name, sizes in query["buffers"].items()
+        name: _shape(context, f"buffers.{name[:60]}", given)
+        for name, given in query["buffers"].items()
     }
     if both := [name for name in shapes if name in context.facts.ranges]:
         raise InvalidError(f"`{both[0]}` is both a symbol and a buffer")
     context.check_consistent()
     env = context.env()
-    buffers = {
-        name: Buf(name, [sym_int(size, env) for size in sizes], INT64)
-        for name, sizes in shapes.items()
-    }
+    buffers = {name: shape.buffer(name, env) for name, shape in shapes.items()}
     kernel = kernel_of_statements(query["source"], env, buffers, context.budget)
     analyser = KernelAnalyser(kernel, context.budget)
     check = SafetyCheck(analyser, stated=[fact.passes for fact in context.assumptions])
@@ -169,12 +202,21 @@ def _dependences(report: Report) -> Answer:
         found = report.dependences
     except OutOfTime:
         return _unlisted()
-    dependences = dict.fromkeys(
-        (d.kind, d.buffer.name, _line(d.source), _line(d.sink), d.loop, d.distance) for d in found
-    )
-    keys = ("kind", "buffer", "source_line", "sink_line", "loop", "distance")
-    listed = [dict(zip(keys, values, strict=True)) for values in dependences]
+    distinct = {tuple(entry.values()): entry for entry in map(_dependence, found)}
+    listed = list(distinct.values())
     return {"dependences": listed, "dependences_given": list(report.dependences_given)}
+
+
+def _dependence(found: Dependence) -> Answer:
+    return {
+        "kind": found.kind,
+        "buffer": found.buffer.name,
+        **({} if found.sink_buffer is found.buffer else {"sink_buffer": found.sink_buffer.name}),
+        "source_line": _line(found.source),
+        "sink_line": _line(found.sink),
+        "loop": found.loop,
+        "distance": found.distance,
+    }
 
 
 def _finding(finding: Finding, repair: bool, given: list[str]) -> Answer:
@@ -190,6 +232,9 @@ def _finding(finding: Finding, repair: bool, given: list[str]) -> Answer:
             "lines": [_line(node) for node in example.nodes],
             **({"contents": example.contents} if example.contents else {}),
         }
+        if example.alias:
+            buffer, index = example.alias
+            answer["counterexample"]["alias"] = {"buffer": buffer, "index": list(index)}
         if repair:
             answer["repair"] = finding.repair[0].condition if finding.repair else None
     return answer

@@ -88,9 +88,28 @@ class GuardsQuery(Query):
     json: NotRequired[bool]
 
 
+class BufferView(StridedView):
+    storage: NotRequired[Annotated[str, Field(min_length=1)]]
+
+
+def _kind_of_buffer(value: object) -> str | None:
+    return _VIEW if isinstance(value, dict) else _SIZES if isinstance(value, list) else None
+
+
+_VIEW, _SIZES = "<view>", "<sizes>"
+Buffer = Annotated[
+    Annotated[Dims, Tag(_SIZES)] | Annotated[BufferView, Tag(_VIEW)],
+    Discriminator(
+        _kind_of_buffer,
+        custom_error_type="buffer",
+        custom_error_message="should be a list of sizes or a view",
+    ),
+]
+
+
 class DepsQuery(Query):
     op: Literal["deps"]
-    buffers: dict[str, Dims]
+    buffers: dict[str, Buffer]
     source: str
     picture: NotRequired[bool]
     repair: NotRequired[bool]
@@ -192,7 +211,8 @@ def _validator(op: str) -> Callable[[object], Any]:
 def _explained(error: ValidationError, shape: type) -> SymshapeError:
     # A misspelt key also leaves a required one missing. The misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    kind, path = problem["type"], [step for step in problem["loc"] if step not in _TAGS]
+    kind, tags = problem["type"], (*_TAGS, _VIEW, _SIZES)
+    path = [step for step in problem["loc"] if step not in tags]
     if kind in ("extra_forbidden", "invalid_key"):
         key = str(path.pop())
         known = list(_owner(shape, path).__annotations__)
@@ -221,6 +241,8 @@ def _owner(shape: type, path: list[int | str]) -> type:
     match path:
         case ["symbols", _]:
             return Declaration
+        case ["buffers", _]:
+            return BufferView
         case ["args", _, *inner]:
             return Values if inner else PointerArgument
     return StridedView if path else shape

@@ -51,7 +51,8 @@ def _node_label(node: Node) -> str:
 def edge_label(edge: Dependence) -> str:
     carried = f", loop {edge.loop}" if edge.loop else ""
     distance = "" if edge.distance is None else f", distance {edge.distance}"
-    return f"{edge.kind}{'' if edge.certain else '?'}{carried}{distance}"
+    aliased = "" if edge.sink_buffer is edge.buffer else ", aliased"
+    return f"{edge.kind}{'' if edge.certain else '?'}{carried}{distance}{aliased}"
 
 
 def _graph(name: str) -> Digraph:

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from symshape_solver import Budget, all_of, compare, satisfy
 
 from ..errors import InvalidError, UndecidedError
+from ..ir.buffer import Buf
+from ..ir.storages import places_of
 from ..layout.meta import SymbolicShapeMeta
 from ..layout.overlap import CollisionProblem, have_common_units
 from ..symbolic.functions import definitely_true
 from ..symbolic.results import Check
 from .addresses import ConcreteView
 from .memory import draw_memory
-from .svg import Picture
+from .svg import Picture, clipped
 
 if TYPE_CHECKING:
     from ..tensor import SymTensor
 
+_MAX_NAME = 16
 _EXAMPLE_MS = 300  # beyond a query's budget, which the check may have spent
 
 
 def memory_map(
-    a: SymbolicShapeMeta | SymTensor,
-    b: SymbolicShapeMeta | SymTensor | None = None,
+    a: SymbolicShapeMeta | SymTensor | Buf,
+    b: SymbolicShapeMeta | SymTensor | Buf | None = None,
     *,
     at: Mapping[str, int] | None = None,
 ) -> Picture:
@@ -32,27 +35,50 @@ def memory_map(
 
     Without `at`, it is drawn at a witness of a collision or, if there is none, at small sizes.
     """
-    views = [view for view in (a, b) if view is not None]
+    given = [view for view in (a, b) if view is not None]
+    buffers = [view for view in given if isinstance(view, Buf)]
+    views = [view for view in given if not isinstance(view, Buf)]
+    if buffers and views:
+        raise InvalidError("draw a buffer with another buffer; `Buf.from_layout` makes one")
+    metas = _buffer_layouts(buffers) if buffers else _layouts(views)
+    names = [buf.name for buf in buffers]
+    problem = CollisionProblem(metas[0], metas[-1], distinct=b is None)
+    if at is None:
+        if picture := draw_check(problem, problem.check(), names):
+            return picture
+        raise UndecidedError("found no admissible sizes to draw; give them as `at`")
+    fixed = [SymbolicShapeMeta(*_view(meta, at)) for meta in metas]
+    check = CollisionProblem(fixed[0], fixed[-1], distinct=b is None).check()
+    return _draw(problem, at, check, "nothing collides", names)
+
+
+def _layouts(views: Sequence[SymbolicShapeMeta | SymTensor]) -> list[SymbolicShapeMeta]:
     tensors = [view for view in views if not isinstance(view, SymbolicShapeMeta)]
     if len(tensors) == 2 and not definitely_true(tensors[0].is_alias_of(tensors[1])):
         raise InvalidError("the tensors may have different storages, so draw a map of each")
     metas = [view if isinstance(view, SymbolicShapeMeta) else view.meta for view in views]
     if not have_common_units(metas[0], metas[-1]):
         raise InvalidError("the views differ in item size or in storage, so draw a map of each")
-    problem = CollisionProblem(metas[0], metas[-1], distinct=b is None)
-    if at is None:
-        if picture := draw_check(problem, problem.check()):
-            return picture
-        raise UndecidedError("found no admissible sizes to draw; give them as `at`")
-    fixed = [SymbolicShapeMeta(*_view(meta, at)) for meta in metas]
-    check = CollisionProblem(fixed[0], fixed[-1], distinct=b is None).check()
-    return _draw(problem, at, check, "nothing collides")
+    return metas
 
 
-def draw_check(problem: CollisionProblem, check: Check) -> Picture | None:
+def _buffer_layouts(buffers: Sequence[Buf]) -> list[SymbolicShapeMeta]:
+    if buffers[0] is buffers[-1]:
+        return [buf.layout for buf in buffers]
+    places = list(places_of(buffers).values())
+    if not places or not definitely_true(places[0].part == places[1].part):
+        raise InvalidError("the buffers may have different storages, so draw a map of each")
+    pairs = zip(buffers, places, strict=True)
+    return [SymbolicShapeMeta(buf.dims, place.strides, place.offset) for buf, place in pairs]
+
+
+def draw_check(
+    problem: CollisionProblem, check: Check, names: Sequence[str] = ()
+) -> Picture | None:
     """Return None if no admissible point is found."""
     at = check.counterexample.at if check.counterexample else _example(problem)
-    return None if at is None else _draw(problem, at, check, "as at every size, nothing collides")
+    proved = "as at every size, nothing collides"
+    return None if at is None else _draw(problem, at, check, proved, names)
 
 
 def _example(problem: CollisionProblem) -> dict[str, int] | None:
@@ -66,8 +92,17 @@ def _example(problem: CollisionProblem) -> dict[str, int] | None:
     return None
 
 
-def _draw(problem: CollisionProblem, at: Mapping[str, int], check: Check, proved: str) -> Picture:
+def _draw(
+    problem: CollisionProblem,
+    at: Mapping[str, int],
+    check: Check,
+    proved: str,
+    names: Sequence[str],
+) -> Picture:
     metas = {"view": problem.a} if problem.distinct else {"a": problem.a, "b": problem.b}
+    labels = [clipped(name, _MAX_NAME) for name in names]
+    if len(set(labels)) == len(metas):
+        metas = dict(zip(labels, metas.values(), strict=True))
     views = {name: _view(meta, at) for name, meta in metas.items()}
     used = {
         name

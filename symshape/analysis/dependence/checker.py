@@ -22,9 +22,17 @@ from ...symbolic.values import sym_int
 from ..questions.analyser import KernelAnalyser
 from ..questions.extents import extreme
 from ..questions.premises import Premises
-from ..trace.sites import LOCAL_PREFIX, AccessType, Site, UnknownInteger, element_of, on_sizes_alone
+from ..trace.sites import (
+    LOCAL_PREFIX,
+    AccessType,
+    Site,
+    UnknownInteger,
+    by_storage,
+    element_of,
+    on_sizes_alone,
+)
 from .bounds import Bound
-from .dependences import Dependence, by_target, conflicts, dependences
+from .dependences import Dependence, conflicts, dependences
 from .flow import suppliers
 
 _T = TypeVar("_T")
@@ -108,7 +116,7 @@ class MemDependencyChecker:
         kernel = Kernel(body, env=env, buffers=(*declared, *inputs, *outputs))
         analyser = self._analyser = KernelAnalyser(kernel, Budget(timeout_ms, patient=True))
         sites = [
-            *(Site(-1, AccessType.INPUT, buf, None, None) for buf in inputs),
+            *(_input(analyser, buf) for buf in inputs),
             *analyser.program.sites,
             *(_output(analyser, buf) for buf in outputs),
         ]
@@ -118,13 +126,13 @@ class MemDependencyChecker:
         self._inputs = {buf: self.history[at] for at, buf in enumerate(inputs)}
         self._outputs = {buf: self.history[at] for at, buf in enumerate(outputs, -len(outputs))}
 
-        writes = by_target(site for site in sites if site.type.is_write)
+        writes = by_storage(site for site in sites if site.type.is_write)
         for site, access in accesses.items():
             self._by_node[site.node].append(access)
             needed = _feeding_loads(site)
             if site.type.is_read:
                 analyser.renew_budget()
-                needed += suppliers(analyser, site, writes[site.target], in_order=execution_order)
+                needed += suppliers(analyser, site, writes[site.storage], in_order=execution_order)
             access.dependencies = sorted({accesses[other] for other in needed}, key=_id)
             for other in access.dependencies:
                 other.dependents.append(access)
@@ -188,14 +196,28 @@ def _declared(accesses: dict[Buf, Access], buf: Buf, role: str) -> Access:
     return accesses[buf]
 
 
+def _input(analyser: KernelAnalyser, buf: Buf) -> Site:
+    """Make a write of the whole buffer or, for one of several views, of any one of its elements."""
+    if buf not in analyser.kernel._places:
+        return Site(-1, AccessType.INPUT, buf, None, None)
+    indices = tuple([analyser.new_unknown((0, inf), 0) for _ in buf.dims])
+    return _any_element(analyser, -1, AccessType.INPUT, buf, indices)
+
+
 def _output(analyser: KernelAnalyser, buf: Buf) -> Site:
     """Make a read of any one element."""
     names = [f"{LOCAL_PREFIX}index {dim}" for dim in range(buf.ndim)]
     analyser.program.unknowns.update(dict.fromkeys(names, UnknownInteger(0, (0, inf))))
-    indices = tuple(map(solver.symbol, names))
+    return _any_element(analyser, 2**62, AccessType.OUTPUT, buf, tuple(map(solver.symbol, names)))
+
+
+def _any_element(
+    analyser: KernelAnalyser, order: int, kind: AccessType, buf: Buf, indices: tuple[Poly, ...]
+) -> Site:
     path = tuple(compare(i, "<", dim._poly) for i, dim in zip(indices, buf.dims, strict=True))
-    element = element_of(buf, indices)
-    return Site(2**62, AccessType.OUTPUT, buf, None, None, (), path, indices, element)
+    place = analyser.kernel._places.get(buf)
+    element = element_of(buf, indices, place)
+    return Site(order, kind, buf, None, None, (), path, indices, element, place=place)
 
 
 def _feeding_loads(site: Site) -> list[Site]:

@@ -10,10 +10,11 @@ from typing import Literal
 from symshape_solver import FALSE, all_of, compare
 
 from ...errors import LimitError
-from ...ir.buffer import Buf
+from ...ir.buffer import Buf, Load
 from ...ir.expr import Node, Var
+from ...ir.stmt import Write
 from ..questions.analyser import Analyser, Conflict
-from ..trace.sites import AccessType, Loop, Site
+from ..trace.sites import AccessType, Loop, Site, by_storage
 
 MAX_PAIRS = 250_000
 
@@ -37,6 +38,12 @@ class Dependence:
     distance: int | None
     certain: bool
 
+    @property
+    def sink_buffer(self) -> Buf:
+        """`buffer` is the source's. The sink's differs if it is another view of that storage."""
+        assert isinstance(self.sink, Load | Write)
+        return self.sink.buf
+
 
 def by_target(sites: Iterable[Site]) -> dict[Buf | Var, list[Site]]:
     groups: dict[Buf | Var, list[Site]] = defaultdict(list)
@@ -46,10 +53,10 @@ def by_target(sites: Iterable[Site]) -> dict[Buf | Var, list[Site]]:
 
 
 def conflicts(analyser: Analyser) -> Iterator[Conflict]:
-    """Yield each pair of a buffer's accesses that has a write, once for each way to be ordered."""
+    """Yield each pair of a storage's accesses that has a write, once for each possible order."""
     groups = [
         (sites, [site for site in sites if site.type is not AccessType.LOAD])
-        for sites in by_target(s for s in analyser.program.sites if s.indices is not None).values()
+        for sites in by_storage(s for s in analyser.program.sites if s.indices is not None).values()
     ]
     if (pairs := sum(len(sites) * len(writes) for sites, writes in groups)) > MAX_PAIRS:
         raise LimitError(

@@ -25,7 +25,7 @@ _Equation = tuple[Poly, Poly]
 def suppliers(
     analyser: Analyser, read: Site, writes: Sequence[Site], *, in_order: bool
 ) -> Iterator[Site]:
-    """Yield those that can, of the writes to the read's buffer, which are in program order."""
+    """Yield those that can, of the writes to the read's storage, which are in program order."""
     before = [write for write in writes if write.order < read.order]
     for write in _not_overwritten(analyser, read, writes, before):
         after = [other for other in writes if other.order > write.order][:_MAX_HIDERS]

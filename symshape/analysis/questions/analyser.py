@@ -153,8 +153,15 @@ class Analyser(Instances):
     def _digit_pairs(
         self, digits: Delineariser, first: Site, second: Site
     ) -> Iterator[tuple[Poly, Poly]]:
-        for a, b in zip(first.element or (), second.element or (), strict=False):
-            yield from digits.equal_digits(a, self.path(first), b, self.path(second))
+        pairs = zip(first.element or (), second.element or (), strict=False)
+        path, other_path = self.path(first), self.path(second)
+        if first.place and second.place and (addresses := next(pairs, None)):
+            # An offset hides the digits, so both addresses count from the start of one view.
+            (a, b), origins = addresses, (first.place.offset._poly, second.place.offset._poly)
+            splits = (digits.equal_digits(a - at, path, b - at, other_path) for at in origins)
+            yield from max(splits, key=len)
+        for a, b in pairs:
+            yield from digits.equal_digits(a, path, b, other_path)
 
     def agree_on(
         self, counter: str, first: Site, second: Site, shared: int, *, cheaply: bool = False

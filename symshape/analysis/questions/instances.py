@@ -4,6 +4,7 @@ The other locals of the second are primed. With `shared == 1`, `A[i, j]` is `A[i
 """
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, TypeVar
 
@@ -78,14 +79,14 @@ class Instances:
             tuple(self.second(poly, shared) for poly in polys)
             for polys in (loaded.element, loaded.indices)
         )
-        return Loaded(loaded.buf, loaded.version, element, indices, loaded.stable_depth)
+        return replace(loaded, element=element, indices=indices)
 
     def congruences(self, names: list[str], shared: int) -> Iterator[Condition]:
         """Yield what relates these unknowns: two loads of one element are equal, for example."""
         loads = [(name, loaded) for name in names if (loaded := self.loaded(name, shared))]
         for (x, a), (y, b) in combinations(loads, 2):
             is_unchanged = x.endswith(PRIME) == y.endswith(PRIME) or a.stable_depth <= shared
-            if is_unchanged and (a.buf, a.version) == (b.buf, b.version):
+            if is_unchanged and a.version == b.version and a.source == b.source:
                 pairs = zip(a.element, b.element, strict=True)
                 same = all_of(compare(i, "==", j) for i, j in pairs)
                 equal = compare(symbol(x), "==", symbol(y))

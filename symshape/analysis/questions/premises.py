@@ -27,7 +27,8 @@ class Premises:
 
     def __init__(self, analyser: KernelAnalyser, stated: Sequence[Condition] = ()) -> None:
         self.analyser, self.stated = analyser, stated
-        self.parameters = set(analyser.kernel.buffers)
+        self.storage = analyser.kernel._storage
+        self.outer_storages = set(map(self.storage, analyser.kernel.buffers))
         self.out_of_bounds: list[Site] = []
         self.unmet: list[Requirement] = []
         self.racy: list[Loop] = []
@@ -78,12 +79,13 @@ class Premises:
         """Tell whether the loop's ends must order accesses. They do in the IR, not on a GPU."""
         if loop.axis in (None, Axis.PARALLEL):
             return False
+        changed, reached = (set(map(self.storage, buffers)) for buffers in (written, touched))
         for site in self.analyser.program.sites:
-            if site.indices is None or site.target not in touched:
+            if site.indices is None or site.storage not in reached:
                 continue
             around = site.loops[site.private_depth : loop.depth - 1]
             apart = loop not in site.loops or any(outer.axis is None for outer in around)
-            if apart and (site.type.is_write or site.target in written):
+            if apart and (site.type.is_write or site.storage in changed):
                 return True
         return False
 
@@ -106,11 +108,13 @@ class Premises:
         return symbols, loaded
 
     def _apart(self, written: Iterable[Buf], others: Collection[Buf]) -> Iterator[str]:
-        """An allocation is new storage, so only parameters can overlap."""
-        done: set[Buf] = set()
-        for buf in (buf for buf in written if buf in self.parameters):
-            done.add(buf)
-            if names := [b.name for b in others if b in self.parameters and b not in done]:
+        """Only the parameters' storages can overlap. How views of one storage do is known."""
+        outer = {b: own for b in others if (own := self.storage(b)) in self.outer_storages}
+        for buf in written:
+            if (own := self.storage(buf)) not in self.outer_storages:
+                continue
+            outer.pop(buf, None)
+            if names := [b.name for b, storage in outer.items() if storage is not own]:
                 yield f"{buf.name} does not overlap {' or '.join(names)}"
 
     @cached_property
@@ -127,7 +131,7 @@ class Premises:
         kernel, given = self.analyser.kernel, self.analyser.given
         taken = [guard._passes for guard in kernel.env.guards]
         for buf in kernel.buffers:
-            taken += (defined(size._poly) for size in (*buf.dims, *(buf.strides or ())))
+            taken += (defined(size._poly) for size in buf._geometry)
             taken += (compare(size._poly, ">=", 0) for size in buf.dims)
         parts = dict.fromkeys(part for fact in taken for part in conjuncts(fact))
         candidates = [part for part in parts if not given.is_evident(part)]

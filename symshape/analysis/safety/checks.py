@@ -40,7 +40,7 @@ from ..dependence.flow import unwritten
 from ..questions.analyser import Conflict, KernelAnalyser
 from ..questions.obligations import Gap, Obligation, decide, decide_each
 from ..questions.premises import Premises
-from ..trace.sites import IS_OUTSIDE, IS_UNASSIGNED, AccessType, Loop, Requirement, Site
+from ..trace.sites import IS_OUTSIDE, IS_UNASSIGNED, AccessType, Loop, Requirement, Site, by_storage
 from .findings import Counterexample, Finding, Report, required_loops
 from .repair import as_guards, find_repair
 from .replay import Watch, leaves_buffer, races_in, reads_unwritten
@@ -215,11 +215,11 @@ class SafetyCheck:
     def read_subjects(self, outputs: Iterable[Buf]) -> Iterator[_Subject]:
         analyser = self.analyser
         blank = set(analyser.kernel._all_buffers) - set(analyser.kernel.buffers) | set(outputs)
-        for buf, sites in by_target(s for s in analyser.program.sites if s.target in blank).items():
-            assert isinstance(buf, Buf)
+        blank = {buf for buf in blank if buf.initializer is None}
+        for sites in by_storage(analyser.program.sites).values() if blank else ():
             stores = [site for site in sites if site.type is AccessType.STORE]
-            for site in sites if buf.initializer is None else ():
-                if site.type.is_read:
+            for site in sites:
+                if site.type.is_read and site.target in blank:
                     own = [store for store in stores if store.allocation == site.allocation]
                     subject = self.site_subject(site, *own)
                     scenario = Scenario((site,), 0, unwritten(analyser, site, own), exact=False)

@@ -23,7 +23,8 @@ class Counterexample:
     """It shows one instance at fault, or two that collide, the earlier first.
 
     `iterations` has each instance's loop variables. `buffer` may be a scalar's name. `contents` has
-    the buffers, in row-major order, that must not start as zeros.
+    the buffers, in row-major order, that must not start as zeros. Where the two instances use
+    different views of one storage, `alias` has the second's buffer and index.
     """
 
     at: dict[str, int]
@@ -32,20 +33,27 @@ class Counterexample:
     index: tuple[int, ...]
     nodes: tuple[Node, ...]
     contents: dict[str, list[Any]] = field(default_factory=dict)
+    alias: tuple[str, tuple[int, ...]] | None = field(default=None, kw_only=True)
     _fault: str = field(default=IS_OUTSIDE, repr=False)  # of a single instance
 
     @property
     def element(self) -> str:
-        return f"{self.buffer}{list(self.index)}" if self.index else self.buffer
+        return _element_text(self.buffer, self.index)
 
     def __str__(self) -> str:
         sizes = f"at {show_point(self.at)}, " if self.at else ""
         first, *second = (show_point(values) for values in self.iterations)
         given = "".join(f", given {name} = {values}" for name, values in self.contents.items())
         if second:
-            return f"{sizes}iterations {first} and {second[0]} both touch {self.element}{given}"
+            alias = f", which is {_element_text(*self.alias)}" if self.alias else ""
+            touch = f"both touch {self.element}{alias}"
+            return f"{sizes}iterations {first} and {second[0]} {touch}{given}"
         during = f" in iteration {first}" if first else ""
         return f"{sizes}{self.element} {self._fault}{during}{given}"
+
+
+def _element_text(buffer: str, index: tuple[int, ...]) -> str:
+    return f"{buffer}{list(index)}" if index else buffer
 
 
 @dataclass(frozen=True, kw_only=True)

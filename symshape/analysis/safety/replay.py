@@ -4,9 +4,9 @@ A point from the prover is a real fault if its question has no unknowns. Otherwi
 suggestion of sizes and contents, and the interpreter has the last word.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from math import prod
 from random import Random
@@ -48,7 +48,7 @@ def races_in(loop: For, *, in_step: bool) -> Watch:
             if isinstance(event.target, Buf):
                 # The first of each kind is enough: any later one is in this iteration or after it.
                 phase = event.phase if in_step else 0
-                kinds = first.setdefault((outer, phase, event.target, event.element), {})
+                kinds = first.setdefault((outer, phase, event.element), {})
                 kinds.setdefault(event.kind, event)
                 rivals = [e for kind, e in kinds.items() if kind != event.kind or kind == "store"]
             elif event.kind == "assign" or (outer, own, event.target) in private:
@@ -100,7 +100,11 @@ def replay(
             (events,) = faults
             iterations = tuple(_values(event.iterations) for event in events)
             nodes, last, named = tuple(e.node for e in events), events[-1], _named(contents)
-            return Counterexample(at, iterations, last.target.name, last.indices, nodes, named)
+            shown, alias = last, None
+            if events[0].target is not last.target:
+                shown, alias = events[0], (last.target.name, last.indices)
+            buffer, index = shown.target.name, shown.indices
+            return Counterexample(at, iterations, buffer, index, nodes, named, alias=alias)
     return None
 
 
@@ -146,20 +150,30 @@ def _finishes(
 def _fills(
     kernel: Kernel, at: dict[str, int], elements: Elements, vary: bool
 ) -> Iterator[dict[Buf, list[Any]]]:
-    def filled(buffers: list[Buf], other: Callable[[Buf], Any]) -> dict[Buf, list[Any]]:
-        contents = {}
-        for buf in buffers:
+    element_in = cache(lambda buf: kernel._places[buf].at(at) if buf in kernel._places else tuple)
+
+    def address(buf: Buf, index: tuple[int, ...]) -> object:
+        """The views of a storage must agree on what an element holds."""
+        return kernel._storage(buf), element_in(buf)(index)
+
+    suggested = {}
+    for (buf, index), value in elements.items():
+        with suppress(ZeroDivisionError, SymshapeError):  # an allocated view may not exist
+            suggested[address(buf, index)] = value
+
+    def filled(buffers: Iterable[Buf], other: Callable[[Buf], Any]) -> dict[Buf, list[Any]]:
+        storages, contents, values = set(map(kernel._storage, buffers)), {}, dict(suggested)
+        for buf in (buf for buf in kernel.buffers if kernel._storage(buf) in storages):
             dims = [dim.evaluate(at) for dim in buf.dims]
             if prod(dims) <= MAX_CONTENTS and buf.dtype.lanes == 1:
                 every = product(*map(range, dims))
-                contents[buf] = [elements.get((buf, index), other(buf)) for index in every]
+                contents[buf] = [values.setdefault(address(buf, i), other(buf)) for i in every]
         return contents
 
-    yield filled([buf for buf in kernel.buffers if any(buf is b for b, _ in elements)], lambda _: 0)
+    yield filled((buf for buf, _ in elements), lambda _: 0)
     if not vary:
         return
-    loaded = {node.buf for node in walk(kernel.body) if isinstance(node, Load | Reduce)}
-    read = [buf for buf in kernel.buffers if buf in loaded]
+    read = {node.buf for node in walk(kernel.body) if isinstance(node, Load | Reduce)}
     yield filled(read, lambda _: 1)
     rng = Random(0)
     for _ in range(_RANDOM_FILLS):

@@ -104,6 +104,8 @@ class Witnesses:
     def is_exact(self, scenario: Scenario) -> bool:
         sites, shared, question, exact = scenario
         shown = [*(sites[0].indices or ()), *(loop.value for s in sites for loop in s.loops)]
+        if sites[-1].target is not sites[0].target:
+            shown += sites[-1].indices or ()
         if not exact or self.may_read_unassigned:
             return False
         return not self.analyser.unknowns_in(shared, question, *shown)
@@ -119,7 +121,11 @@ class Witnesses:
         index = tuple(poly.evaluate(point) for poly in sites[0].indices or ())
         at = {name: point[name] for name in analyser.symbols}
         nodes = tuple(site.node for site in sites if site.node is not None)
-        return Counterexample(at, tuple(iterations), sites[0].target.name, index, nodes)
+        first, last, alias = sites[0].target, sites[-1].target, None
+        if last is not first:
+            theirs = (analyser.second(poly, shared) for poly in sites[-1].indices or ())
+            alias = last.name, tuple(poly.evaluate(point) for poly in theirs)
+        return Counterexample(at, tuple(iterations), first.name, index, nodes, alias=alias)
 
     def suggestions(self, scenario: Scenario, point: Point) -> Iterator[Point]:
         """Yield a point where the loads are in bounds and the divisions safe, then larger ones."""

@@ -17,7 +17,8 @@ Every real instance satisfies its site's `path`. Without unknowns, the converse 
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -26,6 +27,7 @@ from symshape_solver import INTERNAL, ZERO, Condition, Interval, Poly, symbol, t
 from ...ir.buffer import Buf
 from ...ir.expr import Node, Var
 from ...ir.stmt import Axis, For, Stmt
+from ...ir.storages import Place, SharedStorage
 
 LOCAL_PREFIX = f"{INTERNAL}local "
 
@@ -68,8 +70,10 @@ def on_sizes_alone(value: Poly | Condition) -> bool:
     return not any(name.startswith(LOCAL_PREFIX) for name in value.symbols)
 
 
-def element_of(buf: Buf, indices: tuple[Poly, ...]) -> tuple[Poly, ...]:
-    """Return the indices, or the address if the buffer has strides."""
+def element_of(buf: Buf, indices: tuple[Poly, ...], place: Place | None) -> tuple[Poly, ...]:
+    """Return the indices, or the address if the buffer has strides or shares its storage."""
+    if place:
+        return place.element(indices)
     if not buf.strides:
         return indices
     return (total(i * stride._poly for i, stride in zip(indices, buf.strides, strict=True)),)
@@ -93,13 +97,19 @@ class Loop:
 
 @dataclass(frozen=True)
 class Loaded:
-    """Two loads with the same buffer, version and element have the same value."""
+    """Two loads with the same source, version and element have the same value."""
 
     buf: Buf
     version: int  # changes with each write, and on entering or leaving a loop that writes
     element: tuple[Poly, ...]
     indices: tuple[Poly, ...] = field(compare=False)
     stable_depth: int = field(compare=False)  # of the innermost enclosing loop that writes
+    storage: SharedStorage | None = field(default=None, compare=False)
+
+    @property
+    def source(self) -> object:
+        """Views of one storage read the same number from the same bits only as one dtype."""
+        return self.buf if self.storage is None else (self.storage, self.buf.dtype)
 
 
 @dataclass(frozen=True)
@@ -130,6 +140,12 @@ class Site:
     assigned: tuple[Condition, ...] = ()
     # The loads and the assignments whose values decide what this does, or whether it runs.
     feeds: list[Site] = field(default_factory=list)
+    place: Place | None = None  # where the target is one of several views of a storage
+
+    @property
+    def storage(self) -> Buf | Var | SharedStorage:
+        """Only the sites of one storage can touch one element."""
+        return self.target if self.place is None else self.place.storage
 
     def precedes(self, other: Site) -> bool:
         """Tell whether it is earlier on the same path, and so runs before each of the other."""
@@ -146,6 +162,13 @@ class Site:
                 break
             depth += 1
         return depth
+
+
+def by_storage(sites: Iterable[Site]) -> dict[Buf | Var | SharedStorage, list[Site]]:
+    groups: dict[Buf | Var | SharedStorage, list[Site]] = defaultdict(list)
+    for site in sites:
+        groups[site.storage].append(site)
+    return groups
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from ...ir.stmt import (
     Stmt,
     Write,
 )
+from ...ir.storages import SharedStorage
 from .closed_forms import Inductions, counted_loop
 from .scalars import UNASSIGNED, Binding, followed_scalars, merged, reads_itself
 from .sites import (
@@ -63,6 +64,7 @@ class _KernelTracer(Evaluator):
         self.program, self.budget = Program(), budget
         self.is_trial = False  # then only the scalars' values matter
         self.facts = kernel.env._facts
+        self.places, self.joins, self.storage = kernel._places, kernel._joins, kernel._storage
         self.followed = followed_scalars(kernel._nodes)
         self.writes: dict[Stmt, list[Write | Allocate | Let]] = defaultdict(list)  # in each loop
         for node in kernel._nodes:
@@ -78,8 +80,10 @@ class _KernelTracer(Evaluator):
         self.stmt: Stmt | None = None
         self.scalars: dict[Var, Binding] = {}
         self.counters: dict[Var, Poly] = {}
-        self.versions: dict[Buf, tuple[int, int]] = {}  # with the depth at which it is stable
-        self.allocations: dict[Buf, tuple[int, int]] = {}  # the latest one's depth and number
+        # Each storage's version, with the depth at which it is stable.
+        self.versions: dict[Buf | SharedStorage, tuple[int, int]] = {}
+        # The depth and the number of each storage's latest allocation.
+        self.allocations: dict[Buf | SharedStorage, tuple[int, int]] = {}
         self.loaded: dict[Loaded, Poly] = {}
         self.read: list[Site] = []  # by the statements that enclose this point, and by this one
         self.control = 0  # how many of those are the enclosing statements'
@@ -130,8 +134,9 @@ class _KernelTracer(Evaluator):
         if not wanted:
             return None
         assert site.element is not None and site.indices is not None
-        version, stable_depth = self.versions.get(load.buf, (0, 0))
-        loaded = Loaded(load.buf, version, site.element, site.indices, stable_depth)
+        version, stable_depth = self.versions.get(self.storage(load.buf), (0, 0))
+        shared = site.place.storage if site.place else None
+        loaded = Loaded(load.buf, version, site.element, site.indices, stable_depth, shared)
         if loaded not in self.loaded:
             self.loaded[loaded] = self.unknown(load.dtype, loaded)
         return self.loaded[loaded]
@@ -139,14 +144,14 @@ class _KernelTracer(Evaluator):
     def access(self, kind: AccessType, node: Load | Write) -> Site:
         indices = tuple([self.integer(index) for index in node.indices])
         site = self.site(kind, node.buf, node)
-        site.indices, site.element = indices, element_of(node.buf, indices)
+        site.indices, site.element = indices, element_of(node.buf, indices, site.place)
         return site
 
     def site(self, kind: AccessType, target: Buf | Var, node: Node | None) -> Site:
         site = Site(next(self.ticks), kind, target, node, self.stmt, self.loops, self.path)
         if isinstance(target, Buf):
-            site.phase = self.phase
-            site.private_depth, site.allocation = self.allocations.get(target, (0, 0))
+            site.phase, site.place = self.phase, self.places.get(target)
+            site.private_depth, site.allocation = self.allocations.get(self.storage(target), (0, 0))
             self.program.sites.append(site)
         else:
             site.element = ()
@@ -185,7 +190,7 @@ class _KernelTracer(Evaluator):
             case Allocate():
                 self.allocate(stmt)
             case Free():
-                self.written(self.site(AccessType.FREE, stmt.buf, stmt), stmt.buf)
+                self.bracket(AccessType.FREE, stmt, of_storage=stmt.buf not in self.places)
             case Barrier() if self.among_threads:
                 self.phase += 1
                 self.forget(self.ever_written, len(self.loops))
@@ -194,15 +199,24 @@ class _KernelTracer(Evaluator):
         """The sizes must exist where it runs. That says nothing of the sizes on other paths."""
         buf = stmt.buf
         self.initialise(buf)
-        for size in (*buf.dims, *(buf.strides or ())):
+        for size in buf._geometry:
             self.require(
                 stmt, solver.defined(size._poly), "a divisor", IS_ZERO, f"each divisor in {size}"
             )
         for size in buf.dims:
             role = f"a size of {buf.name}"
             self.require(stmt, compare(size._poly, ">=", 0), role, IS_NEGATIVE, size)
-        self.allocations[buf] = len(self.loops), next(self.ticks)
-        self.written(self.site(AccessType.ALLOC, buf, stmt), buf)
+        if stmt not in self.joins:
+            self.allocations[self.storage(buf)] = len(self.loops), next(self.ticks)
+        self.bracket(AccessType.ALLOC, stmt, of_storage=stmt not in self.joins)
+
+    def bracket(self, kind: AccessType, stmt: Allocate | Free, *, of_storage: bool) -> None:
+        """The start or the end of a storage writes it whole. That of a mere view writes nothing."""
+        site = self.site(kind, stmt.buf, stmt)
+        if of_storage:
+            self.written(site, stmt.buf)
+        else:
+            site.place, site.feeds = None, self.read[:]
 
     def initialise(self, buf: Buf) -> None:
         if buf.initializer is not None:
@@ -213,7 +227,7 @@ class _KernelTracer(Evaluator):
         self.forget((buf,), len(self.loops))
 
     def forget(self, buffers: Iterable[Buf], stable_depth: int) -> None:
-        self.versions.update({buf: (next(self.ticks), stable_depth) for buf in buffers})
+        self.versions.update({self.storage(b): (next(self.ticks), stable_depth) for b in buffers})
 
     def assign(self, stmt: Let) -> None:
         var, value = stmt.var, None
