@@ -15,6 +15,7 @@ from ..ir.dtypes import Dtype
 from ..ir.expr import Expr, Position, Size, Var
 from ..ir.kernel import Kernel
 from ..ir.source import Source, source_of
+from ..ir.storages import places_of
 from ..symbolic.env import ShapeEnv
 from .buffer_types import BufferType, unquoted
 from .expressions import ExprTranslator, dtype_named
@@ -151,6 +152,9 @@ def _kernel(source: Source, function: ast.FunctionDef, budget: Budget) -> Kernel
         budget.step("reading")
         with source.blaming(parameter):
             names[parameter.arg] = kind.build(parameter.arg, env, expressions)
+    buffers = [buf for buf in names.values() if isinstance(buf, Buf)]
+    with source.blaming(function):
+        places_of(buffers)  # The kernel checks its storages too, but knows no line for the error.
     returns = {"return", *(f"return {name}" for name in buffer_names)}
     if body and isinstance(body[-1], ast.Return) and ast.unparse(body[-1]) in returns:
         body.pop()
@@ -158,7 +162,7 @@ def _kernel(source: Source, function: ast.FunctionDef, budget: Budget) -> Kernel
         translate(source, body, env, names, budget),
         name=function.name,
         env=env,
-        buffers=[buf for buf in names.values() if isinstance(buf, Buf)],
+        buffers=buffers,
         scalars=[var for var in names.values() if isinstance(var, Var)],
     )
 

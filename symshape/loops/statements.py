@@ -24,6 +24,7 @@ from ..ir.stmt import (
     Stmt,
     Store,
 )
+from ..ir.storages import places_of
 from ..symbolic.env import ShapeEnv
 from .buffer_types import BufferType
 from .expressions import ExprTranslator, function_name
@@ -196,6 +197,8 @@ class _StmtTranslator:
         self.allocated.add(name)
         buf = BufferType(kind).build(name, self.env, self.expressions, allocated=True)
         self.names[name] = buf
+        if buf.storage:  # The kernel checks its storages too, but knows no line for the error.
+            places_of([known for known in self.names.values() if isinstance(known, Buf)])
         return buf
 
     def check_unused(self, name: str) -> None:

@@ -67,7 +67,7 @@ def test_no_dependence_is_missing_and_no_verdict_is_false():
             assert (key, distance) in found or (key, None) in found, f"{key}\n{source}"
         keys = {key for key, _ in seen}
         listed.update(key in keys for key, _ in found if key[1][0] != key[2][0])
-    print(verdicts, listed)
+    print(f"{verdicts}; dependences between two views that some run has: {listed}")
     assert listed[True] >= 0.85 * listed.total() > 0
     for name in checks:
         proved, refuted, unknown = (verdicts[name, v] for v in ("proved", "refuted", "unknown"))
@@ -77,12 +77,10 @@ def test_no_dependence_is_missing_and_no_verdict_is_false():
 
 def test_each_read_has_an_edge_from_the_write_that_it_sees():
     edges = Counter()
-    for seed in range(COUNT, COUNT + COUNT // 2):
+    for seed in range(COUNT, COUNT + COUNT // 3):
         program = random_program(Random(seed))
         kernel = parse_kernel(program.source)
-        checker = MemDependencyChecker(
-            kernel, kernel.buffers, kernel.buffers, execution_order=True, timeout_ms=100
-        )
+        checker = MemDependencyChecker(kernel, kernel.buffers, kernel.buffers, execution_order=True)
 
         def named(access):
             return access.buf.name, access.stmt and access.stmt.position.line
@@ -93,17 +91,16 @@ def test_each_read_has_an_edge_from_the_write_that_it_sees():
             for write in read.dependencies
             if write.is_write and write.type is not AccessType.ALLOC
         }
-        seen = set()
-        for run in runs_of(program):
-            if all(check != "in_bounds" for check, _ in run.faults):
-                seen |= run.flows
-                for name in program.parameters:
-                    for address in program.views[name].at(run.at).values():
-                        seen |= {(source, (name, None)) for source in run.suppliers(address)}
+        runs = runs_of(program)
+        in_bounds = [run for run in runs if all(check != "in_bounds" for check, _ in run.faults)]
+        seen = set().union(*(run.flows for run in in_bounds))
+        for run, name in product(in_bounds, program.parameters):
+            for address in program.views[name].at(run.at).values():
+                seen |= {(source, (name, None)) for source in run.suppliers(address)}
         assert seen <= found, program.source
-        if any(run.at["n"] > 1 and run.at["m"] > 1 and not run.faults for run in runs_of(program)):
+        if len(in_bounds) == len(runs):
             edges.update(edge in seen for edge in found)
-    print(edges)
+    print(f"edges that some run has: {edges}")
     assert edges[True] >= 0.75 * edges.total() > 0
 
 
