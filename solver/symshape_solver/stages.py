@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Literal, NamedTuple
 
 from .bounds.cases import refuted_by_cases, refuted_by_values
-from .bounds.intervals import nearest_zero
+from .bounds.intervals import intersection, nearest_zero
 from .bounds.rewriting import proves, rewrite_relation, symbol_interval
 from .bounds.table import Bounds
 from .budget import Attempt
@@ -35,6 +35,8 @@ _CASE_STEPS = 900
 _VALUE_STEPS = 3000
 _LINEAR_SHARE = 0.25  # of the budget
 _BITVECTOR_SHARE = 0.4
+_SMALL_BOX_SHARE = 0.05
+_NEAR = 15
 
 
 class _Proved(Enum):
@@ -206,6 +208,25 @@ def by_bitvectors(question: Question) -> Result:
     return _asked_of_z3(question, problem, BitVectorScript(ranges, width), [], _BITVECTOR_SHARE)
 
 
+def by_small_bitvectors(question: Question) -> Result:
+    """z3 looks for a point among small bit-vectors, since its other models may be no real ones.
+
+    `i*n + (j ^ i)` with `j < n` repeats a value at `n = 3`. Finding nothing proves nothing.
+    """
+    if not has_bits(question.problem.conditions):
+        return None
+    problem, _, bounds = list(question.forms())[-1]
+    spans = {name: symbol_interval(bounds, name) for name in problem.ranges}
+    ranges = {
+        name: intersection(span, (nearest_zero(span) - _NEAR, nearest_zero(span) + _NEAR))
+        for name, span in spans.items()
+    }
+    if ranges == spans or (width := safe_width(ranges, problem.conditions)) is None:
+        return None
+    found = _asked_of_z3(question, problem, BitVectorScript(ranges, width), [], _SMALL_BOX_SHARE)
+    return None if found is PROVED else found
+
+
 def _laws_of_bits(question: Question) -> list[Condition]:
     """List lemmas on the powers of two and the bits of the question in digits."""
     if has_bits(question.in_digits.conditions):
@@ -304,5 +325,6 @@ STAGES = (
     Stage(StageName.Z3_NONLINEAR, Effort.Z3, partial(by_nonlinear_z3, share=0.02)),
     Stage(StageName.Z3_NONLINEAR, Effort.Z3, by_bitvectors),
     Stage(StageName.Z3_LINEAR, Effort.Z3, by_linear_z3),
+    Stage(StageName.Z3_NONLINEAR, Effort.Z3, by_small_bitvectors),
     Stage(StageName.Z3_NONLINEAR, Effort.Z3, partial(by_nonlinear_z3, share=0.5)),
 )

@@ -110,12 +110,13 @@ def _with_remainders(poly: Poly, quotients: list[Quotient]) -> Poly:
 def _with_bitwise(poly: Poly) -> Poly:
     """Put `x | y` or `x ^ y` for the sum that it equals, wherever that takes an `&` away."""
     ands = [atom for atom in poly.atoms() if isinstance(atom, solver.BitAnd)]
-    for atom in sorted(ands, key=lambda atom: len(atom.operands), reverse=True):
-        forms = [poly]
-        for op in ("^", "|"):
+    # The outermost goes first, while its operands are still written out.
+    for atom in sorted(ands, key=lambda atom: (atom.depth, len(atom.operands)), reverse=True):
+        forms, slope = [poly], poly.split(atom)[0]
+        for op in ("^", "|") if slope != ZERO else ():
             expanded = reduce(solver.BITWISE[op], atom.operands)
             weight = expanded.split(atom)[0]
-            if weight != ZERO and (k := solver.exact_quotient(poly.split(atom)[0], weight)):
+            if weight != ZERO and (k := solver.exact_quotient(slope, weight)):
                 forms.append(poly + k * (solver.from_atom(_Spelled(op, *atom.operands)) - expanded))
         poly = min(forms, key=_length)
     return poly

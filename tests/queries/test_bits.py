@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 
-from symshape import answer
+from symshape import answer, check_kernel, parse_kernel
 from symshape.notation.arguments import symbols
 from tests import random_queries
 from tests.oracles import is_finite
@@ -35,6 +35,7 @@ def prove(declared, claim, *assume, **options):
         ("n=1..", "up(up(n) + 1) == 2*up(n)"),
         ("n,m=1..", "up(n) % up(m) == 0", "n >= m"),
         ("n,k=0..", "up(n) <= 2**k", "n <= 2**k"),
+        ("n,k,q=0..", "(q + 1 << k) <= up(n)", "1 << k < n", "q << k < up(n)"),
         ("n=1..", "1024 % min(1024, up(n)) == 0"),
         ("n=1.. x=..", "x & (up(n) - 1) == x % up(n)"),
         ("n=16..", "n % 16 == 0", "n & (n - 1) == 0"),
@@ -166,6 +167,26 @@ def test_a_swizzle_in_triton(index, verdict, rows):
         body = f"i = pid\nj = tl.arange(0, 32)\ntl.store(x + ({index}), j)"
         options = {"grid": "32", "x": "tensor(1024)"}
     assert launch_verdict(body, **options) == verdict
+
+
+def test_a_hash_is_followed_by_its_range():
+    rounds = "  h = (h ^ (h >> 7)) * 2654435761\n  h = h ^ (h << 3)\n"
+    for count in (1, 2, 40):
+        body = (
+            f"h = i.to(tl.uint32)\nfor r in tl.static_range({count}):\n{rounds}tl.load(x + h % 16)"
+        )
+        assert launch_verdict(body, x="tensor(16)") == "proved"
+
+
+def test_a_butterfly_is_safe():
+    kernel = parse_kernel("""
+def stage(A: "float32[next_power_of_2(n)]", n: int, k: int):
+    assert 0 <= k and 1 << k < n <= 4096
+    for i in prange(next_power_of_2(n)):
+        if i & (1 << k) == 0:
+            A[i] += A[i ^ (1 << k)]
+""")
+    assert check_kernel(kernel, timeout_ms=60_000).verdict == "proved"
 
 
 ROW = "j = tl.arange(0, B)\ntl.store(x + j, 0, j < n)"

@@ -50,8 +50,9 @@ def bit_lemmas(bounds: Bounds, conditions: Sequence[Condition]) -> list[Conditio
     ceilings = [*map(from_atom, powers), *(m for m in moduli if m.terms)]
     for power in powers:
         found += _ladder(power, rungs[power], steps)
-    for pair in islice(permutations(powers, 2), _MAX_PAIRS):
-        found += _two_powers(*pair)
+    radices = {atom for poly in polys for m, _ in poly.terms if m[1:] for atom in m}
+    for larger, smaller in islice(permutations(powers, 2), _MAX_PAIRS):
+        found += _two_powers(larger, smaller, smaller in radices)
     for quotient in quotients:
         found += _exact_division(quotient, powers)
     found += _products(polys, rungs)
@@ -87,7 +88,8 @@ def _ladder(atom: Power, rungs: range, steps: set[int]) -> Iterator[Condition]:
         yield implies(atom.reaches(step.bit_length() - 1), zero(remainder(value, constant(step))))
 
 
-def _two_powers(first: Power, second: Power) -> Iterator[Condition]:
+def _two_powers(first: Power, second: Power, is_radix: bool) -> Iterator[Condition]:
+    """Bound the first by the second, and say that it is a multiple if the second `is_radix`."""
     checkpoint()
     p, q = from_atom(first), from_atom(second)
     for scale in (1, 2, 4):  # no power of two lies between q and 2*q
@@ -100,6 +102,8 @@ def _two_powers(first: Power, second: Power) -> Iterator[Condition]:
         if (x - y).terms or x.constant - y.constant <= _MAX_RUNGS:
             is_above = all_of((compare(x, ">=", y), compare(y, ">=", 0)))
             yield implies(is_above, zero(p - q * power_of_two(x - y)))
+    if is_radix:
+        yield implies(all_of((compare(q, ">", 0), compare(p, ">", q))), zero(remainder(p, q * 2)))
 
 
 def _exact_division(quotient: Quotient, powers: list[Power]) -> Iterator[Condition]:

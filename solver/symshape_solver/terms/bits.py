@@ -31,6 +31,7 @@ from .factors import exact_quotient
 from .poly import MAX_BITS, ZERO, Poly, constant, from_atom, product, total
 
 _MAX_INPUTS = 4  # the `^` of n operands has 2**n - 1 terms
+_MAX_REMAINDERS = 32  # a mask with more stays an operand of `&`
 
 # A function that works bit by bit, as a sum of `&`s: the coefficient of each set of its inputs.
 _Function = dict[frozenset[Poly], int]
@@ -139,7 +140,11 @@ def _masked(value: Poly, mask: Poly) -> Poly | None:
     return None
 
 
-def _masked_by_constant(value: Poly, mask: int) -> Poly:
+def _masked_by_constant(value: Poly, mask: int) -> Poly | None:
+    if not value.terms:
+        return constant(value.constant & mask)
+    if (mask ^ mask >> 1).bit_count() > _MAX_REMAINDERS:
+        return None
     parts = []
     for at in range(1, mask.bit_length() + 1):
         if change := (mask >> (at - 1) & 1) - (mask >> at & 1):  # 1 where a run of ones ends

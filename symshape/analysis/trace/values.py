@@ -33,7 +33,7 @@ from ...ir.intrinsics import Intrinsic
 from .sites import IS_NEGATIVE, IS_ZERO, Program
 
 _MAX_EXPONENT = 64
-_MAX_BITWISE_DEPTH = 8  # the rounds of a hash nest far deeper, and nothing follows from them
+_MAX_DEPTH = 8
 _DIVISIONS = ("/", "//", "%", "fmod", "remainder")
 _COUNTS = {"**": "an exponent", "<<": "a shift count", ">>": "a shift count"}
 # The integer operators that have no result for some right sides.
@@ -229,8 +229,8 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
             return solver.maximum((left, right))
         case "&" | "|" | "^":
             is_mask = not (left.terms and right.terms)
-            return solver.BITWISE[op](left, right) if is_mask or _are_shallow(left, right) else None
-    if not (_are_shallow(left, right) if right.terms else 0 <= right.constant <= _MAX_EXPONENT):
+            return solver.BITWISE[op](left, right) if is_mask or _are_unmixed(left, right) else None
+    if not (_are_unmixed(left, right) if right.terms else 0 <= right.constant <= _MAX_EXPONENT):
         return None
     if op != "**":
         return (solver.shift_left if op == "<<" else solver.shift_right)(left, right)
@@ -240,5 +240,13 @@ def exact_result(op: str, left: Poly, right: Poly) -> Poly | None:
     return None if bits is None else solver.power_of_two(right * bits)
 
 
-def _are_shallow(*values: Poly) -> bool:
-    return all(atom.depth < _MAX_BITWISE_DEPTH for value in values for atom in value.atoms())
+def _are_unmixed(*values: Poly) -> bool:
+    """Tell whether no `&` of variables lies inside another atom, as it does in a hash's rounds.
+
+    Nothing follows from such a value but its range, and each question about it would be slow.
+    """
+    outer = (
+        atom for value in values for atom in value.atoms() if isinstance(atom, solver.Compound)
+    )
+    inner = solver.compounds(operand for atom in outer for operand in atom.operands)
+    return not any(isinstance(atom, solver.BitAnd) or atom.depth > _MAX_DEPTH for atom in inner)

@@ -242,7 +242,7 @@ def _shifted(r: Reading, op: str, value: Ints, count: Poly, is_signed: bool) -> 
 
 
 def _bitwise(r: Reading, op: str, a: Ints, b: Ints, shape: Shape) -> Poly:
-    """Combine two variables: exactly unless they nest too deep, and otherwise just by a range."""
+    """Combine two variables: exactly, or else, as in a hash, just by a range."""
     if (value := exact_result(op, a.number, b.number)) is not None:
         return value
     spans = [r.variables.interval(operand.number) for operand in (a, b)]
