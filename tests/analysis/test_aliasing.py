@@ -80,7 +80,9 @@ def test_each_read_has_an_edge_from_the_write_that_it_sees():
     for seed in range(COUNT, COUNT + COUNT // 3):
         program = random_program(Random(seed))
         kernel = parse_kernel(program.source)
-        checker = MemDependencyChecker(kernel, kernel.buffers, kernel.buffers, execution_order=True)
+        checker = MemDependencyChecker(
+            kernel, kernel.buffers, kernel.buffers, execution_order=True, timeout_ms=200
+        )
 
         def named(access):
             return access.buf.name, access.stmt and access.stmt.position.line
