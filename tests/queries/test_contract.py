@@ -109,7 +109,7 @@ def test_any_query_as_smtlib(query, statuses):
         (prove("n + 1"), "invalid", "claim: `n + 1` is a number, not a condition"),
         (prove("m > 0"), "invalid", "claim: column 1: `m` is not a declared symbol"),
         (prove("n > 0", assume=["n > 1", "n >"]), "syntax", "assume[1]: column 4"),
-        (prove("2**n > 0"), "unsupported", "exponent in `2**n` must be a constant"),
+        (prove("3**n > 0"), "unsupported", "exponent in `3**n` must be a constant"),
         (prove("n//0 > 0"), "contradiction", "claim does not divide by zero"),
         (prove("n > 0", {"n": {"min": 2, "max": 1}}), "contradiction", "`n` has an empty range"),
         (
