@@ -235,7 +235,9 @@ class _Parser:
         value = as_number(self.expression(_UNARY))
         if token == "~":
             return inverted(as_integer(value))
-        return rationals.negate(value) if token == "-" else value
+        if token == "-":
+            return rationals.negate(value)
+        return rationals.as_int(value) if isinstance(value, Tree) else value
 
     def group(self, function: str | None = None) -> Value:
         """Read the bracketed group that comes next, or else the call of a function on it."""

@@ -101,17 +101,22 @@ def absolute(value: Number) -> Number:
     return Ratio(*[Tree("abs", part) for part in value])
 
 
+def as_int(value: Tree) -> Tree:
+    """Convert a bool as `int` does, so that `~` on the result is no longer `not`."""
+    return Tree("if", value, _ONE, number(0)) if value.is_condition else value
+
+
 def floor(value: Number) -> Tree:
-    return value if isinstance(value, Tree) else Tree("//", *value)
+    return as_int(value) if isinstance(value, Tree) else Tree("//", *value)
 
 
 def ceiling(value: Number) -> Tree:
-    return value if isinstance(value, Tree) else negated(floor(negate(value)))
+    return as_int(value) if isinstance(value, Tree) else negated(floor(negate(value)))
 
 
 def truncate(value: Number) -> Tree:
     if isinstance(value, Tree):
-        return value
+        return as_int(value)
     return Tree("if", Tree(">=", sign_of(value), number(0)), floor(value), ceiling(value))
 
 

@@ -204,3 +204,13 @@ def test_a_block_size_needs_no_bound():
     result = answer(kernels.query(ROW, "1", "n=1..", B="next_power_of_2(n)"))
     assert [result[check]["verdict"] for check in ("in_bounds", "race_free")] == ["proved"] * 2
     assert result["well_formed"]["counterexample"]["at"] == {"n": 2**20 + 1}
+
+
+@pytest.mark.parametrize("converted", ["int(x > 0)", "+(x > 0)", "int32(x > 0)", "floor(x > 0)"])
+def test_a_converted_condition_is_inverted_as_an_integer(converted):
+    assert prove("x=0..3", f"~{converted} == -1 - (x > 0)")["verdict"] == "always"
+
+
+def test_no_witness_has_an_argument_too_wide_for_its_type():
+    asked = kernels.query("tl.store(x + (n & (K - 1)), 0)", "1", "n=1..", K="next_power_of_2(n)")
+    assert answer(asked)["well_formed"]["verdict"] != "refuted"

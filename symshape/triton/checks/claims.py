@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from symshape_solver import FALSE, Condition, Point, map_relations, symbol
+from symshape_solver import FALSE, Condition, Point, map_relations, symbol, truth_at
 
 from ...analysis.questions.instances import PRIME
 from ...analysis.questions.obligations import Obligation
@@ -52,12 +52,16 @@ class Claim(Obligation[Fault]):
     ) -> None:
         self.model, self.events, self.analyser = model, events, analyser or model.analyser
         self.proofs, self.shared, self.leads, self.other_proof = proofs, shared, leads, other_proof
-        self.is_fault, self._guess = is_fault, guess
+        self._is_fault, self._guess = is_fault, guess
         self.sites = tuple(placed.site for placed in events)
         self.positions = tuple(placed.event.position for placed in events)
         tuning = model.launch.tuning
         is_unsure = tuning is not None and (tuning.may_be_pruned or tuning.may_change)
         self.uncertainty = uncertainty or (_PRUNED if is_unsure else None)
+
+    def is_fault(self, point: Point) -> bool:
+        is_typed = all(truth_at(fits, point) for fits in self.model.record.typed)
+        return is_typed and self._is_fault(point)
 
     def scenario(self, question: Condition) -> Scenario:
         return Scenario(self.sites, self.shared, question)

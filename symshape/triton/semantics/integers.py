@@ -312,5 +312,6 @@ def of_argument(r: Reading, number: Poly) -> Ints:
         if not number.terms:
             return tensor_of(r, Integer(number))
         r.take_as_given("each integer argument fits in int64")
+        r.record.typed.append(fits(number, INT64))
     narrow = all_of(map(r.variables.settled, solver.within(number, INT32.span)))
     return Ints(number, INT64 if narrow is FALSE else IntType(32, narrow=narrow))

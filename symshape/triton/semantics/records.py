@@ -83,6 +83,7 @@ class Record:
     omissions: list[Omission] = field(default_factory=list)
     unknown_calls: list[str] = field(default_factory=list)
     given: dict[str, None] = field(default_factory=dict)
+    typed: list[Condition] = field(default_factory=list)  # each argument has the type it was given
     trusted: set[str] = field(default_factory=set)
     error: InvalidError | None = None
     refused: bool = False
