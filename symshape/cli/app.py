@@ -32,6 +32,7 @@ app = typer.Typer(
 )
 
 Smtlib = Annotated[bool, typer.Option("--smtlib", help="Print the question as SMT-LIB.")]
+Repair = Annotated[bool, typer.Option(help="Look for a guard under which nothing collides.")]
 View = Annotated[str, typer.Argument(help="sizes : strides [: offset], as in 'n, d : 3*d, 1 : d'")]
 
 
@@ -90,10 +91,11 @@ def layout(
     as_json: Json = False,
     smtlib: Smtlib = False,
     picture: PictureFile = None,
+    repair: Repair = True,
 ) -> None:
     """Whether a view is contiguous, channels-last, dense and free of overlap."""
     with _question("layout", symbol, assume, timeout_ms, as_json, smtlib, picture) as query:
-        query.update(arguments.view(view))
+        query.update(arguments.view(view), repair=repair and not smtlib)
 
 
 @app.command()
@@ -106,10 +108,11 @@ def overlap(
     as_json: Json = False,
     smtlib: Smtlib = False,
     picture: PictureFile = None,
+    repair: Repair = True,
 ) -> None:
     """Whether two views of one storage are disjoint."""
     with _question("overlap", symbol, assume, timeout_ms, as_json, smtlib, picture) as query:
-        query.update(a=arguments.view(a), b=arguments.view(b))
+        query.update(a=arguments.view(a), b=arguments.view(b), repair=repair and not smtlib)
 
 
 @app.command()
@@ -122,6 +125,9 @@ def guards(
     symbol: Symbols = None,
     assume: Assume = None,
     emit: Annotated[Language | None, typer.Option(help="Print the check in this form.")] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say what implies each guard that is dropped.")
+    ] = False,
     timeout_ms: Timeout = DEFAULT_TIMEOUT_MS,
     as_json: Json = False,
 ) -> None:
@@ -132,6 +138,7 @@ def guards(
     with _question(
         "guards", symbol, assume, timeout_ms, as_json, emit=emit, places=places
     ) as query:
+        query["explain"] = explain
         conditions = query["guards"] = list(guard or ())
         for number, line in enumerate(open_text(file) if file else (), 1):
             if text := line.partition("#")[0].rstrip():

@@ -48,6 +48,10 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Write the dependence graph, as DOT.")
     ] = None,
     picture: PictureFile = None,
+    dependences: Annotated[
+        bool,
+        typer.Option("--dependences", help="List the dependences, each with its repair."),
+    ] = False,
     timeout_ms: Timeout = FILE_TIMEOUT_MS,
     as_json: Json = False,
 ) -> None:
@@ -61,10 +65,13 @@ def check(
                 raise InvalidError(f"{output} would overwrite {file}")
         if launch and (parallel or graph or picture):
             raise InvalidError("--parallel, --graph and --picture are not for Triton kernels")
+        if launch and dependences:
+            raise InvalidError("--dependences is not for Triton kernels")
         source = open_text(file).read(MAX_SOURCE_LENGTH + 1)
         query: Answer = {"source": source, "file": name, "timeout_ms": timeout_ms}
         query |= stated(symbol, assume)
         options = {"parallel": parallel or [], "graph": bool(graph), "picture": bool(picture)}
+        options["repair"] = dependences
         result = _check_launches(query, launch) if launch else _check_loops(query | options)
     dot, svg = result.pop("graph", None), result.pop("picture", None)
     if as_json:
@@ -73,6 +80,8 @@ def check(
         if "reason" in result:
             print(f"{name}: unknown: {result['reason']}")
         for kernel in result["kernels"]:
+            for line in _dependences(kernel, name) if dependences else ():
+                print(line)
             print("\n".join(_describe(kernel, name, source.split("\n"))))
     if graph and dot:
         graph.write_text(dot, encoding="utf-8")
@@ -141,6 +150,22 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
     yield f"{kernel['name']}: {kernel['verdict']}{_proved(kernel['findings'])}"
     given = (fact for part in (kernel, *kernel["findings"]) for fact in part.get("given", ()))
     yield from (f"  given {fact}" for fact in dict.fromkeys(given))
+
+
+def _dependences(kernel: Answer, file: str) -> Iterator[str]:
+    if kernel["dependences"] is None:
+        yield f"{file}: unknown: the time ran out before the dependences were all found"
+    for found in kernel["dependences"] or ():
+        buffers = " and ".join(filter(None, (found["buffer"], found.get("sink_buffer"))))
+        carried = f", carried by `{found['loop']}`" if found["loop"] else ""
+        distance = f" at distance {found['distance']}" if found["distance"] else ""
+        yield (
+            f"{file}:{found['sink_line']}: note: {found['kind']} dependence on {buffers}"
+            f" from line {found['source_line']}{carried}{distance}"
+        )
+        yield f"  {found['message'] or 'it is neither found nor ruled out'}"
+        if found["repair"]:
+            yield f"  it is proved absent if {found['repair']}"
 
 
 def _proved(findings: list[Answer]) -> str:

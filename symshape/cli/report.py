@@ -86,6 +86,11 @@ def describe(op: str, answer: Answer) -> Iterator[str]:
             yield from (f"  given {fact}" for fact in answer["given"])
         case "guards":
             yield from answer["guards"] or ["True"]
+            if "conflict" in answer:
+                yield f"# no sizes in the ranges satisfy {_quoted(answer['conflict'])}"
+            for each in answer.get("dropped") or ():
+                reasons = _quoted(each["implied_by"]) or "the ranges"
+                yield f"# {_quoted([each['guard']])} follows from {reasons}"
             if not answer["irredundant"]:
                 yield "# the budget ran out, so some of these may be redundant"
             yield from (f"# given {fact}" for fact in answer["given"])
@@ -101,6 +106,11 @@ def describe(op: str, answer: Answer) -> Iterator[str]:
                     yield from _evidence(part)
 
 
+def _quoted(conditions: list[str]) -> str:
+    """Each stays on its comment's line."""
+    return " and ".join(f"`{' '.join(condition.split())}`" for condition in conditions)
+
+
 def _evidence(result: Answer) -> Iterator[str]:
     if "condition" in result and result["verdict"] in ("sometimes", "unknown"):
         yield f"  exactly when {result['condition']}"
@@ -113,3 +123,5 @@ def _evidence(result: Answer) -> Iterator[str]:
         yield from [f"  needs {need}" for need in result["needs"]] or ["  needs only the ranges"]
     if "reason" in result:
         yield f"  {result['reason']}"
+    if result.get("repair"):
+        yield f"  it is proved if {result['repair']}"

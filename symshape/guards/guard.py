@@ -2,12 +2,15 @@
 
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from types import FrameType
 from typing import NamedTuple
 
 from symshape_solver import Condition, all_of, defined
 
-from ..syntax.printer import show
+from ..syntax.arrange import arrange
+from ..syntax.printer import to_python
+from ..syntax.tree import Tree
 
 
 class SourceLine(NamedTuple):
@@ -34,15 +37,22 @@ class Guard:
     _condition: Condition
     sources: tuple[SourceLine, ...] = ()
 
-    @property
+    @cached_property
     def condition(self) -> str:
         """It is written in Python's syntax."""
-        return show(self._condition)
+        return to_python(self._tree)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return arrange(self._condition)
 
     @property
     def _passes(self) -> Condition:
         """A guard that would divide by zero, or shift by a negative count, fails."""
         return all_of((defined(self._condition), self._condition))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Guard, (self._condition, self.sources)  # without what has been printed
 
     def __str__(self) -> str:
         where = ", ".join(map(str, self.sources))

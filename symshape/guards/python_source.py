@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from symshape_solver import MAX_EXPONENT, has_bits
 
-from ..syntax.arrange import arrange
 from ..syntax.printer import to_python
 from .guard import Guard
 from .naming import parameter_names, unused
@@ -58,7 +57,7 @@ def python_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
     calls = {**visible, "<<": visible["shift_left"]}
     lines = []
     for guard in guards:
-        test = to_python(arrange(guard._condition), names, calls)
+        test = to_python(guard._tree, names, calls)
         label = visible["guard"]
         lines += [f"{label} = {str(guard)!r}", f"if not ({test}):", f"    return {label}"]
     source = _TEMPLATE.format(

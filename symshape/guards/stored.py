@@ -10,7 +10,6 @@ from symshape_solver import Interval, all_of, conjuncts, defined, has_bits
 
 from ..errors import InvalidError, SymshapeError, UnsupportedError, placed
 from ..syntax import normalise
-from ..syntax.arrange import arrange
 from ..syntax.declarations import check_symbol
 from ..syntax.parser import parse
 from ..syntax.printer import to_python
@@ -62,7 +61,7 @@ def dumps(
 
     def stored(guard: Guard) -> _Guard:
         return _Guard(
-            condition=to_python(arrange(guard._condition), aliases),
+            condition=to_python(guard._tree, aliases),
             sources=[_Source(file=file, line=line) for file, line in guard.sources],
         )
 

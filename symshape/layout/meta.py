@@ -14,6 +14,7 @@ from symshape_solver import (
     TRUE,
     Condition,
     Poly,
+    Relation,
     all_of,
     compare,
     nonnegative,
@@ -31,6 +32,7 @@ from .memory import RealMemory
 from .nesting import estimate, typical_point
 
 MAX_RANK = 64
+_MAX_QUICK_RELATIONS = 2000
 
 _T = TypeVar("_T")
 
@@ -222,12 +224,21 @@ def _simplified(env: ShapeEnv, condition: Condition) -> Condition:
     facts, budget = env._shared, env._budget()
     if (evident := facts.evident_truth(condition)) is not None:
         return truth(evident)
+    if budget.spent and is_huge(condition):
+        return condition
     if facts.guess_fits and (holds := truth_at(condition, facts.guess)) is not None:
         likely = condition if holds else ~condition
         if any(reasoner.proves(likely) for reasoner in facts.reasoners(budget)):
             return truth(holds)
     condition = simplify_condition(facts, condition, budget, cheaply=True)
+    if budget.spent and is_huge(condition):
+        return condition
     return TRUE if env._always_holds(condition) else condition
+
+
+def is_huge(condition: Condition) -> bool:
+    """Even the prover's quick stages, which do not watch the clock, take long to go through it."""
+    return not isinstance(condition, Relation) and condition.size > _MAX_QUICK_RELATIONS
 
 
 def meta_of(

@@ -5,6 +5,7 @@ same stride, one from each view, share one unknown step `i - j`, which halves th
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, combinations_with_replacement, islice
@@ -26,7 +27,10 @@ from symshape_solver import (
 )
 
 from ..errors import InvalidError
+from ..guards.guard import Guard, SourceLine, caller
+from ..guards.guard_set import GuardSet
 from ..guards.naming import unused
+from ..guards.sufficient import RepairSearch, one_proof
 from ..symbolic.env import UNCONFIRMED
 from ..symbolic.results import Check, Collision
 from ..symbolic.values import common_env
@@ -34,6 +38,7 @@ from .memory import Distance, Strided, in_common_units
 from .meta import SymbolicShapeMeta, meta_of
 from .nesting import Axis, Nesting, cancelling_steps, repeating_steps, typical_point
 from .predicates import packed_order
+from .repairs import find_repair
 
 _POINTS_TRIED = 60
 
@@ -173,7 +178,7 @@ class CollisionProblem:
         # Where symbols stand for functions, this confirms a solution of the goal as written.
         self._realise = env._realise if env else None
         self._grounds = env._grounds() if env else None
-        self.a, self.b, self.distinct = a, b, distinct
+        self.a, self.b, self.distinct, self._env = a, b, distinct, env
         self.given = self._grounds.facts if self._grounds else solver.Facts({})
         self.budget = env._budget() if env else Budget()
 
@@ -199,16 +204,17 @@ class CollisionProblem:
         second = first if self.b is self.a else changed(self.b)
         return _Equation(first, second, self.distinct, self.given.ranges)
 
-    def check(self, *, dense: bool = False) -> Check:
+    def check(self, *, dense: bool = False, sample: Point | None = None) -> Check:
         """Try the strides' nesting, then small sizes, and only then the whole prover.
 
         `dense` tells that the facts are known to make the view so. It then repeats no address.
+        `sample` is a point at which the strides are in their usual order.
         """
         view, equation = self.a, None
         with Attempt(self.budget):
             if self.distinct and (dense or packed_order(view._sizes, view._strides) is not None):
                 return self._proved(StageName.BOUNDS)
-            sample = typical_point(self.given)
+            sample = sample or typical_point(self.given)
             for reasoner in self.given.reasoners(self.budget):
                 equation = self._equation(reasoner.rewritten)
                 new = [fact for fact in equation.filled if not reasoner.is_evident(fact)]
@@ -232,9 +238,9 @@ class CollisionProblem:
         if status == "unsat":
             return self._proved(by)
         if point is None:
-            return Check("unknown", by.value, reason=self.budget.reason)
+            return self._undecided(by, self.budget.reason)
         if self._realise and (point := self._realise(facts, equation.goal, point)) is None:
-            return Check("unknown", by.value, reason=UNCONFIRMED)
+            return self._undecided(by, UNCONFIRMED)
         indices = equation.indices(point[step] for step in equation.ranges)
         return self._refuted(by, Collision(self.given.values_at(point), indices))
 
@@ -275,7 +281,43 @@ class CollisionProblem:
         if not self._is_real(collision):
             return Check("unknown", by.value, reason=self.budget.reason)
         premises = self._grounds.premises if self._grounds else ()
-        return Check("refuted", by.value, counterexample=collision, given=tuple(premises))
+        given, repair = tuple(premises), partial(self.repair, source=caller())
+        return Check("refuted", by.value, counterexample=collision, given=given, _repair=repair)
+
+    def _undecided(self, by: StageName, reason: str) -> Check:
+        repair = partial(self.repair, source=caller())
+        return Check("unknown", by.value, reason=reason, _repair=repair)
+
+    def repair(
+        self, known: GuardSet | None = None, source: SourceLine | None = None
+    ) -> GuardSet | None:
+        """Find a guard under which nothing collides. `known` has the hints, if the env does not."""
+        if self._env is None:
+            return None
+        known = self._env.guards if known is None else known
+        equation, budget, guard = self._written, self._env._budget(), None
+        hints = {name: hint for name, hint in known._hints.items() if name in self.given.ranges}
+        search = RepairSearch(self.given, budget, partial(self._is_excluded_by, budget))
+        sizes = (size.symbols for size in chain(*equation.sizes))
+        gap = None if self.distinct else equation.gap
+        with Attempt():
+            search.keep(hints, equation.symbols.union(*sizes))
+            guard = find_repair(search, equation.axes, gap, equation.filled, hints)
+        if guard is None and search.pins:  # the guesses were too large to write down
+            guard = solver.all_of(search.pins)
+        if guard is None:
+            return None
+        return known._repaired(self.given, [Guard(guard, (source,) if source else ())])
+
+    def _is_excluded_by(self, budget: Budget, guard: Condition) -> bool:
+        """Check again with the guard as a fact, and with the strides in the order that it gives."""
+        guarded = copy(self)
+        guarded.given, guarded.budget = self.given.assuming((guard,)), one_proof(budget)
+        sizes = chain(*self._written.sizes)
+        long = solver.all_of(compare(size, ">=", 2) for size in sizes if size.terms)
+        found = solver.satisfy(guarded.given, long, guarded.budget, solver.Effort.CHEAP).point
+        sample = found and Point(self.given.values_at(found))
+        return guarded.check(sample=sample).verdict == "proved"
 
     def _unstated(self) -> tuple[str, ...]:
         if self._grounds is None:

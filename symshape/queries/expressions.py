@@ -6,6 +6,7 @@ import symshape_solver as solver
 from symshape_solver import TRUE, Condition, OutOfTime, all_of, compare, value_range
 
 from ..errors import ContradictionError
+from ..guards.explanation import conflicting, reasons, rejects_everything
 from ..guards.guard import Guard
 from ..guards.guard_set import GuardSet
 from ..guards.minimize import minimize
@@ -54,7 +55,8 @@ def guards(query: schema.GuardsQuery, context: Context) -> Answer:
     try:
         context.budget.afford(exporting_ms)
     except OutOfTime:
-        exports = ("python", "c", *filter(query.get, ("smtlib", "json")))
+        exports = ["python", "c", *filter(query.get, ("smtlib", "json"))]
+        exports += ["dropped"] if query.get("explain") else []
         as_given = {"guards": list(map(str, query["guards"])), "irredundant": False}
         return with_given(as_given | dict.fromkeys(exports), context.given())
     kept, irredundant = minimize(facts, guards, context.budget.leaving(exporting_ms))
@@ -71,6 +73,35 @@ def guards(query: schema.GuardsQuery, context: Context) -> Answer:
         answer["smtlib"] = result.to_smtlib()
     if query.get("json"):
         answer["json"] = result.to_json()
+    return answer | _explanation(query, context, guards, kept)
+
+
+def _explanation(
+    query: schema.GuardsQuery, context: Context, guards: list[Guard], kept: list[Guard]
+) -> Answer:
+    """Quote the guards and assumptions as the query spelled them."""
+    answer: Answer = {}
+    if not (rejects_everything(kept) or query.get("explain")):
+        return answer
+    ranges, budget = context.facts.ranges, context.budget
+    assumed = [Guard(assumption.passes) for assumption in context.assumptions]
+    if rejects_everything(kept):
+        texts = [*query.get("assume", ()), *query["guards"]]
+        answer["conflict"] = [
+            str(texts[at]) for at in conflicting(ranges, assumed + guards, budget)
+        ]
+    if query.get("explain"):
+        texts = [*query.get("assume", ()), *(guard.condition for guard in kept)]
+        still = {guard._condition for guard in kept}
+        gone = [at for at, guard in enumerate(guards) if guard._condition not in still]
+        try:
+            found = reasons(ranges, assumed + kept, [guards[at] for at in gone], budget)
+        except OutOfTime:
+            return answer | {"dropped": None}
+        answer["dropped"] = [
+            {"guard": str(query["guards"][at]), "implied_by": [str(texts[by]) for by in positions]}
+            for at, positions in zip(gone, found, strict=True)
+        ]
     return answer
 
 

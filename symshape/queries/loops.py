@@ -10,9 +10,18 @@ from symshape_solver import ZERO, Budget, OutOfTime, Poly
 from ..analysis.dependence.dependences import Dependence
 from ..analysis.questions.analyser import KernelAnalyser
 from ..analysis.safety.checks import SafetyCheck
-from ..analysis.safety.findings import Finding, Report, element_of, heading_of, summary, worst
+from ..analysis.safety.findings import (
+    Counterexample,
+    Finding,
+    Report,
+    element_of,
+    heading_of,
+    summary,
+    worst,
+)
 from ..analysis.trace.sites import LoopKeys
 from ..errors import InvalidError, placed
+from ..guards.guard_set import joined
 from ..ir.buffer import Buf
 from ..ir.dtypes import INT64
 from ..ir.expr import Node
@@ -23,6 +32,7 @@ from ..symbolic.values import sym_int
 from . import schema
 from .context import Context
 from .envelope import Answer, with_given
+from .repairs import declared, repair_text
 
 _LOOP_VARIABLE = re.compile(r"^[ \t\f]*for[\s\\]+(\w+)", re.MULTILINE)
 _EXTRAS = ("graph", "picture", "smtlib")
@@ -77,6 +87,9 @@ def _checked(query: schema.CheckQuery, budget: Budget) -> Answer:
     if query.get("smtlib"):
         for entry, check in zip(entries, checks, strict=True):
             entry["smtlib"] = _in_time(check.to_smtlib)
+    if query.get("repair"):
+        for entry, report in zip(entries, reports, strict=True):
+            _add_evidence(entry["dependences"], report)
     return answer
 
 
@@ -137,8 +150,9 @@ def _analysed(query: schema.DepsQuery, context: Context) -> Answer:
     buffers = {name: shape.buffer(name, env) for name, shape in shapes.items()}
     kernel = kernel_of_statements(query["source"], env, buffers, context.budget)
     analyser = KernelAnalyser(kernel, context.budget)
-    check = SafetyCheck(analyser, stated=[fact.passes for fact in context.assumptions])
-    report, repair = check.report(), query.get("repair", False)
+    stated, repair = [fact.passes for fact in context.assumptions], query.get("repair", False)
+    check = SafetyCheck(analyser, stated=stated, known=declared(query, context) if repair else None)
+    report = check.report()
     body, given = analyser.kernel.body, context.given()
     answer: Answer = {
         "parallel": {key: _finding(f, repair, given) for key, f in report.parallel.items()},
@@ -152,6 +166,8 @@ def _analysed(query: schema.DepsQuery, context: Context) -> Answer:
         answer["picture"] = _in_time(lambda: dependence_picture(report.dependences).svg)
     if query.get("smtlib"):
         answer["smtlib"] = _in_time(check.to_smtlib)
+    if repair:
+        _add_evidence(answer["dependences"], report)
     return answer
 
 
@@ -207,6 +223,20 @@ def _dependences(report: Report) -> Answer:
     return {"dependences": listed, "dependences_given": list(report.dependences_given)}
 
 
+def _add_evidence(entries: list[Answer] | None, report: Report) -> None:
+    """An entry stands for all the dependences between two lines, so its repair excludes each."""
+    alike: dict[tuple[object, ...], list[Dependence]] = {}
+    for found in report.dependences if entries else ():
+        alike.setdefault(tuple(_dependence(found).values()), []).append(found)
+    groups = list(zip(entries or (), alike.values(), strict=True))
+    for entry, group in groups:
+        example = next((found.counterexample for found in group if found.counterexample), None)
+        entry["counterexample"] = example and _counterexample(example)
+        entry["message"] = example and str(example)
+    for entry, group in groups:
+        entry["repair"] = repair_text(joined(found.repair for found in group))
+
+
 def _dependence(found: Dependence) -> Answer:
     return {
         "kind": found.kind,
@@ -224,19 +254,24 @@ def _finding(finding: Finding, repair: bool, given: list[str]) -> Answer:
     if finding.reason:
         answer["reason"] = finding.reason
     if example := finding.counterexample:
-        answer["counterexample"] = {
-            "at": example.at,
-            "iterations": list(example.iterations),
-            "buffer": example.buffer,
-            "index": list(example.index),
-            "lines": [_line(node) for node in example.nodes],
-            **({"contents": example.contents} if example.contents else {}),
-        }
-        if example.alias:
-            buffer, index = example.alias
-            answer["counterexample"]["alias"] = {"buffer": buffer, "index": list(index)}
+        answer["counterexample"] = _counterexample(example)
         if repair:
-            answer["repair"] = finding.repair[0].condition if finding.repair else None
+            answer["repair"] = repair_text(finding.repair)
+    return answer
+
+
+def _counterexample(example: Counterexample) -> Answer:
+    answer: Answer = {
+        "at": example.at,
+        "iterations": list(example.iterations),
+        "buffer": example.buffer,
+        "index": list(example.index),
+        "lines": [_line(node) for node in example.nodes],
+        **({"contents": example.contents} if example.contents else {}),
+    }
+    if example.alias:
+        buffer, index = example.alias
+        answer["alias"] = {"buffer": buffer, "index": list(index)}
     return answer
 
 

@@ -72,6 +72,7 @@ class SimplifyQuery(Query):
 
 class LayoutQuery(Query, StridedView):
     op: Literal["layout"]
+    repair: NotRequired[bool]
     picture: NotRequired[bool]
 
 
@@ -79,6 +80,7 @@ class OverlapQuery(Query):
     op: Literal["overlap"]
     a: StridedView
     b: StridedView
+    repair: NotRequired[bool]
     picture: NotRequired[bool]
 
 
@@ -86,6 +88,7 @@ class GuardsQuery(Query):
     op: Literal["guards"]
     guards: Conditions
     json: NotRequired[bool]
+    explain: NotRequired[bool]
 
 
 class BufferView(StridedView):
@@ -121,6 +124,7 @@ class CheckQuery(Query):
     file: NotRequired[str]
     parallel: NotRequired[list[str]]
     graph: NotRequired[bool]
+    repair: NotRequired[bool]
     picture: NotRequired[bool]
 
 

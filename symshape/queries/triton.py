@@ -8,7 +8,7 @@ from symshape_solver import OutOfTime, Poly
 from ..ir.source import Source
 from ..triton.checks.deciding import Decider
 from ..triton.checks.reporting import report, unfinished_report
-from ..triton.findings import Counterexample, Finding, conjunction
+from ..triton.findings import Counterexample, Finding
 from ..triton.launch.files import kernel_named, launches
 from ..triton.semantics.files import FileModule
 from ..triton.semantics.values import Integer, Value
@@ -16,12 +16,13 @@ from . import schema
 from .context import Context
 from .envelope import Answer, with_given
 from .launch_arguments import ArgumentReader
+from .repairs import declared, repair_text
 
 
 def triton(query: schema.TritonQuery, context: Context) -> Answer:
     try:
         decider = decider_of(query, context)
-        found = report(decider, context.env().guards, lambda: context.budget)
+        found = report(decider, declared(query, context), lambda: context.budget)
     except OutOfTime as late:
         decider, found = None, unfinished_report(query["kernel"], str(late))
     findings, repair, given = found._findings, query.get("repair", False), context.given()
@@ -68,7 +69,7 @@ def _finding(finding: Finding, repair: bool) -> Answer:
         places = dict.fromkeys(example.positions)
         answer["places"] = [{"line": place.line, "column": place.column} for place in places]
         if repair:
-            answer["repair"] = conjunction(finding.repair) if finding.repair else None
+            answer["repair"] = repair_text(finding.repair)
     return answer
 
 

@@ -6,15 +6,16 @@ from functools import partial
 from symshape_solver import TRUE, Condition, Poly, Quotient, product_of, simplify
 
 from ..errors import SymshapeError, placed
-from ..layout.meta import SymbolicShapeMeta, meta_of
+from ..layout.meta import SymbolicShapeMeta, is_huge, meta_of
 from ..layout.overlap import CollisionProblem, address
 from ..symbolic.env import ShapeEnv
 from ..symbolic.results import Check
 from ..syntax.printer import show
 from . import schema
 from .context import Context
-from .envelope import Answer, with_given
+from .envelope import Answer, unknown_verdict, with_given
 from .expressions import BAD_WITNESS, verdict_on
+from .repairs import declared, repair_text
 
 LAYOUT_PROPERTIES = (
     "is_contiguous",
@@ -47,11 +48,16 @@ def layout(query: schema.LayoutQuery, context: Context) -> Answer:
         has = partial(view.has, name)
         # Most properties have the same condition as another, and so the same witnesses.
         if condition not in verdicts or not _witnesses_fit(verdicts[condition], has):
-            verdict = verdict_on(context, condition, has)
+            if context.budget.spent and is_huge(condition):
+                verdict = unknown_verdict(context.budget.reason)
+            else:
+                verdict = verdict_on(context, condition, has)
             verdicts[condition] = verdict | {"condition": show(condition)}
         answer[name] = with_given(_unshared(verdicts[condition]), given)
     answer["non_overlapping"] = with_given(_check_answer(check), given)
     with_given(answer, given)
+    if query.get("repair") and check.verdict != "proved":
+        answer["non_overlapping"]["repair"] = repair_text(problem.repair(declared(query, context)))
     if query.get("picture"):
         answer["picture"] = _picture(problem, check)
     if query.get("smtlib"):
@@ -68,6 +74,8 @@ def overlap(query: schema.OverlapQuery, context: Context) -> Answer:
     problem = CollisionProblem(a.meta(env), b.meta(env), distinct=False)
     check = _confirmed(context, problem.check(), a, b)
     answer: Answer = {"disjoint": with_given(_check_answer(check), context.given())}
+    if query.get("repair") and check.verdict != "proved":
+        answer["disjoint"]["repair"] = repair_text(problem.repair(declared(query, context)))
     if query.get("picture"):
         answer["picture"] = _picture(problem, check)
     if query.get("smtlib"):

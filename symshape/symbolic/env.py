@@ -124,6 +124,30 @@ class ShapeEnv:
         finally:
             _scopes.reset(token)
 
+    def require(self, guards: GuardSet) -> None:
+        """Record all that the set tests as guards, or nothing if it fails at the hints.
+
+        Its symbols are matched by name. What the facts already imply is not recorded.
+        """
+        if not isinstance(guards, GuardSet):
+            found = "None, which is no repair" if guards is None else type(guards).__name__
+            raise TypeError(f"`require` takes a GuardSet, not {found}")
+        if missing := [name for name in guards.symbols if name not in self._shared.ranges]:
+            raise InvalidError(
+                f"cannot require guards of another environment: `{missing[0]}` is not declared here"
+            )
+        attempts.attempt(self._require_each, guards._tests(), caller())
+
+    def _require_each(self, tests: list[Guard], source: SourceLine) -> None:
+        for test in tests:
+            if self._holds(test._passes):
+                continue
+            condition = solver.implies(self._premise(), test._condition)
+            guard = Guard(condition, test.sources or (source,))
+            if self._hints.truth(guard._passes) is False or not self._record(self._guards, guard):
+                cause = self._refusal(condition)
+                raise ContradictionError(f"cannot require `{test.condition}`: {cause}")
+
     @property
     def guards(self) -> GuardSet:
         """The set is a snapshot of the guards that have been recorded so far."""

@@ -1,9 +1,11 @@
 """These are the results of questions. None is a bool: unknown must not pass for yes or no."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Any, Generic, Literal, NoReturn, TypeVar
 
+from ..guards.guard_set import GuardSet
 from .given import Given, qualified
 from .notebook import verdict_html
 
@@ -103,8 +105,21 @@ class Judgement(_Result, Generic[Evidence]):
         return self._reading(self.counterexample or self.reason)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Repairable(Judgement[Evidence]):
+    _repair: Callable[[], GuardSet | None] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def repair(self) -> GuardSet | None:
+        """This guard on the sizes gives a proof, and accepts safe hints. It is found on demand."""
+        return None if self._repair is None else self._repair()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"repair": self.repair, "_repair": None}
+
+
 @dataclass(frozen=True)
-class Check(Judgement[Collision]):
+class Check(Repairable[Collision]):
     """It tells whether elements never share an address. `by` names the stage that settled it."""
 
     by: str

@@ -45,6 +45,7 @@ def arrange(value: Poly | Condition) -> Tree:
     return chain(value.op, [arrange(part) for part in value.parts])
 
 
+@lru_cache(maxsize=4096)
 def _relation(relation: Relation) -> Tree:
     """Put the positive terms on the left, and the others and the constant on the right."""
     poly = _respelled(relation.poly)

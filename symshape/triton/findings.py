@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from ..analysis.safety.findings import Findings, Repairable
+from ..analysis.safety.findings import Findings
 from ..errors import InvalidError
-from ..guards.guard_set import GuardSet
+from ..guards.guard_set import conjunction
 from ..ir.expr import Position
 from ..symbolic.notebook import table_html
-from ..symbolic.results import show_point
+from ..symbolic.results import Repairable, show_point
 from .semantics.records import PROPERTIES, Property
 
 # Addresses are judged in unbounded integers, and in a kernel that keeps its word to the compiler.
@@ -118,8 +118,3 @@ class Report(Findings):
 
     def _repr_html_(self) -> str:
         return table_html(list(self._findings.items()))
-
-
-def conjunction(guards: GuardSet) -> str:
-    texts = [guard.condition for guard in guards]
-    return " and ".join(f"({text})" if " or " in text and texts[1:] else text for text in texts)

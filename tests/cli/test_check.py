@@ -28,6 +28,11 @@ def test_exit_codes(tmp_path):
     assert hard.exit_code == 3 and "hard.py:4:9: unknown: `A[1]` is not proved" in hard.stdout
 
 
+def test_dependences_are_listed_with_their_repairs():
+    listed = check(EXAMPLES / "scale_rows.py", "--dependences").stdout
+    assert "carried by `i`\n  at " in listed and "  it is proved absent if ldc >= N\n" in listed
+
+
 def test_json():
     (kernel,) = json.loads(check(EXAMPLES / "scale_rows.py", "--json").stdout)["kernels"]
     finding = kernel["findings"][0]

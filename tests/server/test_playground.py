@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the playground's tests nee
 EXAMPLES = {
     "claim": ["True at n=8 False at n=1", "needs i < M j < N N <= ld Settled", "always"],
     "simplify": ["It equals i + j", "It equals h At least 1 At most 512"],
-    "layout": ["sometimes is_contiguous", "always is_channels_last_contiguous", "view[0, 2]"],
+    "layout": ["sometimes is_contiguous", "always is_channels_last_contiguous", "safe if k <= 2"],
     "views": ["Witness n=3 d=2 Same address a[1, 0] and b[1, 0]", "proved"],
     "guards": ["2 kept d % 16 == 0 n <= 2048 Python", "2 kept b*s <= 2796202 s >= 8"],
     "loops": ["safe if ldc >= N", "A[i + 1] can be out of bounds line 3", "proved sweep"],
@@ -255,3 +255,11 @@ def test_the_curl_command_keeps_floats_large_integers_and_quotes(playground):
     args = json.loads(shlex.split(curl)[-1])["args"]
     assert args == {"x_ptr": 1.0, "n": 2**80 + 1, "BLOCK": "'é'"}
     assert isinstance(args["x_ptr"], float)
+
+
+def test_dropped_guards_and_the_repairs_of_dependences_are_shown(playground):
+    playground.open()
+    playground.choose("guards")
+    assert "n > 1 follows from n >= 8" in playground.ask(guards="n > 1\nn > 7", assume="")
+    assert "In conflict n > 7 and n < 5" in playground.ask(guards="n > 7\nn < 5")
+    assert "Proved absent if ldc >= N" in playground.choose("loops")

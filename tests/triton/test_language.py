@@ -203,3 +203,15 @@ def test_each_configuration_is_checked():
 def test_a_repair_suffices(name, check, repair):
     assert answer(asked(name) | {"repair": True})[check]["repair"] == repair
     assert answer(asked(name) | {"assume": [repair]})[check]["verdict"] == "proved"
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "safe"),
+    [("a stride of 0", "race_free", {"n": 1, "s": 0}), ("no mask", "in_bounds", {"n": 8})],
+)
+def test_a_repair_accepts_safe_hints(name, check, safe):
+    question = asked(name)
+    symbols = {n: each | {"hint": safe.get(n)} for n, each in question["symbols"].items()}
+    repair = answer(question | {"symbols": symbols, "repair": True})[check]["repair"]
+    assert eval(repair, dict(safe))
+    assert answer(question | {"assume": [repair]})[check]["verdict"] == "proved"

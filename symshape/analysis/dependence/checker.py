@@ -22,6 +22,7 @@ from ...symbolic.values import sym_int
 from ..questions.analyser import KernelAnalyser
 from ..questions.extents import extreme
 from ..questions.premises import Premises
+from ..safety.evidence import explained_dependences
 from ..trace.sites import (
     LOCAL_PREFIX,
     AccessType,
@@ -32,7 +33,7 @@ from ..trace.sites import (
     on_sizes_alone,
 )
 from .bounds import Bound
-from .dependences import Dependence, conflicts, dependences
+from .dependences import Dependence, conflicts
 from .flow import suppliers
 
 _T = TypeVar("_T")
@@ -170,7 +171,7 @@ class MemDependencyChecker:
     def dependences(self) -> list[Dependence]:
         """These are in order of execution, and listed whether or not a write comes between."""
         self._analyser.renew_budget()
-        return dependences(self._analyser, conflicts(self._analyser))
+        return explained_dependences(self._analyser, conflicts(self._analyser))
 
     @cached_property
     def given(self) -> tuple[str, ...]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from symshape_solver import FALSE, all_of, compare
 
@@ -16,9 +17,18 @@ from ...ir.stmt import Write
 from ..questions.analyser import Analyser, Conflict
 from ..trace.sites import AccessType, Loop, Site, by_storage
 
+if TYPE_CHECKING:
+    from ...guards.guard_set import GuardSet
+    from ..safety.findings import Counterexample
+
 MAX_PAIRS = 250_000
 
 DependenceKind = Literal["flow", "anti", "output"]
+
+
+class Evidence(Protocol):
+    def counterexample(self, conflict: Conflict) -> Counterexample | None: ...
+    def repair(self, conflict: Conflict) -> GuardSet | None: ...
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,21 @@ class Dependence:
     loop: str | None
     distance: int | None
     certain: bool
+    _origin: tuple[Evidence, Conflict] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def counterexample(self) -> Counterexample | None:
+        """It has small sizes at which the two meet, and is found on demand."""
+        return None if self._origin is None else self._origin[0].counterexample(self._origin[1])
+
+    @cached_property
+    def repair(self) -> GuardSet | None:
+        """Under this guard on the sizes the dependence is proved absent. It is found on demand."""
+        return None if self._origin is None else self._origin[0].repair(self._origin[1])
+
+    def __getstate__(self) -> dict[str, Any]:
+        found = {"counterexample": self.counterexample, "repair": self.repair}
+        return vars(self) | found | {"_origin": None}
 
     @property
     def sink_buffer(self) -> Buf:
@@ -120,7 +145,9 @@ def _examine(analyser: Analyser, conflict: Conflict) -> tuple[str, int | None]:
     return status, seen if other.status == "unsat" else None
 
 
-def dependences(analyser: Analyser, possible: Iterable[Conflict]) -> list[Dependence]:
+def dependences(
+    analyser: Analyser, possible: Iterable[Conflict], evidence: Evidence
+) -> list[Dependence]:
     found = []
     examined: dict[object, tuple[str, int | None]] = {}
     for conflict in possible:
@@ -140,8 +167,9 @@ def dependences(analyser: Analyser, possible: Iterable[Conflict]) -> list[Depend
         name = loop.key if loop else None
         assert isinstance(buf, Buf) and first.node is not None and second.node is not None
         certain = status == "sat" and not analyser.unknowns_in(shared, question)
+        origin = evidence, conflict
         found += [
-            Dependence(kind, buf, first.node, second.node, name, distance, certain)
+            Dependence(kind, buf, first.node, second.node, name, distance, certain, origin)
             for kind, applies in kinds.items()
             if applies
         ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -33,7 +32,6 @@ from ..dependence.dependences import (
     by_target,
     carrier,
     conflicts,
-    dependences,
     scalar_conflicts,
 )
 from ..dependence.flow import unwritten
@@ -41,8 +39,9 @@ from ..questions.analyser import Conflict, KernelAnalyser
 from ..questions.obligations import Gap, Obligation, decide, decide_each
 from ..questions.premises import Premises
 from ..trace.sites import IS_OUTSIDE, IS_UNASSIGNED, AccessType, Loop, Requirement, Site, by_storage
+from .evidence import explained_dependences
 from .findings import Counterexample, Finding, Report, required_loops
-from .repair import as_guards, find_repair
+from .repair import repair_of
 from .replay import Watch, leaves_buffer, races_in, reads_unwritten
 from .unfinished import unfinished_report
 from .witnesses import Scenario, Witnesses, smallest_fault
@@ -113,14 +112,19 @@ class _Subject:
 class SafetyCheck:
     """A `renewing` one gives what is found on demand a budget of its own.
 
-    `stated` has the user's assumptions, if the kernel's environment does not list them. Each
-    method raises `OutOfTime` if the budget does not allow it a result with `unknown` in it.
+    `stated` has the user's assumptions and `known` the hints, if the kernel's environment does not.
+    Each method raises `OutOfTime` if the budget does not allow it a result with `unknown` in it.
     """
 
     def __init__(
-        self, analyser: KernelAnalyser, *, renewing: bool = False, stated: Sequence[Condition] = ()
+        self,
+        analyser: KernelAnalyser,
+        *,
+        renewing: bool = False,
+        stated: Sequence[Condition] = (),
+        known: GuardSet | None = None,
     ) -> None:
-        self.analyser, self.renewing = analyser, renewing
+        self.analyser, self.renewing, self.known = analyser, renewing, known
         self.witnesses = Witnesses(analyser)
         self.premises = Premises(analyser, stated)
         self.conflicts: list[Conflict] | None = None  # until they have all been found
@@ -261,11 +265,13 @@ class SafetyCheck:
 
     def finding(self, subject: _Subject, found: Judgement[_Refutation], shrink: bool) -> Finding:
         self.analyser.budget.step("reporting")
+        if found.verdict == "proved":
+            return Finding("proved", subject.node, reason=found.reason, given=subject.premises())
+        # No guard can cover a claim that was never stated.
+        repair = None if subject.gaps else partial(self.repair, subject)
         if found.counterexample is None:
-            given = subject.premises() if found.verdict == "proved" else ()
-            return Finding(found.verdict, subject.node, reason=found.reason, given=given)
+            return Finding("unknown", subject.node, reason=found.reason, _repair=repair)
         fault = self.shrunk(subject, found.counterexample) if shrink else found.counterexample
-        repair = partial(self.repair, subject)
         return Finding("refuted", subject.node, counterexample=fault.example, _repair=repair)
 
     def shrunk(self, subject: _Subject, fault: _Refutation) -> _Refutation:
@@ -292,14 +298,13 @@ class SafetyCheck:
 
     def dependences(self) -> list[Dependence]:
         self.renew()
-        return dependences(self.analyser, self.all_conflicts())
+        return explained_dependences(
+            self.analyser, self.all_conflicts(), renewing=self.renewing, known=self.known
+        )
 
     def repair(self, subject: _Subject) -> GuardSet | None:
         self.renew()
-        scenarios = [claim.scenario for claim in subject.claims]
-        guard = None
-        with suppress(OutOfTime):
-            guard = find_repair(self.analyser, scenarios, subject.alive, subject.likely_repairs)
-        if guard is None:
-            return None
-        return as_guards(self.analyser.kernel.env.guards, [(guard, subject.node.position)])
+        scenarios, at = [claim.scenario for claim in subject.claims], subject.node.position
+        return repair_of(
+            self.analyser, scenarios, subject.alive, at, subject.likely_repairs, self.known
+        )

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
 from ...errors import InvalidError
-from ...guards.guard_set import GuardSet
+from ...guards.guard_set import joined
 from ...ir.expr import Node
 from ...ir.stmt import Axis, Write
 from ...symbolic.notebook import table_html
-from ...symbolic.results import Evidence, Judgement, SafetyVerdict, show_point
+from ...symbolic.results import Judgement, Repairable, SafetyVerdict, show_point
 from ..dependence.dependences import Dependence
 from ..trace.sites import IS_OUTSIDE
 
@@ -47,6 +47,9 @@ class Counterexample:
         if second:
             alias = f", which is {_element_text(*self.alias)}" if self.alias else ""
             touch = f"both touch {self.element}{alias}"
+            if first == second[0] or not (first and second[0]):  # no loop carries it
+                during = f", in iteration {first or second[0]}" if first or second[0] else ""
+                return f"{sizes}the accesses {touch}{during}{given}"
             return f"{sizes}iterations {first} and {second[0]} {touch}{given}"
         during = f" in iteration {first}" if first else ""
         return f"{sizes}{self.element} {self._fault}{during}{given}"
@@ -54,16 +57,6 @@ class Counterexample:
 
 def _element_text(buffer: str, index: tuple[int, ...]) -> str:
     return f"{buffer}{list(index)}" if index else buffer
-
-
-@dataclass(frozen=True, kw_only=True)
-class Repairable(Judgement[Evidence]):
-    _repair: Callable[[], GuardSet | None] = field(default=lambda: None, repr=False, compare=False)
-
-    @cached_property
-    def repair(self) -> GuardSet | None:
-        """This guard on the sizes gives a proof, and lets the code run. It is found on demand."""
-        return self._repair()
 
 
 @dataclass(frozen=True)
@@ -161,11 +154,16 @@ def given_by(findings: Iterable[Judgement[object]]) -> tuple[str, ...]:
 
 
 def summary(findings: Sequence[Finding], whole: Node) -> Finding:
-    """Return the first of the worst findings, or one proof about the whole that stands for all."""
+    """Return the first of the worst findings, or one proof about the whole that stands for all.
+
+    Its repair mends them all.
+    """
     verdict = worst(finding.verdict for finding in findings)
     if verdict == "proved":
         return Finding(verdict, whole, given=given_by(findings))
-    return next(finding for finding in findings if finding.verdict == verdict)
+    first = next(finding for finding in findings if finding.verdict == verdict)
+    unproved = [finding for finding in findings if finding.verdict != "proved"]
+    return replace(first, _repair=lambda: joined(finding.repair for finding in unproved))
 
 
 def worst(verdicts: Iterable[SafetyVerdict]) -> SafetyVerdict:

@@ -1,15 +1,19 @@
-"""A repair is a precondition on the sizes under which a refuted finding is proved.
+"""Guesses the repairs of a loop nest or a Triton launch, for `guards/sufficient.py` to prove.
 
-`first_repair` tries guesses, for loop nests and Triton launches alike. A guess counts only if the
-prover shows that it rules out every fault, and that the code still runs under it.
+Apart from accepting safe hints, a guess counts only if the code still runs under it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, islice, permutations
 
 from symshape_solver import (
+    TRUE,
+    Attempt,
+    Budget,
     Condition,
+    OutOfTime,
     Point,
     Poly,
     Quotient,
@@ -19,76 +23,142 @@ from symshape_solver import (
     compare,
     compounds,
     compounds_in,
-    defined,
+    is_linear,
     remainder,
-    simplify_condition,
     symbol,
+    truth_at,
 )
 
 from ...guards.guard import Guard, SourceLine
 from ...guards.guard_set import GuardSet
+from ...guards.sufficient import RepairSearch, one_proof
 from ...ir.buffer import Buf
 from ...ir.expr import Position
-from ..questions.analyser import Analyser
+from ...layout.nesting import typical_point
+from ..questions.analyser import Analyser, KernelAnalyser
 from ..questions.extents import extreme
 from ..trace.sites import Site, counter_name, on_sizes_alone
+from .projection import Projection
 from .witnesses import Scenario
 
 _MAX_CANDIDATES = 300
 
 
-def first_repair(
-    analyser: Analyser,
-    guesses: Iterable[Condition],
-    faults: list[Point],
-    alive: Condition | None,
-    mends: Callable[[Condition], bool],
-) -> Condition | None:
-    """Return the first guard that `mends` proves to be enough, and that lets `alive` hold.
+def guard_at(condition: Condition, position: Position | None) -> Guard:
+    return Guard(condition, (SourceLine(position.file, position.line),) if position else ())
 
-    A guard that allows one of the `faults` is not tried. `mends` adds those that it comes across.
-    """
-    tried: set[Condition] = set()
-    for guess in guesses:
-        if analyser.budget.spent:
-            break
-        if not guess.symbols or not on_sizes_alone(guess) or guess in tried:
-            continue
-        tried.add(guess)
-        guard = all_of((defined(guess), guess))
-        if any(guard.evaluate(fault) for fault in faults):
-            continue
-        runs = alive is None or analyser.ask(all_of((guard, alive)), cheaply=True).status == "sat"
-        if runs and mends(guard):
-            return guard
+
+def is_promising(
+    analyser: Analyser, faults: Iterable[Point], alive: Condition | None, guard: Condition
+) -> bool:
+    """The guard rejects the faults that have been seen, and lets `alive` hold."""
+    if any(truth_at(guard, fault) for fault in faults):
+        return False
+    return alive is None or analyser.ask(all_of((guard, alive)), cheaply=True).status == "sat"
+
+
+def repair_of(
+    analyser: KernelAnalyser,
+    scenarios: Sequence[Scenario],
+    alive: Condition,
+    position: Position | None,
+    likely: Sequence[Condition] = (),
+    known: GuardSet | None = None,
+) -> GuardSet | None:
+    """Rule out all the scenarios. `known` has the hints, if the kernel's environment does not."""
+    known = analyser.kernel.env.guards if known is None else known
+    hints = {name: hint for name, hint in known._hints.items() if name in analyser.given.ranges}
+    with suppress(OutOfTime):
+        guard = _NestRepair(analyser, scenarios, alive, hints).weakest(likely)
+        if guard is not None:
+            return known._repaired(analyser.given, [guard_at(guard, position)])
     return None
 
 
-def as_guards(known: GuardSet, repairs: Iterable[tuple[Condition, Position | None]]) -> GuardSet:
-    """The result is exported with the `known` ranges, and assumes the `known` guards."""
-    guards = (Guard(holds, (SourceLine(at.file, at.line),) if at else ()) for holds, at in repairs)
-    return replace(known, assumptions=(*known.assumptions, *known), _guards=tuple(guards))
+class _NestRepair:
+    """It joins two repairs: one guess that mends every scenario, and one with a part for each."""
 
+    def __init__(
+        self,
+        analyser: Analyser,
+        scenarios: Sequence[Scenario],
+        alive: Condition,
+        hints: Mapping[str, int],
+    ) -> None:
+        self.analyser, self.alive, self.budget = analyser, alive, analyser.budget
+        self.faults: dict[Scenario, list[Point]] = {}
+        distinct = {(each.question, each.shared): each for each in scenarios}.values()
+        self.possible = [each for each in distinct if not self.excludes([each], TRUE)]
+        self.sample = Point(analyser.given.values_at(typical_point(analyser.given)) | dict(hints))
+        self.whole = self.search(self.possible, self.budget)
+        self.whole.keep(hints, {name for each in self.possible for name in each.question.symbols})
 
-def find_repair(
-    analyser: Analyser, scenarios: Sequence[Scenario], alive: Condition, likely: Sequence[Condition]
-) -> Condition | None:
-    """Rule out all the scenarios of a loop nest's finding. The `likely` guesses come first."""
-    faults: list[Point] = []
+    def weakest(self, likely: Sequence[Condition]) -> Condition | None:
+        found: list[Condition] = []
+        with Attempt(), self.spending(self.budget.part(1 / 2)) as budget:
+            parts = self.in_parts(budget)
+            found += [] if parts is None else [parts]
+        with Attempt():
+            guesses = chain(likely, candidates(self.analyser, self.possible))
+            promising = partial(self.is_promising, self.possible, self.alive)
+            proved = self.whole.proved(islice(guesses, _MAX_CANDIDATES), promising)
+            found[:0] = islice(proved, 1)
+        guard = self.whole.completed(map(self.whole.plainer, found))
+        return None if guard is None else self.whole.plainer(guard)
 
-    def is_ruled_out(scenario: Scenario, *guards: Condition) -> bool:
-        analyser.budget.step("repairing")
-        status, _, point = analyser.ask(all_of((*guards, scenario.question)), scenario.shared)
-        faults.extend(() if point is None else (point,))
-        return status == "unsat"
+    def in_parts(self, budget: Budget) -> Condition | None:
+        parts = []
+        for scenario in self.possible:
+            search = self.search([scenario], budget)
+            search.pins = self.whole.pins
+            projection = Projection(scenario.question, self.sample, budget)
+            promising = partial(self.is_promising, [scenario], self.alive)
+            parities = (guess for guess in projection.residues if is_linear((guess,)))
+            found = list(search.proved(chain(projection.bounds, parities), promising))
+            found = found or list(search.proved(projection.residues, promising))
+            others = islice(candidates(self.analyser, [scenario]), _MAX_CANDIDATES)
+            spare = chain(projection.bounds, projection.residues, others)
+            unrefuted = filter(
+                partial(self.is_promising, [scenario], None), filter(on_sizes_alone, spare)
+            )
+            if (part := search.completed(map(search.plainer, found), unrefuted)) is None:
+                return None
+            parts.append(part)
+        guard = all_of(parts)
+        is_useful = self.whole.pins or is_promising(self.analyser, (), self.alive, guard)
+        return guard if parts and is_useful else None
 
-    def mends(guard: Condition) -> bool:
-        return all(is_ruled_out(scenario, guard) for scenario in possible)
+    def search(self, scenarios: Sequence[Scenario], budget: Budget) -> RepairSearch:
+        def suffices(guard: Condition) -> bool:
+            with self.spending(one_proof(budget) if budget is not self.budget else budget):
+                return self.excludes(scenarios, guard)
 
-    possible = [scenario for scenario in scenarios if not is_ruled_out(scenario)]
-    guesses = islice(chain(likely, candidates(analyser, possible)), _MAX_CANDIDATES)
-    guard = first_repair(analyser, guesses, faults, alive, mends)
-    return None if guard is None else simplify_condition(analyser.given, guard, analyser.budget)
+        return RepairSearch(self.analyser.given, budget, suffices)
+
+    def excludes(self, scenarios: Sequence[Scenario], guard: Condition) -> bool:
+        for scenario in scenarios:
+            self.budget.step("repairing")
+            question = all_of((guard, scenario.question))
+            status, _, point = self.analyser.ask(question, scenario.shared)
+            if point is not None:
+                self.faults.setdefault(scenario, []).append(point)
+            if status != "unsat":
+                return False
+        return True
+
+    def is_promising(
+        self, scenarios: Sequence[Scenario], alive: Condition | None, guard: Condition
+    ) -> bool:
+        faults = (point for scenario in scenarios for point in self.faults.get(scenario, ()))
+        return is_promising(self.analyser, faults, alive, guard)
+
+    @contextmanager
+    def spending(self, budget: Budget) -> Iterator[Budget]:
+        outer, self.analyser.budget = self.analyser.budget, budget
+        try:
+            yield budget
+        finally:
+            self.analyser.budget = outer
 
 
 def candidates(analyser: Analyser, scenarios: Sequence[Scenario]) -> Iterator[Condition]:

@@ -19,6 +19,8 @@ from ...ir.kernel import Kernel
 from ...ir.log import Event, Iteration
 from ...ir.stmt import For, Reduce
 from ...ir.traversal import walk
+from ..questions.analyser import Conflict
+from ..trace.sites import Site
 from .findings import Counterexample
 
 MAX_STEPS = 400_000
@@ -58,6 +60,32 @@ def races_in(loop: For, *, in_step: bool) -> Watch:
                 *around, theirs = rival.iterations[: depth + 1] or (own,)
                 if tuple(around) == outer and theirs.loop is loop and theirs != own:
                     return rival, event
+            return None
+
+        return see
+
+    return watch
+
+
+def meeting_of(conflict: Conflict) -> Watch:
+    """Watch for the two accesses on one element, as many loops apart as the conflict has them."""
+    first, second, shared = conflict.first, conflict.second, conflict.shared
+
+    def is_at(site: Site, event: Event) -> bool:
+        return event.node is site.node and event.kind == site.type.name.lower()
+
+    def watch() -> Observer:
+        earliest: dict[object, Event] = {}
+
+        def see(event: Event) -> tuple[Event, ...] | None:
+            key = event.element, event.iterations[:shared]
+            rival = earliest.get(key) if is_at(second, event) else None
+            if rival and (
+                not conflict.order or rival.iterations[shared] != event.iterations[shared]
+            ):
+                return rival, event
+            if is_at(first, event):
+                earliest.setdefault(key, event)
             return None
 
         return see

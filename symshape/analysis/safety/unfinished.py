@@ -7,10 +7,11 @@ from symshape_solver import Budget
 
 from ...ir.kernel import Kernel
 from ...ir.stmt import For
-from ..dependence.dependences import conflicts, dependences
+from ..dependence.dependences import conflicts
 from ..questions.analyser import KernelAnalyser
 from ..questions.premises import Premises
 from ..trace.sites import LoopKeys
+from .evidence import explained_dependences
 from .findings import Finding, Report, required_loops
 
 
@@ -28,6 +29,6 @@ def unfinished_report(
         [whole],
         [whole],
         required_loops({key: loop.axis for key, loop in loops.items()}, parallel),
-        lambda: dependences(analyser(), conflicts(analyser())),
+        lambda: explained_dependences(analyser(), conflicts(analyser())),
         lambda: Premises(analyser()).of_unchecked_pairs(),
     )

@@ -117,13 +117,22 @@ export function overlap(answer) {
 
 export function guards(answer, query) {
   const [kept, given] = [answer.guards.length, query.guards.length];
-  const summary = `${count(given, "guard")} given, ${kept} kept`;
+  const summary = answer.conflict
+    ? "No sizes satisfy these guards"
+    : `${count(given, "guard")} given, ${kept} kept`;
+  const dropped = ({ guard, implied_by }) =>
+    h("div", code(guard), " follows from ", implied_by.length ? joined(implied_by) : "the ranges");
   return [
     h("h2.headline", h("span", summary, provided(answer.given))),
     !kept && h("p", "The symbols' ranges and the assumptions are all that must be checked."),
     h("ul.findings", answer.guards.map((guard) => h("li", code(guard)))),
     !answer.irredundant && h("p", "The time ran out, so some of these may be redundant."),
     Object.entries(EXPORTS).map(([key, title]) => listing(title, answer[key], key === "python")),
+    facts(
+      answer.conflict
+        ? { "In conflict": joined(answer.conflict) }
+        : { Dropped: answer.dropped?.map(dropped) },
+    ),
   ];
 }
 
@@ -142,6 +151,7 @@ export function kernels(answer, _, { source }) {
     headline(answer.verdict, others.length ? reading("kernel", answer, "The source") : title(only)),
     answer.kernels.map((kernel) => [others.length && h("h3", title(kernel)), findings(kernel)]),
     answer.kernels.some((kernel) => kernel.dependences?.length) && picture(answer.picture, GRAPH),
+    answer.kernels.map((kernel) => dependenceList(kernel, source)),
   ];
 }
 
@@ -231,6 +241,31 @@ function findingList(findings, source, common = []) {
   ];
 }
 
+function dependenceList({ name, dependences }, source) {
+  const one = (found) => {
+    const title = [
+      code(found.buffer),
+      found.sink_buffer ? [" and ", code(found.sink_buffer)] : "",
+      ", from ",
+      lineButton(source, { line: found.source_line }),
+      " to ",
+      lineButton(source, { line: found.sink_line }),
+      found.loop ? [", carried by ", code(found.loop)] : "",
+    ];
+    const rows = {
+      Witness: found.message && prose(found.message),
+      "Proved absent if": found.repair && code(found.repair),
+    };
+    return item(badge(found.kind, true), title, facts(rows));
+  };
+  if (!dependences?.length) return null;
+  return [h("h3", "Dependences of ", code(name)), h("ul.findings", dependences.map(one))];
+}
+
+function joined(conditions) {
+  return conditions.map((condition, at) => [at ? " and " : "", code(condition)]);
+}
+
 /** End a headline with the facts that the user did not state. */
 function provided(given = []) {
   return given.map((fact, at) => [at ? " and " : ", given ", code(fact)]);
@@ -258,7 +293,7 @@ function evidence({ verdict, condition, true_at, false_at, reason }) {
   };
 }
 
-function collision({ counterexample, reason }, ...names) {
+function collision({ counterexample, reason, repair }, ...names) {
   const [first, second] = (counterexample?.indices ?? []).map((index, at) =>
     code(`${names[at]}[${index.join(", ")}]`),
   );
@@ -266,6 +301,7 @@ function collision({ counterexample, reason }, ...names) {
     Witness: point(counterexample?.at),
     "Same address": first && [first, " and ", second],
     Reason: reason && prose(reason),
+    "Proved safe if": repair && code(repair),
   };
 }
 

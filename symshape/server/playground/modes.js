@@ -43,7 +43,7 @@ export const MODES = {
     title: "Layout",
     purpose: "What is the view's layout, and can it overlap itself?",
     fields: [...viewFields("", ["Sizes", "Strides", "Offset"]), SYMBOLS, ASSUME],
-    query: { op: "layout", picture: true },
+    query: { op: "layout", picture: true, repair: true },
     show: answers.layout,
   },
   views: {
@@ -55,14 +55,14 @@ export const MODES = {
       SYMBOLS,
       ASSUME,
     ],
-    query: { op: "overlap", picture: true },
+    query: { op: "overlap", picture: true, repair: true },
     show: answers.overlap,
   },
   guards: {
     title: "Guards",
     purpose: "Which guards must be checked at run time?",
     fields: [{ ...ASSUME, name: "guards", label: "Guards" }, SYMBOLS, ASSUME],
-    query: { op: "guards", smtlib: true, json: true },
+    query: { op: "guards", smtlib: true, json: true, explain: true },
     show: answers.guards,
   },
   loops: {
@@ -76,7 +76,7 @@ export const MODES = {
         help: "never executed; `prange` must be parallel, and `assert` states a fact",
       },
     ],
-    query: { op: "check", picture: true },
+    query: { op: "check", picture: true, repair: true },
     show: answers.kernels,
   },
   triton: {

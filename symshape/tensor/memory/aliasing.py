@@ -2,14 +2,18 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
-from symshape_solver import TRUE, ZERO, Condition, all_of, any_of, compare, product
+from symshape_solver import TRUE, ZERO, Condition, Facts, all_of, any_of, compare, implies, product
 
+from ...guards.guard import Guard
+from ...guards.guard_set import GuardSet
 from ...layout.memory import Distance, in_common_units
 from ...layout.meta import SymbolicShapeMeta, meta_of
 from ...layout.overlap import check_disjoint, check_non_overlapping, in_elements
 from ...layout.predicates import packed_order
+from ...symbolic.env import ShapeEnv
 from ...symbolic.results import Check
 from ...symbolic.values import SymBool, sym_bool
 from ..geometry import Geometry
@@ -78,7 +82,16 @@ def disjoint_where(call: CallContext, where: Condition, a: Geometry, b: Geometry
         return _SEPARATE
     env = call.env
     with env.assuming(sym_bool(where, env)) if env and where is not TRUE else nullcontext():
-        return check_disjoint(_meta(call, where, a), _meta(call, where, b))
+        check = check_disjoint(_meta(call, where, a), _meta(call, where, b))
+    if env is None or where is TRUE or check.verdict == "proved":
+        return check
+    return replace(check, _repair=partial(_unless_separate, check, where, env, env._current()))
+
+
+def _unless_separate(check: Check, where: Condition, env: ShapeEnv, facts: Facts) -> GuardSet:
+    """The check assumed that the storage is shared. Where it is not, nothing collides either."""
+    repairs = [Guard(implies(where, g._condition), g.sources) for g in check.repair or ()]
+    return env.guards._repaired(facts, repairs or [Guard(~where)])
 
 
 def never_repeats(call: CallContext, geometry: Geometry) -> Check:

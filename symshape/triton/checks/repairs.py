@@ -1,20 +1,33 @@
 """Finds a precondition on the sizes under which a refuted check is proved.
 
 Conditions are guessed, one for each faulty line in turn. They count only if the whole check is
-proved again under them, and each of those lines still runs.
+proved again under them, and each of those lines still runs. They accept the hints if the
+launch is safe at those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 
 import symshape_solver as solver
-from symshape_solver import ONE, ZERO, Budget, Condition, Point, Poly, all_of, compare
+from symshape_solver import (
+    ONE,
+    ZERO,
+    Attempt,
+    Budget,
+    Condition,
+    OutOfTime,
+    Point,
+    Poly,
+    all_of,
+    compare,
+)
 
 from ...analysis.questions.extents import extreme
-from ...analysis.safety.repair import candidates, divisibilities, first_repair
+from ...analysis.safety.repair import candidates, divisibilities, is_promising
 from ...errors import ContradictionError
+from ...guards.sufficient import RepairSearch
 from ...ir.expr import Position
 from ...layout.overlap import last_address
 from ..lowering.sites import INT32_ORIGIN
@@ -28,9 +41,41 @@ _MAX_CANDIDATES = 200
 
 
 def find_repair(
-    decider: Decider, name: Property, fault: Fault, budget: Budget
+    decider: Decider, name: Property, fault: Fault, hints: Mapping[str, int], budget: Budget
 ) -> list[tuple[Condition, Position]]:
     """Return each condition with the place that needs it, or none if no repair was found."""
+
+    def suffices(guard: Condition) -> bool:
+        with suppress(ContradictionError, OutOfTime):
+            facts = decider.facts.assuming((guard,))
+            guarded = Decider(decider.kernel, decider.launches, facts, budget.part(1 / 2))
+            return guarded.decide(name).verdict == "proved"
+        return False
+
+    whole = RepairSearch(decider.facts, budget, suffices)
+    whole.keep(hints, decider.facts.ranges)
+    if not whole.pins:
+        return _line_by_line(decider, name, fault, budget, whole.keeps_hints)
+    natural: list[tuple[Condition, Position]] = []
+    with Attempt():
+        if found := _line_by_line(decider, name, fault, budget.part(1 / 2), whole.keeps_hints):
+            return found
+        natural = _line_by_line(decider, name, fault, budget.part(1 / 2), lambda _: True)
+    guard = whole.completed([all_of(each for each, _ in natural)] if natural else [])
+    # An autotuner may choose a configuration at the sizes of one part, and reuse it at the other's.
+    if natural and not (guard is not None and suffices(guard)):
+        guard = whole.completed([])
+    assert guard is not None
+    return [(whole.plainer(guard), fault.claim.positions[0])]
+
+
+def _line_by_line(
+    decider: Decider,
+    name: Property,
+    fault: Fault,
+    budget: Budget,
+    wanted: Callable[[Condition], bool],
+) -> list[tuple[Condition, Position]]:
     found: dict[Condition, Position] = {}
 
     def under(*more: Condition) -> Decider:
@@ -49,7 +94,9 @@ def find_repair(
         analyser, seen = fault.claim.analyser, [fault.point]
         analyser.budget = budget
         guesses = islice(_guesses(name, fault), _MAX_CANDIDATES)
-        guard = first_repair(analyser, guesses, seen, _alive(fault), partial(mends, fault, seen))
+        search = RepairSearch(decider.facts, budget, partial(mends, fault, seen))
+        promising = partial(is_promising, analyser, seen, _alive(fault))
+        guard = next(search.proved(guesses, wanted, promising), None)
         if guard is None:
             return []
         found[guard] = fault.claim.positions[0]

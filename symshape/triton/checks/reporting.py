@@ -6,7 +6,7 @@ from functools import partial
 
 from symshape_solver import Budget, OutOfTime
 
-from ...analysis.safety.repair import as_guards
+from ...analysis.safety.repair import guard_at
 from ...guards.guard_set import GuardSet
 from ...symbolic.given import unstated
 from ...symbolic.results import Judgement
@@ -25,12 +25,12 @@ _UNPROVED = {"no_overflow": "no integer overflows", "well_formed": "the launch i
 
 
 def report(decider: Decider, known: GuardSet, repair_budget: Callable[[], Budget]) -> Report:
-    """`known` has the ranges and assumptions that a repair is to be exported with."""
+    """`known` has the hints that a repair is to accept, and the lines of the facts."""
 
     def repair(name: Property, fault: Fault) -> GuardSet | None:
         with suppress(OutOfTime):
-            if repairs := find_repair(decider, name, fault, repair_budget()):
-                return as_guards(known, repairs)
+            if repairs := find_repair(decider, name, fault, known._hints, repair_budget()):
+                return known._repaired(decider.facts, [guard_at(*each) for each in repairs])
         return None
 
     judgements, findings = decider.decide_all(), dict[str, Finding]()
