@@ -16,6 +16,7 @@ from ..errors import InvalidError, UnsupportedError
 from ..symbolic.attempts import attempt
 from .devices import device_of
 from .memory.writes import check_destination, check_source
+from .outputs import require_takes_out, written_to
 from .tensor import SymTensor, without_torch_tensors
 
 _R = TypeVar("_R", bound=Callable[..., Any])
@@ -59,12 +60,19 @@ class _PyTorchOperator(TensorOperator):
         if self._may_autocast:
             _refuse_autocast(self.name, (*args, *kwargs.values()))
         if kwargs:
-            if kwargs.pop("out", None) is not None:
-                raise UnsupportedError(f"{self.name}: `out=` is not modelled; use `out.copy_(...)`")
+            if (out := kwargs.pop("out", None)) is not None:
+                return attempt(self._call_into, out, args, kwargs)
             for synonym, name in _NUMPY_KEYWORDS.items():
                 if synonym in kwargs and name not in kwargs:
                     kwargs[name] = kwargs.pop(synonym)
         return super().__call__(*args, **kwargs)
+
+    def _call_into(self, out: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        require_takes_out(self.name)
+        out, args, values = without_torch_tensors((out, args, tuple(kwargs.values())))
+        kwargs = dict(zip(kwargs, values, strict=True))
+        sources = list(_tensors_among(args, kwargs))
+        return written_to(self.name, out, self(*args, **kwargs), sources)
 
 
 def _refuse_autocast(name: str, values: Iterable[Any]) -> None:

@@ -33,21 +33,22 @@ def check_destination(name: str, destination: Stored) -> None:
         _guard_or_refuse(call, check, safe, "the destination overlaps itself")
 
 
-def check_source(name: str, destination: Stored, source: Stored) -> None:
+def check_source(
+    name: str, destination: Stored, source: Stored, *, is_elementwise: bool = True
+) -> None:
+    """Only an elementwise write may have the very same elements as a source."""
     shared, distance = destination._storage._shared_with(source._storage)
     if shared is FALSE:
         return
-    call, problem = (
-        CallContext(name, (destination, source)),
-        "the destination partly overlaps a source",
-    )
+    call = CallContext(name, (destination, source))
+    problem = f"the destination {'partly overlaps' if is_elementwise else 'overlaps'} a source"
     if distance.unknown:
         unknown = Check("unknown", "normal_form", reason=distance.unknown)
         _guard_or_refuse(call, unknown, ~shared, problem)
         return
     geometries = comparable(destination, source, distance)
     a, b = (resolved_where(call, shared, geometry) for geometry in geometries)
-    at_risk = all_of((shared, ~_same_elements(a, b)))
+    at_risk = all_of((shared, ~_same_elements(a, b))) if is_elementwise else shared
     check = disjoint_where(call, at_risk, a, b)
     if check.verdict != "proved":
         if check.counterexample is not None:

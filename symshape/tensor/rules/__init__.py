@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     attention,
     convolution,
     copies,
+    einsum,
     elementwise,
     factories,
     gathering,
@@ -20,5 +21,6 @@ from . import (  # noqa: F401
     reductions,
     reshaping,
     sparse,
+    subscripts,
     views,
 )

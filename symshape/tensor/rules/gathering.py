@@ -75,7 +75,7 @@ def embedding(
     return call.new(packed((*input._geometry.sizes, weight._geometry.sizes[1])), weight.dtype)
 
 
-def _count_up_to(call: Call, limit: Poly) -> Poly:
+def size_from_data(call: Call, limit: Poly) -> Poly:
     """Declare a size that depends on the data. It has the range 0..limit, and no hint."""
     env = call.env = call.env or ShapeEnv()
     with env._lock:
@@ -90,7 +90,7 @@ def _count_up_to(call: Call, limit: Poly) -> Poly:
 def nonzero(input: SymTensor, *, as_tuple: bool = False) -> Any:
     """As in PyTorch, the indices are stored one dimension after another."""
     call = Call("nonzero", input)
-    found = _count_up_to(call, numel(input._geometry.sizes))
+    found = size_from_data(call, numel(input._geometry.sizes))
     rank = max(input.ndim, 1) if as_tuple else input.ndim
     indices = call.new(packed((found, constant(rank)), (0, 1)), "int64")
     return indices.unbind(1) if as_tuple else indices
@@ -106,4 +106,4 @@ def masked_select(input: SymTensor, mask: SymTensor) -> SymTensor:
     call = Call("masked_select", input, mask)
     require_mask(call, mask)
     sizes = broadcast(call, (input._geometry.sizes, mask._geometry.sizes))
-    return call.new(packed((_count_up_to(call, numel(sizes)),)))
+    return call.new(packed((size_from_data(call, numel(sizes)),)))

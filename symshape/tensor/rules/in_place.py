@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from symshape_solver import compare
-
 from .. import dtypes
 from ..call import Call
 from ..registry import decomposition, in_place_rule, named
@@ -119,14 +117,3 @@ def copy_(input: SymTensor, src: Any, non_blocking: bool = False) -> Any:
     call = Call("copy_", input, src, any_device=True)
     require_broadcasts_to(call, src._geometry.sizes, input._geometry.sizes)
     return input
-
-
-@decomposition
-def setitem(input: SymTensor, index: Any, value: Any) -> None:
-    """This is `input[index] = value`. The value may have extra leading sizes of 1."""
-    target = input[index]
-    while isinstance(value, SymTensor) and value.ndim > target.ndim:
-        call, size = Call("setitem", target, value, any_device=True), value._geometry.sizes[0]
-        call.require(compare(size, "==", 1), "the value's extra size {} is not 1", size)
-        value = value.select(0, 0)
-    target.copy_(value)

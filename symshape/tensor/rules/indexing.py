@@ -6,7 +6,7 @@ from typing import Any
 import symshape_solver as solver
 from symshape_solver import FALSE, ONE, TRUE, ZERO, Poly, all_of, any_of, compare
 
-from ...errors import LimitError, UnsupportedError
+from ...errors import LimitError
 from ...symbolic.values import SymInt, sym_int
 from ..call import Call
 from ..errors import OutOfRangeError
@@ -30,18 +30,22 @@ def _from_front(known: KnownFacts, index: Poly, size: Poly) -> Poly:
     return known.choose(known.settle(solver.nonnegative(index)), index, index + size)
 
 
+def require_inside(call: Call, position: Poly, size: Poly, dim: int) -> None:
+    call.require(
+        all_of((compare(position, "<", size), compare(position, ">=", -size))),
+        f"the index {{}} is outside dimension {dim}, of size {{}}",
+        position,
+        size,
+        kind=OutOfRangeError,
+    )
+
+
 @view_rule
 def select(input: SymTensor, dim: int, index: Any) -> SymTensor:
     call, source = Call("select", input), input._geometry
     at, position = call.existing_dim(dim), call.integer(index, "the index")
     size = source.sizes[at]
-    call.require(
-        all_of((compare(position, "<", size), compare(position, ">=", -size))),
-        f"the index {{}} is outside dimension {at}, of size {{}}",
-        position,
-        size,
-        kind=OutOfRangeError,
-    )
+    require_inside(call, position, size, at)
     shift = solver.product(_from_front(call.known, position, size), source.strides[at])
     return call.new(source.restrided(replaced(source.sizes, at), lambda s: replaced(s, at), shift))
 
@@ -147,33 +151,3 @@ def unbind(input: SymTensor, dim: int = 0) -> tuple[SymTensor, ...]:
     if count > MAX_PIECES:
         raise LimitError(f"unbind: there are {count:,} pieces; the limit is {MAX_PIECES:,}")
     return tuple(input.select(dim, at) for at in range(count))
-
-
-@decomposition
-def getitem(input: SymTensor, index: Any) -> Any:
-    """This is `input[index]`, with integers, slices, None and `...`."""
-    items = index if isinstance(index, tuple) else (index,)
-    for item in items:
-        if isinstance(item, SymTensor | list | tuple | bool):
-            raise UnsupportedError(
-                f"indexing by a {type(item).__name__} is not modelled;"
-                " use index_select, gather or masked_select"
-            )
-    used = sum(item is not None and item is not ... for item in items)
-    if used > input.ndim:
-        raise Call("getitem", input).error(f"{used} indices are too many", kind=OutOfRangeError)
-    if sum(item is ... for item in items) > 1:
-        raise Call("getitem", input).error("only one `...` is allowed", kind=OutOfRangeError)
-    result, dim = input, 0
-    for item in items:
-        if item is ...:
-            dim += input.ndim - used
-        elif item is None:
-            result, dim = result.unsqueeze(dim), dim + 1
-        elif isinstance(item, slice):
-            if not (item.start is None and item.stop is None and item.step is None):
-                result = result.slice(dim, item.start, item.stop, item.step)
-            dim += 1
-        else:
-            result = result.select(dim, item)
-    return input.alias() if result is input else result

@@ -1,6 +1,6 @@
 """Broadcasting of symbolic sizes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from symshape_solver import ONE, ZERO, Poly, any_of, compare
 
@@ -8,10 +8,9 @@ from ..geometry import Dims, Geometry, Recipe
 from ..reasoning.cases import SizeCase
 from ..reasoning.context import CallContext
 
-_MISMATCH = "the sizes {} and {} of dimension %d do not broadcast"
 
-
-def broadcast(call: CallContext, shapes: Iterable[Dims]) -> Dims:
+def broadcast(call: CallContext, shapes: Iterable[Dims], names: Sequence[str] = ()) -> Dims:
+    """An error calls the dimensions by their `names`, if they have any."""
     result: Dims = ()
     for shape in shapes:
         if not result or shape == result:
@@ -19,11 +18,11 @@ def broadcast(call: CallContext, shapes: Iterable[Dims]) -> Dims:
             continue
         rank = max(len(result), len(shape))
         pairs = zip(*((ONE,) * (rank - len(s)) + s for s in (result, shape)), strict=True)
-        result = tuple([_common_size(call, a, b, dim) for dim, (a, b) in enumerate(pairs)])
+        result = tuple([_common_size(call, a, b, dim, names) for dim, (a, b) in enumerate(pairs)])
     return result
 
 
-def _common_size(call: CallContext, a: Poly, b: Poly, dim: int) -> Poly:
+def _common_size(call: CallContext, a: Poly, b: Poly, dim: int, names: Sequence[str]) -> Poly:
     if a == b or b == ONE:
         return a
     if a == ONE:
@@ -38,7 +37,8 @@ def _common_size(call: CallContext, a: Poly, b: Poly, dim: int) -> Poly:
         for condition, size in ways:
             if call.hint(condition) and call.branch(condition):
                 return size
-        call.require(fits, _MISMATCH % dim, a, b)
+        name = names[dim] if names else f"dimension {dim}"
+        call.require(fits, f"the sizes {{}} and {{}} of {name} do not broadcast", a, b)
     for condition, size in ways:
         if call.holds(condition):
             return size

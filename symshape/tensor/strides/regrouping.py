@@ -31,7 +31,7 @@ def regrouped(call: CallContext, source: Geometry, sizes: Dims) -> tuple[Conditi
         exists = known.simplified(_exists(runs, lengths))
         conditions.append(exists)
         strides += _strides(known.given(exists), runs, lengths)
-    recipe = Recipe(lambda case, old: _exact_strides(case, source.sizes, old, sizes), (source,))
+    recipe = Recipe(lambda case, old: viewed_strides(case, source.sizes, old, sizes), (source,))
     geometry = Geometry(sizes, tuple(strides[::-1]), source.offset, recipe, source.positive)
     return call.known.settle(any_of((is_empty(source.sizes), all_of(conditions)))), geometry
 
@@ -97,7 +97,7 @@ def _strides(known: KnownFacts | None, runs: Sequence[_Run], lengths: Dims) -> I
         yield stride
 
 
-def _exact_strides(case: SizeCase, old_sizes: Dims, old_strides: Dims, sizes: Dims) -> Dims:
+def viewed_strides(case: SizeCase, old_sizes: Dims, old_strides: Dims, sizes: Dims) -> Dims:
     """A new dimension of size 1 continues the run inside it. The view is known to exist."""
     runs = [_Run(ONE, old_strides[-1] if old_strides else ONE)]
     for size, stride in zip(old_sizes[::-1], old_strides[::-1], strict=True):
