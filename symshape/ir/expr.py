@@ -143,6 +143,16 @@ class Expr(Node):
     def __invert__(self) -> Expr:
         return Unary("~", self)
 
+    def _simplified_in(self, env: ShapeEnv, at: object) -> Expr:
+        from .simplifying import simplified  # it reads every node, and the statements around one
+
+        return simplified(env, self, at)
+
+    def _bounds_in(self, env: ShapeEnv, at: object) -> tuple[int | None, int | None]:
+        from .simplifying import value_range
+
+        return value_range(env, self, at)
+
     def __bool__(self) -> bool:
         if self._truth is None:
             raise TypeError(

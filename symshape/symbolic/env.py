@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from operator import index
 from threading import RLock
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import symshape_solver as solver
 from symshape_solver import FALSE, TRUE, Budget, Condition, Facts, Point, all_of, compare
@@ -25,6 +25,7 @@ from . import attempts
 from .given import Grounds
 from .hints import Hints
 from .partial import PartialBool
+from .placeable import Placeable, is_placeable
 from .results import Satisfiability, Verdict, show_point
 from .values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int, tree_of
 
@@ -39,6 +40,8 @@ class _Scope:
 
 _scopes: ContextVar[dict[ShapeEnv, _Scope]] = ContextVar("symshape_scopes")
 _choosers: ContextVar[dict[ShapeEnv, Callable[[Condition], bool]]] = ContextVar("symshape_choosers")
+
+_Result = TypeVar("_Result")
 
 UNCONFIRMED = "a witness rests on a function that is not modelled, and could not be confirmed"
 
@@ -211,16 +214,28 @@ class ShapeEnv:
     def simplify(self, value: SymBool) -> SymBool: ...
     @overload
     def simplify(self, value: SymInt | int) -> SymInt: ...
-    def simplify(self, value: SymBool | SymInt | int) -> SymBool | SymInt:
-        """The result is no larger than `value`, and equals it wherever the present facts hold."""
+    @overload
+    def simplify(self, value: Placeable[_Result], *, at: object = None) -> _Result: ...
+    def simplify(self, value: Any, *, at: object = None) -> Any:
+        """The result is no larger than `value`, and equals it wherever the present facts hold.
+
+        An IR expression is simplified under the loops and branches around `at`, a statement or
+        the `Kernel` that has the expression.
+        """
+        if is_placeable(value, at):
+            return value._simplified_in(self, at)
         common_env(value, env=self)
         facts, budget = self._current(), self._budget()
         if isinstance(value, SymBool):
             return sym_bool(shortest_form(facts, value._condition, budget), self)
         return sym_int(shortest_form(facts, poly_of(value), budget), self)
 
-    def bounds(self, value: SymInt | int) -> tuple[int | None, int | None]:
+    def bounds(
+        self, value: SymInt | int | Placeable[Any], *, at: object = None
+    ) -> tuple[int | None, int | None]:
         """Return sound lower and upper bounds, with None for an end that is open or unknown."""
+        if is_placeable(value, at):
+            return value._bounds_in(self, at)
         common_env(value, env=self)
         return solver.value_range(self._current(), poly_of(value), self._budget())
 

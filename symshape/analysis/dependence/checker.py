@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 import symshape_solver as solver
-from symshape_solver import DEFAULT_TIMEOUT_MS, ZERO, Budget, Poly, all_of, compare
+from symshape_solver import DEFAULT_TIMEOUT_MS, Budget, Poly, compare
 
 from ...errors import InvalidError
 from ...ir.buffer import Buf, Load
@@ -18,9 +18,7 @@ from ...ir.expr import Expr, Node, Var
 from ...ir.kernel import Kernel
 from ...ir.stmt import Reduce, Stmt, Write
 from ...ir.traversal import walk
-from ...symbolic.values import sym_int
 from ..questions.analyser import KernelAnalyser
-from ..questions.extents import extreme
 from ..questions.premises import Premises
 from ..safety.evidence import explained_dependences
 from ..trace.sites import (
@@ -30,11 +28,11 @@ from ..trace.sites import (
     UnknownInteger,
     by_storage,
     element_of,
-    on_sizes_alone,
 )
 from .bounds import Bound
 from .dependences import Dependence, conflicts
 from .flow import suppliers
+from .touched import touched
 
 _T = TypeVar("_T")
 _id = attrgetter("id")
@@ -66,25 +64,12 @@ class Access:
 
     @cached_property
     def bounds(self) -> tuple[Bound, ...]:
-        """Each dimension gets a range that holds every index, or else its whole extent."""
-        analyser, site = self._analyser, self._site
-        analyser.renew_budget()
-
-        def end(index: Poly, way: int) -> Poly | None:
-            found = extreme(analyser, index, site.loops, way)
-            if found is not None and on_sizes_alone(found):
-                return solver.simplify(analyser.given, found, analyser.budget, cheaply=True)
-            facts, path = analyser.posed(all_of(analyser.path(site)), 0, about=index)
-            number = solver.value_range(
-                facts.assuming(solver.conjuncts(path)), index, analyser.budget
-            )[way > 0]
-            return None if number is None else solver.constant(number)
-
-        ends = [(ZERO, dim._poly - 1) for dim in self.buf.dims]
-        for at, index in enumerate(site.indices or () if self.indices else ()):
-            ends[at] = end(index, -1) or ZERO, end(index, 1) or ends[at][1]
-        env = analyser.kernel.env
-        return tuple(Bound(sym_int(low, env), sym_int(high, env)) for low, high in ends)
+        """Each dimension gets a bound that holds every index, or else its whole extent."""
+        self._analyser.renew_budget()
+        if self.indices:
+            return touched(self._analyser, self._site, self.buf)
+        is_certain = not self._site.loops and not (self.stmt and self._site.path)
+        return tuple(Bound(0, size - 1, exact=is_certain) for size in self.buf.dims)
 
     def __repr__(self) -> str:
         text = f"{self.id}. {self.type.value}: {self.buf.name}{list(self.bounds)}"

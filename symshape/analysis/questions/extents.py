@@ -1,8 +1,18 @@
-"""Finds the least and the greatest value of an index over some loops, in terms of the rest."""
+"""Finds the ends of an index over some loops, in terms of the rest, and what its steps share."""
 
 from collections.abc import Sequence
+from math import gcd
 
-from symshape_solver import Poly, compare, substitute
+from symshape_solver import (
+    ONE,
+    Poly,
+    compare,
+    constant,
+    exact_quotient,
+    from_atom,
+    primitive,
+    substitute,
+)
 
 from ..trace.sites import Loop, counter_name
 from .analyser import Analyser
@@ -29,3 +39,15 @@ def extreme(
         else:
             return None
     return value
+
+
+def common_divisor(values: Sequence[Poly]) -> Poly:
+    """Find a large polynomial of which each is a multiple. None of them may be 0."""
+    first, divisor = values[0], ONE
+    if all(exact_quotient(value, first) is not None for value in values):
+        return first
+    number = gcd(*(c for value in values for _, c in value.all_terms()))
+    for factor in (constant(number), primitive(first), *map(from_atom, first.all_terms()[0][0])):
+        if all(exact_quotient(value, divisor * factor) is not None for value in values):
+            divisor *= factor
+    return divisor

@@ -1,4 +1,5 @@
 import itertools
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -81,3 +82,83 @@ def test_overlap_and_subtraction_against_enumeration(dims):
         }
         assert claims.get(overlap, True)
         assert pieces == [a] or sorted(itertools.chain(*left)) == sorted(x - y)
+
+
+def test_a_step_and_a_width():
+    assert Bound(0, 9, 4, width=2).indices() == [0, 1, 4, 5, 8, 9]
+    assert repr(Bound(0, 9, 4, width=2)) == "[0, 9] step 4 width 2"
+    evens, odds = Bound(0, 8, 2), Bound(1, 9, 2)
+    assert bound_overlap(evens, odds) is Overlap.NONE
+    assert subtract_bound(Bound(0, 9), evens) == [odds]
+    match evens:
+        case Bound(start, end):
+            assert (int(start), int(end)) == (0, 8)
+    with pytest.raises(InvalidError, match="step must be at least 1"):
+        Bound(0, 9, 0)
+    with pytest.raises(TypeError, match="holds Bounds"):
+        region_overlap([(0, 1)], [Bound(0, 1)])
+
+
+def test_an_inexact_bound_covers_nothing():
+    some, every = Bound(0, 9, exact=False), Bound(2, 3)
+    assert bound_overlap(every, some) is Overlap.UNDECIDED
+    assert bound_overlap(some, Bound(0, 9)) is Overlap.CONTAINED_OR_EQUAL
+    assert bound_overlap(some, Bound(10, 12)) is Overlap.NONE
+    for a, b in ((every, some), (some, every)):
+        left = subtract_bound(a, b)
+        assert left and not any(piece.exact for piece in left)
+
+
+def integers(bound, n):
+    start, end, step, width = (
+        value.evaluate({"n": n}) for value in (bound.start, bound.end, bound.step, bound.width)
+    )
+    within = range(start, end + 1) if width > 0 else ()
+    return {x for x in within if step <= width or (x - start) % step < width}
+
+
+def box(bounds, n):
+    return set(itertools.product(*(integers(bound, n) for bound in bounds)))
+
+
+@pytest.mark.parametrize(("symbolic", "count", "share"), [(False, 500, 0.99), (True, 250, 0.85)])
+def test_strided_regions_against_enumeration(symbolic, count, share):
+    random, decided, subtracted = Random(count), [], []
+    for _ in range(count):
+        low = random.choice([0, 1, 1])
+        n, sizes = ShapeEnv().size("n", min=low), range(low, 9) if symbolic else [1]
+        unit = random.choice([1, n]) if symbolic else 1
+
+        def bound(n=n, unit=unit):
+            start = random.randint(0, 3) * unit
+            end = random.randint(2, 12) * (random.choice([unit, n]) if symbolic else 1) - 1
+            step, width = random.choice([1, 2, 2, 3, 4, 6]), random.choice([1, 1, 1, 2, 3])
+            pattern = (step * unit, width * unit) if step > 1 else (1, 1)
+            return Bound(start, end, pattern[0], width=pattern[1], exact=random.random() < 0.9)
+
+        rank = random.choice([1, 1, 1, 2])
+        a, b = ([bound() for _ in range(rank)] for _ in "ab")
+        overlap, pieces = region_overlap(a, b), subtract_region(a, b)
+        a_is_exact, b_is_exact = (all(x.exact for x in r) for r in (a, b))
+        sets = [(box(a, size), box(b, size)) for size in sizes]
+        within = b_is_exact and all(x <= y for x, y in sets)
+        contains = a_is_exact and all(y <= x for x, y in sets)
+        meet = a_is_exact and b_is_exact and all(x & y for x, y in sets)
+        truths = {
+            Overlap.NONE: not any(x & y for x, y in sets),
+            Overlap.CONTAINED_OR_EQUAL: within,
+            Overlap.CONTAINS: contains,
+            Overlap.PARTIAL: meet and (symbolic or not (within or contains)),
+        }
+        assert truths.get(overlap, True), (a, b, overlap)
+        if any(truths.values()):
+            decided.append(overlap is not Overlap.UNDECIDED)
+        is_exact = all(x.exact for piece in pieces for x in piece)
+        subtracted += [is_exact] if meet else []
+        for size, (x, y) in zip(sizes, sets, strict=True):
+            left = sorted(cell for piece in pieces for cell in box(piece, size))
+            assert set(left) >= (x - y if b_is_exact else x), (a, b, pieces, size)
+            assert not is_exact or left == sorted(x - y), (a, b, pieces, size)
+            assert not (is_exact and left) or a_is_exact
+    print(sum(decided), len(decided), sum(subtracted), len(subtracted))
+    assert sum(decided) >= share * len(decided) and sum(subtracted) >= 0.3 * len(subtracted)

@@ -169,7 +169,7 @@ def test_inputs_outputs_expressions_and_history():
     assert checker.depends_directly(write, read) and checker.depends_indirectly(
         write, checker.input(a)
     )
-    assert repr(read) == "4. Load: A[[1, 2*n - 1]] - depends on: 0 - dependents: 5"
+    assert repr(read) == "4. Load: A[[1, 2*n - 1] step 2] - depends on: 0 - dependents: 5"
     assert [access.id for access in checker.history] == list(range(10))
     assert checker.output(c).dependencies == [write]
     assert "4 -> 5" in flow_graph(checker)
