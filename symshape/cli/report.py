@@ -88,7 +88,7 @@ def describe(op: str, answer: Answer) -> Iterator[str]:
             yield from answer["guards"] or ["True"]
             if "conflict" in answer:
                 yield f"# no sizes in the ranges satisfy {_quoted(answer['conflict'])}"
-            for each in answer.get("dropped") or ():
+            for each in () if "conflict" in answer else answer.get("dropped") or ():
                 reasons = _quoted(each["implied_by"]) or "the ranges"
                 yield f"# {_quoted([each['guard']])} follows from {reasons}"
             if not answer["irredundant"]:

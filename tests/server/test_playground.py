@@ -18,7 +18,11 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the playground's tests nee
 EXAMPLES = {
     "claim": ["True at n=8 False at n=1", "needs i < M j < N N <= ld Settled", "always"],
     "simplify": ["It equals i + j", "It equals h At least 1 At most 512"],
-    "layout": ["sometimes is_contiguous", "always is_channels_last_contiguous", "safe if k <= 2"],
+    "layout": [
+        "sometimes is_contiguous",
+        "always is_channels_last_contiguous",
+        "view[0, 2] Proved safe if k <= 2",
+    ],
     "views": ["Witness n=3 d=2 Same address a[1, 0] and b[1, 0]", "proved"],
     "guards": ["2 kept d % 16 == 0 n <= 2048 Python", "2 kept b*s <= 2796202 s >= 8"],
     "loops": ["safe if ldc >= N", "A[i + 1] can be out of bounds line 3", "proved sweep"],

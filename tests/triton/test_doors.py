@@ -124,6 +124,11 @@ def test_a_repair_exports_as_a_guard(copy_rows, sizes):
     assert exported["check"](5, 8) and not exported["check"](5, 9)
 
 
+def test_a_repair_is_widened_to_safe_hints():
+    printed = run("--launch", LAUNCH, "-s", "m=1..64@1", "-s", "n=1..64@3").stdout
+    assert "it is proved safe if n % 4 == 0 or m " in printed
+
+
 def test_the_call_names_what_is_missing(copy_rows):
     with pytest.raises(InvalidError, match="no value is given for `rows`, `n`, `BLOCK`"):
         assert_safe(copy_rows, (1,), SymTensor.empty(1), SymTensor.empty(1))

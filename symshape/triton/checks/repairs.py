@@ -56,15 +56,17 @@ def find_repair(
     whole.keep(hints, decider.facts.ranges)
     if not whole.pins:
         return _line_by_line(decider, name, fault, budget, whole.keeps_hints)
-    natural: list[tuple[Condition, Position]] = []
-    with Attempt():
-        if found := _line_by_line(decider, name, fault, budget.part(1 / 2), whole.keeps_hints):
-            return found
-        natural = _line_by_line(decider, name, fault, budget.part(1 / 2), lambda _: True)
-    guard = whole.completed([all_of(each for each, _ in natural)] if natural else [])
-    # An autotuner may choose a configuration at the sizes of one part, and reuse it at the other's.
-    if natural and not (guard is not None and suffices(guard)):
-        guard = whole.completed([])
+    ways: list[Condition] = []
+    for wanted in (lambda _: True, whole.keeps_hints):
+        with Attempt():
+            if found := _line_by_line(decider, name, fault, budget.part(1 / 2), wanted):
+                ways.append(all_of(condition for condition, _ in found))
+                if len(ways) == 1 and whole.keeps_hints(ways[0]):
+                    return found
+    guard = whole.completed(ways)
+    # An autotuner may choose a configuration at the sizes of one part, and reuse it at another's.
+    if ways and not (guard is not None and suffices(guard)):
+        guard = whole.completed(filter(whole.keeps_hints, ways))
     assert guard is not None
     return [(whole.plainer(guard), fault.claim.positions[0])]
 
