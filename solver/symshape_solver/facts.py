@@ -63,6 +63,7 @@ class Facts:
         self, ranges: Mapping[str, Interval], hints: Mapping[str, int] | None = None
     ) -> Facts:
         """Return these facts with further symbols."""
+        assert self.ranges.keys().isdisjoint(ranges), "what was learned rests on the old range"
         new, facts = Facts(ranges, hints), self._copy()
         facts.ranges = {**self.ranges, **ranges}
         facts._positions = self._positions | {

@@ -115,4 +115,4 @@ def _lower_bound(
 
 def _first_failure(conditions: list[Condition], name: str, value: int) -> Condition | None:
     point = Point({name: value})
-    return next((condition for condition in conditions if not condition.evaluate(point)), None)
+    return next((each for each in conditions if solver.truth_at(each, point) is False), None)

@@ -214,3 +214,9 @@ def test_a_converted_condition_is_inverted_as_an_integer(converted):
 def test_no_witness_has_an_argument_too_wide_for_its_type():
     asked = kernels.query("tl.store(x + (n & (K - 1)), 0)", "1", "n=1..", K="next_power_of_2(n)")
     assert answer(asked)["well_formed"]["verdict"] != "refuted"
+
+
+def test_a_guard_is_minimised_though_its_power_is_huge_at_some_sizes():
+    guards = ["n >= 100", "12345678 >> n*n == 0"]
+    result = answer({"op": "guards", "symbols": {"n": {"min": 1}}, "guards": guards})
+    assert result["guards"] == ["n >= 100"]
