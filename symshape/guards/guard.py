@@ -21,11 +21,11 @@ class SourceLine(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-_LIBRARIES = ("symshape", "torch")
+_LIBRARIES = ("symshape", "sympy", "torch")
 
 
 def caller() -> SourceLine:
-    """Find the innermost line on the stack that is neither symshape's own nor PyTorch's."""
+    """Find the innermost line on the stack that is not symshape's, SymPy's or PyTorch's."""
     frame: FrameType = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         frame = frame.f_back

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import overload
 
@@ -21,6 +21,7 @@ from symshape_solver import (
 )
 
 from ..errors import InvalidError
+from ..pickling import Picklable
 from ..syntax.declarations import check_timeout, point_of
 from .c_source import c_source
 from .explanation import DroppedGuard, conflicting, reasons, rejects_everything
@@ -31,7 +32,7 @@ from .repair import show_range
 
 
 @dataclass(frozen=True, repr=False)
-class GuardSet(Sequence[Guard]):
+class GuardSet(Picklable, Sequence[Guard]):
     """This sequence is immutable. Get one from `ShapeEnv.guards` or `GuardSet.from_json`.
 
     Every exported check tests the ranges, then the assumptions, then the guards.
@@ -153,6 +154,9 @@ class GuardSet(Sequence[Guard]):
     def __getitem__(self, at: slice) -> Sequence[Guard]: ...
     def __getitem__(self, at: int | slice) -> Guard | Sequence[Guard]:
         return self._guards[at]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __len__(self) -> int:
         return len(self._guards)

@@ -12,6 +12,7 @@ from ..errors import InvalidError
 from ..layout.formats import contiguous_strides
 from ..layout.memory import Span
 from ..layout.meta import SymbolicShapeMeta
+from ..pickling import Picklable
 from ..symbolic.values import SymBool, SymInt, as_sym_int, sym_bool
 from .dtypes import FLOAT32, Dtype, as_dtype
 from .expr import Expr, as_expr, as_index
@@ -35,7 +36,7 @@ class Home(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Buf:
+class Buf(Picklable):
     """`buf[i, j]` is a load. Buffers alias only if they share a storage (see `storages.py`).
 
     Without `strides` an element is an index tuple. With them, or in a shared storage, it is an

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 from symshape_solver import symbol
 
 from ..errors import InvalidError
+from ..pickling import Picklable
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import SymBool, SymInt, sym_int
 from ..syntax import tree
@@ -50,7 +51,7 @@ class Position(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Node:
+class Node(Picklable):
     """`_children` names the fields that hold a node or a tuple of them, in order of evaluation."""
 
     _children: ClassVar[tuple[str, ...]] = ()

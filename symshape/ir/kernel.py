@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from typing import Any
 
+from ..pickling import Picklable
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import common_env
 from .buffer import Buf, Load
@@ -18,7 +19,7 @@ from .storages import SharedStorage, places_of
 from .traversal import walk
 
 
-class Kernel:
+class Kernel(Picklable):
     """A kernel's parameters are the buffers that it does not allocate, and its free variables.
 
     `buffers` and `scalars` list them, beginning with those that were given.

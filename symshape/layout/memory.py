@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -39,15 +40,46 @@ class Distance(NamedTuple):
     given: tuple[str, ...] = ()
 
 
+class AddressSpace:
+    """It stands for a process. Each pickle or deep copy gets a new one, shared by all in it."""
+
+
+_THIS_PROCESS = AddressSpace()
+
+
 class Span(NamedTuple):
     """These are the addresses of a storage's bytes, in one process and on one device."""
 
-    space: tuple[int, str]
+    space: tuple[AddressSpace, str]
     start: int
     stop: int
 
     def overlaps(self, other: Span) -> bool:
         return self.space == other.space and self.start < other.stop and other.start < self.stop
+
+
+class _PastDevice(NamedTuple):
+    process: AddressSpace
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class _PastStorage:
+    """It answers as a storage did when it was copied, so that copies overlap as before."""
+
+    identity: int
+    device: _PastDevice
+    filename: str | None
+    size: int
+    address: int
+    is_private: bool
+
+    def nbytes(self) -> int:
+        return self.size
+
+    def data_ptr(self) -> int:
+        return self.address
 
 
 class RealMemory:
@@ -61,16 +93,29 @@ class RealMemory:
     def __init__(self, storage: Any) -> None:
         self.storage = storage
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The bytes stay behind."""
+        storage = self.storage
+        if not isinstance(storage, _PastStorage):
+            device = _PastDevice(_THIS_PROCESS, str(storage.device), storage.device.type)
+            span, private = self.span(), _is_private(storage)
+            filename, start = storage.filename if span else None, span.start if span else 0
+            size = storage.nbytes()
+            size = size if isinstance(size, int) else 0  # a fake tensor's may be symbolic
+            storage = _PastStorage(id(storage), device, filename, size, start, private)
+        return RealMemory, (storage,)
+
     def span(self) -> Span | None:
         """Tell where the bytes are now, if there are any and the storage says."""
         storage = self.storage
         start = storage.device.type != "meta" and storage.nbytes() and _address(storage)
-        space = os.getpid(), str(storage.device)
+        device = storage.device
+        space = device[:2] if isinstance(device, _PastDevice) else (_THIS_PROCESS, str(device))
         return Span(space, start, start + storage.nbytes()) if start else None
 
     def distance_to(self, other: RealMemory) -> Distance:
         a, b = self.storage, other.storage
-        if a is b:
+        if a is b or (isinstance(a, _PastStorage) and a == b):
             return Distance(0)
         if a.device != b.device or a.device.type == "meta" or not (a.nbytes() and b.nbytes()):
             return Distance(None)
@@ -95,6 +140,8 @@ def _address(storage: Any) -> int:
 
 def _is_private(storage: Any) -> bool:
     """A storage that PyTorch allocated for this process alone has no second address."""
+    if isinstance(storage, _PastStorage):
+        return storage.is_private
     return bool(storage.resizable()) and not (storage.device.type == "cpu" and storage.is_shared())
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from functools import partial, wraps
 from itertools import pairwise
 from threading import RLock
@@ -24,6 +25,8 @@ from symshape_solver import (
 )
 
 from ..errors import InvalidError, LimitError
+from ..pickling import Picklable
+from ..symbolic.copying import Memo, when_copied
 from ..symbolic.env import ShapeEnv
 from ..symbolic.partial import restricted
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
@@ -53,7 +56,7 @@ def _once(compute: Callable[[SymbolicShapeMeta], _T]) -> Callable[[SymbolicShape
     return cached
 
 
-class SymbolicShapeMeta:
+class SymbolicShapeMeta(Picklable):
     """A strided view is immutable. Strides and the offset count elements and may have any sign.
 
     Each layout property is a `SymBool` that is true exactly where a real PyTorch tensor has the
@@ -98,8 +101,33 @@ class SymbolicShapeMeta:
             twin.__dict__.update(self.__dict__, _known=dict(self._known), _lock=RLock())
         return twin
 
-    def __deepcopy__(self, memo: object) -> SymbolicShapeMeta:
-        return self.__copy__()
+    def __deepcopy__(self, memo: Memo) -> SymbolicShapeMeta:
+        twin = self.__copy__()
+        for name in vars(self).keys() & {"_memory", "_twin"}:  # a tensor's, whose copy has its own
+            setattr(twin, name, deepcopy(getattr(self, name), memo))
+        when_copied(self._env, memo, lambda env: vars(twin).update(_env=env, _known={}))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name not in ("_known", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _known={}, _lock=RLock())
+
+    def __eq__(self, other: object) -> bool:
+        """Compare the normal forms, on the symbols of one environment. The prover is not asked."""
+        if not isinstance(other, SymbolicShapeMeta):
+            return NotImplemented
+        polys = (*self._sizes, *self._strides, self._offset)
+        same_symbols = self._env is other._env or not any(poly.terms for poly in polys)
+        return same_symbols and self._spelling == other._spelling
+
+    def __hash__(self) -> int:
+        return hash(self._spelling)  # not of the environment, which a deep copy may yet replace
+
+    @property
+    def _spelling(self) -> tuple[object, ...]:
+        return self._sizes, self._strides if self._strides_valid else None, self._offset
 
     def __repr__(self) -> str:
         strides = f"strides={list(self.strides)}" if self.strides_valid else "strides_valid=False"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,21 +13,33 @@ from typing import Any, TypeVar, overload
 import symshape_solver as solver
 from symshape_solver import FALSE, TRUE, Budget, Condition, Facts, Point, all_of, compare
 
-from ..errors import ContradictionError, InvalidError, UndecidedError
+from ..errors import ContradictionError, InvalidError, UndecidedError, UnsupportedError
 from ..guards.guard import Guard, SourceLine, caller
 from ..guards.guard_set import GuardSet
-from ..syntax import normalise
+from ..pickling import Picklable
+from ..syntax import normalise, sympy_assumptions
 from ..syntax.declarations import NameClashError, check_symbol, check_timeout
 from ..syntax.parser import parsed
 from ..syntax.printer import show
 from ..syntax.shortening import shortest_form
 from . import attempts
+from .copying import Memo, announce_copy
 from .given import Grounds
 from .hints import Hints
-from .partial import PartialBool
+from .partial import PartialBool, domain_of, restricted
 from .placeable import Placeable, is_placeable
 from .results import Satisfiability, Verdict, show_point
-from .values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int, tree_of
+from .values import (
+    SymBool,
+    SymInt,
+    common_env,
+    is_sympy,
+    lifted,
+    poly_of,
+    sym_bool,
+    sym_int,
+    tree_of,
+)
 
 
 @dataclass
@@ -46,7 +58,7 @@ _Result = TypeVar("_Result")
 UNCONFIRMED = "a witness rests on a function that is not modelled, and could not be confirmed"
 
 
-class ShapeEnv:
+class ShapeEnv(Picklable):
     """Wherever a method takes a condition, that may be a `SymBool`, a bool, text or SymPy.
 
     `timeout_ms` is the budget of each question. An environment may be shared between threads.
@@ -83,8 +95,39 @@ class ShapeEnv:
             twin._sympy_symbols = dict(self._sympy_symbols)
         return twin
 
-    def __deepcopy__(self, memo: object) -> ShapeEnv:
-        return self.__copy__()
+    def __deepcopy__(self, memo: Memo) -> ShapeEnv:
+        self._check_at_rest("deep-copy")
+        twin = self.__copy__()
+        announce_copy(self, twin, memo)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The facts go as they were stated, without what has been learned from them."""
+        self._check_at_rest("pickle")
+        state = vars(self.__copy__())
+        del state["_lock"]
+        facts = state["_shared"]
+        stated = facts.ranges, facts.values_at(facts.guess), facts.conditions
+        return state | {"_shared": stated, "_hints": state["_hints"].values, "_shared_budget": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ranges, guess, conditions = state["_shared"]
+        facts = Facts(ranges, guess)
+        for condition in conditions:
+            facts = facts.assuming((condition,))
+        vars(self).update(state, _shared=facts, _hints=Hints(state["_hints"]), _lock=RLock())
+
+    def _check_at_rest(self, action: str) -> None:
+        """A value that was built here may rest on a fact that would stay behind."""
+        if self._scoped():
+            raise UnsupportedError(
+                f"cannot {action} a ShapeEnv inside `with env.assuming({show(self._premise())})`;"
+                " leave the block first, or make the fact permanent with `env.assume`"
+            )
+        if self in _choosers.get({}) or any(e.env is self for e in attempts.state.pending or ()):
+            raise UnsupportedError(
+                f"cannot {action} a ShapeEnv inside a call whose guards are not yet recorded"
+            )
 
     # Declaring
 
@@ -104,6 +147,43 @@ class ShapeEnv:
             hints = {} if hint is None else {name: hint}
             self._shared = self._shared.declaring({name: span}, hints)
         return sym_int(solver.symbol(name), self)
+
+    def adopt(self, *expressions: Any, hints: Mapping[Any, int] | None = None) -> Any:
+        """Declare the symbols of SymPy expressions, with their assumptions, and return each one
+        as a `SymInt` or a `SymBool`: a tuple of them, unless there is just one.
+
+        A symbol that is declared already keeps its range and hint, and gains its assumptions.
+        """
+        for expression in expressions:
+            if not is_sympy(expression):
+                raise TypeError(f"`adopt` takes SymPy expressions, not {type(expression).__name__}")
+        named = {getattr(key, "name", key): hint for key, hint in (hints or {}).items()}
+        with self._lock:
+            self.__copy__()._adopt(expressions, named)  # so that an error changes nothing here
+            values = self._adopt(expressions, named)
+        return values[0] if len(values) == 1 else values
+
+    def _adopt(self, expressions: tuple[Any, ...], hints: dict[str, int]) -> tuple[Any, ...]:
+        symbols = [s for each in expressions for s in sorted(each.free_symbols, key=str)]
+        if unused := sorted(hints.keys() - {symbol.name for symbol in symbols}):
+            raise InvalidError(f"there is a hint for `{unused[0]}`, which is in no expression")
+        for symbol in dict.fromkeys(symbols):
+            name, hint = symbol.name, hints.get(symbol.name)
+            if name not in self._shared.ranges or symbol.is_integer is False:
+                sympy_assumptions.check_adoptable(symbol)
+                low, high = sympy_assumptions.range_of(symbol)
+                self.size(name, hint=hint, min=low, max=high)
+            elif hint not in (None, self._hints.values.get(name)):
+                raise InvalidError(f"`{name}` is declared already, so its hint cannot change")
+            tree_of(symbol, self)  # which refuses a second symbol of one name
+            if self._sympy_symbols.setdefault(name, symbol) != symbol:
+                raise NameClashError(f"two different SymPy symbols are called `{name}`")
+            fact = sympy_assumptions.assumed_of(symbol)
+            stated = Guard(fact, (caller(),))
+            if not self._always_holds(fact) and not self._record(self._assumptions, stated):
+                cause = self._refusal(fact)
+                raise ContradictionError(f"cannot adopt `{name}`, with `{show(fact)}`: {cause}")
+        return tuple([lifted(expression, self) for expression in expressions])
 
     def assume(self, condition: Any) -> None:
         """Add a fact. One that contradicts the others, or that the hints break, is refused."""
@@ -227,8 +307,10 @@ class ShapeEnv:
         common_env(value, env=self)
         facts, budget = self._current(), self._budget()
         if isinstance(value, SymBool):
-            return sym_bool(shortest_form(facts, value._condition, budget), self)
-        return sym_int(shortest_form(facts, poly_of(value), budget), self)
+            truth = sym_bool(shortest_form(facts, value._condition, budget), self)
+            return restricted(truth, domain_of(value))
+        number = sym_int(shortest_form(facts, poly_of(value), budget), self)
+        return restricted(number, domain_of(value))
 
     def bounds(
         self, value: SymInt | int | Placeable[Any], *, at: object = None
@@ -326,8 +408,18 @@ class ShapeEnv:
         premises = self._premises
         if isinstance(claim, str):
             premises = (*sorted(parsed(claim, self._shared.ranges).given), *premises)
+        elif self._sympy_symbols and is_sympy(claim):
+            premises = (*self._assumed_by_sympy(), *premises)
         with self._lock:
             return Grounds(self._current(), self._all(self._guards), premises, self._timeout_ms)
+
+    def _assumed_by_sympy(self) -> Iterator[str]:
+        """SymPy applies a symbol's assumptions unasked, and may leave no trace of the symbol."""
+        for symbol in list(self._sympy_symbols.values()):
+            if not self._holds(fact := sympy_assumptions.assumed_of(symbol)):
+                yield f"SymPy's assumption {show(fact)}"
+            if symbol.is_prime or symbol.is_composite:
+                yield f"SymPy's assumption on the factors of {symbol.name}"
 
     def _take_for_granted(self, premise: str) -> None:
         """List it with every later answer, since it can be neither proved nor guarded."""

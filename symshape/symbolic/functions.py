@@ -16,6 +16,8 @@ from .values import (
     SymInt,
     common_env,
     condition_of,
+    is_sympy,
+    lifted,
     poly_of,
     sym_bool,
     sym_int,
@@ -27,7 +29,8 @@ def sym_min(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 @overload
 def sym_min(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_min(first: IntLike, *others: IntLike) -> SymInt | int:
-    return _like((first, *others), minimum(map(poly_of, (first, *others))))
+    values = _operands(first, *others)
+    return _like(values, minimum(map(poly_of, values)))
 
 
 @overload
@@ -35,7 +38,8 @@ def sym_max(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 @overload
 def sym_max(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:
-    return _like((first, *others), maximum(map(poly_of, (first, *others))))
+    values = _operands(first, *others)
+    return _like(values, maximum(map(poly_of, values)))
 
 
 @overload
@@ -49,10 +53,11 @@ def next_power_of_2(n: IntLike) -> SymInt | int:
 
 def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
     """Select `then` or `otherwise` without a branch. Two conditions give a condition."""
-    test = condition_of(condition)
+    read, then, otherwise = _operands(condition, then, otherwise)
+    test = condition_of(read)
     if isinstance(condition, bool):
         return then if condition else otherwise
-    env, domain = common_env(condition, then, otherwise), domain_of(condition, then, otherwise)
+    env, domain = common_env(read, then, otherwise), domain_of(read, then, otherwise)
     if isinstance(then, SymBool | bool) and isinstance(otherwise, SymBool | bool):
         cases = (all_of((test, condition_of(then))), all_of((~test, condition_of(otherwise))))
         return restricted(sym_bool(any_of(cases), env), domain)
@@ -82,6 +87,13 @@ def guard_or_false(condition: BoolLike) -> bool:
 
 def guard_or_true(condition: BoolLike) -> bool:
     return not guard_or_false(sym_not(condition))
+
+
+def _operands(*values: IntLike) -> tuple[IntLike, ...]:
+    """SymPy's values are read in the environment of the others."""
+    if not any(map(is_sympy, values)) or (env := common_env(*values)) is None:
+        return values
+    return tuple([lifted(value, env) for value in values])
 
 
 def _like(arguments: tuple[IntLike, ...], result: Poly) -> SymInt | int:

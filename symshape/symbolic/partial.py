@@ -7,10 +7,11 @@ that other values pay nothing for it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
-from symshape_solver import Condition
+from symshape_solver import Condition, all_of, substitute_in
 
 from .values import SymBool, SymInt
 
@@ -19,19 +20,42 @@ Domain = tuple[Callable[[], Condition], ...]  # few are ever asked for, so each 
 _V = TypeVar("_V", SymInt, SymBool)
 
 
+def _state(value: PartialInt | PartialBool) -> dict[str, Any]:
+    """The domain's functions may read the environment, so they are called before it is left."""
+    return value._fields() | {"_domain": _known([part() for part in value._domain])}
+
+
+def _known(conditions: list[Condition]) -> Domain:
+    return (partial(all_of, conditions),) if conditions else ()
+
+
+def _domain_after(value: PartialInt | PartialBool, values: Mapping[Any, Any]) -> Domain:
+    polys = value._replacements(values)
+    own = _known([substitute_in(part(), polys) for part in value._domain])
+    return (*own, *domain_of(*values.values()))
+
+
 class PartialInt(SymInt):
     __slots__ = ("_domain",)
     _domain: Domain
+    __getstate__ = _state
+
+    def subs(self, values: Mapping[Any, Any]) -> SymInt:
+        return restricted(super().subs(values), _domain_after(self, values))
 
 
 class PartialBool(SymBool):
     __slots__ = ("_domain",)
     _domain: Domain
+    __getstate__ = _state
+
+    def subs(self, values: Mapping[Any, Any]) -> SymBool:
+        return restricted(super().subs(values), _domain_after(self, values))
 
 
 def domain_of(*values: object) -> Domain:
-    partial = (value for value in values if isinstance(value, PartialInt | PartialBool))
-    return tuple(dict.fromkeys(part for value in partial for part in value._domain))
+    limited = (value for value in values if isinstance(value, PartialInt | PartialBool))
+    return tuple(dict.fromkeys(part for value in limited for part in value._domain))
 
 
 def restricted(value: _V, domain: Domain) -> _V:

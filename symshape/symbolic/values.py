@@ -8,6 +8,7 @@ expression and the hint are worked out on demand.
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Mapping
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -17,12 +18,14 @@ from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, all_of, any_of, 
 
 from ..errors import InvalidError, LimitError, UnsupportedError
 from ..guards.guard import caller
+from ..pickling import Picklable
 from ..syntax import normalise
 from ..syntax.arrange import arrange
 from ..syntax.declarations import point_of
 from ..syntax.parser import parse
 from ..syntax.printer import excerpt, show
 from ..syntax.tree import Tree, boolean, number
+from .copying import Memo, when_copied
 
 if TYPE_CHECKING:
     from .env import ShapeEnv
@@ -33,10 +36,10 @@ BoolLike: TypeAlias = "SymBool | bool"
 _UNDEFINED = "has a negative exponent or shift count, or divides by zero,"
 
 
-class _Symbolic:
+class _Symbolic(Picklable):
     __slots__ = ("_env", "_expr")
     _env: ShapeEnv | None
-    _expr: Any
+    _expr: tuple[int, Any]  # with the number of the user's own symbols that were known then
     __array_priority__ = 1000  # a NumPy integer on the left then defers to our operators
 
     @property
@@ -51,11 +54,46 @@ class _Symbolic:
     @property
     def expr(self) -> Any:
         """The SymPy expression is built on first use."""
-        if not hasattr(self, "_expr"):
+        env = self._env
+        known = len(env._sympy_symbols) if env else 0
+        if not hasattr(self, "_expr") or self._expr[0] != known:
             from ..syntax.sympy_bridge import to_sympy
 
-            self._expr = to_sympy(arrange(self._form))
-        return self._expr
+            setting = (env._sympy_symbols, env._always_holds) if env else ()
+            self._expr = known, to_sympy(arrange(self._form), *setting)
+        return self._expr[1]
+
+    @property
+    def __sympy__(self) -> Any:
+        """SymPy reads this before it converts an operand. The error makes its operators defer to
+        ours. It would otherwise call `float` or `int`, and so specialise."""
+        if (sympy := sys.modules.get("sympy")) is None:
+            raise AttributeError("__sympy__")
+        raise sympy.SympifyError(self, TypeError("give SymPy's functions its `.expr`"))
+
+    @property
+    def free_symbols(self) -> frozenset[str]:
+        """These are the names of the symbols in its normal form, as `subs` takes them."""
+        return frozenset(map(str, self._form.symbols))
+
+    def _replacements(self, values: Mapping[Any, Any]) -> dict[str, Poly]:
+        """Read the argument of `subs`, and require that this value is defined after it."""
+        if not isinstance(values, Mapping):
+            raise TypeError(f"`subs` takes a dict from names to values, not {values!r}")
+        env, polys = self._env, {}
+        for key, value in values.items():
+            label = key.name if is_sympy(key) and key.is_Symbol else key
+            if not isinstance(label, str):
+                raise TypeError(f"`subs` replaces a name or a SymPy symbol, not `{key}`")
+            if env is not None:
+                if is_sympy(key):
+                    tree_of(key, env)  # it may be another symbol of the same name
+                elif label not in env._shared.ranges:
+                    raise InvalidError(f"`{label}` is not a declared symbol")
+                polys[label] = SymInt(value, env)._poly
+        needs = solver.substitute_in(solver.defined(self._form), polys)
+        _require_defined(env, arrange(self._form), needs)
+        return polys
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -81,12 +119,29 @@ class _Symbolic:
     def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __deepcopy__(self, memo: Memo) -> Self:
+        twin = object.__new__(type(self))
+        twin.__setstate__(self._fields())
+        when_copied(self._env, memo, twin._move_to)
+        return twin
+
+    def _move_to(self, env: ShapeEnv) -> None:
+        self.__setstate__(self.__getstate__() | {"_env": env})
+
+    def _fields(self) -> dict[str, Any]:
+        names = (name for kind in type(self).__mro__ for name in vars(kind).get("__slots__", ()))
+        return {name: getattr(self, name) for name in names if name != "_expr"}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._fields()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
 
 def _reflected(operation: Callable[[SymInt, SymInt], SymInt]) -> Callable[[SymInt, int], SymInt]:
-    return lambda self, other: operation(as_sym_int(other), self)
+    return lambda self, other: operation(as_sym_int(lifted(other, self._env)), self)
 
 
 class SymInt(_Symbolic):
@@ -112,6 +167,10 @@ class SymInt(_Symbolic):
     def hint(self) -> int | None:
         """The hint is the value at the symbols' hints, or None if one is missing."""
         return self._env._hints.value(self._poly) if self._env else self._poly.constant
+
+    def subs(self, values: Mapping[Any, Any]) -> SymInt:
+        """Replace symbols, all at once, by ints, `SymInt`s, text or SymPy expressions."""
+        return sym_int(solver.substitute(self._poly, self._replacements(values)), self._env)
 
     def __int__(self) -> int:
         """Specialise: return the proved value, or else the hint, with a guard."""
@@ -161,7 +220,7 @@ class SymInt(_Symbolic):
             return self._counted(
                 lambda _, k: solver.power_of_two(k * bits), exponent, "an exponent"
             )
-        if poly_of(exponent).terms:
+        if poly_of(lifted(exponent, self._env)).terms:
             raise UnsupportedError(
                 f"the exponent `{exponent}` must be a constant, unless the base is a constant power"
                 " of two; `int()` specialises it"
@@ -192,7 +251,7 @@ class SymInt(_Symbolic):
     __rrshift__ = _reflected(operator.rshift)
 
     def __rdivmod__(self, other: int) -> tuple[SymInt, SymInt]:
-        return divmod(as_sym_int(other), self)
+        return divmod(as_sym_int(lifted(other, self._env)), self)
 
     def __truediv__(self, other: object) -> Any:
         if not isinstance(other, _Symbolic | Number):
@@ -256,8 +315,7 @@ class SymInt(_Symbolic):
             return other._poly, self._env
         if type(other) is int:
             return solver.constant(other).checked(), self._env
-        if type(other).__module__.startswith(("sympy.", "symshape.syntax.")):
-            other = SymInt(other, self._env)
+        other = lifted(other, self._env)
         # Any other kind of number is an error, or `n == 2.0` would quietly be False.
         if isinstance(other, _Symbolic | Number) or hasattr(type(other), "__float__"):
             return poly_of(other), common_env(self, other)
@@ -265,6 +323,7 @@ class SymInt(_Symbolic):
 
     def _counted(self, operation: Callable[[Poly, Poly], Poly], other: object, role: str) -> SymInt:
         """Apply an operator whose right side must not be negative, which may take a guard."""
+        other = lifted(other, self._env)
         count, env = poly_of(other), common_env(self, other)
         result = operation(self._poly, count)
         if not _is_required(env, solver.nonnegative(count)):
@@ -313,6 +372,11 @@ class SymBool(_Symbolic):
         """The hint is the truth at the symbols' hints, or None if those do not settle it."""
         return self._env._hints.truth(self._condition) if self._env else self._condition is TRUE
 
+    def subs(self, values: Mapping[Any, Any]) -> SymBool:
+        """Replace symbols, all at once, by ints, `SymInt`s, text or SymPy expressions."""
+        replaced = solver.substitute_in(self._condition, self._replacements(values))
+        return sym_bool(replaced, self._env)
+
     def evaluate(self, values: Mapping[str, int]) -> bool:
         return bool(super().evaluate(values))
 
@@ -329,23 +393,28 @@ class SymBool(_Symbolic):
         return sym_bool(~self._condition, self._env)
 
     def __and__(self, other: BoolLike) -> SymBool:
+        other = lifted(other, self._env)
         return sym_bool(all_of((self._condition, condition_of(other))), common_env(self, other))
 
     def __or__(self, other: BoolLike) -> SymBool:
+        other = lifted(other, self._env)
         return sym_bool(any_of((self._condition, condition_of(other))), common_env(self, other))
 
     def __xor__(self, other: BoolLike) -> SymBool:
+        other = lifted(other, self._env)
         that = sym_bool(condition_of(other), common_env(self, other))
         return (self & ~that) | (~self & that)
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def __eq__(self, other: object) -> SymBool:  # type: ignore[override]
+        other = lifted(other, self._env)
         if isinstance(other, SymBool | bool):
             return ~(self ^ other)
         return SymInt(self).__eq__(other)
 
     def __ne__(self, other: object) -> SymBool:  # type: ignore[override]
+        other = lifted(other, self._env)
         return self ^ other if isinstance(other, SymBool | bool) else SymInt(self).__ne__(other)
 
     # As in Python, a condition counts as 0 or 1.
@@ -377,6 +446,22 @@ def sym_bool(condition: Condition, env: ShapeEnv | None) -> SymBool:
     value = object.__new__(SymBool)
     value._condition, value._env = condition, env
     return value
+
+
+def is_sympy(value: object) -> bool:
+    """No value can be SymPy's unless someone has imported it."""
+    return isinstance(value, getattr(sys.modules.get("sympy"), "Basic", ()))
+
+
+def lifted(value: Any, env: ShapeEnv | None) -> Any:
+    """Read a SymPy operand as a `SymInt` or a `SymBool`, and leave any other as it is."""
+    if type(value) in _PLAIN or not is_sympy(value):
+        return value
+    is_condition = value.is_Boolean or value.is_Relational
+    return SymBool(value, env) if is_condition else SymInt(value, env)
+
+
+_PLAIN = frozenset((int, bool, SymInt, SymBool))
 
 
 def as_sym_int(value: object) -> SymInt:

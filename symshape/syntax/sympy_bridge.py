@@ -1,13 +1,13 @@
 """Trees to SymPy expressions and back. Importing this module imports SymPy, which is slow."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import reduce
 from typing import Any
 
 import sympy
 
-from symshape_solver import TRUE
+from symshape_solver import TRUE, Condition
 
 from ..errors import InvalidError, UnsupportedError
 from . import normalise, rationals, sympy_functions
@@ -15,6 +15,7 @@ from .arrange import arrange
 from .declarations import NameClashError
 from .rationals import Ratio
 from .spellings import Group, Value, as_integer, as_number, call
+from .sympy_polynomials import exact_in_c
 from .tree import COMPARISONS, Tree, boolean, name, number
 
 _MAX_TYPESET_NODES = 400
@@ -37,23 +38,48 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "abs": lambda x: sympy.Abs(x, evaluate=False),
     "and": sympy.And,
     "or": sympy.Or,
-    "if": lambda test, a, b: sympy.Piecewise((a, test), (b, True), evaluate=False),
+    "if": sympy_functions.Where,
 }
 
 
-def to_sympy(node: Tree) -> Any:
-    """The tree must come from `arrange`, which uses only these operators."""
-    match node.op:
-        case "int":
-            return sympy.Integer(node.value)
-        case "bool":
-            return sympy.true if node.value else sympy.false
-        case "name":
-            return sympy.Symbol(node.value, integer=True)
-    args = [to_sympy(arg) for arg in node.args]
-    if node.op in COMPARISONS:
-        return sympy.Rel(*args, node.op, evaluate=False)
-    return _BUILDERS[node.op](*args)
+def to_sympy(
+    tree: Tree,
+    symbols: Mapping[str, Any] | None = None,
+    always_holds: Callable[[Condition], bool] = lambda _: True,
+) -> Any:
+    """The tree must come from `arrange`, which uses only these operators.
+
+    `symbols` has the user's own symbols. `always_holds` tells which divisors cannot be zero.
+    """
+    own = symbols or {}
+
+    def built(node: Tree) -> Any:
+        match node.op:
+            case "int":
+                return sympy.Integer(node.value)
+            case "bool":
+                return sympy.true if node.value else sympy.false
+            case "name":
+                label = str(node.value)
+                return own[label] if label in own else sympy.Symbol(label, integer=True)
+        args = [built(arg) for arg in node.args]
+        if node.op in COMPARISONS:
+            return sympy.Rel(*map(exact_in_c, args), node.op, evaluate=False)
+        if node.op in ("and", "or"):
+            needs = (normalise.condition(part)[1] for part in node.args[1:])
+            if not all(need is TRUE or always_holds(need) for need in needs):
+                return _in_order(node.op, args)
+        return _BUILDERS[node.op](*args)
+
+    return exact_in_c(built(tree))
+
+
+def _in_order(connective: str, parts: list[Any]) -> Any:
+    """SymPy would sort `k == 0 or n % k == 0`, and code that is printed from it divide by zero."""
+    value = sympy_functions.Where(parts[-1], 1, 0)
+    for part in reversed(parts[:-1]):
+        value = sympy_functions.Where(part, *((1, value) if connective == "or" else (value, 0)))
+    return sympy.Eq(value, 1, evaluate=False)
 
 
 def to_latex(tree: Tree) -> str | None:

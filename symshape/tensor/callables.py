@@ -1,7 +1,10 @@
 """Values that may be called: `x.numel` as on a `SymbolicShapeMeta`, `x.numel()` as in PyTorch."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from typing import Self
 
+from ..symbolic.copying import Memo
 from ..symbolic.partial import PartialInt, domain_of, restricted
 from ..symbolic.values import SymBool, SymInt
 
@@ -28,6 +31,11 @@ class Contiguity(SymBool):
     def __init__(self, in_format: Callable[[object], SymBool]) -> None:
         super().__init__(in_format("contiguous"))
         self._in_format = in_format
+
+    def __deepcopy__(self, memo: Memo) -> Self:
+        twin = super().__deepcopy__(memo)
+        twin._in_format = deepcopy(self._in_format, memo)
+        return twin
 
     def __call__(self, memory_format: object = "contiguous") -> SymBool:
         return self._in_format(memory_format)

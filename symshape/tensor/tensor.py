@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -12,7 +13,9 @@ from symshape_solver import FALSE
 from ..dispatch import DispatchError, DispatchKey, DispatchKeySet, Operator
 from ..errors import InvalidError, UnsupportedError
 from ..layout.meta import SymbolicShapeMeta
+from ..pickling import Picklable
 from ..symbolic.attempts import attempt
+from ..symbolic.copying import Memo, when_copied
 from ..symbolic.env import ShapeEnv
 from ..symbolic.partial import restricted
 from ..symbolic.results import Check
@@ -27,6 +30,7 @@ from .memory.storage import Storage
 from .names import Device, DType
 from .reasoning.context import CallContext
 from .reasoning.known import known_facts
+from .reasoning.tabulating import tabulated
 from .strides.formats import (
     format_name,
     format_order,
@@ -39,7 +43,7 @@ from .strides.formats import (
 _SPARSE = DispatchKeySet(DispatchKey.Sparse)
 
 
-class SymTensor:
+class SymTensor(Picklable):
     """A tensor has symbolic sizes and no data. Start from `empty` or `empty_strided`.
 
     Each operator is an attribute of this class: `x.view(-1)` and `SymTensor.cat([x, y])` call one,
@@ -304,10 +308,20 @@ class SymTensor:
     def __copy__(self) -> SymTensor:
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> SymTensor:
+    def __deepcopy__(self, memo: Memo) -> SymTensor:
         """As in PyTorch, views that are copied together share their new storage."""
-        storage = self._storage._duplicate(memo)
-        return SymTensor._make(self._env, self._geometry, self._dtype, storage, self._keys)
+        storage = deepcopy(self._storage, memo)
+        twin = SymTensor._make(self._env, self._geometry, self._dtype, storage, self._keys)
+        when_copied(self._env, memo, partial(setattr, twin, "_env"))
+        return twin
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        geometry = tabulated(self._env, self._geometry)
+        return self._env, geometry, self._dtype, self._storage, self._keys
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._env, self._geometry, self._dtype, self._storage, self._keys = state
+        self._meta = None
 
     @classmethod
     def __torch_function__(

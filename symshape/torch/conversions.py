@@ -40,6 +40,7 @@ class _Mirror:
         for size, values in theirs.var_to_range.items():
             if values.is_int and size.is_integer:
                 self._bound(size.name, interval(values), theirs.backed_var_to_val.get(size))
+                self.env._sympy_symbols.setdefault(size.name, size)
         equations = [sympy.Eq(*pair, evaluate=False) for pair in theirs.replacements.items()]
         for kind, facts in (
             (self.env._guards, stated_facts(theirs)),

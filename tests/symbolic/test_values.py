@@ -118,7 +118,7 @@ def test_values_are_unhashable_and_immutable(env):
     for symbolic in (n, n > 0):
         with pytest.raises(TypeError):
             hash(symbolic)
-        assert copy.deepcopy(symbolic) is symbolic
+        assert copy.copy(symbolic) is symbolic and copy.deepcopy(symbolic).key == symbolic.key
     assert len({(n + 1).key, (1 + n).key, n.key, ShapeEnv().size("n").key}) == 3
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import symshape_solver as solver
@@ -63,7 +64,7 @@ class Storage:
                 )
         return Storage(allocations)
 
-    def _duplicate(self, memo: dict[int, Any]) -> Storage:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Storage:
         return Storage(
             {deepcopy(allocation, memo): where for allocation, where in self._allocations.items()}
         )
@@ -96,8 +97,9 @@ class Allocation:
         self._owner, self._item_size = owner, item_size
         self.device_index, self.memory = device_index, memory
 
-    def __deepcopy__(self, memo: object) -> Allocation:
-        return Allocation(self._owner, self._item_size, self.device_index)
+    def __reduce__(self) -> tuple[object, ...]:
+        owner = replace(self._owner, recipe=None)  # only its extent is read
+        return Allocation, (owner, self._item_size, self.device_index, self.memory)
 
     def size(self, known: KnownFacts, item_size: int) -> Poly:
         """Count the whole elements of this many bytes that it holds."""
