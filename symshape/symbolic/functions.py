@@ -10,13 +10,13 @@ from symshape_solver import TRUE, Poly, all_of, any_of, choose, maximum, minimum
 
 from .partial import domain_of, restricted
 from .values import (
+    PLAIN_TYPES,
     BoolLike,
     IntLike,
     SymBool,
     SymInt,
     common_env,
     condition_of,
-    is_sympy,
     lifted,
     poly_of,
     sym_bool,
@@ -29,7 +29,7 @@ def sym_min(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 @overload
 def sym_min(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_min(first: IntLike, *others: IntLike) -> SymInt | int:
-    values = _operands(first, *others)
+    values = _operands((first, *others))
     return _like(values, minimum(map(poly_of, values)))
 
 
@@ -38,7 +38,7 @@ def sym_max(first: int, *others: int) -> int: ...  # type: ignore[overload-overl
 @overload
 def sym_max(first: IntLike, *others: IntLike) -> SymInt: ...
 def sym_max(first: IntLike, *others: IntLike) -> SymInt | int:
-    values = _operands(first, *others)
+    values = _operands((first, *others))
     return _like(values, maximum(map(poly_of, values)))
 
 
@@ -53,7 +53,7 @@ def next_power_of_2(n: IntLike) -> SymInt | int:
 
 def sym_ite(condition: BoolLike, then: IntLike, otherwise: IntLike) -> IntLike:
     """Select `then` or `otherwise` without a branch. Two conditions give a condition."""
-    read, then, otherwise = _operands(condition, then, otherwise)
+    read, then, otherwise = _operands((condition, then, otherwise))
     test = condition_of(read)
     if isinstance(condition, bool):
         return then if condition else otherwise
@@ -89,14 +89,16 @@ def guard_or_true(condition: BoolLike) -> bool:
     return not guard_or_false(sym_not(condition))
 
 
-def _operands(*values: IntLike) -> tuple[IntLike, ...]:
+def _operands(values: tuple[IntLike, ...]) -> tuple[IntLike, ...]:
     """SymPy's values are read in the environment of the others."""
-    if not any(map(is_sympy, values)) or (env := common_env(*values)) is None:
-        return values
-    return tuple([lifted(value, env) for value in values])
+    for value in values:
+        if type(value) not in PLAIN_TYPES and (env := common_env(*values)) is not None:
+            return tuple([lifted(each, env) for each in values])
+    return values
 
 
 def _like(arguments: tuple[IntLike, ...], result: Poly) -> SymInt | int:
-    if any(isinstance(argument, SymInt | SymBool) for argument in arguments):
-        return restricted(sym_int(result, common_env(*arguments)), domain_of(*arguments))
+    for argument in arguments:
+        if isinstance(argument, (SymInt, SymBool)):
+            return restricted(sym_int(result, common_env(*arguments)), domain_of(*arguments))
     return result.constant

@@ -455,13 +455,13 @@ def is_sympy(value: object) -> bool:
 
 def lifted(value: Any, env: ShapeEnv | None) -> Any:
     """Read a SymPy operand as a `SymInt` or a `SymBool`, and leave any other as it is."""
-    if type(value) in _PLAIN or not is_sympy(value):
+    if type(value) in PLAIN_TYPES or not is_sympy(value):
         return value
     is_condition = value.is_Boolean or value.is_Relational
     return SymBool(value, env) if is_condition else SymInt(value, env)
 
 
-_PLAIN = frozenset((int, bool, SymInt, SymBool))
+PLAIN_TYPES = frozenset((int, bool, SymInt, SymBool))
 
 
 def as_sym_int(value: object) -> SymInt:
