@@ -155,7 +155,7 @@ class ShapeEnv(Picklable):
         A symbol that is declared already keeps its range and hint, and gains its assumptions.
         """
         for expression in expressions:
-            if not is_sympy(expression):
+            if not (is_sympy(expression) or isinstance(expression, int)):
                 raise TypeError(f"`adopt` takes SymPy expressions, not {type(expression).__name__}")
         named = {getattr(key, "name", key): hint for key, hint in (hints or {}).items()}
         with self._lock:
@@ -164,7 +164,8 @@ class ShapeEnv(Picklable):
         return values[0] if len(values) == 1 else values
 
     def _adopt(self, expressions: tuple[Any, ...], hints: dict[str, int]) -> tuple[Any, ...]:
-        symbols = [s for each in expressions for s in sorted(each.free_symbols, key=str)]
+        formulas = filter(is_sympy, expressions)
+        symbols = [s for each in formulas for s in sorted(each.free_symbols, key=str)]
         if unused := sorted(hints.keys() - {symbol.name for symbol in symbols}):
             raise InvalidError(f"there is a hint for `{unused[0]}`, which is in no expression")
         for symbol in dict.fromkeys(symbols):

@@ -230,3 +230,10 @@ def test_overlap_through_the_library(env):
     assert check_disjoint(mirrored, SymbolicShapeMeta([d], [1], n)).verdict == "proved"
     assert check_non_overlapping(SymbolicShapeMeta([2, 2], [1, -1])).verdict == "refuted"
     assert len(env.guards) == 0
+
+
+def test_a_simplified_property_is_still_judged_only_at_valid_sizes():
+    env = ShapeEnv()
+    claim = SymbolicShapeMeta([env.size("a", min=None), 2], [3, 1]).is_contiguous
+    result = env.prove(env.simplify(claim))
+    assert (result.false_at, result.given) == ({"a": 2}, ("a >= 0",))
