@@ -42,7 +42,7 @@ first, second = {read_x, scale}, {read_t, shift}
 # Fusing must not put an access of the second statement before one of the first that it meets.
 fuse = legal_if("fuse", nest(scale, shift), lambda d: d.source in second and d.sink in first)
 # The loops can change places if the outer one carries nothing.
-interchange = legal_if("interchange", nest(clone(scale)), lambda d: d.loop == "i")
+interchange = legal_if("interchange", nest(clone(shift)), lambda d: d.loop == "i")
 # The result can take the place of x if no element of x is written before it is read.
 in_place = Store(matrix("packed", n, 0), (i, j), 2 * read_x + 1)
 reuse = legal_if("reuse", nest(in_place), lambda d: d.kind == "flow")

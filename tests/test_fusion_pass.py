@@ -31,7 +31,7 @@ def keeps_the_result(rewrite, m, n, ld, out):
         return arena_after(fused) == arena_after([*scale.values(), *shift.values()])
     if rewrite == "interchange":
         by_columns = sorted(rows, key=lambda at: at[::-1])
-        return arena_after(map(scale.get, by_columns)) == arena_after(scale.values())
+        return arena_after(map(shift.get, by_columns)) == arena_after(shift.values())
     packed = [(i * n + j, "both", i * ld + j) for i, j in rows]
     return arena_after(packed) == {target: (how, source) for target, how, source in packed}
 
