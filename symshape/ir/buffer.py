@@ -93,12 +93,16 @@ class Buf(Picklable):
             raise InvalidError(f"`{name}`: a view without valid strides has no addresses")
         kind = as_dtype(dtype or (FLOAT32 if tensor is None else tensor._dtype))
         homes: tuple[Home, ...] = ()
-        if tensor is not None:
-            if kind.bytes != tensor.element_size():
-                raise InvalidError(
-                    f"`{name}`: the tensor's strides count elements of {tensor.dtype},"
-                    f" which differ in size from {kind}"
-                )
+        item_size = meta._item_size if tensor is None else tensor.element_size()
+        if item_size not in (None, kind.bytes):
+            elements = f"{item_size} byte(s)" if tensor is None else tensor.dtype
+            raise InvalidError(
+                f"`{name}`: the tensor's strides count elements of {elements},"
+                f" which differ in size from {kind}"
+            )
+        if tensor is None and meta._memory is not None:
+            homes = (Home(meta._memory, SymBool(True), meta._memory.span()),)
+        elif tensor is not None:
             homes = tuple(
                 Home(key, sym_bool(where, tensor.env), key.memory.span() if key.memory else None)
                 for key, where in tensor._storage._allocations.items()

@@ -383,6 +383,8 @@ def from_tree(node: tree.Tree, leaf: Callable[[str], Expr]) -> Expr:
     match node.op:
         case "neg":
             return -args[0]
+        case "not" | "~":
+            return Unary(node.op, args[0])
         case "abs":
             return maximum(args[0], -args[0])
         case "if":
@@ -395,10 +397,11 @@ def from_tree(node: tree.Tree, leaf: Callable[[str], Expr]) -> Expr:
             return reduce(_plus, args)
     if node.op in tree.COMPARISONS:
         return CompareSelect(node.op, args[0], args[1])
+    assert args[1:], f"`{node.op}` would be dropped"
     return _fold(node.op, args)
 
 
 def _plus(left: Expr, right: Expr) -> Expr:
-    if isinstance(right, Unary):
+    if isinstance(right, Unary) and right.op == "-":
         return left - right.operand
     return left - -right.value if isinstance(right, Const) and right.value < 0 else left + right

@@ -97,17 +97,18 @@ class _Reader:
             places = [at]
         else:
             raise TypeError(f"`at` is a statement or a Kernel, not {type(at).__name__}")
-        root = [places[0], *_ancestors(places[0])][-1]
+        root = at.body if isinstance(at, Kernel) else [at, *_ancestors(at)][-1]
         assigned = {node.var for node in walk(root) if isinstance(node, Let)}
-        known = any_of([all_of(self._around(stmt, expr, assigned)) for stmt in places])
+        known = any_of([all_of(self._around(stmt, root, expr, assigned)) for stmt in places])
         self.changing = set()  # no variable changes within one expression
         return known
 
-    def _around(self, stmt: Stmt, expr: Expr, assigned: set[Var]) -> list[Condition]:
+    def _around(self, stmt: Stmt, root: Stmt, expr: Expr, assigned: set[Var]) -> list[Condition]:
         # A loop's own limits are evaluated before it starts, and even if it never does.
         if isinstance(stmt, For) and not _evaluates(stmt, expr):
             stmt = stmt.body
         chain = [stmt, *_ancestors(stmt)]
+        del chain[chain.index(root) + 1 :]  # a kernel's body may also stand in a larger nest
         loops = Counter(outer.var for outer in chain[1:] if isinstance(outer, For))
         self.changing = assigned | {var for var, count in loops.items() if count > 1}
         known = []

@@ -93,6 +93,16 @@ class RealMemory:
     def __init__(self, storage: Any) -> None:
         self.storage = storage
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RealMemory) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> object:
+        return self.storage if isinstance(self.storage, _PastStorage) else id(self.storage)
+
     def __reduce__(self) -> tuple[object, ...]:
         """The bytes stay behind."""
         storage = self.storage

@@ -73,6 +73,10 @@ def _check(name: str, out: SymTensor, result: SymTensor, sources: list[SymTensor
     fits = name in _CASTING and category(result._dtype) <= category(out._dtype)
     if out._dtype != result._dtype and not fits:
         raise call.error(f"the result is {result.dtype}, and `out` is {out.dtype}")
+    ranks = {min(source.ndim, 3) for source in sources[:2]}  # two matrices or two batches are safe
+    is_folded = name in ("matmul", "linear") and ranks not in ({2}, {3})
+    if is_folded and not call.holds(out.meta.is_contiguous._condition):
+        raise UnsupportedError(f"{name}: `out` must be contiguous, or PyTorch may restride it")
     check_destination(name, out)
     for at, source in enumerate(sources):
         is_elementwise = name in _ELEMENTWISE or (name in _UPDATING and at == 0)

@@ -151,3 +151,21 @@ def test_random_expressions_keep_their_values():
         tight += (low, high) == (min(values), max(values))
     print(shortened, tight)
     assert shortened >= 25 and tight >= 100
+
+
+def test_a_negation_survives_where_expanding_would_cost_more():
+    a, b, c, i = map(Var, "abci")
+    factored = (a + b) * (b + c) * (a + c)
+    env, whole = ShapeEnv(), factored + i * 2 // 2
+    assert str(env.simplify(~whole)) == f"~({factored} + i)"
+    assert str(env.simplify(i * 2 // 2 + ~factored)) == f"i + ~({factored})"
+    assert str(env.simplify((whole < 5).logical_not())) == f"not {factored} + i < 5"
+
+
+def test_a_kernel_knows_no_loop_outside_its_body():
+    i, out = Var("i"), Buf("out", [1], "int64")
+    inner = Store(out, 0, i)
+    For(i, 0, 4, inner)
+    kernel = Kernel(inner)
+    assert kernel.env.bounds(i, at=inner) == (0, 3)
+    assert kernel.env.bounds(i, at=kernel) == (None, None)

@@ -260,3 +260,23 @@ def test_a_bad_layout_is_an_error():
         Buf("A", [ShapeEnv().size("n")], offset=other)
     with pytest.raises(InvalidError, match="two buffers are called `A`"):
         Kernel([], buffers=[Buf("A", [1]), Buf("A", [1]), Buf("B", [1], storage="A")])
+
+
+def test_converted_layouts_alias_as_their_tensors_do():
+    torch = pytest.importorskip("torch")
+    from symshape.torch import convert
+
+    def race(first, second):
+        A, B, i = (
+            Buf.from_layout("A", convert(first)),
+            Buf.from_layout("B", convert(second)),
+            Var("i"),
+        )
+        return check_kernel(Kernel(For(i, 0, 4, Store(B, i, A[i]), axis="parallel"))).verdict
+
+    real, meta = torch.zeros(8), torch.zeros(8, device="meta")
+    assert race(real[:4], real[1:5]) == race(meta[:4], meta[1:5]) == "refuted"
+    assert race(*(torch.from_numpy(real.numpy()[at : at + 4]) for at in (0, 1))) == "refuted"
+    assert race(real[:4], real[4:]) == "proved"
+    with pytest.raises(InvalidError, match="differ in size"):
+        race(real[:4], real.view(torch.int8)[:4])

@@ -235,3 +235,10 @@ def test_without_hints_a_shape_error_finds_a_failing_size():
 def test_bad_input(line, error, message):
     with pytest.raises(error, match=message):
         eval(line, names(1)[1])
+
+
+def test_an_out_that_pytorch_may_restride_is_refused():
+    vector, matrix = SymTensor.empty(4), SymTensor.empty(4, 5)
+    assert SymTensor.matmul(vector, matrix, out=SymTensor.empty(5)).stride() == (1,)
+    with pytest.raises(UnsupportedError, match="must be contiguous"):
+        SymTensor.matmul(vector, matrix, out=SymTensor.empty(10)[::2])

@@ -133,8 +133,12 @@ def region_overlap(a: Region, b: Region) -> Overlap:
     return Overlap.PARTIAL if meet else Overlap.UNDECIDED
 
 
+class UncertainScalar(tuple[Bound, ...]):
+    """This is the inexact region of rank 0, which has no bound to say that it is inexact."""
+
+
 def _is_exact(region: Region) -> bool:
-    return all(bound.exact for bound in region)
+    return not isinstance(region, UncertainScalar) and all(bound.exact for bound in region)
 
 
 def _escapes(a: Region, b: Region, has_steps: bool) -> bool | None:
@@ -207,6 +211,8 @@ def subtract_region(a: Region, b: Region) -> list[tuple[Bound, ...]]:
         return []
     if overlap is Overlap.NONE:
         return [tuple(a)]
+    if not a:
+        return [UncertainScalar()]
     pieces: list[tuple[Bound, ...]] = []
     shared: list[Bound] = []
     for dim, (x, y) in enumerate(zip(a, b, strict=True)):

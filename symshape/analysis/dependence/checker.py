@@ -29,7 +29,7 @@ from ..trace.sites import (
     by_storage,
     element_of,
 )
-from .bounds import Bound
+from .bounds import Bound, UncertainScalar
 from .dependences import Dependence, conflicts
 from .flow import suppliers
 from .touched import touched
@@ -69,6 +69,8 @@ class Access:
         if self.indices:
             return touched(self._analyser, self._site, self.buf)
         is_certain = not self._site.loops and not (self.stmt and self._site.path)
+        if not (is_certain or self.buf.dims):
+            return UncertainScalar()
         return tuple(Bound(0, size - 1, exact=is_certain) for size in self.buf.dims)
 
     def __repr__(self) -> str:

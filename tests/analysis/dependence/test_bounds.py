@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symshape import InvalidError, ShapeEnv
+from symshape import InvalidError, ShapeEnv, parse_kernel
 from symshape.analysis import (
     Bound,
+    MemDependencyChecker,
     Overlap,
     bound_overlap,
     region_overlap,
@@ -162,3 +163,9 @@ def test_strided_regions_against_enumeration(symbolic, count, share):
             assert not (is_exact and left) or a_is_exact
     print(sum(decided), len(decided), sum(subtracted), len(subtracted))
     assert sum(decided) >= share * len(decided) and sum(subtracted) >= 0.3 * len(subtracted)
+
+
+def test_a_store_of_rank_0_that_may_not_run_hides_nothing():
+    source = "def f(S: 'float32[()]', n: int):\n  S[()] = 1\n  if n > 5:\n    S[()] = 2"
+    always, sometimes = (a.bounds for a in MemDependencyChecker(parse_kernel(source)).history)
+    assert subtract_region(always, sometimes) == [()] and subtract_region(sometimes, always) == []
