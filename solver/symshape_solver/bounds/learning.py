@@ -54,6 +54,7 @@ _CONSEQUENCES_A_SYMBOL = 4
 _STEPS_A_FACT = 120
 _STEPS_A_SYMBOL = 30
 _FACTS_REVISITED = 12
+_MAX_FACTS_SAMPLED = 48  # each new sample is tested against every fact
 _MAX_SHARED = 16  # facts
 
 
@@ -117,7 +118,8 @@ class _Learner:
             if not self.pending or bounds.contradictory:
                 break
             self._learn(self.pending.popleft())
-        if bounds.seed is not None and len(bounds.samples) < 2 and not bounds.contradictory:
+        lacks_samples = len(bounds.samples) < 2 and len(bounds.facts) <= _MAX_FACTS_SAMPLED
+        if bounds.seed is not None and lacks_samples and not bounds.contradictory:
             self._add_sample(bounds.seed, fact)
 
     def _add_sample(self, seed: Point, fact: Condition) -> None:
