@@ -32,6 +32,12 @@ DTYPES = {
     "quint8": Encoding(Category.QUANTISED, 8, signed=False),
     "qint8": Encoding(Category.QUANTISED, 8),
 }
+FLOAT8_IN_PYTORCH = {
+    "float8_e4m3fn": "float8e4nv",
+    "float8_e4m3fnuz": "float8e4b8",
+    "float8_e5m2": "float8e5",
+    "float8_e5m2fnuz": "float8e5b16",
+}
 # Both tensors and the IR have these. Their messages list them in this order.
 COMMON = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split()
 

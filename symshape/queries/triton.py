@@ -87,6 +87,8 @@ def _counterexample(example: Counterexample) -> Answer:
         answer["triton"] = example.triton
     if example.pointer is not None:
         answer |= {"pointer": example.pointer, "offset": example.offset}
+    if example.undefined:
+        answer["undefined"] = list(map(list, example.undefined.items()))
     if example.config:
         answer["config"] = dict(example.config)
     if example.contents:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import reduce
 
-from ..dtypes import COMMON, DTYPES, Category
-from ..errors import InvalidError
+from ..dtypes import COMMON, DTYPES, FLOAT8_IN_PYTORCH, Category
+from ..errors import InvalidError, UnsupportedError
 
 SHORT_NAMES = {
     "short": "int16",
@@ -15,7 +15,10 @@ SHORT_NAMES = {
     "double": "float64",
 }
 REAL_PART = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
-_NAMES = (*COMMON, *REAL_PART)
+# Kernels take these. PyTorch stores and copies them, but mixes them with few others.
+_FOR_STORAGE = ("uint16", "uint32", "uint64", *FLOAT8_IN_PYTORCH)
+_NAMES = (*COMMON, *REAL_PART, *_FOR_STORAGE)
+_ROWS = {name: DTYPES[FLOAT8_IN_PYTORCH.get(name, name)] for name in _NAMES}
 _COMPLEX = {"bfloat16": "complex64", **{real: name for name, real in REAL_PART.items()}}
 
 
@@ -38,11 +41,11 @@ def as_dtype(dtype: object, default: str = "float32") -> str:
 
 
 def category(dtype: str) -> Category:
-    return DTYPES[dtype].category
+    return _ROWS[dtype].category
 
 
 def item_size(dtype: str) -> int:
-    return DTYPES[dtype].bits // 8
+    return _ROWS[dtype].bits // 8
 
 
 def floating(dtype: str) -> str:
@@ -53,12 +56,18 @@ def promote(a: str, b: str) -> str:
     """The higher category wins, and then the wider type."""
     if a == b:
         return a
+    _refuse_mixing(a, b)
     if {category(a), category(b)} == {Category.FLOAT, Category.COMPLEX}:
         return _COMPLEX[promote(REAL_PART.get(a, a), REAL_PART.get(b, b))]
     rank_a, rank_b = DTYPES[a][:2], DTYPES[b][:2]
     if rank_a == rank_b:  # Neither holds the other.
         return "float32" if category(a) == Category.FLOAT else "int16"
     return a if rank_a > rank_b else b
+
+
+def _refuse_mixing(a: str, b: str) -> None:
+    if a in _FOR_STORAGE or b in _FOR_STORAGE:
+        raise UnsupportedError(f"the promotion of {a} with {b} is not modelled; cast one with `to`")
 
 
 def result_type(*ranks: Iterable[str]) -> str:
@@ -68,5 +77,6 @@ def result_type(*ranks: Iterable[str]) -> str:
         if category(dtype) >= category(result):
             result = dtype
         elif category(dtype) == Category.FLOAT:
+            _refuse_mixing(dtype, result)
             result = _COMPLEX[dtype]
     return result

@@ -46,6 +46,7 @@ class Counterexample:
     contents: dict[str, dict[int, int]]
     triton: str | None
     _actions: tuple[str, ...] = field(repr=False)
+    undefined: dict[int, int] = field(default_factory=dict)  # what dead lanes load, by line
 
     def __str__(self) -> str:
         actions = [f"{self._actor(at)} {self._actions[at]}" for at in range(len(self.programs))]
@@ -55,6 +56,10 @@ class Counterexample:
         if self.triton:
             parts.insert(0, f"under Triton {self.triton}")
         given = [f"{p}[{i}] = {v}" for p, held in self.contents.items() for i, v in held.items()]
+        given += (
+            f"the masked-off lanes at line {line}, which have no `other`, hold {value}"
+            for line, value in self.undefined.items()
+        )
         return ", ".join([*parts, f"given {', '.join(given)}"] if given else parts)
 
     def _actor(self, which: int) -> str:

@@ -127,9 +127,9 @@ def test_counterexamples_replay_under_triton(name):
     [
         ("for k in range(tl.umulhi(pid, n), n):\n  tl.store(x + k, 0)", "uuu", "`tl.umulhi`"),
         (
-            "p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\ntl.store(p, 0)",
+            "d = tl.make_tensor_descriptor(x, [n, 16], [16, 1], [1, 16])\nd.scatter(i, i, 0)",
             "uuu",
-            "`tl.make_block_ptr` at line 8",
+            "`d.scatter` at line 9",
         ),
         ("tl.load(x + tl.load(x).to(tl.float32).to(tl.int32))", "upp", "at line 8"),
         (
@@ -138,7 +138,7 @@ def test_counterexamples_replay_under_triton(name):
             "the result of an atomic at line 8",
         ),
         (
-            "k = 1\nfor _ in range(n):\n  k = k * k\n  tl.load(x + k - 1)",
+            "k = 2\nfor _ in range(n):\n  k = k * k\n  tl.load(x + k - 1)",
             "upu",
             "`k`, which the loop at line 9 changes",
         ),

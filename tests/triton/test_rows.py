@@ -6,6 +6,7 @@ from symshape.triton.semantics.operations import ROWS
 
 from .oracle.asserting import agrees, needs_triton
 from .oracle.faults import CHECKS
+from .oracle.generator.language import has_block_pointers
 
 LIBDEVICE = "from triton.language.extra import libdevice"
 ADD = "@triton.jit\ndef add(a, b):\n    return a + b"
@@ -25,6 +26,11 @@ def data(expression, **options):
 
 def effect(statement, **options):
     return f"{statement}\ntl.load(x + i, i < n)", options
+
+
+def described(statement):
+    body = f"d = tl.make_tensor_descriptor(x, [n], [1], [4])\n{statement}"
+    return body, {"x": 'tensor(n, dtype="int32")', "refuted": ()}
 
 
 def chosen(expression, above="", **options):
@@ -178,10 +184,24 @@ EXAMPLES = {
     "tl.pointer_type": ("tl.load(x.to(tl.pointer_type(tl.float32)) + i, i < n)", {}),
     "dtype.is_ptr": index("i + x.dtype.is_ptr() + 2 * i.dtype.is_ptr()"),
 }
+for name in ("tl.make_block_ptr", "tl.advance"):
+    EXAMPLES[name] = (
+        "p = tl.make_block_ptr(x, (n,), (1,), (pid * 4 - 3,), (4,), (0,))\n"
+        "tl.load(tl.advance(p, (2,)), boundary_check=(0,))",
+        {"refuted": () if has_block_pointers() else "well_formed"},
+    )
+EXAMPLES |= {
+    "tl.make_tensor_descriptor": described("tl.load(x + d.shape[0] - 1 + 0 * d.block_shape[0])"),
+    "tl.load_tensor_descriptor": described("tl.load_tensor_descriptor(d, [pid * 4 - 4])"),
+    "tl.store_tensor_descriptor": described("tl.store_tensor_descriptor(d, [pid * 4], i)"),
+    "descriptor.load": described("tl.load(x + d.load([pid * 8]) % 2 * 0)"),
+}
 for name in ROWS.keys() - EXAMPLES.keys():
     family, _, short = name.partition(".")
     if family == "dtype":
         EXAMPLES[name] = of_types(short)
+    elif family == "descriptor":
+        EXAMPLES[name] = described(f"d.{short}([pid * 4], i.to(d.dtype))")
     elif family == "math":
         EXAMPLES[name] = folded(f"int({name}(k * 1.5))", "import math", K="3")
     elif family == "libdevice":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from symshape_solver import FALSE, Condition, Point, map_relations, symbol, truth_at
+from symshape_solver import FALSE, Condition, Point, all_of, compare, map_relations, symbol, truth_at
 
 from ...analysis.questions.instances import PRIME
 from ...analysis.questions.obligations import Obligation
@@ -92,8 +92,14 @@ class Claim(Obligation[Fault]):
         return self.uncertainty or f"{address} does not follow the tensor's strides"
 
     def without_opaque(self, question: Condition) -> Condition:
-        """Narrow it to where it holds whatever the opaque values are."""
+        """Narrow it to where it holds whatever the opaque values are.
+
+        The dead lanes of one load must agree too, so that one number tells what they hold.
+        """
         analyser, shared = self.analyser, self.shared
+        for first, *others in analyser.undefined(question, shared).values():
+            for other in others:
+                question = all_of((question, compare(symbol(first), "==", symbol(other))))
         names = analyser.unknowns_in(shared, question)
         opaque = {name for name in names if analyser.causes(symbol(name), shared)}
         if not opaque:

@@ -51,6 +51,7 @@ def counterexample(fault: Fault) -> Counterexample:
         case Violation(complaint=complaint, shown=shown):
             actions = [complaint.format(*(first[number].evaluate(point) for number in shown))]
             actors = actors if event.in_programs else []
+    dead_lanes = claim.analyser.undefined(fault.question, claim.shared)
     return Counterexample(
         at={name: point[name] for name in claim.analyser.symbols},
         programs=tuple(actor.program for actor in actors),
@@ -64,6 +65,7 @@ def counterexample(fault: Fault) -> Counterexample:
         contents=_contents(fault),
         triton=None if versions == model.kernel.versions else "{}.{}".format(*versions[-1]),
         _actions=tuple(actions),
+        undefined={line: point[names[0]] for line, names in dead_lanes.items()},
     )
 
 

@@ -13,7 +13,7 @@ from ...symbolic.values import SymBool, SymInt, common_env, poly_of
 from ...tensor.tensor import SymTensor, without_torch_tensors
 from ..semantics.dtypes import IntType, element_named
 from ..semantics.live import class_in_triton, from_python
-from ..semantics.values import HostTensor, Integer, Items, Unknown, Value
+from ..semantics.values import HostDescriptor, HostTensor, Integer, Items, Unknown, Value
 from ..semantics.views import ArgumentView
 from .stand_ins import StandIn, stand_in
 
@@ -71,6 +71,8 @@ class Arguments:
         if isinstance(value, tuple | list):
             items = (self.value(f"{name}[{at}]", v, is_item=True) for at, v in enumerate(value))
             return Items(tuple(items), tuple(getattr(value, "_fields", ())))
+        if _is_descriptor(value):
+            return self._descriptor(name, value)
         if (name, id(value)) in self._views:
             return self._views[name, id(value)][1]
         tensor = value if isinstance(value, SymTensor) else self._tensors.get(id(value))
@@ -82,6 +84,16 @@ class Arguments:
         view = HostTensor(self._view(name, tensor, promises))
         self._views[name, id(value)] = value, view  # the value stays, so that its id is not reused
         return view
+
+    def _descriptor(self, name: str, given: Any) -> Value:
+        base, numbers = self.value(name, given.base), []
+        for field in (given.shape, given.strides, given.block_shape):
+            items = [self.value(name, item) for item in field]
+            numbers.append(tuple(item.number for item in items if isinstance(item, Integer)))
+            if not isinstance(base, HostTensor) or len(numbers[-1]) != len(given.shape):
+                return Unknown(f"the descriptor `{name}`")
+        assert isinstance(base, HostTensor)
+        return HostDescriptor(base.view, numbers[0], numbers[1], numbers[2], given.padding)
 
     def _view(self, name: str, tensor: SymTensor, given: Indices) -> ArgumentView:
         dtype, geometry = element_named(tensor._dtype), tensor._geometry
@@ -112,9 +124,17 @@ class Arguments:
         return tensor._storage
 
 
+def _is_descriptor(value: Any) -> bool:
+    """Gluon has a class of the same name, with other rules."""
+    is_plain = type(value).__module__ == "triton.tools.tensor_descriptor"
+    return is_plain and class_in_triton(value) == "TensorDescriptor"
+
+
 def _flattened(value: Any) -> Iterator[Any]:
     if class_in_triton(value) == "constexpr":
         yield from _flattened(value.value)
+    elif _is_descriptor(value):
+        yield from _flattened([value.base, *value.shape, *value.strides, *value.block_shape])
     elif isinstance(value, tuple | list):
         yield from (leaf for item in value for leaf in _flattened(item))
     else:

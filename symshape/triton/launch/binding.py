@@ -15,7 +15,9 @@ from ..semantics.operators import convert
 from ..semantics.reading import Reading, Refused, Unmodelled
 from ..semantics.records import Omission, Record, Violation
 from ..semantics.statements import Interpreter
+from ..semantics.tiles import from_the_host
 from ..semantics.values import (
+    HostDescriptor,
     HostTensor,
     Integer,
     Ints,
@@ -26,10 +28,11 @@ from ..semantics.values import (
     Type,
     Unknown,
     Value,
+    leaves,
 )
 from ..semantics.variables import Variables
 from ..semantics.views import ArgumentView
-from .launches import JitKernel, Launch, Parameter
+from .launches import HOOKS, JitKernel, Launch, Parameter
 
 
 def views_of(kernel: JitKernel, launch: Launch) -> dict[str, ArgumentView]:
@@ -101,6 +104,8 @@ def _arguments(r: Reading, kernel: JitKernel, launch: Launch) -> dict[str, Value
         r.position = kernel.function.module.source.position(node)
         if parameter.is_constexpr or name in launch.constexprs:
             arguments[name] = Unknown(f"the tensor `{name}`") if name in launch.views else value
+        elif HOOKS in launch.given and any(isinstance(v, HostDescriptor) for v in leaves(value)):
+            arguments[name] = Unknown(f"`{name}`, whose block an autotuner's hook may change,")
         else:
             arguments[name] = _at_run_time(r, parameter, value)
     return arguments
@@ -112,6 +117,9 @@ def _at_run_time(r: Reading, parameter: Parameter, value: Value) -> Value:
         case HostTensor():
             target = r.memory.pointers.index(parameter.name)
             return Pointers(frozenset((target,)), constant(target), ZERO)
+        case HostDescriptor() if stated is None:
+            base = _at_run_time(r, parameter, HostTensor(value.view))
+            return from_the_host(r, base, value)
         case Items(items, fields) if stated is None:
             names = (f"{parameter.name}[{at}]" for at in range(len(items)))
             inner = (Parameter(name, False, None, True) for name in names)

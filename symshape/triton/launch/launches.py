@@ -13,7 +13,7 @@ from ...errors import InvalidError, LimitError
 from ..semantics.cases import VERSIONS, Case, Version
 from ..semantics.dtypes import element_named
 from ..semantics.operations import canonical
-from ..semantics.values import Function, HostTensor, Items, Named, Text, Type, Value
+from ..semantics.values import Function, HostDescriptor, HostTensor, Items, Named, Text, Type, Value
 from ..semantics.views import ArgumentView
 from .tuning import Tuning
 
@@ -152,7 +152,7 @@ class PendingLaunch:
 
 
 def _views(name: str, value: Value) -> Iterator[tuple[str, ArgumentView]]:
-    if isinstance(value, HostTensor):
+    if isinstance(value, HostTensor | HostDescriptor):
         yield name, value.view
     elif isinstance(value, Items):
         for at, item in enumerate(value.items):

@@ -87,7 +87,17 @@ class LaunchAnalyser(Analyser):
     def causes(self, part: Condition | Poly, shared: int) -> list[str]:
         """List what it depends on that is not modelled."""
         meanings = (self.meaning(name) for name in self.unknowns_in(shared, part))
-        return [meaning.cause for meaning in meanings if isinstance(meaning, Opaque)]
+        opaque = (meaning for meaning in meanings if isinstance(meaning, Opaque))
+        return [meaning.cause for meaning in opaque if meaning.undefined_at is None]
+
+    def undefined(self, part: Condition, shared: int) -> dict[int, list[str]]:
+        """List the dead lanes that it depends on, by the line of their load."""
+        lanes: dict[int, list[str]] = {}
+        for name in self.unknowns_in(shared, part):
+            meaning = self.meaning(name)
+            if isinstance(meaning, Opaque) and meaning.undefined_at is not None:
+                lanes.setdefault(meaning.undefined_at, []).append(name)
+        return lanes
 
     def meaning(self, unknown: str) -> Read | Opaque:
         return self.meanings[unknown.removesuffix(PRIME)]

@@ -10,7 +10,7 @@ is cubic in the depth of a nest, where visiting each body three times would make
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -19,6 +19,7 @@ import symshape_solver as solver
 from symshape_solver import FALSE, TRUE, ZERO, Condition, Poly, Relation, all_of, compare
 
 from ...analysis.trace.closed_forms import Inductions, trip_count
+from . import invariants
 from .branches import assigned_by
 from .data import any_data, common_element, maybe_behind
 from .dtypes import BOOL, INT64
@@ -32,6 +33,7 @@ from .values import (
     Pointers,
     Specialisable,
     Tensor,
+    Tiled,
     Unknown,
     Value,
     hazards_of,
@@ -64,11 +66,13 @@ class Carried:
         self.r, self.variables, self.before = machine.r, machine.r.variables, machine.frame.names
         own = [span.name] if isinstance(node, ast.For) else []
         assigned = [name for name in assigned_in(node) if name not in own]
-        self.first = {name: self.before[name] for name in assigned if is_bound(self.before, name)}
+        whole = {name: self.before[name] for name in assigned if is_bound(self.before, name)}
+        self.tiled = {name: value for name, value in whole.items() if isinstance(value, Tiled)}
+        self.first = self.taken_apart(whole, whole)
         self.locals: Names = {
             name: Unknown(self.cause(name), has_expired=not is_static)
             for name in (*assigned, *own)
-            if name not in self.first
+            if name not in whole
         }
         self.is_static = is_static
         self.forms = dict(self.first)
@@ -78,13 +82,36 @@ class Carried:
             self.before = self.before | {name: Unknown(self.cause(name)) for name in hidden}
             self.r.losses += len(hidden)
         self.inductions = Inductions[str]()
+        self.orders: list[invariants.Order] = []
+        self.entered: tuple[Condition, ...] = ()  # the path into the body, when it last ran
         self.barriers: Poly | None = ZERO  # in each iteration
         needs_trial = self._was_tried = bool(self.first) or is_static or self.r.memory.has_barriers
         while needs_trial:
             needs_trial = not self._find_inductions()
 
     def cause(self, name: str) -> str:
-        return f"`{name}`, which the loop at line {self.node.lineno} changes,"
+        return f"`{name.partition(' ')[0]}`, which the loop at line {self.node.lineno} changes,"
+
+    def taken_apart(self, names: Names, wanted: Iterable[str]) -> Names:
+        """Each part of a block pointer or a descriptor is carried as a variable of its own."""
+        apart: Names = {}
+        for name in dict.fromkeys(name.partition(" ")[0] for name in wanted):
+            value, first = names[name], self.tiled.get(name)
+            if first is None:
+                apart[name] = value
+                continue
+            parts: Sequence[Value] = [Unknown(self.cause(name))] * len(first.parts)
+            if isinstance(value, Tiled) and value.is_like(first):
+                parts = value.parts
+            apart |= {f"{name} {at}": part for at, part in enumerate(parts)}
+        return apart
+
+    def put_together(self, apart: Names) -> Names:
+        names = dict(apart)
+        for name, first in self.tiled.items():
+            whole = first.with_parts([names.pop(f"{name} {at}") for at in range(len(first.parts))])
+            names[name] = Unknown(self.cause(name)) if whole is None else whole
+        return names
 
     @property
     def loses_something(self) -> bool:
@@ -100,17 +127,18 @@ class Carried:
     def _run_body(self, names: Names, variable: Poly) -> Names:
         machine, r = self.machine, self.r
         outer = r.loops, r.loop_entered, r.path
-        machine.frame.names = self.before | names
+        machine.frame.names = self.before | self.put_together(names)
         r.loop_entered = len(r.path)
         r.static_loops += self.is_static
         try:
             self.iterate(variable)
         finally:
             r.static_loops -= self.is_static
+        self.entered = r.path[: r.loop_entered]
         r.loops, r.loop_entered, r.path = outer[0][:-1], *outer[1:]
         ends, machine.frame.names = machine.frame.names, self.before
         machine.at(self.node)
-        return ends
+        return self.taken_apart(ends, self.first)
 
     def _enter(self, span: Range) -> Poly:
         variable = self.variables.new(span)
@@ -170,25 +198,50 @@ class Carried:
         return True
 
     def trips_while(self, test: Callable[[], Condition]) -> Poly | None:
-        """Count them if the test is one or more of `slack - fall*iterations >= 0`, `fall > 0`."""
+        """Each part `slack - fall*iterations >= 0` of the test, with `fall > 0`, limits them."""
         r, frame, known = self.r, self.machine.frame, set(self.variables.meanings)
         with r.trial():
             count, phase = self._enter(self.span), r.phase
-            frame.names = self.before | self._after(count, {}, FALSE)
+            frame.names = self.before | self.put_together(self._after(count, {}, FALSE))
             holds = test()
             frame.names, r.loops = self.before, r.loops[:-1]
             if r.phase != phase:
                 raise self.machine.unmodelled(self.node, "a barrier in the test of a loop")
-        trips = []
-        for part in solver.conjuncts(holds):
+        trips, parts = [], solver.conjuncts(holds)
+        for part in parts:
             if not isinstance(part, Relation) or part.op != ">=":
-                return None
+                continue
             rise, slack = solver.divide(part.poly, count)
             is_affine = self._is_invariant(rise, known) and self._is_invariant(slack, known)
-            if not is_affine or not self.variables.rules_out(*r.path, compare(rise, ">=", 0)):
-                return None
-            trips.append(solver.floor_divide(slack, -rise) + 1)
-        return solver.minimum(trips) if trips else None
+            if is_affine and self.variables.rules_out(*r.path, compare(rise, ">=", 0)):
+                trips.append(solver.floor_divide(slack, -rise) + 1)
+        unknown = [self.span.stop] if len(trips) < len(parts) else []
+        return solver.minimum([*trips, *unknown]) if trips else None
+
+    def _find_orders(self) -> None:
+        """Bound the scalars that have no closed form."""
+        r = self.r
+        first = {
+            name: value
+            for name, value in self.first.items()
+            if name not in self.inductions
+            and isinstance(self.forms[name], Ints)
+            and isinstance(value, Ints)
+            and not (value.shape or value.is_bool or value.may_wrap)
+        }
+        if not 0 < len(first) <= invariants.MAX_VARIABLES:
+            return
+        orders = invariants.candidates(r, first)
+        with r.trial():
+            variable = self._enter(self.span)
+            starts = self._after(self._count(variable), {}, FALSE)
+            ends = self._run_body(starts, variable)
+        before, after = (
+            {name: value for name in first if isinstance(value := side[name], Ints)}
+            for side in (starts, ends)
+        )
+        if len(after) == len(first):
+            self.orders = invariants.inductive(r, orders, self.entered, before, after)
 
     def _any(self, name: str) -> Value:
         """Make a value that stands for any that the variable has at the head of an iteration."""
@@ -228,7 +281,10 @@ class Carried:
                 is_wide = element == INT64 or element.narrow is not TRUE
                 may_wrap = is_wide and not self.variables.evident(fits(number, INT64))
                 names[name] = Ints(number, element, first.shape, hazards, may_wrap)
-        return names
+        ordered = {side for order in self.orders for side in order[:2]}
+        loose = {n: v for n, v in names.items() if n in ordered and isinstance(v, Ints)}
+        numbers = invariants.clamped(self.orders, {n: v.number for n, v in loose.items()})
+        return names | {name: replace(loose[name], value=numbers[name]) for name in loose}
 
     def _count(self, variable: Poly) -> Poly:
         return solver.floor_divide(variable - self.span.start, self.span.step)
@@ -244,6 +300,7 @@ class Carried:
         history: dict[str, Hazards] = {}
         past = ZERO
         if self.first and r.tracks_hazards:
+            self._find_orders()
             with r.trial(for_hazards=True):
                 past = self._enter(span._replace(name=f"earlier_{span.name}"))
                 ends = self._run_body(self._after(self._count(past), {}, FALSE), past)
@@ -261,7 +318,8 @@ class Carried:
         r.phase = phase + solver.choose(
             all_of(r.path[r.loop_entered :]), self._barriers_in(trips), ZERO
         )
-        self.machine.frame.names = self.before | self.locals | self._after(trips, history, TRUE)
+        last = self.put_together(self._after(trips, history, TRUE))
+        self.machine.frame.names = self.before | self.locals | last
 
 
 def _counted(value: Value) -> Poly | None:

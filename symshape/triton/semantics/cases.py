@@ -36,6 +36,7 @@ class Case:
     versions: tuple[Version, ...] = VERSIONS
     choices: tuple[Condition, ...] = ()
     powers: frozenset[str] = frozenset()  # symbols that are 0 or a power of two
+    has_other_versions: bool = False  # It was split from a case that had them.
     _settled: dict[Condition, bool] = field(default_factory=dict, init=False)
 
     @property
@@ -69,7 +70,8 @@ class Case:
         newer = tuple(known for known in self.versions if known >= version)
         older = tuple(known for known in self.versions if known < version)
         if newer and older:
-            raise SplitCase(replace(self, versions=newer), replace(self, versions=older))
+            part = replace(self, has_other_versions=True)
+            raise SplitCase(replace(part, versions=newer), replace(part, versions=older))
         return bool(newer)
 
 

@@ -192,6 +192,8 @@ def equal(r: Reading, a: Value, b: Value) -> Condition:
 
 
 def _same_type(r: Reading, a: Type, b: Type) -> Condition:
+    if a.is_of_tile or b.is_of_tile:
+        return r.flag(r.cause("a test of a block pointer's dtype"))
     if a.is_pointer != b.is_pointer or len(a.shape) != len(b.shape):
         return FALSE
     sizes = (compare(mine, "==", theirs) for mine, theirs in zip(a.shape, b.shape, strict=True))

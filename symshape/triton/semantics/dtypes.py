@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from symshape_solver import TRUE, Condition
 
-from ...dtypes import DTYPES, Category, integer_range
+from ...dtypes import DTYPES, FLOAT8_IN_PYTORCH, Category, integer_range
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,7 @@ IN_TRITON: dict[str, IntType | FloatType] = {
     **{name: FloatType(name, bits) for name, bits in _FLOATS.items()},
 }
 
-_IN_PYTORCH = {
-    "bool": "int1",
-    "half": "float16",
-    "double": "float64",
-    "float8_e4m3fn": "float8e4nv",
-    "float8_e4m3fnuz": "float8e4b8",
-    "float8_e5m2": "float8e5",
-    "float8_e5m2fnuz": "float8e5b16",
-}
+_IN_PYTORCH = {"bool": "int1", "half": "float16", "double": "float64", **FLOAT8_IN_PYTORCH}
 
 # What a signature calls them, and so what a dtype of Triton's prints.
 _IN_SIGNATURES = {

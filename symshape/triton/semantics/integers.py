@@ -167,6 +167,7 @@ def binary(r: Reading, op: str, left: Operand, right: Operand) -> Ints:
     element, shape = a.element, broadcast(r, a.shape, b.shape)
     hazards = joined(a.hazards, b.hazards)
     if element == BOOL and op in ("&", "|", "^", "min", "max"):
+        hazards = hazards if op == "^" else _hazards_of_connective(op in ("&", "min"), a, b)
         return Ints(on_bools(op, a.truth, b.truth), BOOL, shape, hazards)
     x, y = a.number, b.number
     if op in COMPARISONS:
@@ -188,6 +189,17 @@ def binary(r: Reading, op: str, left: Operand, right: Operand) -> Ints:
         return result(r, value, element, shape, hazards)
     may_wrap = (a.may_wrap or b.may_wrap) and not r.variables.evident(fits(value, INT64))
     return Ints(value, element, shape, hazards, may_wrap)
+
+
+def _hazards_of_connective(is_and: bool, a: Ints, b: Ints) -> Hazards:
+    """A wrap behind one side is harmless in the lanes that the other side decides.
+
+    That side must be right itself, so it keeps all its hazards.
+    """
+    deciding, other = (b, a) if a.hazards and not b.hazards else (a, b)
+    wraps = [h for h in other.hazards if h.kind != "divisor" and h not in deciding.hazards]
+    is_open = deciding.truth if is_and else ~deciding.truth
+    return joined(deciding.hazards, divisors(other.hazards), only_where(is_open, wraps))
 
 
 def _divided(r: Reading, op: str, dividend: Ints, divisor: Ints) -> Ints:

@@ -133,7 +133,7 @@ def _at_run_time(machine: AstEvaluator, node: ast.For, name: str, loop: Iteratio
     if not (is_short and wants_unrolling and carried.changes_only_tensors):
         carried.run()
         return
-    before, names = machine.frame.names, carried.first
+    before, names = machine.frame.names, carried.put_together(carried.first)
     for value in values or ():
         machine.frame.names = before | names
         iterate(constant(value))
@@ -202,9 +202,9 @@ def run_while(machine: AstEvaluator, node: ast.While) -> None:
         return run_time_truth(r, machine.value(node.test))
 
     def iterate(_: Poly) -> None:
-        with r.only_if(holds()):
-            r.loop_entered = len(r.path)
-            _body(machine, node)
+        r.assume(holds())
+        r.loop_entered = len(r.path)
+        _body(machine, node)
 
     machine.at(node)
     trips = r.opaque(r.cause("the `while` loop"))

@@ -1,13 +1,14 @@
 """Attributes and items of values. One that is not listed here is unknown."""
 
 import math
+from dataclasses import replace
 
 from symshape_solver import TRUE
 
 from ...errors import InvalidError
 from . import blocks
 from .data import lost
-from .dtypes import IN_TRITON, FloatType, IntType
+from .dtypes import IN_TRITON, INT32, FloatType, IntType
 from .integers import settled_type
 from .live import from_python
 from .operations import ROWS, canonical
@@ -29,11 +30,14 @@ from .values import (
     Table,
     Tensor,
     Text,
+    Tiled,
     Type,
     Unknown,
     Value,
     is_static,
 )
+
+_WIDTH = "primitive_bitwidth"
 
 
 def imported(path: str) -> Value:
@@ -73,6 +77,8 @@ def attribute(r: Reading, owner: Value, name: str) -> Value:
             return Integer.of(len(view.sizes))
         case HostTensor() if f"tensor.{name}" in ROWS:
             return Method(f"tensor.{name}", owner)
+        case Tiled():
+            found = _of_tiled(r, owner, name)
         case _ if isinstance(owner, Tensor):
             found = _of_tensor(r, owner, name)
     return lost(r, r.cause(f"`.{name}`"), owner) if found is None else found
@@ -93,6 +99,18 @@ def _of_tensor(r: Reading, tensor: Tensor, name: str) -> Value | None:
     return None if method is None else Method(method, tensor)
 
 
+def _of_tiled(r: Reading, tiled: Tiled, name: str) -> Value | None:
+    if name == "dtype" and (element := pointee(r, tiled.base)):
+        return Type(element) if tiled.is_descriptor else Type(element, True, tiled.block, True)
+    if not tiled.is_descriptor:
+        return Method(f"tl.{name}", tiled) if name in ("advance", "store") else None
+    if name == "block_shape":
+        return Items(tuple(map(Integer, tiled.block)))
+    if name == "shape":
+        return Items(tuple(replace(extent, element=INT32) for extent in tiled.extents))
+    return Method(f"descriptor.{name}", tiled) if f"descriptor.{name}" in ROWS else None
+
+
 def method_row(name: str) -> str | None:
     row = f"tl.{'cast' if name == 'to' else name}"
     return row if row in ROWS and ROWS[row].is_method else None
@@ -100,15 +118,21 @@ def method_row(name: str) -> str | None:
 
 def _of_type(r: Reading, of: Type, name: str) -> Value | None:
     element, is_plain = of.element, not (of.is_pointer or of.shape)
+    if of.is_of_tile:
+        return replace(of, is_pointer=False) if name == "element_ty" and of.is_pointer else None
     if name == "scalar" or (name == "element_ty" and of.shape):
         return Type(element, of.is_pointer)
     if name == "element_ty" and of.is_pointer:
         return Type(element)
-    if name == "primitive_bitwidth" and is_plain:
+    if name == _WIDTH and is_plain:
         if isinstance(element, IntType) and r.can_decide(element.narrow):
             return Integer.of(settled_type(r, element).bits)
         if isinstance(element, FloatType) and element.bits:
             return Integer.of(element.bits)
+    if name == "itemsize" and is_plain and isinstance(bits := _of_type(r, of, _WIDTH), Integer):
+        return Integer.of(bits.number.constant // 8)
+    if name == "int_bitwidth" and isinstance(element, IntType):
+        return _of_type(r, of, _WIDTH)
     return Method(f"dtype.{name}", of) if f"dtype.{name}" in ROWS else None
 
 

@@ -25,6 +25,7 @@ from .values import (
     Specialisable,
     Tensor,
     Text,
+    Tiled,
     Type,
     Value,
 )
@@ -40,7 +41,7 @@ def is_same_constexpr(a: Value, b: Value) -> bool:
         case Nothing(), Nothing():
             return True
         case Type(), Type():
-            return (a.element, a.is_pointer, a.shape) == (b.element, b.is_pointer, b.shape)
+            return vars(a) == vars(b)
         case Function(), Function():
             return a.node is b.node and a.closure is b.closure
     return False
@@ -75,6 +76,9 @@ def merged(r: Reading, test: Ints, a: Value, b: Value, *, at_run_time: bool) -> 
             items = [merged(r, test, *pair, at_run_time=at_run_time) for pair in pairs]
             known = tuple(item for item in items if item is not None)
             return Items(known, a.fields) if len(known) == len(items) else None
+        case Tiled(), Tiled() if a.is_like(b):
+            sides = zip(a.parts, b.parts, strict=True)
+            return a.with_parts([merged(r, test, *two, at_run_time=at_run_time) for two in sides])
         case Integer(), Integer() if a.is_bool and b.is_bool:
             return Integer(any_of((all_of((test.truth, a.truth)), all_of((~test.truth, b.truth)))))
         case Integer(), Integer() if not (a.is_bool or b.is_bool):

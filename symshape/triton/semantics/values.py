@@ -12,7 +12,7 @@ nothing.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal, NamedTuple, NoReturn, Protocol, dataclass_transform
@@ -137,6 +137,7 @@ class Type(Static):
     element: Element
     is_pointer: bool = False
     shape: Shape = ()
+    is_of_tile: bool = False  # It comes from a block pointer, and has the `shape` in 3.7 only.
 
 
 class Named(Static):
@@ -215,6 +216,16 @@ class HostTensor(Static):
     view: ArgumentView
 
 
+class HostDescriptor(Static):
+    """This is a `TensorDescriptor` that the launcher has made of a tensor."""
+
+    view: ArgumentView
+    extents: Shape
+    strides: Shape
+    block: Shape
+    padding: str
+
+
 # Known when the kernel runs
 
 
@@ -254,6 +265,41 @@ class Pointers(_Closed):
     hazards: Hazards = ()
 
 
+class Tiled(_Closed):
+    """This is a block pointer, or a tensor descriptor, which has a `padding` and no `offsets`.
+
+    Its integers are int64 scalars.
+    """
+
+    base: Pointers
+    extents: tuple[Ints, ...]
+    strides: tuple[Ints, ...]
+    offsets: tuple[Ints, ...]
+    block: Shape
+    padding: str | None = None
+
+    @property
+    def is_descriptor(self) -> bool:
+        return self.padding is not None
+
+    @property
+    def parts(self) -> tuple[Pointers | Ints, ...]:
+        """These are what a branch or a loop can change."""
+        return self.base, *self.extents, *self.strides, *self.offsets
+
+    def is_like(self, other: Tiled) -> bool:
+        return (self.block, self.padding) == (other.block, other.padding)
+
+    def with_parts(self, parts: Sequence[Value | None]) -> Tiled | None:
+        """Return None if one of them is not known."""
+        base, rank = parts[0], len(self.block)
+        numbers = tuple(part for part in parts if isinstance(part, Ints))
+        if not isinstance(base, Pointers) or len(numbers) < len(parts) - 1:
+            return None
+        groups = numbers[:rank], numbers[rank : 2 * rank], numbers[2 * rank :]
+        return Tiled(base, *groups, self.block, self.padding)
+
+
 # Either, or not known
 
 
@@ -281,7 +327,7 @@ class Unknown(_Closed):
 
 
 Tensor = Ints | Data | Pointers
-Value = Static | Tensor | Items | Method | Iterations | Specialisable | Unknown
+Value = Static | Tensor | Tiled | Items | Method | Iterations | Specialisable | Unknown
 
 NONE, NO, YES = Nothing(), Integer.of(False), Integer.of(True)
 
@@ -296,6 +342,8 @@ def leaves(*values: Value) -> Iterator[Value]:
                 yield from leaves(*entries.values())
             case Method(_, inner) | Specialisable(_, _, inner):
                 yield from leaves(inner)
+            case Tiled():
+                yield from value.parts
             case Iterations(start, stop, step):
                 yield from leaves(start, stop, step)
             case _:
@@ -365,6 +413,8 @@ def described(value: Value) -> str:
             return f"`{path}`"
         case Pointers():
             return "a pointer"
+        case Tiled():
+            return "a descriptor" if value.is_descriptor else "a block pointer"
     return f"a {type(value).__name__.lower()}"
 
 

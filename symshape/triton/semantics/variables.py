@@ -48,6 +48,7 @@ class Opaque(NamedTuple):
     indices: tuple[Poly, ...]
     span: Interval
     is_data: bool = False
+    undefined_at: int | None = None  # the line of a load whose dead lanes really hold anything
 
 
 class Division(NamedTuple):
@@ -107,6 +108,10 @@ class Variables:
         self, cause: str, indices: Iterable[Poly], span: Interval, *, is_data: bool = False
     ) -> Poly:
         return self.named(Opaque(next(self._sources), cause, tuple(indices), span, is_data))
+
+    def undefined(self, cause: str, indices: Iterable[Poly], span: Interval, line: int) -> Poly:
+        """Make an integer that a counterexample is free to choose."""
+        return self.named(Opaque(next(self._sources), cause, tuple(indices), span, False, line))
 
     def uniform_flag(self, cause: str) -> Condition:
         """Make an unknown fact of the whole launch. One cause is one fact."""

@@ -90,10 +90,19 @@ class Case:
             "cdiv": lambda a, b: (a + b - 1) // b,
             "next_power_of_2": power,
             "tensor": tensor,
+            "descriptor": _descriptor,
             "launch": lambda grid, /, *args, **kwargs: (grid, args, kwargs),
         }
         grid = self.grid if self.grid.startswith("lambda") else f"({self.grid},)"
         return eval(f"launch({grid}, {self.arguments})", names | sizes)
+
+
+def _descriptor(base, shape, strides, block_shape):
+    """Triton's constructor asks the tensor for its address, which these do not have."""
+    module = importlib.import_module("triton.tools.tensor_descriptor")
+    made = object.__new__(module.TensorDescriptor)
+    vars(made).update(base=base, shape=shape, strides=strides, block_shape=block_shape)
+    return made
 
 
 def kernel_source(parameters, body, above="", decorators="", jit="@triton.jit"):

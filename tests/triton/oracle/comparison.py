@@ -198,6 +198,7 @@ class _Comparer:
             # Data that the counterexample leaves open may hide the fault, as equal values do.
             for seed in range(_REPLAY_SEEDS):
                 options = {"contents": example.contents, "counters": counters, "max_steps": 20_000}
+                options["undefined"] = example.undefined
                 trace = observe(launch, programs or None, seed=seed, **options)
                 if _shows(trace, name, example):
                     return "replayed"
@@ -218,6 +219,7 @@ def _has_config(launch, config):
 
 def _keeps_promises(launch, contents):
     for name, _, tensor in launch.parameters:
+        tensor = getattr(tensor, "base", tensor)
         if name not in contents or "float" in tensor.dtype:
             continue
         held = [x for offset, x in sorted(contents[name].items()) if tensor.has_element_at(offset)]

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -13,6 +13,7 @@ from .operations import lane_numbers, meaning
 from .parsing import ENTRY, symbol
 from .skipping import chosen_iterations, skipped
 from .tensors import noise
+from .tiles import ALIGNMENT, Tile
 from .values import (
     DIVIDED_BY_ZERO,
     LOADED,
@@ -59,17 +60,20 @@ class Trace:
     programs: list[tuple[int, int, int]] = field(default_factory=list)
     partial: set[tuple[int, int, int]] = field(default_factory=set)
     breaks_promise: bool = False
+    undefined: dict[int, int] = field(default_factory=dict)  # what dead lanes load, by line
 
 
 class _StopProgram(Exception):
     """The rest of this program cannot be run exactly. What it did so far stands."""
 
 
-def execute(launch, programs, seed=0, contents=None, counters=(), max_steps=3000):
+def execute(launch, programs, seed=0, contents=None, counters=(), max_steps=3000, undefined=None):
     """A long loop runs at both ends, and where its counter is one of `counters`."""
-    trace = Trace(Memory(seed, contents or {}))
-    kinds = zip(launch.parameters, launch.module.parameter_types, strict=True)
-    arguments = [_argument(trace, *parameter, kind) for parameter, kind in kinds]
+    trace = Trace(Memory(seed, contents or {}), undefined=undefined or {})
+    kinds = iter(launch.module.parameter_types)
+    arguments = [
+        value for parameter in launch.parameters for value in _arguments(trace, *parameter, kinds)
+    ]
     with np.errstate(all="ignore"):
         for program in programs:
             trace.programs.append(program)
@@ -79,6 +83,17 @@ def execute(launch, programs, seed=0, contents=None, counters=(), max_steps=3000
             except _StopProgram:
                 trace.partial.add(program)
     return trace
+
+
+def _arguments(trace, name, declared, value, kinds):
+    """A descriptor from the host is followed by its sizes and strides."""
+    kind = next(kinds)
+    if not declared.startswith("tensordesc"):
+        return [_argument(trace, name, declared, value, kind)]
+    extents = [fitted([size], None, next(kinds).bits, True) for size in value.shape]
+    strides = [fitted([stride], None, next(kinds).bits, True) for stride in value.strides]
+    base = Value([trace.memory.pointer_to(name, value.base)])
+    return [Tile(base, extents, strides, []), *extents, *strides]
 
 
 def _argument(trace, name, declared, value, kind):
@@ -126,7 +141,7 @@ class _Program:
                 else:
                     op.meaning = meaning(op)
                     result = op.meaning(*operands)
-                if type(result) is Value:
+                if type(result) in (Value, Tile):
                     values[op.results[0]] = result
                 elif result:
                     values.update(zip(op.results, result, strict=True))
@@ -290,11 +305,16 @@ class _Program:
         """A lane that is masked off, and has no `other`, may hold anything."""
         kind = op.types[0]
         number = (0, -1, 2**30, 7)[noise(self._seed, op.line) % 4]
-        number = float(number) if kind.is_float else wrap(number, kind.bits)
-        return Value([number] * kind.lanes, [LOADED] * kind.lanes)
+        number = self._trace.undefined.get(op.line, number)
+        if kind.is_float:
+            return Value([float(number + at) for at in range(kind.lanes)], [LOADED] * kind.lanes)
+        return Value([wrap(number, kind.bits)] * kind.lanes, [LOADED] * kind.lanes)
 
     def _load(self, op, operands, values):
         pointers, mask, other = [*operands, None, None][:3]
+        if type(pointers) is Tile:
+            pointers, mask = pointers.lanes(op.types[0], _checked_axes(op))
+            other = _zeros(op) if "padding = 1" in op.text else None
         other = other or self._undefined(op)
         result = Value([*other.lanes], [*other.histories])
         for access in self._touch(op, "load", pointers, mask):
@@ -303,6 +323,8 @@ class _Program:
 
     def _store(self, op, operands, values):
         pointers, data, mask = [*operands, None][:3]
+        if type(pointers) is Tile:
+            pointers, mask = pointers.lanes(op.types[0], _checked_axes(op))
         for access in self._touch(op, "store", pointers, mask, data):
             self._trace.memory.write(access.argument, access.byte, access.value)
 
@@ -321,6 +343,52 @@ class _Program:
             new = new if kind.is_float else wrap(new, kind.bits)
             self._trace.memory.write(access.argument, access.byte, new)
         return result
+
+    def _block_pointer(self, op, operands, values):
+        (base, *rest), rank = operands, len(operands) // 3
+        return Tile(base, rest[:rank], rest[rank : 2 * rank], rest[2 * rank :])
+
+    def _advance(self, op, operands, values):
+        return operands[0].moved(operands[1:])
+
+    def _descriptor(self, op, operands, values):
+        (base, *rest), rank, size = operands, len(operands) // 2, _element_size(op)
+        start = self._trace.memory.locate(base.lanes[0])[2]
+        row = int(re.search(r"(\d+)x[a-z]+\d+\w*>+(?: loc|$)", op.text)[1])
+        self._aligned(op, start, row * size, *(step.lanes[0] * size for step in rest[rank:-1]))
+        return Tile(base, rest[:rank], rest[rank:], [])
+
+    def _aligned(self, op, *distances):
+        if any(distance % ALIGNMENT for distance in distances):
+            self._note(self._trace.faults, "well_formed", op, "a descriptor is not aligned")
+
+    def _through_descriptor(self, op, operands, values):
+        """It becomes the plain operation, whose first type is that of the block."""
+        plain = replace(op, types=op.types[-1:], text=op.text.lstrip())
+        kind = plain.types[0]
+        tile, rank = operands[0], len(kind.shape)
+        corner, data = operands[1 : rank + 1], operands[rank + 1 :]
+        self._aligned(op, corner[-1].lanes[0] * kind.bits // 8)
+        pointers, mask = tile._replace(corner=corner).lanes(kind, range(rank))
+        if not data:
+            return self._load(plain, [pointers, mask, _zeros(plain)], values)
+        write = self._store if op.name == "tt.descriptor_store" else self._atomic
+        write(plain, [pointers, *data, mask], values)
+        return None
+
+
+def _checked_axes(op):
+    listed = re.search(r"boundaryCheck = array<i32: ([^>]*)>", op.text)
+    return [*map(int, listed[1].split(","))] if listed else []
+
+
+def _zeros(op):
+    kind = op.types[0]
+    return Value([0.0 if kind.is_float else 0] * kind.lanes)
+
+
+def _element_size(op):
+    return op.types[0].bits // 8
 
 
 _EXITS = {"tt.return", "scf.yield", "scf.condition", "tt.reduce.return", "tt.scan.return"}
@@ -341,6 +409,12 @@ _EFFECTS = {
     "tt.grid_dependency_launch_dependents": lambda *_: None,
     "tt.load": _Program._load,
     "tt.store": _Program._store,
+    "tt.make_tensor_ptr": _Program._block_pointer,
+    "tt.advance": _Program._advance,
+    "tt.make_tensor_descriptor": _Program._descriptor,
+    "tt.descriptor_load": _Program._through_descriptor,
+    "tt.descriptor_store": _Program._through_descriptor,
+    "tt.descriptor_reduce": _Program._through_descriptor,
     "tt.atomic_rmw": _Program._atomic,
     "tt.atomic_cas": _Program._atomic,
     **dict.fromkeys(_DIVISIONS, _Program._divide),

@@ -11,7 +11,6 @@ import numpy as np
 from .parsing import UnsupportedIRError
 from .values import (
     DIVIDED_BY_ZERO,
-    LOADED,
     OVERFLOWED,
     OVERFLOWED_64,
     WRAPPED,
@@ -155,12 +154,12 @@ def _connective(operation):
     plain = _lanewise(operator.and_ if is_and else operator.or_)
     if operation.types[0].bits > 1:
         return plain
-    decisive = 0 if is_and else 1
+    decisive, unsound = 0 if is_and else 1, OVERFLOWED | OVERFLOWED_64 | DIVIDED_BY_ZERO
 
     def history(a, b, lane):
         """Where a sound operand decides the result, it is arguable that the other reaches it."""
         both = a.histories[lane] | b.histories[lane]
-        if any(x.lanes[lane] == decisive and x.histories[lane] in (0, LOADED) for x in (a, b)):
+        if any(x.lanes[lane] == decisive and not x.histories[lane] & unsound for x in (a, b)):
             return _softened(both) & ~DIVIDED_BY_ZERO
         return both
 

@@ -21,6 +21,7 @@ class Witness(NamedTuple):
     contents: dict[str, dict[int, int]]
     pointer: str | None
     offset: int | None
+    undefined: dict[int, int]
     message: str
 
 
@@ -80,6 +81,7 @@ def _claim(finding):
         {name: dict(held) for name, held in example.get("loaded", {}).items()},
         example.get("pointer"),
         example.get("offset"),
+        dict(example.get("undefined", ())),
         finding["message"],
     )
     return Claim(finding["verdict"], witness=witness)

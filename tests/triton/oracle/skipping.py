@@ -33,7 +33,7 @@ def skipped(body, carried, count, values, floats_matter):
     yielded = body.operations[-1].operands if carried else ()
     for argument, result, value in zip(body.arguments[1:], yielded, carried, strict=True):
         maker = makers.get(result)
-        is_data = isinstance(value.lanes[0], float) and not floats_matter
+        is_data = type(value) is Value and isinstance(value.lanes[0], float) and not floats_matter
         if result == argument or is_data or is_invariant(result):
             later.append(value)
         elif (

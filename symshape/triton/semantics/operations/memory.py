@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
-from symshape_solver import TRUE, all_of, compare, constant, indicator
+from symshape_solver import FALSE, TRUE, all_of, compare, constant, indicator
 
 from ....errors import InvalidError
 from .. import integers
+from ..constexprs import same_element
 from ..data import Numeric, any_data, lost, lost_at_run_time, maybe_behind, shape_of, term_of
 from ..dtypes import BOOL, INT64, Element, IntType, Unstated
 from ..integers import any_value
-from ..operators import convert, pointee, test
+from ..operators import convert, held, pointee, test
 from ..reading import Reading
 from ..records import Effect
+from ..tiles import lanes_of
 from ..values import (
     NO,
     NONE,
@@ -25,6 +27,7 @@ from ..values import (
     Real,
     Shape,
     Text,
+    Tiled,
     Type,
     Unknown,
     Value,
@@ -33,9 +36,10 @@ from ..values import (
     only_where,
 )
 from ..variables import Read
-from .table import Unexpected, bool_of, row
+from .table import Unexpected, bool_of, int_of, row
 
 _NO_AXES, _EMPTY = Items(()), Text("")
+_PADDINGS: dict[str, Value] = {"": NONE, "zero": Integer.of(0), "nan": Real(float("nan"))}
 _ATOMICS = ("add", "and", "max", "min", "or", "xchg", "xor")
 
 
@@ -74,6 +78,41 @@ def _expect_plain(boundary_check: Value, padding_option: Value = _EMPTY) -> None
         raise Unexpected
 
 
+def padding_of(r: Reading, base: Pointers, option: Value) -> Value:
+    """Return what the lanes beyond a checked boundary hold."""
+    if not isinstance(option, Text):
+        raise Unexpected
+    if option.value not in _PADDINGS:
+        raise InvalidError(f"the padding is 'zero' or 'nan', not {described(option)}")
+    if option.value == "nan" and isinstance(pointee(r, base), IntType):
+        raise InvalidError("integers cannot be padded with 'nan'")
+    return _PADDINGS[option.value]
+
+
+def _through_block_pointer(
+    r: Reading, pointer: Tiled, boundary_check: Value, *refused: Value
+) -> tuple[Pointers, Ints]:
+    if pointer.is_descriptor or not isinstance(boundary_check, Items | Nothing):
+        raise Unexpected
+    if not all(isinstance(option, Nothing) for option in refused):
+        raise InvalidError("a block pointer takes no `mask` or `other`; use `boundary_check`")
+    named = boundary_check.items if isinstance(boundary_check, Items) else ()
+    axes, rank = {int_of(r, axis, "an axis") for axis in named}, len(pointer.block)
+    if len(axes) < len(named) or not axes <= set(range(rank)):
+        raise InvalidError(f"`boundary_check` takes distinct axes of a block of rank {rank}")
+    return lanes_of(r, pointer, pointer.offsets, axes)
+
+
+def _check_stored_block(r: Reading, pointer: Tiled, value: Value) -> None:
+    """In 3.7, a store through a block pointer neither casts nor broadcasts a block."""
+    stored, element = held(r, value), pointee(r, pointer.base)
+    if isinstance(stored, Ints | Data) and element is not None and r.case.versions[0] < (3, 8):
+        has_other_shape = bool(stored.shape) and stored.shape != pointer.block
+        is_refused = has_other_shape or same_element(r, stored.element, element) is FALSE
+        if is_refused and not r.case.is_at_least((3, 8)):
+            r.forbid(TRUE, "before 3.8, a block pointer stores only its own shape and dtype")
+
+
 @row("tl.load", on_unknown="own")
 def load(
     r: Reading,
@@ -86,7 +125,11 @@ def load(
     eviction_policy: Value = _EMPTY,
     volatile: Value = NO,
 ) -> Value:
-    if not isinstance(pointer, Unknown):
+    if isinstance(pointer, Tiled):
+        padding = padding_of(r, pointer.base, padding_option)
+        pointer, mask = _through_block_pointer(r, pointer, boundary_check, mask, other)
+        other = padding
+    elif not isinstance(pointer, Unknown):
         _expect_plain(boundary_check, padding_option)
     is_volatile = bool_of(r, volatile)
     live = _access(r, "load", pointer, mask)
@@ -146,13 +189,20 @@ def _read(r: Reading, pointer: Pointers, live: Ints, element: IntType) -> Ints:
     return Ints(compare(number, "!=", 0) if element == BOOL else number, element, live.shape)
 
 
+def _undefined(r: Reading, element: IntType, shape: Shape) -> Ints:
+    variables, cause = r.variables, r.cause("a masked-off lane")
+    indices = (*variables.programs, *r.loops, *variables.lanes(shape))
+    number = variables.undefined(cause, indices, integers.span_of(element), r.position.line)
+    return Ints(compare(number, ">", 0) if element == BOOL else number, element, shape)
+
+
 def _masked(r: Reading, live: Ints, loaded: Ints, other: Value) -> Ints:
     if live.truth is TRUE:
         return loaded
     if isinstance(other, Real) and other.value is not None and other.value in (0, 1):
         other = Integer.of(int(other.value))
     if isinstance(other, Nothing):
-        filler: Value = any_value(r, r.cause("a masked-off lane"), loaded.element, loaded.shape)
+        filler: Value = _undefined(r, loaded.element, loaded.shape)
     else:
         if loaded.element == BOOL:  # Triton loads bools as bytes
             other = convert(r, other, Type(IntType(8)))
@@ -171,7 +221,10 @@ def store(
     cache_modifier: Value = _EMPTY,
     eviction_policy: Value = _EMPTY,
 ) -> Value:
-    if not isinstance(pointer, Unknown):
+    if isinstance(pointer, Tiled):
+        _check_stored_block(r, pointer, value)
+        pointer, mask = _through_block_pointer(r, pointer, boundary_check, mask)
+    elif not isinstance(pointer, Unknown):
         _expect_plain(boundary_check)
     _access(r, "store", pointer, mask, value)
     return NONE

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 
 import symshape_solver as solver
-from symshape_solver import ONE, ZERO, Atom, Poly
+from symshape_solver import ONE, ZERO, Atom, Choice, Condition, Poly, Relation, compare
 
 from .. import integers
 from ..blocks import axis_of, moved
@@ -13,7 +13,20 @@ from ..dtypes import BOOL, INT32, SOME_FLOAT, UINT32, FloatType, Unstated
 from ..operators import convert
 from ..reading import Reading
 from ..shapes import numel
-from ..values import NO, NONE, YES, Data, Function, Hazards, Ints, Items, Nothing, Pointers, Value
+from ..values import (
+    NO,
+    NONE,
+    YES,
+    Data,
+    Function,
+    Hazards,
+    Ints,
+    Items,
+    Nothing,
+    Pointers,
+    Shape,
+    Value,
+)
 from ..variables import Range
 from .memory import any_like, any_tensor, from_memory
 from .table import Unexpected, block_of, bool_of, int_of, listed, row, type_of
@@ -47,6 +60,12 @@ class _Reduction:
         assert isinstance(block, Ints)
         return block.number
 
+    def moved(self, number: Poly) -> Poly:
+        """Write what does not vary along the reduced axes in the lanes of the result."""
+        like = Ints(number, INT32, self.block.shape)
+        chosen = self.lanes | dict.fromkeys(self.reduced, ZERO)
+        return moved(self.r, like, self.shape, [chosen[at] for at in sorted(chosen)]).number
+
     @property
     def hazards(self) -> Hazards:
         """The result depends on every lane."""
@@ -74,9 +93,46 @@ class _Reduction:
             return None
         return [self.number_at([at]) for at in (ZERO, self.count - 1)]
 
+    def support(self) -> tuple[Poly, Poly]:
+        """Return the first and last lanes of the one reduced axis that may hold anything but 0."""
+        assert isinstance(self.block, Ints)
+        variables, number = self.r.variables, self.block.number
+        lane = variables.lanes(self.block.shape)[self.reduced[0]]
+        firsts, lasts, atom = [ZERO], [self.count - 1], lane.lone_atom
+        choices = (each for each in solver.compounds((number,)) if isinstance(each, Choice))
+        tests = dict.fromkeys(test for each in choices for test in _relations(each.condition))
+        if atom is None:
+            return ZERO, ZERO
+        for test in tests:
+            slope, rest = test.poly.split(atom)
+            is_limit = test.op != "!=" and slope in (ONE, -ONE)
+            if not is_limit or atom in variables.behind((rest,)):
+                continue
+            if variables.rules_out(~test, compare(number, "!=", 0)):
+                firsts += [-slope * rest] if slope == ONE or test.op == "==" else []
+                lasts += [-slope * rest] if slope != ONE or test.op == "==" else []
+        return solver.maximum(firsts), solver.minimum(lasts)
+
+    def some_sum(self, count: Poly, shape: Shape) -> Poly:
+        """Make any sum of up to `count` lanes."""
+        assert isinstance(self.block, Ints)
+        r, span = self.r, self.r.variables.interval(self.block.number)
+        low, high = solver.hull(span, (0, 0))
+        reach = solver.hull(r.variables.interval(self.count * self.block.number), (0, 0))
+        number = r.opaque(self.cause, shape, reach, is_data=from_memory(r, self.block))
+        if isinstance(high, int) and high:
+            number = solver.minimum((number, count * high))
+        return solver.maximum((number, count * low)) if isinstance(low, int) and low else number
+
     def data(self) -> Data:
         assert isinstance(self.block, Data)
         return any_data(self.r, self.cause, _widened(self.block.element), self.shape, self.hazards)
+
+
+def _relations(condition: Condition) -> list[Relation]:
+    """List the conjuncts of a test and of its contrary that are single comparisons."""
+    parts = (*solver.conjuncts(condition), *solver.conjuncts(~condition))
+    return [part for part in parts if isinstance(part, Relation)]
 
 
 def _widened(element: FloatType | Unstated) -> FloatType | Unstated:
@@ -103,6 +159,13 @@ def sum_of(
         number = solver.total(lanes)
     elif corners := whole.corners():
         number = solver.floor_divide(solver.total(corners) * whole.count, solver.constant(2))
+    elif len(whole.sizes) == 1 and (ends := whole.support()) != (ZERO, whole.count - 1):
+        first, last = (whole.moved(end) for end in ends)
+        if r.variables.rules_out(compare(first, "<", last)):  # It picks one lane.
+            picked = whole.number_at([solver.minimum((first, whole.count - 1))])
+            number = solver.choose(compare(first, "<=", last), picked, ZERO)
+        else:
+            number = whole.some_sum(solver.maximum((last - first + 1, ZERO)), whole.shape)
     else:
         span = r.variables.interval(whole.count * block.number)
         number = r.opaque(whole.cause, whole.shape, span, is_data=from_memory(r, block))
@@ -122,8 +185,17 @@ def _extremum(name: str, pick: Callable[[Sequence[Poly]], Poly]) -> None:
         value = solver.nonzero(number) if element == BOOL else number
         return Ints(value, element, whole.shape, whole.hazards)
 
-    def index_of(whole: _Reduction) -> Value:
-        return Ints(whole.some_index(whole.count), INT32, whole.shape, whole.hazards)
+    def index_of(whole: _Reduction, takes_first: Value) -> Value:
+        index = whole.some_index(whole.count)
+        is_signed = isinstance(whole.block, Ints) and whole.block.element.signed
+        if is_signed and len(whole.sizes) == 1 and bool_of(whole.r, takes_first):
+            # Any lane but the first wins only if it is better than the first.
+            assert isinstance(whole.block, Ints)
+            whole.block = integers.exact(whole.r, whole.block)
+            index = solver.minimum((index, whole.count - 1))
+            own, first = whole.number_at([index]), whole.number_at([ZERO])
+            index = solver.choose(compare(own, ">" if name == "max" else "<", first), index, ZERO)
+        return Ints(index, INT32, whole.shape, whole.hazards)
 
     @row(f"tl.{name}", on_unknown="total", is_method=True)
     def extremum(
@@ -136,14 +208,15 @@ def _extremum(name: str, pick: Callable[[Sequence[Poly]], Poly]) -> None:
     ) -> Value:
         whole = _Reduction(r, name, input, axis, keep_dims)
         if bool_of(r, return_indices):
-            return Items((value_of(whole, widens=False), index_of(whole)))
+            value = value_of(whole, widens=False)
+            return Items((value, index_of(whole, return_indices_tie_break_left)))
         return value_of(whole, widens=True)
 
     @row(f"tl.arg{name}", on_unknown="total", is_method=True)
     def place(
         r: Reading, input: Value, axis: Value, tie_break_left: Value = YES, keep_dims: Value = NO
     ) -> Value:
-        return index_of(_Reduction(r, f"arg{name}", input, axis, keep_dims))
+        return index_of(_Reduction(r, f"arg{name}", input, axis, keep_dims), tie_break_left)
 
 
 _extremum("max", solver.maximum)
@@ -161,7 +234,16 @@ def cumsum(
         return any_data(r, cause, _widened(block.element), block.shape, hazards)
     spans = [r.variables.interval(block.number * count) for count in (ONE, whole.count)]
     span = min(low for low, _ in spans), max(high for _, high in spans)
-    number = r.opaque(cause, block.shape, span, is_data=from_memory(r, block))
+    if len(whole.sizes) > 1:
+        number = r.opaque(cause, block.shape, span, is_data=from_memory(r, block))
+    else:  # It is the lane's own value, and a sum of those that come before it.
+        lane, (first, last) = r.variables.lanes(block.shape)[whole.reduced[0]], whole.support()
+        if bool_of(r, reverse):
+            first = solver.maximum((first, lane + 1))
+        else:
+            last = solver.minimum((last, lane - 1))
+        count = solver.maximum((last - first + 1, ZERO))
+        number = block.number + whole.some_sum(count, block.shape)
     return integers.result(r, number, block.element, block.shape, hazards)
 
 

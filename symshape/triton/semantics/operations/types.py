@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from symshape_solver import Condition, truth
+from symshape_solver import FALSE, Condition, any_of, truth
 
 from .. import integers
 from ..constexprs import same_element
@@ -67,10 +67,18 @@ def _predicate(name: str, holds: Callable[[Reading, Element], Condition]) -> Non
         return Integer(holds(r, dtype.element))
 
 
+def _is_one_of(r: Reading, of: Element, has_width: Callable[[int], bool]) -> Condition:
+    floats = (kind for kind in IN_TRITON.values() if isinstance(kind, FloatType))
+    return any_of(same_element(r, of, kind) for kind in floats if has_width(kind.bits or 0))
+
+
 _predicate("is_floating", lambda _, of: truth(isinstance(of, FloatType)))
 _predicate("is_int", lambda _, of: truth(isinstance(of, IntType)))
 _predicate("is_int_signed", lambda _, of: truth(isinstance(of, IntType) and of.signed))
 _predicate("is_int_unsigned", lambda _, of: truth(isinstance(of, IntType) and not of.signed))
+_predicate("is_block", lambda _, of: FALSE)
+_predicate("is_fp8", lambda r, of: _is_one_of(r, of, lambda bits: bits == 8))
+_predicate("is_standard_floating", lambda r, of: _is_one_of(r, of, lambda bits: bits > 8))
 for _name, _element in {**IN_TRITON, "bool": BOOL}.items():
     _short = _name.replace("bfloat", "bf").replace("float", "fp")
     _predicate(f"is_{_short}", partial(same_element, b=_element))
@@ -79,4 +87,6 @@ for _name, _element in {**IN_TRITON, "bool": BOOL}.items():
 @row("dtype.is_ptr")
 def is_ptr(r: Reading, of: Value) -> Value:
     dtype = type_of(of)
+    if dtype.is_of_tile:
+        raise Unexpected
     return Integer.of(dtype.is_pointer and not dtype.shape)

@@ -1,6 +1,7 @@
 """The kinds of kernel. Each is safe as written, but for `arithmetic`, and offers places to slip."""
 
 from .arithmetic import expression
+from .language import block_pointers, counts, dead_lanes, descriptors, search
 from .parameters import block, constant, flag, integer, pruned_block
 from .spellings import below, disguised, hint, program, write, zero
 
@@ -441,4 +442,9 @@ FAMILIES = {
     last_element: 2,
     pruned: 2,
     arithmetic: 16,
+    block_pointers: 5,
+    descriptors: 3,
+    dead_lanes: 4,
+    counts: 3,
+    search: 2,
 }
