@@ -145,6 +145,8 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
                 yield f"{other}: note: the other access"
                 yield excerpt(lines[other.line - 1], other)
             yield f"  {detail}"
+        if finding.get("promise"):
+            yield f"  it is proved safe if {finding['promise']}"
         if finding.get("repair"):
             yield f"  it is proved safe if {finding['repair']}"
     yield f"{kernel['name']}: {kernel['verdict']}{_proved(kernel['findings'])}"

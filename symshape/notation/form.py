@@ -11,7 +11,10 @@ from .arguments import items, split_declarations, symbols, view
 _LITERALS = {"True": True, "False": False, "None": None}
 _INTEGER = re.compile(r"-?[0-9]{1,4000}")
 _FLOAT = re.compile(r"-?[0-9]+(?=[.e])(\.[0-9]+)?(e[-+]?[0-9]+)?", re.IGNORECASE)
-_CLAUSES = "`values 0..n - 1`, `unique`, `sorted`, `dtype int32` or `storage NAME`"
+_CLAUSES = (
+    "`values 0..n - 1`, `unique`, `sorted`, `unique rows`, `where x[i] < x[i + 1]`, `dtype int32`"
+    " or `storage NAME`"
+)
 
 
 def query_of_form(form: dict[str, Any]) -> dict[str, Any]:
@@ -66,8 +69,14 @@ def _pointer(layout: str, *clauses: str) -> dict[str, Any]:
     for clause in filter(None, map(str.strip, clauses)):
         if named := re.fullmatch(r"(dtype|storage)\s+(\S+)", clause):
             pointer[named[1]] = named[2]
-        elif clause in ("unique", "sorted"):
-            pointer.setdefault("values", {})[clause] = True
+        elif clause in ("unique", "sorted", "unique rows"):
+            pointer.setdefault("values", {})[clause.replace(" ", "_")] = True
+        elif relation := re.fullmatch(r"where\s+(.+)", clause):
+            pointer.setdefault("values", {}).setdefault("where", []).append(relation[1])
+        elif clause.startswith("values") and clause.count("..") > 1:
+            spans = [span.partition("..") for span in items(clause.removeprefix("values"))]
+            low, high = ([span[side].strip() or None for span in spans] for side in (0, 2))
+            pointer.setdefault("values", {}).update(min=low, max=high)
         elif span := re.fullmatch(r"values(?P<min>.*?)\.\.(?P<max>.*)", clause):
             ends = {key: end.strip() for key, end in span.groupdict().items() if end.strip()}
             pointer.setdefault("values", {}).update(ends)

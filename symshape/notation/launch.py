@@ -11,7 +11,10 @@ from ..triton.launch.files import kernel_named
 from ..triton.semantics.dtypes import IN_TRITON
 from ..triton.semantics.files import FileModule
 
-_TENSOR = "tensor(M, N), with any of strides, offset, dtype, storage, min, max, unique and sorted"
+_TENSOR = (
+    "tensor(M, N), with any of strides, offset, dtype, storage, min, max, unique, sorted,"
+    " unique_rows and where"
+)
 
 
 def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
@@ -94,7 +97,12 @@ def _tensor(sizes: list[str], keywords: list[ast.keyword]) -> dict[str, Any]:
                 view[keyword.arg] = _text(keyword.value)
             case "dtype":
                 view["dtype"] = _text(keyword.value).rpartition(".")[2]
-            case "min" | "max" | "unique" | "sorted":
+            case "min" | "max" if isinstance(keyword.value, ast.Tuple | ast.List):
+                ends = [_argument(end) for end in keyword.value.elts]
+                view.setdefault("values", {})[keyword.arg] = ends
+            case "where":
+                view.setdefault("values", {})["where"] = _texts(keyword.value)
+            case "min" | "max" | "unique" | "sorted" | "unique_rows":
                 view.setdefault("values", {})[keyword.arg] = _argument(keyword.value)
             case _:
                 raise InvalidError(f"a tensor has no option `{keyword.arg}`; write {_TENSOR}")

@@ -128,12 +128,17 @@ class CheckQuery(Query):
     picture: NotRequired[bool]
 
 
+Ends = Expression | list[Expression | None]  # a list has one for each column
+
+
 @with_config(_STRICT)
 class Values(TypedDict, total=False):
-    min: Expression
-    max: Expression
+    min: Ends
+    max: Ends
     unique: bool
     sorted: bool
+    unique_rows: bool
+    where: list[str]
 
 
 class PointerArgument(StridedView):

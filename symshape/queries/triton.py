@@ -38,12 +38,9 @@ def decider_of(query: schema.TritonQuery, context: Context) -> Decider:
     source = Source(query["source"], query.get("file", "source"))
     source.check_affordable(context.budget)
     kernel = kernel_named(FileModule(source), query["kernel"], context.budget)
-    reader = ArgumentReader(context)
+    reader = ArgumentReader(context, query["args"])
     constexprs = {parameter.name for parameter in kernel.parameters if parameter.is_constexpr}
-    given = {
-        name: reader.argument(f"args.{name[:60]}", value, name in constexprs)
-        for name, value in query["args"].items()
-    }
+    given = {name: reader.argument(name, name in constexprs) for name in query["args"]}
     context.check_consistent()
 
     def grid(arguments: Mapping[str, Value]) -> list[Poly]:
@@ -69,6 +66,8 @@ def _finding(finding: Finding, repair: bool) -> Answer:
         places = dict.fromkeys(example.positions)
         answer["places"] = [{"line": place.line, "column": place.column} for place in places]
         if repair:
+            if finding.promise:
+                answer["promise"] = finding.promise
             answer["repair"] = repair_text(finding.repair)
     return answer
 

@@ -8,7 +8,7 @@ its source, `lowering/` makes sites of what it does, and `checks/` asks about th
 from ..symbolic.functions import next_power_of_2
 from .checking import assert_safe, check
 from .findings import Counterexample, Finding, Report
-from .launch.arguments import Indices
+from .launch.indices import Indices
 
 __all__ = [
     "Counterexample",

@@ -11,7 +11,7 @@ from ..syntax.declarations import check_timeout
 from .checks.deciding import Decider
 from .checks.reporting import report, unfinished_report
 from .findings import Report
-from .launch.arguments import Size
+from .launch.indices import Size
 from .launch.live import Launcher, LiveKernel
 
 TIMEOUT_MS = 20_000

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NoReturn
 
 from ..analysis.safety.findings import Findings
@@ -73,8 +74,19 @@ def _listed(values: tuple[int, ...]) -> str:
     return str(values[0] if len(values) == 1 else list(values))
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Finding(Repairable[Counterexample]):
     """It tells whether the launch has one property at every admissible size."""
+
+    _promise: Callable[[], str | None] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def promise(self) -> str | None:
+        """With these promises about loaded integers, the check is proved. It is found on demand."""
+        return None if self._promise is None else self._promise()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"promise": self.promise, "_promise": None}
 
 
 @dataclass(frozen=True)
@@ -110,6 +122,8 @@ class Report(Findings):
                 example = finding.counterexample
                 place = f"{example.positions[0]}: " if example else ""
                 lines.append(f"{place}{name}: {finding}")
+                if finding.promise:
+                    lines.append(f"  it is proved if {finding.promise}")
                 if finding.repair:
                     lines.append(f"  it is proved if {conjunction(finding.repair)}")
         if lines:

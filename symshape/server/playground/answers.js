@@ -220,7 +220,7 @@ export function failure({ kind, message }, fields) {
 function findingList(findings, source, common = []) {
   const rank = (f) => WORST_FIRST.indexOf(f.required ? f.verdict : "proved");
   const one = (finding) => {
-    const { verdict, required, message, reason, repair, places = [] } = finding;
+    const { verdict, required, message, reason, repair, promise, places = [] } = finding;
     const faulty = required && verdict !== "proved";
     if (faulty) for (const { line } of places) source.markLine(line);
     return item(
@@ -231,6 +231,7 @@ function findingList(findings, source, common = []) {
         Witness: message && prose(message),
         Reason: reason && prose(reason),
         "Proved safe if": repair && code(repair),
+        "A promise that proves it": promise && prose(promise),
       }),
     );
   };

@@ -28,10 +28,22 @@ def in_bounds(model: Model) -> Iterator[Claim]:
             yield from _inside(model, placed, view, layouts[layout])
 
 
+def in_promised_tensors(model: Model) -> Iterator[Claim]:
+    """A load through a view has a promised value only if it is in the tensor that was promised."""
+    for access, placed in model.accesses:
+        view = model.views[access.pointer]
+        if access.pointer in model.record.trusted and view.promised and not view.is_whole:
+            whole = ArgumentView(
+                view.promised.table.sizes, view.promised.strides, view.promised.offset
+            )
+            addresses = Addresses(model.analyser, whole.sizes, whole.strides)
+            yield from _inside(model, placed, whole, addresses)
+
+
 def _inside(
     model: Model, placed: Placed, view: ArgumentView, addresses: Addresses
 ) -> Iterator[Claim]:
-    offset, path = model.offset(placed), model.analyser.path(placed.site)
+    offset, path = placed.index - view.offset, model.analyser.path(placed.site)
 
     def asked(*faults: Condition) -> list[Condition]:
         return [all_of((*path, fault)) for fault in faults]

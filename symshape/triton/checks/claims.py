@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from symshape_solver import FALSE, Condition, Point, all_of, compare, map_relations, symbol, truth_at
+from symshape_solver import (
+    FALSE,
+    Condition,
+    Point,
+    all_of,
+    compare,
+    map_relations,
+    symbol,
+    truth_at,
+)
 
 from ...analysis.questions.instances import PRIME
 from ...analysis.questions.obligations import Obligation
@@ -59,9 +68,11 @@ class Claim(Obligation[Fault]):
         is_unsure = tuning is not None and (tuning.may_be_pruned or tuning.may_change)
         self.uncertainty = uncertainty or (_PRUNED if is_unsure else None)
 
-    def is_fault(self, point: Point) -> bool:
+    def is_fault(self, question: Condition, point: Point) -> bool:
+        """The point answers the question."""
         is_typed = all(truth_at(fits, point) for fits in self.model.record.typed)
-        return is_typed and self._is_fault(point)
+        tables = self.model.whole_tables(self.analyser)
+        return is_typed and self._is_fault(point) and tables.extend(question, self.shared, point)
 
     def scenario(self, question: Condition) -> Scenario:
         return Scenario(self.sites, self.shared, question)
@@ -81,13 +92,21 @@ class Claim(Obligation[Fault]):
             if found is None:
                 return None
             point = found
+        if self.analyser.promises.tables:
+            # Whole tables are sought last, since that takes z3.
+            tables = self.model.whole_tables(self.analyser)
+            if cheaply or (found := tables.answer(definite, self.shared)) is None:
+                return None
+            point = found
         point = self.completed(point)
-        is_fault = definite.evaluate(point) and self.is_fault(point)
+        is_fault = definite.evaluate(point) and self.is_fault(definite, point)
         return Fault(self, definite, point) if is_fault else None
 
     def why_unconfirmed(self, question: Condition) -> str:
         if causes := self.analyser.causes(question, self.shared):
             return not_modelled(causes[0])
+        if self.analyser.promises.tables and not self.uncertainty:
+            return "it may fail, but no whole tensors that keep the promises were found to show it"
         address = f"the address at line {self.positions[0].line}"
         return self.uncertainty or f"{address} does not follow the tensor's strides"
 

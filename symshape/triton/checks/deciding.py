@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 
-from symshape_solver import Budget, Condition, Facts, OutOfTime, all_of, any_of
+from symshape_solver import Budget, Condition, Facts, OutOfTime, all_of, any_of, compare
 
 from ...analysis.questions.obligations import Gap, conjunction, decide, decide_each
 from ...errors import ContradictionError
 from ...symbolic.results import Judgement
 from ..launch.launches import JitKernel, Launch
 from ..semantics.records import PROPERTIES, PointerAccess, Property
-from .bounds import in_bounds
+from ..semantics.variables import Read
+from .bounds import in_bounds, in_promised_tensors
 from .claims import Claim, Fault, not_modelled
 from .form import no_overflow, well_formed
 from .models import Model, Models
@@ -21,6 +22,7 @@ from .remembered import Remembered
 
 Filter = Callable[[Claim], bool] | None
 
+_IN_STEP = "a program's threads all load from `{}` before any of them writes to it"
 _CLAIMS: dict[Property, Callable[[Model], Iterator[Claim]]] = {
     "in_bounds": in_bounds,
     "race_free": race_free,
@@ -63,7 +65,10 @@ class Decider:
     def _decisions(self, name: Property, cheaply: bool, only: Filter) -> Iterator[Judgement[Fault]]:
         def of(model: Model) -> Judgement[Fault]:
             self.consulted[model] = None
-            return decide(self._obligations(model, name, cheaply, only), cheaply=cheaply)
+            judgement = decide(self._obligations(model, name, cheaply, only), cheaply=cheaply)
+            if judgement.verdict == "unknown" and (undisturbed := model.undisturbed):
+                return self._if_undisturbed(undisturbed, name, cheaply, only)
+            return judgement
 
         for models in self.configs:
             self.budget.step("deciding")
@@ -80,6 +85,34 @@ class Decider:
                 nearby = map(of, models.around(fault.point))
                 yield from (judgement for judgement in nearby if judgement.counterexample)
             yield from self._of_cases(models, name, of, cheaply)
+
+    def _if_undisturbed(
+        self, model: Model, name: Property, cheaply: bool, only: Filter
+    ) -> Judgement[Fault]:
+        """Its faults are real where the early loads come first. A proof needs them not to race.
+
+        The first load to find another value would have its address from values that are right, as
+        would the write that came before it. So the model has that race.
+        """
+        judgement = decide(self._obligations(model, name, cheaply, only), cheaply=cheaply)
+        if judgement.verdict != "proved":
+            return judgement
+        for load in model.record.early_loads:
+            own = partial(_is_about, load)
+            for races in ("race_free", "lane_race_free"):
+                if (
+                    _first_undischarged(self._obligations(model, races, cheaply, own), cheaply)
+                    is not None
+                ):
+                    place = f"`{load.pointer}` at line {load.position.line}"
+                    return decide([Gap(f"it depends on a load from {place}, which may race")])
+            storage = model.views[load.pointer].storage
+            for write in (access for access in model.record.accesses if access.effect != "load"):
+                is_fenced = model.variables.evident(compare(write.phase, ">", load.phase))
+                if model.views[write.pointer].storage is storage and not is_fenced:
+                    model.record.given[_IN_STEP.format(load.pointer)] = None
+        self.consulted[model] = None
+        return judgement
 
     def _of_cases(
         self, models: Models, name: Property, of: Callable[[Model], Judgement[Fault]], cheaply: bool
@@ -121,9 +154,13 @@ class Decider:
                     yield Gap("the autotuner may reuse a configuration at sizes where it asserts")
             return
         yield from filter(only, self.claims(model, name))
-        if not record.trusted or name == "in_bounds":
+        loads = any(isinstance(meaning, Read) for meaning in model.variables.meanings.values())
+        if loads and not any(models.tables_exist for models in self.configs):
+            yield Gap("no tensors that keep the promises were found")
+        if not record.trusted:
             return
-        for claim in self.claims(model, "in_bounds"):
+        own = () if name == "in_bounds" else self.claims(model, "in_bounds")
+        for claim in (*own, *in_promised_tensors(model)):
             access = claim.events[0].event
             pointer = access.pointer if isinstance(access, PointerAccess) else None
             if pointer in record.trusted and decide([claim], cheaply=cheaply).verdict != "proved":
@@ -158,6 +195,13 @@ class Decider:
             yield from (analyser.to_smtlib(own) for analyser, own in by_analyser.items())
             if self.budget.spent:  # then a reading may have been cut short
                 raise OutOfTime(self.budget.reason)
+
+
+def _is_about(access: PointerAccess, claim: Claim) -> bool:
+    """Accesses with one question share a claim, so this goes by their storage."""
+    views, events = claim.model.views, (placed.event for placed in claim.events)
+    pointers = (event.pointer for event in events if isinstance(event, PointerAccess))
+    return any(views[pointer].storage is views[access.pointer].storage for pointer in pointers)
 
 
 def _claims(model: Model, name: Property) -> Remembered[Claim]:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property
 
 import symshape_solver as solver
-from symshape_solver import ONE, Budget, Condition, Facts, Point, Poly, all_of, any_of, compare
+from symshape_solver import Budget, Condition, Facts, Point, Poly, all_of, any_of, compare
 
 from ...errors import SymshapeError
 from ..launch.binding import read, views_of
 from ..launch.launches import JitKernel, Launch
 from ..launch.powers import each_value, generalised, value_at
+from ..lowering.promises import Promises
 from ..lowering.sites import LaunchAnalyser, Placed
-from ..semantics.cases import Case, in_each_case
-from ..semantics.dtypes import IntType
+from ..semantics.cases import Case, SplitCase, in_each_case
+from ..semantics.promises import related
 from ..semantics.records import PointerAccess, Record, Violation
 from ..semantics.variables import Variables
 from .remembered import Remembered
+from .whole_tables import WholeTables
 
 GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
 
@@ -29,6 +31,7 @@ class Model:
     ) -> None:
         self.kernel, self.launch, self.case = kernel, launch, case
         self.record, self.variables, self.views = record, variables, views_of(kernel, launch)
+        self._whole_tables: dict[LaunchAnalyser, WholeTables] = {}
 
     @cached_property
     def analyser(self) -> LaunchAnalyser:
@@ -40,6 +43,20 @@ class Model:
         """This one can also answer questions about the values that are stored."""
         stores = (access for access in self.record.accesses if access.effect == "store")
         return LaunchAnalyser(stores, self.variables, self.views, self.case.facts, with_values=True)
+
+    @cached_property
+    def undisturbed(self) -> Model | None:
+        """Here, each load before the program's own writes finds what the launch began with."""
+        if self.record.early_loads:
+            with suppress(SplitCase):
+                parts = self.kernel, self.launch, self.case
+                return Model(*parts, *read(*parts, self.variables.budget, undisturbed=True))
+        return None
+
+    def whole_tables(self, analyser: LaunchAnalyser) -> WholeTables:
+        if analyser not in self._whole_tables:
+            self._whole_tables[analyser] = WholeTables(analyser)
+        return self._whole_tables[analyser]
 
     @cached_property
     def accesses(self) -> list[tuple[PointerAccess, Placed]]:
@@ -63,6 +80,15 @@ class Models:
     @cached_property
     def is_possible(self) -> bool:
         return self._admits(self.facts.assuming((self.launch.case,)))
+
+    @cached_property
+    def tables_exist(self) -> bool:
+        """True shows that some tensors keep the promises, so that a proof is not vacuous."""
+        views, facts = self.launch.views, self.facts.assuming((self.launch.case,))
+        if not Promises(views).tables:  # then `tensors_exist` says it all
+            return True
+        analyser = LaunchAnalyser((), Variables(facts, (), self.budget), views, facts)
+        return WholeTables(analyser).exist()
 
     def _admits(self, facts: Facts) -> bool:
         self.budget.step("launching")
@@ -125,10 +151,7 @@ def tensors_exist(launch: Launch) -> Iterator[Condition]:
     """Where these fail, there are no such tensors."""
     for view in launch.views.values():
         yield from dict.fromkeys(compare(p, ">=", 0) for p in (*view.sizes, *view.strides))
-        if view.low is not None and view.high is not None:
-            needed = reduce(solver.product, view.sizes, ONE) if view.unique else ONE
-            exist = [compare(view.high - view.low + 1, ">=", needed)]
-            if isinstance(view.dtype, IntType):
-                least, most = view.dtype.span
-                exist += compare(view.high, ">=", least), compare(view.low, "<=", most)
-            yield any_of((all_of(exist), *(compare(size, "==", 0) for size in view.sizes)))
+    promised = (view.promised.table for view in launch.views.values() if view.promised)
+    for table in related(promised):
+        yield from (compare(size, ">=", 0) for size in table.sizes)
+        yield table.has_room()

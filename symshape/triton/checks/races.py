@@ -32,12 +32,12 @@ def _can_race(a: Family, b: Family) -> bool:
 
 
 def race_free(model: Model) -> Iterator[Claim]:
-    analyser, seen = model.analyser, set[Condition]()
+    analyser, seen = model.analyser, set[object]()
     for first, second, shared in _across_programs(model):
         analyser.budget.step("pairing")
         conflict = analyser.conflict(first.site, second.site, shared, ">")
-        if conflict and conflict.question not in seen:
-            seen.add(conflict.question)
+        if conflict and (key := (first.site.target, conflict.question)) not in seen:
+            seen.add(key)
             # z3 is far better at one program's digits than at two programs.
             counter = counter_name(shared + 1)
             apart = partial(analyser.agree_on, counter, first.site, second.site, shared)
@@ -112,7 +112,7 @@ class _LanePair:
             ways.append((self._differ(mine, theirs, "<" if a is b else "!="), counter))
         for differ, counter in ways:
             question = all_of((conflict.question, differ, unfenced, more))
-            key = analyser, question, a.stored, b.stored
+            key = analyser, self.first.site.target, question, a.stored, b.stored
             if question is not FALSE and key not in seen:
                 seen.add(key)
                 yield from self._claim(question, counter, seen)

@@ -19,6 +19,7 @@ from .deciding import Decider
 from .models import Model, tensors_exist
 from .repairs import find_repair
 from .shrinking import shrunk
+from .suggestions import find_promise
 from .witnesses import counterexample, with_int32_arguments
 
 _UNPROVED = {"no_overflow": "no integer overflows", "well_formed": "the launch is well formed"}
@@ -32,6 +33,9 @@ def report(decider: Decider, known: GuardSet, repair_budget: Callable[[], Budget
             if repairs := find_repair(decider, name, fault, known._hints, repair_budget()):
                 return known._repaired(decider.facts, [guard_at(*each) for each in repairs])
         return None
+
+    def promise(name: Property, fault: Fault) -> str | None:
+        return find_promise(decider, name, fault, repair_budget().part(1 / 2))
 
     judgements, findings = decider.decide_all(), dict[str, Finding]()
     launches = (models.launch for models in decider.configs)
@@ -51,7 +55,8 @@ def report(decider: Decider, known: GuardSet, repair_budget: Callable[[], Budget
                 fault = shrunk(fault, rivals)
         fault = with_int32_arguments(fault)
         example, mend = counterexample(fault), partial(repair, name, fault)
-        findings[name] = Finding("refuted", counterexample=example, _repair=mend)
+        suggest = partial(promise, name, fault) if example.contents else None
+        findings[name] = Finding("refuted", counterexample=example, _repair=mend, _promise=suggest)
     return Report(decider.kernel.name, **findings)
 
 

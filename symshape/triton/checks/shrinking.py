@@ -94,6 +94,7 @@ class _Descent:
         return self._fault(self.analyser.ask(question, self.claim.shared, cheaply=True).point)
 
     def _fault(self, point: Point | None) -> Fault | None:
-        if point is None or not self.claim.is_fault(point := self.claim.completed(point)):
+        if point is None:
             return None
-        return Fault(self.claim, self.question, point)
+        fault = Fault(self.claim, self.question, self.claim.completed(point))
+        return fault if self.claim.is_fault(self.question, fault.point) else None

@@ -22,7 +22,7 @@ def with_int32_arguments(fault: Fault) -> Fault:
     fit = all_of(end for number in numbers for end in within(number, INT32.span))
     if not fit.evaluate(point):
         other = claim.analyser.ask(question := all_of((question, fit)), claim.shared).point
-        if other is not None and claim.is_fault(other := claim.completed(other)):
+        if other is not None and claim.is_fault(question, other := claim.completed(other)):
             return Fault(claim, question, other)
     return fault
 
@@ -62,7 +62,7 @@ def counterexample(fault: Fault) -> Counterexample:
         offset=offset,
         value=value,
         config={name: _literal(chosen) for name, chosen in model.launch.config.items()},
-        contents=_contents(fault),
+        contents=contents(fault),
         triton=None if versions == model.kernel.versions else "{}.{}".format(*versions[-1]),
         _actions=tuple(actions),
         undefined={line: point[names[0]] for line, names in dead_lanes.items()},
@@ -93,17 +93,18 @@ class _Actor:
         self.iteration = {loop.key: number for loop, number in loops if loop.value in counted}
 
 
-def _contents(fault: Fault) -> dict[str, dict[int, int]]:
+def contents(fault: Fault) -> dict[str, dict[int, int]]:
+    """Return the integers that the fault loads, by pointer and offset."""
     claim, question, point = fault
     analyser, views = claim.analyser, claim.model.views
-    contents: dict[str, dict[int, int]] = {}
+    held: dict[str, dict[int, int]] = {}
     for name in analyser.unknowns_in(claim.shared, question):
         meaning, load = analyser.meaning(name), analyser.loaded(name, claim.shared)
         if isinstance(meaning, Read) and load:
             pointer = list(views)[meaning.target]
             offset = (load.indices[0] - views[pointer].offset).evaluate(point)
-            contents.setdefault(pointer, {})[offset] = point[name]
-    return contents
+            held.setdefault(pointer, {})[offset] = point[name]
+    return held
 
 
 def _literal(value: Value) -> object:

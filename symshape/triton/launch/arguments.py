@@ -1,34 +1,21 @@
 """The arguments of a call from Python: tensors, real or symbolic, and what is promised of them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from symshape_solver import FALSE, Poly
+from symshape_solver import FALSE
 
-from ...errors import InvalidError, UndecidedError, UnsupportedError
+from ...errors import InvalidError, UndecidedError, UnsupportedError, placed
 from ...symbolic.env import ShapeEnv
-from ...symbolic.values import SymBool, SymInt, common_env, poly_of
+from ...symbolic.values import SymBool, SymInt, common_env
 from ...tensor.tensor import SymTensor, without_torch_tensors
-from ..semantics.dtypes import IntType, element_named
+from ..semantics.dtypes import element_named
 from ..semantics.live import class_in_triton, from_python
 from ..semantics.values import HostDescriptor, HostTensor, Integer, Items, Unknown, Value
 from ..semantics.views import ArgumentView
+from .indices import Indices, Tables
 from .stand_ins import StandIn, stand_in
-
-Size = SymInt | int
-
-
-@dataclass(frozen=True, eq=False)
-class Indices:
-    """It promises that a tensor's integers lie from `min` to `max`, all differ, or never fall."""
-
-    tensor: Any
-    min: Size | None = None
-    max: Size | None = None
-    unique: bool = False
-    sorted: bool = False
 
 
 class Arguments:
@@ -44,17 +31,18 @@ class Arguments:
         self._tensors = {
             id(a): b for a, b in zip(flat, symbolic, strict=True) if isinstance(b, SymTensor)
         }
-        ends = [end for value in self._promised.values() for end in (value.min, value.max)]
+        for name, promised in self._promised.items():
+            if id(promised.tensor) not in self._tensors:
+                kind = type(promised.tensor).__name__
+                raise InvalidError(f"`{name}`: Indices takes a tensor, not {kind}")
+        ends = [part for value in self._promised.values() for part in value._symbolic_parts()]
         envs = [tensor._env for tensor in self._tensors.values() if tensor._env]
         if len(set(envs)) > 1:
             raise InvalidError("the tensors belong to different ShapeEnvs; their symbols don't mix")
         self.env = common_env(*symbolic, *ends, *grid, env=next(iter(envs), None)) or ShapeEnv()
         self._owners: list[tuple[str, SymTensor]] = []  # the first argument in each storage
         self._views: dict[tuple[str, int], tuple[Any, HostTensor]] = {}
-        for name, promised in self._promised.items():
-            if id(promised.tensor) not in self._tensors:
-                kind = type(promised.tensor).__name__
-                raise InvalidError(f"`{name}`: Indices takes a tensor, not {kind}")
+        self._tables = Tables(self.env)
         for name, value in self.host.items():
             self.value(name, value)
         self.host = {name: stand_in(value) for name, value in self.host.items()}
@@ -80,7 +68,7 @@ class Arguments:
             is_numpy_integer = isinstance(value, Integral) and not isinstance(value, int)
             return from_python(int(value) if is_numpy_integer else value, name)
         promised = self._promised.get(name)
-        promises = promised if promised and promised.tensor is value else Indices(value)
+        promises = promised if promised and promised.tensor is value else None
         view = HostTensor(self._view(name, tensor, promises))
         self._views[name, id(value)] = value, view  # the value stays, so that its id is not reused
         return view
@@ -95,17 +83,14 @@ class Arguments:
         assert isinstance(base, HostTensor)
         return HostDescriptor(base.view, numbers[0], numbers[1], numbers[2], given.padding)
 
-    def _view(self, name: str, tensor: SymTensor, given: Indices) -> ArgumentView:
+    def _view(self, name: str, tensor: SymTensor, given: Indices | None) -> ArgumentView:
         dtype, geometry = element_named(tensor._dtype), tensor._geometry
-        low, high = (
-            end if end is None else integer(end, "an end") for end in (given.min, given.max)
-        )
+        try:
+            promised = None if given is None else self._tables.placement(given)
+        except InvalidError as error:
+            raise placed(error, f"`{name}`") from None
         layout = tuple(geometry.sizes), tuple(geometry.strides), geometry.offset
-        storage = self._storage(name, tensor)
-        view = ArgumentView(*layout, storage, dtype, low, high, given.unique, given.sorted)
-        if view.has_promises and not isinstance(dtype, IntType):
-            raise InvalidError(f"`{name}`: Indices takes integers, not {tensor._dtype}")
-        return view
+        return ArgumentView(*layout, self._storage(name, tensor), dtype, promised)
 
     def _storage(self, name: str, tensor: SymTensor) -> object:
         for other, known in self._owners:
@@ -139,10 +124,3 @@ def _flattened(value: Any) -> Iterator[Any]:
         yield from (leaf for item in value for leaf in _flattened(item))
     else:
         yield value
-
-
-def integer(value: Any, role: str) -> Poly:
-    try:
-        return poly_of(value)
-    except TypeError:
-        raise InvalidError(f"{role} must be an integer, not {type(value).__name__}") from None

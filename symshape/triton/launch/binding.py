@@ -50,18 +50,17 @@ def views_of(kernel: JitKernel, launch: Launch) -> dict[str, ArgumentView]:
     for (name, view), (other, sharer) in permutations(views.items(), 2):
         if view.storage is not sharer.storage:
             continue
-        if view.has_promises:
-            cause = f"has promised values, but shares memory with `{other}`"
-            raise UnsupportedError(f"`{name}` {cause}")
         if len({bytes_in(each.dtype) for each in (view, sharer) if each.dtype}) > 1:
             cause = "share memory, but their elements differ in size"
             raise UnsupportedError(f"`{name}` and `{other}` {cause}")
     return views
 
 
-def read(kernel: JitKernel, launch: Launch, case: Case, budget: Budget) -> tuple[Record, Variables]:
+def read(
+    kernel: JitKernel, launch: Launch, case: Case, budget: Budget, *, undisturbed: bool = False
+) -> tuple[Record, Variables]:
     """Read the kernel, or raise `SplitCase` if the case is more than one compiled kernel."""
-    function, memory = kernel.function, ArgumentMemory(views_of(kernel, launch))
+    function, memory = kernel.function, ArgumentMemory(views_of(kernel, launch), undisturbed)
     source = function.module.source
     while True:
         variables = Variables(case.facts, launch.grid, budget)

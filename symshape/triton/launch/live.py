@@ -20,7 +20,8 @@ from ...syntax.printer import show
 from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
-from .arguments import Arguments, integer
+from .arguments import Arguments
+from .indices import integer
 from .launches import HOOKS, JitKernel, Launch, PendingLaunch, distinct, parameter
 from .stand_ins import refuse_type_tests
 from .tuning import ONLY_DROPS, Tuning, only_drops

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import symshape_solver as solver
 from symshape_solver import EVERYTHING, FALSE, ZERO, Condition, Facts, Interval, Poly, all_of
@@ -28,10 +28,12 @@ from ...ir.expr import Var
 from ...layout.overlap import last_address
 from ...symbolic.env import ShapeEnv
 from ...symbolic.values import as_sym_int, sym_int
+from ..semantics.promises import Placement, Table
 from ..semantics.records import KernelEvent, PointerAccess, Use, Violation
 from ..semantics.variables import Opaque, Range, Read, Variables
 from ..semantics.views import ArgumentView
 from .paths import resolved
+from .promises import Cell, Cells, Promises
 
 INT32_ORIGIN = 2**31
 
@@ -80,9 +82,45 @@ class LaunchAnalyser(Analyser):
         placed = (builder.placed(event, with_values) for event in events)
         self.placed = {each.event: each for each in placed if each is not None}
         self.meanings = builder.meanings
-        self.distinct = {builder.buffers[name] for name, view in views.items() if view.unique}
-        self.ascending = {builder.buffers[name] for name, view in views.items() if view.sorted}
+        self.pointers, self.promises = list(views), Promises(views)
+        alone = [(builder.buffers[name], table) for name, table in self.promises.alone.items()]
+        # Between the elements of a vector that is both, a masked-off lane may find no value left.
+        self.distinct = {buf for buf, table in alone if table.unique and not table.sorted}
+        self.ascending = {buf for buf, table in alone if table.sorted and len(table.sizes) == 1}
+        self._promised: dict[object, tuple[Cells, Condition]] = {}
         super().__init__(builder.program, facts, variables.budget)
+
+    def posed(
+        self, question: Condition, shared: int, about: Poly = ZERO
+    ) -> tuple[Facts, Condition]:
+        """Add what is promised of its loads."""
+        facts, posed = super().posed(question, shared, about)
+        if not self.promises.tables:
+            return facts, posed
+        names = self.unknowns_in(shared, question, about)
+        if not (loads := tuple(self.promised_loads(names, shared))):
+            return facts, posed
+        if loads not in self._promised:
+            cells = Cells(self._ascending_tables)
+            for placement, address, value in loads:
+                cells.add(Cell(placement.table, *placement.located(address), value))
+            self._promised[loads] = cells, all_of(cells.facts(self.promises.relations))
+        cells, promised = self._promised[loads]
+        return cells.declared(facts), all_of((posed, promised))
+
+    def promised_loads(
+        self, names: Iterable[str], shared: int
+    ) -> Iterator[tuple[Placement, Poly, Poly]]:
+        """Yield the address and the value of each unknown that may be loaded from a table."""
+        for name in names:
+            meaning, load = self.meanings.get(name.removesuffix(PRIME)), self.loaded(name, shared)
+            if isinstance(meaning, Read) and load:
+                for placement in self.promises.under(self.pointers[meaning.target]):
+                    yield placement, load.indices[0], solver.symbol(name)
+
+    @cached_property
+    def _ascending_tables(self) -> set[Table]:
+        return self.promises.ascending(self.given, self.budget)
 
     def causes(self, part: Condition | Poly, shared: int) -> list[str]:
         """List what it depends on that is not modelled."""
@@ -195,7 +233,8 @@ class _SiteBuilder:
             pointer = self.pointers[meaning.target]
             buf, view = self.buffers[pointer], self.views[pointer]
             indices: tuple[Poly, ...] = (view.offset + meaning.offset,)
-            span = EVERYTHING if view.unique else span  # masked-off lanes may outnumber the values
+            if view.promised and view.promised.table.unique:
+                span = EVERYTHING  # masked-off lanes may outnumber the values
         else:
             indices = meaning.indices
             if meaning.source not in self._sources:

@@ -85,5 +85,6 @@ class Record:
     given: dict[str, None] = field(default_factory=dict)
     typed: list[Condition] = field(default_factory=list)  # each argument has the type it was given
     trusted: set[str] = field(default_factory=set)
+    early_loads: list[PointerAccess] = field(default_factory=list)  # of what is written later
     error: InvalidError | None = None
     refused: bool = False

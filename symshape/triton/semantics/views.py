@@ -4,31 +4,27 @@ from dataclasses import dataclass, field
 
 from symshape_solver import ZERO, Poly
 
-from ...errors import InvalidError
 from .dtypes import FloatType, IntType
+from .promises import Placement
 
 
 @dataclass(frozen=True, eq=False)
 class ArgumentView:
-    """Views with one `storage` may alias.
-
-    `low`, `high`, `unique` and `sorted` are promises about the integers in it.
-    """
+    """Views with one `storage` may alias. This one is all or part of what is `promised`."""
 
     sizes: tuple[Poly, ...]
     strides: tuple[Poly, ...]
     offset: Poly = ZERO
     storage: object = field(default_factory=object)
     dtype: IntType | FloatType | None = None
-    low: Poly | None = None
-    high: Poly | None = None
-    unique: bool = False
-    sorted: bool = False
-
-    def __post_init__(self) -> None:
-        if self.sorted and (self.unique or len(self.sizes) != 1):
-            raise InvalidError("`sorted` is for a tensor with one dimension, and not with `unique`")
+    promised: Placement | None = None
 
     @property
     def has_promises(self) -> bool:
-        return self.low is not None or self.high is not None or self.unique or self.sorted
+        return self.promised is not None
+
+    @property
+    def is_whole(self) -> bool:
+        """Tell whether it is the very tensor that is promised, and no other view of that."""
+        whole, own = self.promised, (self.sizes, self.strides, self.offset)
+        return whole is not None and (whole.table.sizes, whole.strides, whole.offset) == own

@@ -26,7 +26,7 @@ class Case:
 
     `grid` and `arguments` are Python, in which the sizes, `tl`, `cdiv`, `next_power_of_2` and
     `tensor` are defined. The options of `tensor(m, n)` are `strides`, `dtype`, `offset`, `storage`
-    (a name that arguments share to alias), `min`, `max`, `unique` and `sorted`.
+    (a name that arguments share to alias), and the promises of `tensors.Tensor`.
     """
 
     source: str
@@ -59,7 +59,7 @@ class Case:
 
     def symbolic(self):
         """Give the grid, the positional arguments and the keyword arguments for `check`."""
-        env, storages = ShapeEnv(), {}
+        env, storages, relations = ShapeEnv(), {}, {}
         sizes = {
             name: env.size(name, min=low, max=high) for name, (low, high) in self.sizes.items()
         }
@@ -72,9 +72,17 @@ class Case:
                 whole = SymTensor.empty(_STORAGE_SIZE, dtype=dtype)
                 whole = whole if storage is None else storages.setdefault(storage, whole)
                 made = whole.as_strided(shape, strides, offset)
-            return Indices(made, **promises) if promises else made
+            where = promises.pop("where", [])
+            made = Indices(made, **promises) if promises or where else made
+            relations[id(made)] = [where] if isinstance(where, str) else where
+            return made
 
-        return self._launch(sizes, tensor, next_power_of_2)
+        grid, args, kwargs = self._launch(sizes, tensor, next_power_of_2)
+        promised = {name: value for name, value in kwargs.items() if isinstance(value, Indices)}
+        for name, value in promised.items():
+            for text in relations[id(value)]:
+                kwargs[name] = kwargs[name].where(text, **promised)
+        return grid, args, kwargs
 
     def concrete(self, at):
         def tensor(*shape, strides=None, **options):

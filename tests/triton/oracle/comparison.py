@@ -17,6 +17,7 @@ from typing import NamedTuple
 from symshape import InvalidError, UndecidedError, UnsupportedError
 
 from .faults import DOES_NOT_COMPILE, is_in_bounds, observe
+from .filling import GaveUp, filled
 from .points import sample_points
 from .reports import claims_of_check, claims_of_query, gave_up
 from .tensors import Tensor
@@ -119,7 +120,14 @@ class _Comparer:
 
     def run(self, at, modelled_programs):
         for launch in self._launches(at):
-            trace = observe(launch, seed=self._random.randrange(2**16))
+            seed = self._random.randrange(2**16)
+            try:
+                contents = filled(_tensors(launch), at, {}, seed)
+            except GaveUp:
+                continue
+            if contents is None:
+                continue
+            trace = observe(launch, seed=seed, contents=contents)
             if trace.breaks_promise:
                 continue
             self.result.counts["runs"] += 1
@@ -192,12 +200,16 @@ class _Comparer:
             if not all(0 <= i < n for p in programs for i, n in zip(p, launch.grid, strict=True)):
                 outcome = "the program is not in the grid"
                 continue
-            if not _keeps_promises(launch, example.contents):
+            try:
+                contents = filled(_tensors(launch), at, example.contents, 0)
+            except GaveUp:
+                return "too long to replay"
+            if contents is None or not _keeps_promises(launch, example.contents):
                 return "the contents break a promise"
             outcome = "it does not happen"
             # Data that the counterexample leaves open may hide the fault, as equal values do.
             for seed in range(_REPLAY_SEEDS):
-                options = {"contents": example.contents, "counters": counters, "max_steps": 20_000}
+                options = {"contents": contents, "counters": counters, "max_steps": 20_000}
                 options["undefined"] = example.undefined
                 trace = observe(launch, programs or None, seed=seed, **options)
                 if _shows(trace, name, example):
@@ -217,10 +229,14 @@ def _has_config(launch, config):
     )
 
 
+def _tensors(launch):
+    return {name: value for name, _, value in launch.parameters if isinstance(value, Tensor)}
+
+
 def _keeps_promises(launch, contents):
     for name, _, tensor in launch.parameters:
         tensor = getattr(tensor, "base", tensor)
-        if name not in contents or "float" in tensor.dtype:
+        if name not in contents or "float" in tensor.dtype or tensor.has_joint_promises:
             continue
         held = [x for offset, x in sorted(contents[name].items()) if tensor.has_element_at(offset)]
         low, high = tensor.promised_range

@@ -21,7 +21,8 @@ def noise(*key):
 class Tensor:
     """It has what Triton's binder and the usual heuristics ask of PyTorch's tensors.
 
-    `min`, `max`, `unique` and `sorted` are the promises of `symshape.triton.Indices`.
+    From `min` on, its fields are the promises of `symshape.triton.Indices`. A relation in `where`
+    names the kernel's parameters, and has the one variable `i`.
     """
 
     shape: tuple[int, ...]
@@ -29,14 +30,34 @@ class Tensor:
     dtype: str = "float32"
     offset: int = 0
     storage: object = field(default_factory=object)
-    min: int | None = None
-    max: int | None = None
+    min: int | tuple | None = None
+    max: int | tuple | None = None
     unique: bool = False
     sorted: bool = False
+    unique_rows: bool = False
+    where: str | list[str] | None = None
+
+    @property
+    def relations(self):
+        return [self.where] if isinstance(self.where, str) else self.where or []
+
+    @property
+    def has_joint_promises(self):
+        """Then `content` does not keep them, and `filling.py` makes the whole tensor."""
+        has_columns = tuple in (type(self.min), type(self.max))
+        is_ordered = self.sorted and (self.unique or self.ndim > 1)
+        is_shared = isinstance(self.storage, str) and (self.min, self.max) != (None, None)
+        return bool(has_columns or is_ordered or is_shared or self.unique_rows or self.where)
+
+    def range_at(self, index):
+        least, most = self._type_range
+        low, high = (e[index[-1]] if isinstance(e, tuple) else e for e in (self.min, self.max))
+        return least if low is None else max(low, least), most if high is None else min(high, most)
 
     @property
     def has_promises(self):
-        return self.min is not None or self.max is not None or self.unique or self.sorted
+        has_range = self.min is not None or self.max is not None
+        return has_range or self.unique or self.sorted or self.has_joint_promises
 
     @property
     def ndim(self):
@@ -89,7 +110,7 @@ class Tensor:
         )
 
     def can_keep_its_promises(self):
-        if "float" in self.dtype:
+        if "float" in self.dtype or self.has_joint_promises:
             return True
         low, high = self.promised_range
         needed = self.numel() if self.unique else min(1, self.numel())

@@ -132,6 +132,7 @@ def load(
     elif not isinstance(pointer, Unknown):
         _expect_plain(boundary_check, padding_option)
     is_volatile = bool_of(r, volatile)
+    earlier = len(r.record.accesses)
     live = _access(r, "load", pointer, mask)
     if isinstance(live, Unknown):
         return live
@@ -140,6 +141,7 @@ def load(
     if element is None or not isinstance(other, Numeric | Nothing):
         return lost_at_run_time(r, r.cause("this load"), other)
     name = r.memory.pointers[min(pointer.targets)]
+    why_opaque: str | None
     if len(pointer.targets) > 1:
         why_opaque = r.cause("a load through a pointer that is not one argument")
     elif is_volatile:
@@ -148,6 +150,10 @@ def load(
         why_opaque = r.cause(f"a load from `{name}`, whose memory also has another type,")
     elif not r.memory.is_constant(name):
         why_opaque = r.cause(f"a load from `{name}`, which the kernel also writes,")
+        may_follow_a_write = r.loops or r.in_trial or r.memory.is_written_so_far(name)
+        if isinstance(element, IntType) and not may_follow_a_write:
+            r.record.early_loads += r.record.accesses[earlier:]
+            why_opaque = None if r.memory.undisturbed else why_opaque
     else:
         why_opaque = None
     if isinstance(element, IntType):
@@ -179,8 +185,10 @@ def _read(r: Reading, pointer: Pointers, live: Ints, element: IntType) -> Ints:
     if view.has_promises:
         r.record.trusted.add(name)
     when = all_of((*r.path, live.truth)) if view.has_promises else TRUE
-    low, high = view.low, view.high
-    if view.unique and element.narrow is TRUE:
+    promised, low, high = view.promised, None, None
+    if promised:
+        low, high = promised.table.stated_ends(promised.column(view.offset + pointer.offset))
+    if promised and promised.table.unique and element.narrow is TRUE:
         # Its type's range then holds only where it is loaded.
         least, most = map(constant, element.span)
         low, high = least if low is None else low, most if high is None else high

@@ -3,6 +3,7 @@
 from .arithmetic import expression
 from .language import block_pointers, counts, dead_lanes, descriptors, search
 from .parameters import block, constant, flag, integer, pruned_block
+from .promised import PROMISED
 from .spellings import below, disguised, hint, program, write, zero
 
 _LONG = (2**31 - 9, 2**31 - 1, 2**31, 2**31 + 5, 2**32 + 3)
@@ -442,6 +443,7 @@ FAMILIES = {
     last_element: 2,
     pruned: 2,
     arithmetic: 16,
+    **PROMISED,
     block_pointers: 5,
     descriptors: 3,
     dead_lanes: 4,
