@@ -1,5 +1,6 @@
 """The launches of a live kernel. Its real heuristics, pruning and grid run on symbolic values."""
 
+import ast
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from threading import RLock
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from symshape_solver import Budget, conjuncts
+from symshape_solver import Budget, Facts, conjuncts
 
 from ...errors import InvalidError, SymshapeError, UnsupportedError
 from ...symbolic.functions import next_power_of_2
@@ -36,12 +37,44 @@ def _runs_as(wrapper: object, name: str) -> bool:
     return is_own and getattr(run, "__qualname__", "") == f"{name}.run"
 
 
+def _defers_to_autotuner(wrapper: object) -> bool:
+    """Return whether it overrides the autotuner's `run`, but hands the same arguments on to it."""
+    runs = [vars(kind)["run"] for kind in type(wrapper).__mro__ if "run" in vars(kind)]
+    if len(runs) < 2 or not _runs_as(SimpleNamespace(run=runs[1]), "Autotuner"):
+        return False
+    try:
+        node = live_function(runs[0], is_jitted=False).node
+    except SymshapeError:
+        return False
+    if not isinstance(node.body, list) or ast.unparse(node.args) != "self, *args, **kwargs":
+        return False
+    *before, last = node.body
+    for part in (part for statement in before for part in ast.walk(statement)):
+        match part:
+            case ast.Return() | ast.Attribute(attr="run" | "fn" | "configs"):
+                return False
+            case ast.Name("args" | "kwargs", ast.Store() | ast.Del()):
+                return False
+            case ast.Attribute(ast.Name("kwargs")) | ast.Subscript(ast.Name("args" | "kwargs")):
+                return False
+    return ast.unparse(last) == "return super().run(*args, **kwargs)"
+
+
+class AnyFloat:
+    """This float's value is not known, so it can be an argument, but not a constexpr."""
+
+
 class LiveKernel:
     """`wrappers` has its autotuners and heuristics, outermost first."""
 
     def __init__(self, outermost: Any) -> None:
         self.wrappers, self.given, jitted = [], list[str](), outermost
-        while _runs_as(jitted, "Autotuner") or _runs_as(jitted, "Heuristics"):
+        while True:
+            if _defers_to_autotuner(jitted):
+                own = f"`{type(jitted).__name__}.run`"
+                self.given.append(f"{own} changes no argument, and adds no configuration")
+            elif not (_runs_as(jitted, "Autotuner") or _runs_as(jitted, "Heuristics")):
+                break
             self.wrappers.append(jitted)
             jitted = jitted.fn
         if class_in_triton(jitted) not in JITTED and not isinstance(jitted, FunctionType):
@@ -92,11 +125,11 @@ class Launcher:
         self.positional = self.kernel.names[: len(positional)]
         self.skipped: list[str] = []
 
-    def launches(self, budget: Budget) -> list[Launch]:
+    def launches(self, budget: Budget, facts: Facts | None = None) -> list[Launch]:
         self.budget = budget
-        whole = Case(self.arguments.env._current(), self.kernel.versions)
+        whole = Case(facts or self.arguments.env._current(), self.kernel.versions)
         first = PendingLaunch(whole, self.arguments.host, given=tuple(self.live.given))
-        with _symbolic_powers():
+        with symbolic_powers():
             found = list(self._through(first))
         return distinct(replace(each, given=(*each.given, *self.skipped)) for each in found)
 
@@ -205,6 +238,11 @@ class Launcher:
         bound = {name: launch.arguments.get(name, each.default) for name, each in declared.items()}
         listed = _sequence(self.grid(bound) if callable(self.grid) else self.grid)
         common_env(*listed, env=self.arguments.env)
+        for each in self.kernel.parameters:
+            if isinstance(bound[each.name], AnyFloat):
+                if each.is_constexpr:
+                    raise UnsupportedError(f"the constexpr `{each.name}` is a float that varies")
+                bound[each.name] = 0.5
         tuned = {name: self.arguments.value(name, value) for name, value in launch.tuned.items()}
         return replace(launch, tuned=tuned).launch(
             {name: self.arguments.value(name, value) for name, value in bound.items()},
@@ -233,7 +271,7 @@ def _only_drops(pruner: Any) -> bool:
 
 
 @contextmanager
-def _symbolic_powers() -> Iterator[None]:
+def symbolic_powers() -> Iterator[None]:
     """Triton's own `next_power_of_2` smears bits, in a form of which little can be proved."""
     function = getattr(sys.modules.get("triton"), "next_power_of_2", None)
     with _patching:

@@ -1,0 +1,132 @@
+"""Runs `autograd.Function`s and custom operators on traced tensors, and then their backwards.
+
+PyTorch's own operators launch no Triton kernel, so their gradients are not followed.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._functorch import utils
+from torch._library import custom_ops
+from torch.autograd import function
+
+from ...tensor.tensor import SymTensor
+from .patching import Patch
+from .tensors import Trace, Traced, mapped, traced_in
+
+GRADIENTS = "each gradient that a backward receives is contiguous, and shares no memory"
+
+
+class Context:
+    """It is the `ctx` of a forward and its backward."""
+
+    def __init__(self, args: tuple[Any, ...]) -> None:
+        self.needs_input_grad = tuple(type(each) is Traced and each.requires_grad for each in args)
+        needs_grad = any(each.requires_grad for each in traced_in(args))
+        self._is_recorded = needs_grad and torch.is_grad_enabled()
+        self.saved_tensors: tuple[Any, ...] = ()
+        self._constants: set[int] = set()
+        self._materialises = True
+
+    def save_for_backward(self, *tensors: Any) -> None:
+        self.saved_tensors = tensors
+
+    def mark_non_differentiable(self, *tensors: Any) -> None:
+        self._constants.update(map(id, tensors))
+
+    def mark_dirty(self, *tensors: Any) -> None:
+        """The writes themselves are seen."""
+
+    def set_materialize_grads(self, value: bool) -> None:
+        self._materialises = value
+
+
+class Tape:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, trace.enter = trace, self._by_name
+        self.entries: list[tuple[Callable[..., Any], Context, Any]] = []
+
+    def patches(self) -> Iterator[Patch]:
+        """`Function.apply` may be bound already, so the patch is on what it calls."""
+
+        def apply(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return self._function(cls, *self._adopted(args), **self._adopted(kwargs))
+
+        def call(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return self._operator(operator, *self._adopted(args), **self._adopted(kwargs))
+
+        yield function._SingleLevelFunction, "apply", classmethod(apply)
+        yield utils, "unwrap_dead_wrappers", lambda args: args
+        yield custom_ops.CustomOpDef, "__call__", call
+
+    def _adopted(self, values: Any) -> Any:
+        return mapped(self.trace.adopted, values) if _has_real(values) else values
+
+    def _function(self, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:  # `needs_input_grad` has the order of the parameters
+            bound = inspect.signature(cls.forward).bind(None, *args, **kwargs)
+            bound.apply_defaults()
+            args, kwargs = bound.args[1:], bound.kwargs
+        context = Context(args)
+        with torch.no_grad():
+            if cls.setup_context is function._SingleLevelFunction.setup_context:
+                result = cls.forward(context, *args, **kwargs)
+            else:
+                result = cls.forward(*args, **kwargs)
+                cls.setup_context(context, args, result)
+        return self._recorded(cls.backward, context, result)
+
+    def _by_name(self, overload: Any, /, *args: Any, **kwargs: Any) -> Any:
+        name = getattr(overload, "overloadpacket", overload)._qualified_op_name
+        if (operator := custom_ops.OPDEFS.get(name)) is None:
+            self.trace.path.abandon(
+                f"the operator `{name}` has no body in Python that we can enter"
+            )
+        return self._operator(operator, *args, **kwargs)
+
+    def _operator(self, operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+        schema = operator._opoverload._schema.arguments
+        later = [each for each in schema[len(args) :] if not each.kwarg_only]
+        args += tuple(kwargs.pop(each.name, each.default_value) for each in later)
+        context, bodies = Context(args), operator._backend_fns
+        with torch.no_grad():
+            result = bodies.get("cuda", bodies.get(None))(*args, **kwargs)
+            if operator._setup_context_fn and context._is_recorded:
+                extra = {"keyword_only_inputs": kwargs} if kwargs else {}
+                operator._setup_context_fn(ctx=context, inputs=args, output=result, **extra)
+        return self._recorded(operator._backward_fn or self._no_backward, context, result)
+
+    def _no_backward(self, *_: Any) -> None:
+        self.trace.path.abandon("a custom operator has no backward")
+
+    def _recorded(self, backward: Callable[..., Any], context: Context, result: Any) -> Any:
+        if context._is_recorded:
+            for each in traced_in(result):
+                each.requires_grad |= (
+                    each.dtype.is_floating_point and id(each) not in context._constants
+                )
+            self.entries.append((backward, context, result))
+        return result
+
+    def run_backward(self) -> None:
+        with torch.no_grad():
+            for backward, context, result in self.entries[::-1]:
+                self.trace.given[GRADIENTS] = None
+                outputs = result if isinstance(result, tuple) else (result,)
+                backward(context, *(self._gradient(context, each) for each in outputs))
+
+    def _gradient(self, context: Context, output: Any) -> Any:
+        if type(output) is list:
+            return [self._gradient(context, each) for each in output]
+        if type(output) is not Traced or (not context._materialises and self.trace.path.either()):
+            return None
+        tensor = SymTensor.empty(output._tensor.sizes, dtype=output.dtype, env=self.trace.path.env)
+        return Traced(self.trace, tensor, output.device)
+
+
+def _has_real(values: Any) -> bool:
+    leaves: list[Any] = []
+    mapped(leaves.append, values)
+    return any(torch.Tensor in type(leaf).__mro__ for leaf in leaves)

@@ -1,0 +1,183 @@
+"""Stands in for the GPU that a wrapper asks about, and for the functions that allocate on it."""
+
+import builtins
+import math
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from ...symbolic.functions import sym_max
+from ...symbolic.values import SymInt
+from ...tensor.tensor import SymTensor
+from ...triton import Indices
+from .numbers import Real
+from .patching import Patch
+from .paths import Path
+from .tensors import CPU, Shape, Trace, Traced, device_named, mapped
+from .watching import Refusal, is_called_by_wrapper
+
+NAME, CAPABILITY, MULTIPROCESSORS, SHARED_BYTES = "NVIDIA A100", (8, 0), 108, 166_912
+ASKED = f"the GPU is an {NAME}, with {MULTIPROCESSORS} multiprocessors"
+
+
+def gpu_patches(trace: Trace) -> Iterator[Patch]:
+    def answering(answer: object) -> Callable[..., Any]:
+        def asked(*_: object, **__: object) -> object:
+            trace.given[ASKED] = None
+            return answer
+
+        return asked
+
+    properties = SimpleNamespace(
+        name=NAME,
+        major=CAPABILITY[0],
+        minor=CAPABILITY[1],
+        multi_processor_count=MULTIPROCESSORS,
+        max_threads_per_multi_processor=2048,
+        shared_memory_per_block=49_152,
+        shared_memory_per_block_optin=SHARED_BYTES,
+        total_memory=80 * 2**30,
+        warp_size=32,
+    )
+    yield torch.cuda, "get_device_properties", answering(properties)
+    yield torch.cuda, "get_device_capability", answering(CAPABILITY)
+    yield torch.cuda, "get_device_name", answering(NAME)
+    for name, answer in {
+        "is_available": True,
+        "is_bf16_supported": True,
+        "is_current_stream_capturing": False,
+        "device_count": 1,
+        "current_device": 0,
+        "set_device": None,
+        "synchronize": None,
+        "device": nullcontext(),
+    }.items():
+        yield torch.cuda, name, partial(lambda answer, *_, **__: answer, answer)
+    limits = {
+        "multiprocessor_count": MULTIPROCESSORS,
+        "max_shared_mem": SHARED_BYTES,
+        "max_num_regs": 65_536,
+        "warpSize": 32,
+    }
+    driver = SimpleNamespace(
+        get_current_target=answering(SimpleNamespace(backend="cuda", arch=80, warp_size=32)),
+        get_current_device=lambda: 0,
+        get_active_torch_device=lambda: torch.device("cuda", 0),
+        utils=SimpleNamespace(get_device_properties=answering(limits)),
+    )
+    yield import_module("triton.runtime").driver, "_active", driver
+
+
+def factory_patches(trace: Trace) -> Iterator[Patch]:
+    env = trace.path.env
+
+    def empty(*sizes: Any, size: Any = None, dtype: Any = None, **options: Any) -> SymTensor:
+        dtype = dtype or torch.get_default_dtype()
+        return SymTensor.empty(*sizes, size=size, dtype=dtype, env=env, **options)
+
+    def strided(size: Any, stride: Any, *, dtype: Any = None) -> SymTensor:
+        dtype = dtype or torch.get_default_dtype()
+        return SymTensor.empty_strided(size, stride, dtype=dtype, env=env)
+
+    def filled(value: Any, *sizes: Any, **options: Any) -> SymTensor | Indices:
+        tensor = empty(*sizes, **options)
+        is_known = tensor._dtype in ("int32", "int64") and type(value) is int
+        return Indices(tensor, value, value) if is_known and abs(value) < 2**31 else tensor
+
+    def full(size: Any, fill_value: Any, *, dtype: Any = None) -> SymTensor | Indices:
+        return filled(fill_value, size, dtype=dtype or _dtype_of(fill_value))
+
+    def arange(*ends: Any, dtype: Any = None) -> SymTensor | Indices:
+        start, end, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
+        if not all(isinstance(each, int | SymInt) for each in ends) or step <= 0:
+            trace.path.abandon("`arange` is modelled only for integers that rise")
+        tensor = empty(sym_max(0, (end - start + step - 1) // step), dtype=dtype or torch.int64)
+        fits = tensor._dtype in ("int32", "int64") and start >= -(2**31) and end <= 2**31
+        return Indices(tensor, start, end - 1, unique=True) if fits and start < end else tensor
+
+    def literal(data: Any, *, dtype: Any = None) -> SymTensor:
+        examples = mapped(lambda leaf: _EXAMPLES.get(type(leaf), leaf), data)
+        example = own_tensor(examples, dtype=dtype)
+        return empty(tuple(example.shape), dtype=example.dtype)
+
+    def factory(own: Callable[..., Any], make: Callable[..., Any]) -> Callable[..., Any]:
+        def made(*args: Any, **kwargs: Any) -> Any:
+            device, leaves = device_named(kwargs.get("device"), CPU), list[Any]()
+            mapped(leaves.append, (args, kwargs))
+            if trace.is_over or (device == CPU and _EXAMPLES.keys().isdisjoint(map(type, leaves))):
+                return own(*args, **kwargs)
+            needs_grad = kwargs.pop("requires_grad", False)
+            result = make(*args, **{k: v for k, v in kwargs.items() if k not in _IGNORED})
+            tensor = result.tensor if isinstance(result, Indices) else result
+            traced = Traced(trace, tensor, device, needs_grad)
+            traced._promise_that(result if isinstance(result, Indices) else None)
+            traced._is_computed = True
+            return traced
+
+        return made
+
+    def check(condition: Any, message: Any = None) -> None:
+        if not condition:
+            raise Refusal("`torch._check` fails")
+
+    own_tensor = torch.tensor
+    makers: dict[str, Callable[..., Any]] = {
+        **dict.fromkeys(("empty", "rand", "randn"), empty),
+        "zeros": partial(filled, 0),
+        "ones": partial(filled, 1),
+        "empty_strided": strided,
+        "full": full,
+        "arange": arange,
+        "tensor": literal,
+    }
+    for name, make in makers.items():
+        yield torch, name, factory(getattr(torch, name), make)
+    yield torch, "_check", check
+
+
+def _dtype_of(value: Any) -> Any:
+    if isinstance(value, bool):
+        return torch.bool
+    return torch.int64 if isinstance(value, int | SymInt) else None
+
+
+_IGNORED = ("device", "pin_memory", "generator")
+_EXAMPLES: dict[type, object] = {SymInt: 2, Real: 2.0}
+
+
+def conversions(path: Path) -> dict[str, Callable[..., Any]]:
+    def to_int(*args: Any, **kwargs: Any) -> Any:
+        if len(args) != 1 or type(args[0]) not in (SymInt, Real, Traced):
+            return int(*args, **kwargs)
+        value = args[0].item() if type(args[0]) is Traced else args[0]
+        return int(value) if type(value) is bool else math.trunc(value)
+
+    def to_float(*args: Any) -> Any:
+        if len(args) != 1 or type(args[0]) not in (SymInt, Real, Traced):
+            return float(*args)
+        if type(args[0]) is SymInt:
+            return Real(path, is_data=False, ratio=(args[0], 1))
+        return args[0] if type(args[0]) is Real else Real(path, is_data=True)
+
+    return {"int": to_int, "float": to_float}
+
+
+def builtin_patches() -> Iterator[Patch]:
+    """To the wrapper a symbol is of its number's class, and `len` does not fix a size."""
+    own_isinstance, own_len, examples = isinstance, len, {**_EXAMPLES, Shape: torch.Size()}
+
+    def is_instance(value: Any, classes: Any, /) -> bool:
+        if type(value) in examples and is_called_by_wrapper():
+            value = examples[type(value)]
+        return own_isinstance(value, classes)
+
+    def length(value: Any, /) -> Any:
+        return value.shape[0] if type(value) is Traced else own_len(value)
+
+    yield builtins, "isinstance", is_instance
+    yield builtins, "len", length

@@ -1,0 +1,166 @@
+"""Takes the place of Triton's launcher, and notes each launch with the route that led to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from threading import Thread
+from typing import Any
+
+from symshape_solver import Facts, Poly
+
+from ...errors import ContradictionError, SymshapeError
+from ...guards.guard import SourceLine, caller
+from ...tensor.memory.storage import Storage
+from ...triton.checks.models import Models
+from ...triton.launch.launches import JitKernel, Launch
+from ...triton.launch.live import Launcher, LiveKernel
+from ...triton.semantics.live import class_in_triton
+from ...triton.semantics.promises import Placement, Table
+from ...triton.semantics.values import Value
+from ...triton.semantics.views import ArgumentView
+from .patching import Patch
+from .paths import Route
+from .tensors import Trace, Traced, mapped
+from .watching import described
+
+SAME_TUNING = "an autotuner that prunes reuses no choice from a launch with other arguments"
+
+
+@dataclass
+class Site:
+    """These launches are made at this line, on each of the `routes`.
+
+    `facts` has the symbols for data, and the wrapper made the values of the `computed` pointers.
+    """
+
+    line: SourceLine
+    kernel: JitKernel
+    launches: list[Launch]
+    facts: Facts
+    computed: set[str] = field(default_factory=set)
+    routes: list[Route] = field(default_factory=list)
+
+
+class Recorder:
+    def __init__(self, trace: Trace, sites: dict[object, Site]) -> None:
+        self.trace, self.sites = trace, sites
+        self.made: list[object] = []
+
+    def patches(self) -> Iterator[Patch]:
+        jit = import_module("triton.runtime.jit")
+
+        def run(*_: Any, **__: Any) -> None:
+            self.trace.path.abandon(
+                "a kernel is run or warmed up other than by `kernel[grid](...)`"
+            )
+
+        yield jit.KernelInterface, "__getitem__", lambda k, grid: partial(self._launch, k, grid)
+        yield jit.JITFunction, "run", run
+        yield Thread, "start", lambda _: self.trace.path.abandon("another thread is not followed")
+
+    def _launch(self, kernel: Any, grid: Any, /, *args: Any, **kwargs: Any) -> None:
+        """A grid may read variables that change later, so it is run at once."""
+        path, line = self.trace.path, caller()
+        if self.trace.printed:
+            path.abandon(f"{self.trace.printed[0]} makes text of a size")
+        path.is_launching = True
+        try:
+            live = LiveKernel(kernel)
+            tensors = dict(_named(live.kernel.by_name(args, kwargs)))
+            for tensor in tensors.values():
+                tensor._check_current()
+            launcher = Launcher(live, grid, mapped(_argument, args), mapped(_argument, kwargs))
+            launches = launcher.launches(path.budget, self._facts_for(live))
+            self._note(kernel, Site(line, live.kernel, launches, self._without_turns()), tensors)
+        except SymshapeError as error:
+            path.abandon(described(error))
+        finally:
+            path.is_launching = False
+
+    def _without_turns(self) -> Facts:
+        path = self.trace.path
+        known, env = path.declared.ranges, path.env
+        new = {name: span for name, span in env._shared.ranges.items() if name not in known}
+        stated = (each._passes for each in env._assumptions if not each._passes.symbols <= {*known})
+        return path.declared.declaring(new).assuming(stated) if new else path.declared
+
+    def _facts_for(self, live: LiveKernel) -> Facts:
+        """A configuration that survives pruning on another path may be reused on this one."""
+        if any(getattr(each, "early_config_prune", None) for each in live.wrappers):
+            self.trace.given[SAME_TUNING] = None
+            return self._without_turns()
+        return self.trace.path.env._current()
+
+    def _note(self, kernel: Any, new: Site, tensors: Mapping[str, Traced]) -> None:
+        facts = tuple(new.facts.ranges.items()), tuple(new.facts.conditions)
+        key = new.line, id(kernel), new.kernel.name, facts, *map(_identity, new.launches)
+        site = self.sites.setdefault(key, new)
+        site.routes.append(self.trace.path.route)
+        site.computed |= {n for n, each in tensors.items() if each._is_computed or each._version}
+        self.made.append(key)
+        watched = self.trace.promised
+        if any(not watched.isdisjoint(each._allocations) for each in tensors.values()):
+            written = self._written(new)
+        else:
+            written = {name for name, each in tensors.items() if each._is_computed}
+        for name, tensor in tensors.items():
+            if written is None or name in written:
+                self.trace.writes.update(tensor._allocations)
+
+    def _written(self, site: Site) -> set[str] | None:
+        """Name the pointers that the kernel may write through, or return None if that is any."""
+        path, written = self.trace.path, set[str]()
+        for launch in site.launches:
+            try:
+                models = Models(site.kernel, launch, path.env._current(), path.budget)
+                read = list(models.general or models.cases) if models.is_possible else []
+            except ContradictionError:
+                return None
+            for record in (model.record for model in read):
+                if record.error or any("in_bounds" in each.checks for each in record.omissions):
+                    return None
+                written |= {each.pointer for each in record.accesses if each.effect != "load"}
+        return written
+
+
+def _argument(value: Any) -> Any:
+    if class_in_triton(value) == "TensorDescriptor":
+        value = copy(value)
+        value.base = value.base._tensor if type(value.base) is Traced else value.base
+    return (value._promised or value._tensor) if type(value) is Traced else value
+
+
+def _named(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Traced]]:
+    for name, value in arguments.items():
+        if type(value) is Traced:
+            yield name, value
+        elif isinstance(value, tuple | list):
+            yield from _named({f"{name}[{at}]": item for at, item in enumerate(value)})
+        elif type(base := getattr(value, "base", None)) is Traced:
+            yield name, base
+
+
+def _identity(launch: Launch) -> object:
+    """Launch options are no part of it, and of storages and tables only who shares them matters."""
+    numbers: dict[int, int] = {}
+
+    def of(value: Any) -> object:
+        if isinstance(value, Storage | Table):
+            if id(value) in numbers:
+                return numbers[id(value)]
+            numbers[id(value)] = len(numbers)
+            return of(list(vars(value).values())) if isinstance(value, Table) else None
+        if isinstance(value, Poly):
+            return value
+        if isinstance(value, tuple | list):
+            return type(value), *map(of, value)
+        if isinstance(value, Value | ArgumentView | Placement):
+            return type(value), *map(of, vars(value).values())
+        return id(value) if isinstance(value, dict) else (type(value), value)
+
+    arguments = tuple((name, of(value)) for name, value in launch.arguments.items())
+    return arguments, launch.grid, launch.case, launch.constexprs, launch.given, launch.tuning
