@@ -244,7 +244,7 @@ def disagreements_with(case, claims, modelled):
 
 
 def out_of_bounds_at(n, program, offset):
-    witness = Witness({"n": n}, [(program,)], [], {}, {}, "x", offset, "")
+    witness = Witness({"n": n}, [(program,)], [], {}, {}, "x", offset, {}, "")
     return {"in_bounds": Claim("refuted", witness=witness)}
 
 
