@@ -5,11 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import gcd
 
 import symshape_solver as solver
-from symshape_solver import EVERYTHING, FALSE, ZERO, Condition, Facts, Interval, Poly, all_of
+from symshape_solver import (
+    EVERYTHING,
+    FALSE,
+    ZERO,
+    Condition,
+    Effort,
+    Facts,
+    Interval,
+    Outcome,
+    Poly,
+    all_of,
+)
 
 from ...analysis.questions.analyser import Analyser
+from ...analysis.questions.delinearise import Delineariser
 from ...analysis.questions.instances import PRIME
 from ...analysis.trace.closed_forms import counted_loop
 from ...analysis.trace.sites import (
@@ -88,6 +101,7 @@ class LaunchAnalyser(Analyser):
         self.distinct = {buf for buf, table in alone if table.unique and not table.sorted}
         self.ascending = {buf for buf, table in alone if table.sorted and len(table.sizes) == 1}
         self._promised: dict[object, tuple[Cells, Condition]] = {}
+        self._without_promises: dict[Condition, Outcome] = {}
         super().__init__(builder.program, facts, variables.budget)
 
     def posed(
@@ -107,6 +121,41 @@ class LaunchAnalyser(Analyser):
             self._promised[loads] = cells, all_of(cells.facts(self.promises.relations))
         cells, promised = self._promised[loads]
         return cells.declared(facts), all_of((posed, promised))
+
+    def ask(
+        self, question: Condition, shared: int = 0, *, cheaply: bool = False, unlikely: bool = False
+    ) -> Outcome:
+        """Most questions need few of the promises, and are far quicker without the others."""
+        if self.promises.tables and not self.budget.spent:
+            facts, bare = super().posed(question, shared)
+            if facts is not self.facts:
+                if bare not in self._without_promises:
+                    self._without_promises[bare] = self._by_linear_questions(
+                        facts, bare, unlikely=True
+                    ) or solver.satisfy(facts, bare, self.budget, Effort.SEARCH, small=False)
+                if (outcome := self._without_promises[bare]).status == "unsat":
+                    return outcome
+                if cheaply and unlikely:  # only a quick proof is wanted
+                    return Outcome("unknown", outcome.by)
+        return super().ask(question, shared, cheaply=cheaply, unlikely=unlikely)
+
+    def _digit_pairs(
+        self, digits: Delineariser, first: Site, second: Site
+    ) -> Iterator[tuple[Poly, Poly]]:
+        """A loaded number of a row is a digit too, where the length of a row is a constant."""
+        for a, b in super()._digit_pairs(digits, first, second):
+            steps = (c for p in (a, b) for m, c in p.terms if m[0] in self.meanings)
+            radix = gcd(*steps) if self.promises.tables else 0
+            x = self._row_and_rest(a, first, radix) if radix > 1 else None
+            y = x and self._row_and_rest(b, second, radix)
+            yield from zip(x, y, strict=True) if x and y else ((a, b),)
+
+    def _row_and_rest(self, index: Poly, site: Site, radix: int) -> tuple[Poly, Poly] | None:
+        whole = tuple((m, c // radix) for m, c in index.terms if c % radix == 0 and not m[0].depth)
+        row = Poly(whole, index.constant // radix)
+        rest = index - row * radix
+        ends = solver.within(rest, (0, radix - 1))
+        return (row, rest) if all(self.implies(self.path(site), end) for end in ends) else None
 
     def promised_loads(
         self, names: Iterable[str], shared: int
