@@ -109,7 +109,9 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
         def made(*args: Any, **kwargs: Any) -> Any:
             device, leaves = device_named(kwargs.get("device"), CPU), list[Any]()
             mapped(leaves.append, (args, kwargs))
-            if trace.is_over or (device == CPU and _EXAMPLES.keys().isdisjoint(map(type, leaves))):
+            if trace.path.is_over or (
+                device == CPU and _EXAMPLES.keys().isdisjoint(map(type, leaves))
+            ):
                 return own(*args, **kwargs)
             needs_grad = kwargs.pop("requires_grad", False)
             result = make(*args, **{k: v for k, v in kwargs.items() if k not in _IGNORED})

@@ -6,6 +6,7 @@ import builtins
 import math
 import operator
 from collections.abc import Callable, Iterator
+from functools import partialmethod
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -31,6 +32,16 @@ def plain(value: Any) -> Any:
     return bool(value) if isinstance(value, SymBool) else value
 
 
+def _compared_exactly(name: str, number: Any, other: Any) -> bool:
+    """Python compares an int with a float without rounding either."""
+    if type(other) is not float:
+        return bool(getattr(operator, name)(number, other))
+    if not math.isfinite(other):
+        return bool(getattr(operator, name)(0, other))
+    top, bottom = other.as_integer_ratio()
+    return bool(getattr(operator, name)(number * bottom, top))
+
+
 class Real(AnyFloat):
     """Nothing is known of this float, unless it is the `ratio` of two integers."""
 
@@ -44,12 +55,19 @@ class Real(AnyFloat):
 
     def __truediv__(self, other: Any) -> Any:
         """`float(n) / k` is still a ratio."""
-        is_whole = self._ratio is not None and type(self._ratio[1]) is int and self._ratio[1] == 1
-        if is_whole and type(other) in (int, SymInt) and other != 0:
+        if self._is_whole and type(other) in (int, SymInt) and other != 0:
             return Real(self._path, is_data=False, ratio=(self._exact()[0], other))
         return self._combined(other)
 
-    def _compared(self, other: object = 0) -> bool:
+    @property
+    def _is_whole(self) -> bool:
+        return self._ratio is not None and type(self._ratio[1]) is int and self._ratio[1] == 1
+
+    def _compared(self, other: object = 0, name: str = "ne") -> Any:
+        if not isinstance(other, Real | SymInt | int | float):
+            return NotImplemented
+        if self._is_whole and isinstance(other, int | float | SymInt):
+            return _compared_exactly(name, self._exact()[0], other)
         return self._path.either() if self._is_data else self._unknown()
 
     def _unknown(self, *_: object) -> NoReturn:
@@ -73,19 +91,22 @@ class Real(AnyFloat):
         top, bottom = self._exact()
         return self.__floor__() if top * bottom >= 0 else self.__ceil__()
 
+    def __round__(self) -> Any:
+        return self._exact()[0] if self._is_whole else self._unknown()
+
     def __int__(self) -> int:
         return int(self.__trunc__())
 
     __neg__ = __abs__ = _combined
     __bool__ = _compared
-    __float__ = __hash__ = __round__ = __format__ = __repr__ = _unknown
+    __float__ = __hash__ = __format__ = __repr__ = _unknown
 
 
 for _name in _ARITHMETIC:
     setattr(Real, f"__{_name}__", vars(Real).get(f"__{_name}__", Real._combined))
     setattr(Real, f"__r{_name}__", Real._combined)
 for _name in _COMPARISONS:
-    setattr(Real, f"__{_name}__", Real._compared)
+    setattr(Real, f"__{_name}__", partialmethod(Real._compared, name=_name))
 
 
 def number_patches(path: Path, printed: list[SourceLine]) -> Iterator[Patch]:
@@ -98,7 +119,7 @@ def number_patches(path: Path, printed: list[SourceLine]) -> Iterator[Patch]:
             if not is_called_by_wrapper():
                 return own(self, other)
             if type(other) is float:
-                return getattr(operator, name)(int(self), other)
+                return _compared_exactly(name, self, other)
             return plain(own(self, other))  # a real bool, so that `is True` is right
 
         return compared

@@ -56,7 +56,7 @@ class Path:
         self.route: Route = ()
         self.others: list[Route] = []
         self.gap: str | None = None
-        self.is_launching = False
+        self.is_launching = self.is_over = False
 
     @contextmanager
     def followed(self) -> Iterator[None]:
@@ -69,8 +69,14 @@ class Path:
             if len(env._guards) != len(saved["_guards"]):
                 self.note_gap(f"it holds only if {env._guards[-1].condition}")
         finally:
+            self.is_over = True
             vars(env).clear()
             vars(env).update(saved)
+
+    def check_current(self) -> None:
+        """The wrapper may have kept a tensor or a float of an earlier path."""
+        if self.is_over:
+            raise RuntimeError(STATEFUL)
 
     def note_gap(self, reason: str) -> None:
         self.gap = self.gap or reason
@@ -96,6 +102,7 @@ class Path:
 
     def either(self) -> bool:
         """A branch on data can go both ways."""
+        self.check_current()
         return self._turn(caller())
 
     def _turn(self, about: Condition | SourceLine) -> bool:
@@ -114,6 +121,7 @@ class Path:
 
     def unknown(self, stem: str, low: int, high: int) -> SymInt:
         """Declare a symbol for an integer that the sizes do not determine."""
+        self.check_current()
         if self.is_launching:
             self.abandon("a heuristic or a grid depends on data")
         ranges = self.env._shared.ranges

@@ -58,11 +58,11 @@ class Recorder:
                 "a kernel is run or warmed up other than by `kernel[grid](...)`"
             )
 
-        yield jit.KernelInterface, "__getitem__", lambda k, grid: partial(self._launch, k, grid)
+        yield jit.KernelInterface, "__getitem__", lambda k, grid: partial(self.launch, k, grid)
         yield jit.JITFunction, "run", run
         yield Thread, "start", lambda _: self.trace.path.abandon("another thread is not followed")
 
-    def _launch(self, kernel: Any, grid: Any, /, *args: Any, **kwargs: Any) -> None:
+    def launch(self, kernel: Any, grid: Any, /, *args: Any, **kwargs: Any) -> None:
         """A grid may read variables that change later, so it is run at once."""
         path, line = self.trace.path, caller()
         if self.trace.printed:

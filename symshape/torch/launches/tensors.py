@@ -23,7 +23,7 @@ from ...tensor.strides.formats import stride_is_exact
 from ...tensor.tensor import SymTensor
 from ...triton import Indices
 from .numbers import Real, plain
-from .paths import STATEFUL, Path
+from .paths import Path
 from .promises import carried, range_of
 from .watching import IndexRefusal, Refusal, described
 
@@ -37,6 +37,7 @@ _SYNTAX = [
 ]
 # Our rules for these refuse no call that PyTorch accepts.
 _EXACT_REFUSALS = {*_SYNTAX, *"view reshape empty expand matmul mm bmm cat select".split()}
+_NO_AUTOCAST = {"__getitem__", *"contiguous empty_like new_empty reshape to zeros_like".split()}
 _QUERIES = "element_size is_floating_point is_contiguous numel dim storage_offset".split()
 
 
@@ -72,7 +73,8 @@ class Trace:
     """This is the state of one path's tensors. `writes` counts those to each allocation."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.is_over = path, False
+        self.path = path
+        self.tensors: list[Traced] = []
         self.writes = Counter[object]()
         self.inputs: set[object] = set()  # allocations of integers that the caller gave
         self.promised: set[object] = set()
@@ -110,7 +112,7 @@ class Trace:
             source._check_current()
         if special := _SPECIAL.get(name):
             return special(*args, **kwargs)
-        if name == "repeat_interleave" and len(args) == 2 and type(args[1]) is Traced:
+        if name == "repeat_interleave" and list(map(type, args)) == [Traced, Traced]:
             return self._repeated(*args, **kwargs)
         first = args[0] if args and type(args[0]) is Traced else sources[0]
         device = GPU if any(each.is_cuda for each in sources) else CPU
@@ -120,14 +122,16 @@ class Trace:
             args, kwargs, device = _cast(device, *args, **kwargs)
         result = self._computed(name, mapped(_unwrapped, args), mapped(_unwrapped, kwargs))
         is_new = name.endswith("_like") or name.startswith("new_") or name == "detach"
-        inherits = torch.is_grad_enabled() and any(each.requires_grad for each in sources)
+        inherits = torch.is_grad_enabled() and _any_needs_grad((args, kwargs))
         needs_grad = needs_grad or (inherits and not is_new)
         is_in_place = name in _WRITING or (name.endswith("_") and not name.endswith("__"))
         is_in_place |= bool(kwargs.get("inplace"))
         written = traced_in(kwargs.get("out")) or ([first] if is_in_place else [])
         for each in written:
             self.writes.update(each._allocations)
-            each.requires_grad |= needs_grad and each._tensor.is_floating_point()
+            for alias in self.tensors if needs_grad else ():
+                if not set(alias._allocations).isdisjoint(each._allocations):
+                    alias.requires_grad |= alias.dtype.is_floating_point
 
         def wrapped(tensor: Any) -> Any:
             if not isinstance(tensor, SymTensor):
@@ -139,7 +143,7 @@ class Trace:
             if first.requires_grad and not (is_new or needs_grad):  # a view does, in any mode
                 made.requires_grad = bool(tensor.is_alias_of(first._tensor))
             made._is_computed = first._is_computed or tensor._storage is not first._tensor._storage
-            if promise := first._promised:
+            if args and args[0] is first and (promise := first._promised):
                 made._promise_that(carried(promise, name, first._tensor, tensor))
                 made._is_computed &= first._is_computed or made._promise is None
             return made
@@ -149,6 +153,7 @@ class Trace:
     def _repeated(self, tensor: Traced, repeats: Traced) -> Any:
         """Repeats that are data give a length that is data."""
         made = tensor.new_empty(self.path.unknown("length", 0, 2**56))
+        made.requires_grad = tensor.requires_grad and torch.is_grad_enabled()
         made._promise_that(tensor._promised and range_of(tensor._promised, made._tensor))
         return made
 
@@ -158,6 +163,9 @@ class Trace:
             return getattr(args[0], name)
         if member is None or not (isinstance(member, Operator) or name in (*_SYNTAX, *_QUERIES)):
             self.path.abandon(f"the operator `{name}` is not modelled")
+        is_view = isinstance(member, Operator) and not getattr(member, "_may_autocast", True)
+        if torch.is_autocast_enabled("cuda") and not (is_view or name in _NO_AUTOCAST):
+            self.path.abandon(f"`{name}` under `torch.autocast` is not modelled")
         try:
             return member(*args, **kwargs)
         except (SymshapeError, TypeError, ZeroDivisionError) as error:
@@ -189,6 +197,12 @@ def _cast(device: torch.device, tensor: Traced, *args: Any, **kwargs: Any) -> tu
     return (tensor,), kwargs | ({"copy": True} if device != tensor.device else {}), device
 
 
+def _any_needs_grad(values: Any) -> bool:
+    leaves: list[Any] = []
+    mapped(leaves.append, values)
+    return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
+
+
 def _unwrapped(value: Any) -> Any:
     if type(value) is Traced:
         return value._tensor
@@ -212,14 +226,14 @@ class Traced:
         self._allocations = tuple(tensor._storage._allocations)
         self._promise: Indices | None = None
         self._promised_at, self._is_computed = 0, False
+        trace.tensors.append(self)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         return torch.Tensor
 
     def _check_current(self) -> None:
-        if self._trace.is_over:
-            raise RuntimeError(STATEFUL)
+        self._trace.path.check_current()
 
     @property
     def _version(self) -> int:
@@ -349,12 +363,13 @@ def _differences(tensor: Traced, *, dim: int = -1) -> Any:
 
 
 def _sorted(tensor: Traced, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
+    """The values are a copy in another order, as those of `flip` are."""
     if not tensor.is_contiguous():
         tensor._trace.path.abandon("`sort` is modelled only for a contiguous tensor")
     order = tensor.new_empty(tensor.shape, dtype=torch.int64)
     if tensor.size(dim) > 0:
         order._promise_that(Indices(order._tensor, 0, tensor.size(dim) - 1))
-    return _Sorted(tensor.new_empty(tensor.shape), order)
+    return _Sorted(tensor.flip(dim), order)
 
 
 class _Sorted(NamedTuple):

@@ -82,7 +82,6 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
         builtin_patches(),
     )
     with _patching, path.followed(), ExitStack() as stack:
-        stack.callback(setattr, trace, "is_over", True)
         stack.enter_context(symbolic_powers())
         stack.enter_context(set_wrap_triton_enabled(False))
         stack.enter_context(torch.enable_grad())
@@ -90,7 +89,8 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         try:
             args, kwargs = _arguments(call, trace, stack)
-            with Watcher(path, Patches(patches), conversions(path)).watching():
+            watcher = Watcher(path, Patches(patches), conversions(path), Recorder.launch.__code__)
+            with watcher.watching():
                 call.function(*args, **kwargs)
                 if call.backward:
                     traces.has_backward |= bool(tape.entries)

@@ -14,6 +14,7 @@ from .patching import Patches
 from .paths import Path
 
 _OURS = frozenset(("symshape", "symshape_solver", "sympy", "z3"))
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 _CLASSES = frozenset(("int", "float", "tuple", "Tensor", "Size", "Parameter"))
 
 
@@ -98,7 +99,7 @@ def _only_calls(code: CodeType, name: str) -> bool:
     if name not in code.co_names:
         return False
     steps = list(dis.get_instructions(code))
-    uses = (at for at, step in enumerate(steps) if step.argval == name and "GLOBAL" in step.opname)
+    uses = (at for at, step in enumerate(steps) if step.argval == name and step.opname in _LOADS)
     return all(_loads_callee(steps[at], steps[at + 1 :]) for at in uses)
 
 
@@ -125,10 +126,14 @@ class Watcher:
     """It follows the wrapper's frames, with the `patches` in place.
 
     `int` and `float` are classes, and cannot be patched. So a function that only calls them sees
-    the `conversions` among its globals, which keep a symbol symbolic.
+    the `conversions` among its globals, which keep a symbol symbolic. The code that is `launching`
+    a kernel reads the same globals, and must not see them.
     """
 
-    def __init__(self, path: Path, patches: Patches, conversions: Mapping[str, object]) -> None:
+    def __init__(
+        self, path: Path, patches: Patches, conversions: Mapping[str, object], launching: CodeType
+    ) -> None:
+        self._launching = launching
         self._path, self._patches, self._conversions = path, patches, conversions
         self._import: FrameType | None = None
         self._frames: list[FrameType] = []
@@ -154,11 +159,16 @@ class Watcher:
         if frame.f_code.co_name == "_find_and_load" and _package(frame) == "importlib":
             self._import = frame  # a module would keep the stand-ins that it saw
             self._patches.lift()
-        elif _is_wrappers(frame):
+        elif _is_wrappers(frame) or frame.f_code is self._launching:
+            if self._frames:
+                self._convert(self._frames[-1], is_running=False)
             self._frames.append(frame)
             self._convert(frame, is_running=True)
             self._check_class_tests(frame)
         else:
+            is_dispatch = frame.f_code.co_name == "dispatch" and _package(frame) == "functools"
+            if is_dispatch and frame.f_locals["cls"].__module__.startswith("symshape."):
+                self._path.note_gap("`functools.singledispatch` tests the class of a symbol")
             return None
         frame.f_trace_lines = False
         return self._on_event

@@ -17,6 +17,7 @@ triton = pytest.importorskip("triton")
 import triton.language as tl  # noqa: E402
 from triton.runtime.autotuner import Autotuner  # noqa: E402
 from triton.runtime.jit import KernelInterface  # noqa: E402
+from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 from symshape import ShapeEnv, SymInt, SymTensor  # noqa: E402
 from symshape.errors import InvalidError  # noqa: E402
@@ -66,9 +67,11 @@ WRAPPERS = {
     "ceil": lambda x: launch(x, math.ceil(x.shape[0] / 3) + int(x.shape[1] / 2)),
     "negative": lambda x: launch(x, int((1 - len(x)) / 2) + math.ceil(len(x) / -2) + 9),
     "float": lambda x: launch(x, math.floor(float(len(x)) / 2), (len(x) + 1) ** -0.5),
+    "round": lambda x: launch(x, round(float(len(x)))),
     "extremes": lambda x: launch(x, max(2, min(len(x), x.size(1))) + max(x.shape)),
     "power": lambda x: launch(x, triton.next_power_of_2(x.shape[1]) + len(x).bit_length()),
     "shift": lambda x: launch(x, 3 << (len(x) - 1).bit_length()),
+    "compared with floats": lambda x: launch(x, (len(x) > 2.5) + 2 * (float(x.size(1)) <= 3.0)),
     "isinstance": lambda x: launch(x, 1 if isinstance(x.shape[0], int) else 2),
     "identity": lambda x: launch(x, 1 if (len(x) > 2) is True else 2),
     "member": lambda x: launch(x, 1 if len(x) in (1, 4) else [3, 4][x.shape[1] % 2]),
@@ -163,6 +166,13 @@ def keeping():
     return wrapper
 
 
+def with_autocast(x):
+    with torch.autocast("cuda"):
+        launch(x, len(x) + ((x[None] @ x).dtype == torch.float16))
+
+
+by_class = functools.singledispatch(lambda value: 0)
+by_class.register(int, lambda value: 1)
 NUMBERS = (int,)
 UNSAFE = {
     "hash": lambda x: launch(x, len(x) + (len(x) in {4097})),
@@ -176,6 +186,8 @@ UNSAFE = {
     "logarithm": lambda x: launch(x, len(x) + (math.log2(len(x) + 1) == 12)),
     "operator": lambda x: launch(x, len(x) + len(x.unique())),
     "run": lambda x: (launch(x, len(x)), fill.run(x, 9, 0.0, 16, grid=(1,), warmup=False)),
+    "dispatch": lambda x: launch(x, len(x) + by_class(len(x))),
+    "autocast": with_autocast,
     "swallowing": swallowing,
     "matching": matching,
     "keeping": keeping(),
@@ -197,6 +209,31 @@ def test_a_branch_on_data_takes_both_sides(test):
     for bad in (True, False):
         wrapper = lambda x: launch(x, len(x) + (bool(test(x)) is bad))  # noqa: B023, E731
         assert check_launches(wrapper, vector(1)).verdict == "refuted"
+
+
+@triton.jit
+def scaled(x_ptr, scale, FIXED: tl.constexpr):
+    if scale > 2.0 or FIXED > 2.0:
+        tl.store(x_ptr - 1, scale)
+
+
+def test_a_float_that_varies_is_not_taken_for_one_value():
+    for wrapper in (
+        lambda x: scaled[(1,)](x, len(x) * 0.5, 0.0),
+        lambda x: scaled[(1,)](x, 0.0, len(x) * 0.5),
+        lambda x: scaled[(1,)](x, x.sum().item(), 0.0),
+    ):
+        assert check_launches(wrapper, vector(1)).verdict != "proved"
+
+
+@triton.jit
+def lowest(x_ptr):
+    tl.store(x_ptr, float("-inf"))
+
+
+def test_a_kernel_sees_its_own_builtins():
+    report = check_launches(lambda x: lowest[(int(float(1)),)](x), vector(1))
+    assert report.verdict == "proved"
 
 
 def test_refused_sizes_are_listed():
@@ -270,6 +307,45 @@ def test_backward(function):
     assert check_launches(function, vector(), backward=True).verdict == "refuted"
 
 
+def through_a_buffer(x):
+    buffer = x.new_empty(len(x) + 1)
+    buffer[1:].copy_(x)
+    return Faulty.apply(buffer)
+
+
+@pytest.mark.parametrize("function", [through_a_buffer, lambda x: Faulty.apply(x.sort().values)])
+def test_a_backward_is_reached_through_other_operators(function):
+    assert check_launches(function, vector(), backward=True).verdict == "refuted"
+
+
+@triton.jit
+def clear_tiles(tiles):
+    tiles.store([tl.program_id(0) * 16, 0], tl.zeros((16, 16), tl.float32))
+
+
+def test_a_descriptor_made_in_the_wrapper():
+    def wrapper(x, extra):
+        tiles = TensorDescriptor(x, [len(x) + extra, 16], x.stride(), [16, 16])
+        clear_tiles[(triton.cdiv(len(x), 16),)](tiles)
+
+    x = SymTensor.empty(vector(1).size(0), 16)
+    assert [check_launches(wrapper, x, n).verdict for n in (0, 1)] == ["proved", "refuted"]
+
+
+def test_symbols_and_real_tensors_as_arguments():
+    n, index = vector(1, 9).size(0), torch.zeros(9, dtype=torch.int64)
+
+    def wrapper(x, index, count):
+        take[(count,)](x, index, torch.empty(n, device="cuda"))
+
+    assert check_launches(wrapper, torch.ones(4), Indices(index, 0, 3), n).verdict == "proved"
+    assert check_launches(wrapper, torch.ones(4), Indices(index, 0, 4), n).verdict == "refuted"
+    assert not len(n.env.guards)
+
+
+TABLE = torch.full((5000,), 10**6)
+
+
 def overwritten(index):
     launch(index, len(index), 7)
     return index
@@ -290,6 +366,7 @@ def written_through_a_view(index):
         (lambda index: index.to(torch.int8), False),
         (lambda index: index + 1, False),
         (lambda index: torch.empty_like(index), False),
+        (lambda index: TABLE[index], False),
         (overwritten, False),
         (written_through_a_view, False),
     ],
