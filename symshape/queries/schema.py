@@ -24,6 +24,7 @@ from ..layout.meta import MAX_RANK
 from ..syntax.declarations import MAX_SYMBOLS
 
 MAX_CONDITIONS = 10_000
+MAX_RELATIONS = 32
 
 _STRICT = ConfigDict(strict=True, extra="forbid")
 
@@ -138,7 +139,7 @@ class Values(TypedDict, total=False):
     unique: bool
     sorted: bool
     unique_rows: bool
-    where: list[str]
+    where: Annotated[list[str], Field(max_length=MAX_RELATIONS)]
 
 
 class PointerArgument(StridedView):

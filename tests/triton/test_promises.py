@@ -28,6 +28,9 @@ tl.store(x + k, 0, k < end)"""
 STATES = """first = tl.load(at + pid)
 for c in range(tl.cdiv(tl.load(cu + pid + 1) - tl.load(cu + pid), 64)):
   tl.store(x + first + c, 0)"""
+HEADS = """s, head = pid // h, pid % h
+for k in range(tl.cdiv(tl.load(cu + s + 1) - tl.load(cu + s), 64)):
+  tl.store(x + ((tl.load(at + s) + k) * h + head) * 4 + tl.arange(0, 4), 0)"""
 EXTENTS = "for k in range(tl.load(size + pid)):\n  tl.store(x + tl.load(at + pid) + k, 0)"
 SCATTER = "tl.store(x + tl.load(at + pid), 0)"
 COUNTER = "c = tl.load(at + pid)\ntl.load(x + c)\ntl.debug_barrier()\ntl.store(at + {}, c + 1)"
@@ -60,6 +63,17 @@ LAUNCHES = {
     "chunks": ("ppp", asked(CHUNKS, "c", cu=CU, t=ints("c", 2, **COLUMNS, unique_rows=True))),
     "a chunk twice": ("prp", asked(CHUNKS, "c", cu=CU, t=ints("c", 2, **COLUMNS))),
     "prefix sums": ("ppp", asked(STATES, cu=CU, at=ints("m + 1", min=0, max="n", where=[SUMS]))),
+    "prefix sums for each head": (
+        "ppp",
+        asked(
+            HEADS,
+            "m * c",
+            x="tensor(n, c, 4)",
+            cu=CU,
+            at=ints("m + 1", min=0, max="n", where=[SUMS]),
+            h="c",
+        ),
+    ),
     "extents": ("ppp", extents(APART, INSIDE)),
     "extents that overlap": ("prp", extents(INSIDE)),
     "extents that go back": ("prp", extents(APART, INSIDE, least=-9)),

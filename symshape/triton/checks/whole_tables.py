@@ -142,8 +142,11 @@ class WholeTables:
         shapes = {table: [size.evaluate(point) for size in table.sizes] for table in tables}
         if sum(map(prod, shapes.values())) > _MAX_ELEMENTS:
             return None
-        stated = self._each_fact(cells, shapes, point, loads)
-        facts = list(islice(stated, _MAX_FACTS + 1))
+        facts = []
+        for fact in islice(self._each_fact(cells, shapes, point, loads), _MAX_FACTS + 1):
+            if self.analyser.budget.spent:
+                return None
+            facts.append(fact)
         return None if len(facts) > _MAX_FACTS else all_of(facts)
 
     def _each_fact(

@@ -34,6 +34,7 @@ from ..semantics.promises import ElementRelation, Placement, Table, related
 from ..semantics.views import ArgumentView
 
 _MAX_INSTANCES = 32  # of one relation in one question
+_MAX_CELLS = 96  # each pair of them is a fact
 
 Index = tuple[Poly, ...]
 
@@ -125,10 +126,12 @@ class Cells:
         loaded, facts = list(self.cells), list[Condition]()
         for relation in relations if loaded else ():
             choices = (_matches(relation, name, loaded) for name in relation.variables)
-            facts += (self.instance(relation, v) for v in islice(product(*choices), _MAX_INSTANCES))
+            for chosen in islice(product(*choices), _MAX_INSTANCES):
+                if len(self.cells) < _MAX_CELLS:
+                    facts.append(self.instance(relation, chosen))
         rows = dict.fromkeys((c.table, c.indices[:-1]) for c in loaded if c.table.unique_rows)
         for (table, a), (other, b) in combinations(rows, 2):
-            if table is other:
+            if table is other and len(self.cells) < 2 * _MAX_CELLS:
                 facts.append(self.rows_differ(table, a, b))
         facts += map(in_range, self.cells)
         for first, second in combinations(self.cells, 2):

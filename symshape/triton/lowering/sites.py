@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import gcd
 
 import symshape_solver as solver
@@ -19,6 +19,7 @@ from symshape_solver import (
     Outcome,
     Poly,
     all_of,
+    compare,
 )
 
 from ...analysis.questions.analyser import Analyser
@@ -102,6 +103,7 @@ class LaunchAnalyser(Analyser):
         self.ascending = {buf for buf, table in alone if table.sorted and len(table.sizes) == 1}
         self._promised: dict[object, tuple[Cells, Condition]] = {}
         self._without_promises: dict[Condition, Outcome] = {}
+        self._fails_in_one_row = cache(self._is_proved_in_one_row)
         super().__init__(builder.program, facts, variables.budget)
 
     def posed(
@@ -137,7 +139,39 @@ class LaunchAnalyser(Analyser):
                     return outcome
                 if cheaply and unlikely:  # only a quick proof is wanted
                     return Outcome("unknown", outcome.by)
+                if not cheaply and self._fails_in_one_row(question, shared):
+                    return Outcome("unsat", solver.StageName.Z3_NONLINEAR)
         return super().ask(question, shared, cheaply=cheaply, unlikely=unlikely)
+
+    def _is_proved_in_one_row(self, question: Condition, shared: int) -> bool:
+        """Prove it false in two steps, since z3 does badly with promises and products together.
+
+        The promises and the linear parts show that two instances load at one index. Given that, the
+        rest needs no promise.
+        """
+        loads = list(self.promised_loads(self.unknowns_in(shared, question), shared))
+        used = {name for _, address, _ in loads for name in address.symbols}
+        twins = {n + PRIME: solver.symbol(n) for n in self.counters if {n, n + PRIME} <= used}
+        if not twins or solver.is_linear((question,)):
+            return False
+        facts, posed = self.posed(question, shared)
+
+        def is_impossible(*parts: Condition) -> bool:
+            goal, share = all_of(parts), self.budget.part(1 / 4)
+            return solver.satisfy(facts, goal, share, Effort.Z3, small=False).status == "unsat"
+
+        # That an index is in range may rest on a product, so it is proved before those are dropped.
+        counted = [c for c in solver.conjuncts(question) if not self.unknowns_in(shared, c)]
+        exist = all_of(placement.located(address)[1] for placement, address, _ in loads)
+        in_range = [end for end in solver.conjuncts(exist) if is_impossible(*counted, ~end)]
+        linear = [c for c in (*in_range, *solver.conjuncts(posed)) if solver.is_linear((c,))]
+        same = {
+            name: twin
+            for name, twin in twins.items()
+            if is_impossible(*linear, compare(solver.symbol(name), "!=", twin))
+        }
+        bare = super().posed(question, shared)[1]
+        return bool(same) and is_impossible(solver.substitute_in(bare, same))
 
     def _digit_pairs(
         self, digits: Delineariser, first: Site, second: Site
