@@ -137,6 +137,14 @@ def test_promises_that_nothing_keeps_prove_nothing(at):
     assert verdicts(asked(SCATTER, at=at)) == "uuu"
 
 
+@pytest.mark.parametrize(("pitch", "expected"), [("chunks", "pp"), ("(chunks - 1)", "pr")])
+def test_a_row_of_constant_length_is_split_from_a_product(pitch, expected):
+    body = f"""chunks, tile = tl.cdiv(n, 64), pid % 2 * 32 + tl.arange(0, 32)
+for t in range(chunks):
+  tl.store(x + ((pid // 8 * {pitch} + t) * 4 + pid // 2 % 4) * 64 + tile, 0)"""
+    assert verdicts(asked(body, "8 * m", x="tensor(m, cdiv(n, 64), 4, 64)"))[:2] == expected
+
+
 def test_a_counterexample_is_part_of_a_whole_tensor():
     """Only the far end of the chain rules out a negative start."""
     at = ints(6, max="n - 1", where=["at[i + 1] <= at[i]", "at[i + 1] == at[i]", "at[5] >= 0"])

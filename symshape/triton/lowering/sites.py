@@ -16,6 +16,7 @@ from symshape_solver import (
     Effort,
     Facts,
     Interval,
+    Monomial,
     Outcome,
     Poly,
     all_of,
@@ -35,6 +36,7 @@ from ...analysis.trace.sites import (
     Site,
     UnknownInteger,
     counter_name,
+    on_sizes_alone,
 )
 from ...ir import dtypes
 from ...ir.buffer import Buf
@@ -176,16 +178,28 @@ class LaunchAnalyser(Analyser):
     def _digit_pairs(
         self, digits: Delineariser, first: Site, second: Site
     ) -> Iterator[tuple[Poly, Poly]]:
-        """A loaded number of a row is a digit too, where the length of a row is a constant."""
+        """Split off the number of a row of constant length, if it is loaded or has a product."""
+        paths = self.path(first), self.path(second)
         for a, b in super()._digit_pairs(digits, first, second):
-            steps = (c for p in (a, b) for m, c in p.terms if m[0] in self.meanings)
-            radix = gcd(*steps) if self.promises.tables else 0
+            radix = gcd(*(c for index in (a, b) for m, c in index.terms if self._is_hard(m)))
             x = self._row_and_rest(a, first, radix) if radix > 1 else None
             y = x and self._row_and_rest(b, second, radix)
-            yield from zip(x, y, strict=True) if x and y else ((a, b),)
+            if x and y:
+                yield from digits.equal_digits(x[0], paths[0], y[0], paths[1])
+                yield x[1], y[1]
+            else:
+                yield a, b
+
+    def _is_hard(self, monomial: Monomial) -> bool:
+        if len(monomial) > 1:
+            return not on_sizes_alone(Poly(((monomial, 1),), 0))
+        return bool(self.promises.tables) and monomial[0] in self.meanings
 
     def _row_and_rest(self, index: Poly, site: Site, radix: int) -> tuple[Poly, Poly] | None:
-        whole = tuple((m, c // radix) for m, c in index.terms if c % radix == 0 and not m[0].depth)
+        """A lone quotient stays in the rest, since the normal form spells a remainder with one."""
+        whole = tuple(
+            (m, c // radix) for m, c in index.terms if c % radix == 0 and (m[1:] or not m[0].depth)
+        )
         row = Poly(whole, index.constant // radix)
         rest = index - row * radix
         ends = solver.within(rest, (0, radix - 1))
