@@ -1,11 +1,13 @@
 """Reads PyTorch's own tensors and calls, for `torch.cat([x, y])`. PyTorch is never imported."""
 
 import sys
+from importlib import import_module
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ..dispatch import DispatchError, DispatchKeySet
 from ..layout.memory import RealMemory
+from ..symbolic.env import ShapeEnv
 from .devices import index_of, keys_for
 from .dtypes import as_dtype, item_size
 from .geometry import Geometry, packed
@@ -48,21 +50,27 @@ def _operator_name(function: Any) -> str:
     return _PREFIXED.get(name, name)
 
 
-def parts_of(tensor: Any) -> tuple[Geometry, str, Storage, DispatchKeySet]:
+def _ours(number: Any) -> Any:
+    """A fake tensor's sizes are PyTorch's `SymInt`s, which only the bridge above can read."""
+    return number if isinstance(number, int) else import_module("symshape.torch").convert(number)
+
+
+def parts_of(tensor: Any) -> tuple[ShapeEnv | None, Geometry, str, Storage, DispatchKeySet]:
     if getattr(sys.modules.get("torch"), "Tensor", None) not in type(tensor).__mro__:
         raise TypeError(f"from_torch: expected a torch.Tensor, not {type(tensor).__name__}")
     call = CallContext("from_torch")
     keys, device_index = keys_for(tensor.device, tensor.layout), index_of(tensor.device)
-    sizes, dtype = call.shape(tensor.shape), as_dtype(tensor.dtype)
+    sizes, dtype = call.shape([*map(_ours, tensor.shape)]), as_dtype(tensor.dtype)
     if tensor.is_sparse:
         geometry = packed(sizes)
-        return geometry, dtype, Storage._holding(geometry, item_size(dtype), device_index), keys
-    offset = call.integer(tensor.storage_offset(), "the offset")
-    geometry = Geometry(sizes, call.shape(tensor.stride()), offset, None, all(tensor.stride()))
+        storage = Storage._holding(geometry, item_size(dtype), device_index)
+        return call.env, geometry, dtype, storage, keys
+    offset = call.integer(_ours(tensor.storage_offset()), "the offset")
+    strides = call.shape([*map(_ours, tensor.stride())])
+    is_positive = all(not stride.terms and stride.constant > 0 for stride in strides)
+    geometry = Geometry(sizes, strides, offset, None, is_positive)
     memory = tensor.untyped_storage()
-    storage = _storages.get(id(memory))
-    if storage is None:
-        whole = packed(call.shape(memory.nbytes()))
-        storage = Storage._holding(whole, 1, device_index, RealMemory(memory))
-        storage = _storages.setdefault(id(memory), storage)
-    return geometry, dtype, storage, keys
+    whole = packed(call.shape(_ours(memory.nbytes())))
+    storage = Storage._holding(whole, 1, device_index, RealMemory(memory))
+    storage = _storages.setdefault(id(memory), storage)
+    return call.env, geometry, dtype, storage, keys

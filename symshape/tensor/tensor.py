@@ -106,8 +106,8 @@ class SymTensor(Picklable):
 
     @staticmethod
     def from_torch(tensor: Any) -> SymTensor:
-        """Give it constant sizes. Slicing the real tensor by a `SymInt` would specialise that."""
-        return SymTensor._make(None, *parts_of(tensor))
+        """A real tensor gets constant sizes, and a fake one keeps its symbols and their ranges."""
+        return SymTensor._make(*parts_of(tensor))
 
     @staticmethod
     def define(name: str, *, view: bool = False, in_place: bool = False) -> Operator:

@@ -77,3 +77,16 @@ def test_a_guard_has_the_callers_line_and_not_one_of_pytorchs():
     env = ShapeEnv()
     F.max_pool2d(SymTensor.empty(1, 3, env.size("h", hint=9, min=1), 9), 3)
     assert {source.file for guard in env.guards for source in guard.sources} == {__file__}
+
+
+def test_a_fake_tensor_keeps_its_symbols_and_its_aliases():
+    from torch._subclasses import FakeTensorMode
+    from torch.fx.experimental import symbolic_shapes
+
+    theirs = symbolic_shapes.ShapeEnv()
+    fake = FakeTensorMode(shape_env=theirs).from_tensor(torch.ones(6, 9), static_shapes=False)
+    whole, transposed = SymTensor.from_torch(fake), SymTensor.from_torch(fake.t())
+    assert [size.hint for size in transposed.shape] == [9, 6] and not theirs.guards
+    assert whole.env.bounds(whole.shape[0]) == (2, None)
+    assert whole.is_disjoint_from(transposed).verdict == "refuted"
+    assert whole[:1].is_disjoint_from(transposed[:, 1:]).verdict == "proved"
