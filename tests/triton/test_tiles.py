@@ -96,6 +96,54 @@ def test_a_descriptor_agrees_with_ttir(made, used, refuted):
     agrees(f"d = tl.make_tensor_descriptor({made})\n{used}", refuted=refuted)
 
 
+DESCRIBED = "d = tl.make_tensor_descriptor(x, [n], [1], [16])\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "refuted"),
+    [
+        ("add", "float32", ""),
+        ("add", "int64", "well_formed"),
+        ("max", "int64", ""),
+        ("max", "float32", "well_formed"),
+        ("xor", "uint32", ""),
+        ("and", "float32", "well_formed"),
+    ],
+)
+def test_a_descriptors_atomics_take_only_some_dtypes(name, dtype, refuted):
+    body = f"{DESCRIBED}d.atomic_{name}([0], tl.zeros([16], tl.{dtype}))"
+    agrees(body, x=f"tensor(n, dtype='{dtype}')", refuted=refuted)
+
+
+@pytest.mark.parametrize(
+    "used",
+    [
+        "d.store([0], 0.0)",
+        "d.store([0], n)",
+        "d.atomic_add([0], 1.0)",
+        "d.atomic_add([0], tl.arange(0, 16))",
+        "tl.cumsum(pid, None)",
+    ],
+)
+def test_what_triton_refuses_is_not_proved_well_formed(used):
+    assert unproved(DESCRIBED + used, x="tensor(n, dtype=float32)")["well_formed"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("used", "refuted"),
+    [
+        ("tl.load(x + i, i < n, other=0)", "well_formed"),
+        ("tl.load(x + i, i < n, other=0.0)", ""),
+        ("tl.store(x + i, 0, i < n)", "well_formed"),
+        ("tl.store(x + i, i, i < n)", "well_formed"),
+        ("tl.store(x + i, 0.0, i < n)", ""),
+        (DESCRIBED + "d.load([0])", ""),
+    ],
+)
+def test_an_integer_is_not_cast_to_fp8(used, refuted):
+    agrees(used, x="tensor(n, dtype='float8_e4m3fn')", refuted=refuted)
+
+
 @pytest.mark.parametrize(("rows", "refuted"), [("n", ""), ("n + 1", "in_bounds")])
 def test_a_descriptor_from_the_host_agrees_with_ttir(rows, refuted):
     descriptor = f"descriptor(tensor(n, 8), [{rows}, 8], [8, 1], [4, 8])"

@@ -8,7 +8,7 @@ from ....errors import InvalidError
 from .. import integers
 from ..constexprs import same_element
 from ..data import Numeric, any_data, lost, lost_at_run_time, maybe_behind, shape_of, term_of
-from ..dtypes import BOOL, INT64, Element, IntType, Unstated
+from ..dtypes import BOOL, INT64, Element, FloatType, IntType, Unstated
 from ..integers import any_value
 from ..operators import convert, held, pointee, test
 from ..reading import Reading
@@ -26,6 +26,7 @@ from ..values import (
     Pointers,
     Real,
     Shape,
+    Specialisable,
     Text,
     Tiled,
     Type,
@@ -84,8 +85,11 @@ def padding_of(r: Reading, base: Pointers, option: Value) -> Value:
         raise Unexpected
     if option.value not in _PADDINGS:
         raise InvalidError(f"the padding is 'zero' or 'nan', not {described(option)}")
-    if option.value == "nan" and isinstance(pointee(r, base), IntType):
+    element = pointee(r, base)
+    if option.value == "nan" and isinstance(element, IntType):
         raise InvalidError("integers cannot be padded with 'nan'")
+    if option.value == "zero" and isinstance(element, FloatType):
+        return Real(0.0)
     return _PADDINGS[option.value]
 
 
@@ -113,6 +117,15 @@ def _check_stored_block(r: Reading, pointer: Tiled, value: Value) -> None:
             r.forbid(TRUE, "before 3.8, a block pointer stores only its own shape and dtype")
 
 
+def _check_cast(r: Reading, pointer: Value, value: Value) -> None:
+    """A load casts its `other`, and a store its value, to the type of the elements."""
+    if isinstance(pointer, Pointers) and isinstance(value, Integer | Ints | Specialisable):
+        element = pointee(r, pointer)
+        # Each backend has a cast of its own for float8e4b15.
+        if isinstance(element, FloatType) and element.bits == 8 and element.name != "float8e4b15":
+            r.forbid(TRUE, "Triton cannot cast an integer to fp8; give a float, such as 0.0")
+
+
 @row("tl.load", on_unknown="own")
 def load(
     r: Reading,
@@ -131,6 +144,7 @@ def load(
         other = padding
     elif not isinstance(pointer, Unknown):
         _expect_plain(boundary_check, padding_option)
+        _check_cast(r, pointer, other)
     is_volatile = bool_of(r, volatile)
     earlier = len(r.record.accesses)
     live = _access(r, "load", pointer, mask)
@@ -234,6 +248,7 @@ def store(
         pointer, mask = _through_block_pointer(r, pointer, boundary_check, mask)
     elif not isinstance(pointer, Unknown):
         _expect_plain(boundary_check)
+    _check_cast(r, pointer, value)
     _access(r, "store", pointer, mask, value)
     return NONE
 

@@ -229,21 +229,19 @@ def cumsum(
 ) -> Value:
     whole = _Reduction(r, "cumsum", _summed(r, input, dtype), axis, YES)
     block, cause = whole.block, whole.cause
+    if isinstance(axis, Nothing):
+        raise Unexpected
     hazards = maybe_behind(r, cause, block.hazards)
     if isinstance(block, Data):
         return any_data(r, cause, _widened(block.element), block.shape, hazards)
-    spans = [r.variables.interval(block.number * count) for count in (ONE, whole.count)]
-    span = min(low for low, _ in spans), max(high for _, high in spans)
-    if len(whole.sizes) > 1:
-        number = r.opaque(cause, block.shape, span, is_data=from_memory(r, block))
-    else:  # It is the lane's own value, and a sum of those that come before it.
-        lane, (first, last) = r.variables.lanes(block.shape)[whole.reduced[0]], whole.support()
-        if bool_of(r, reverse):
-            first = solver.maximum((first, lane + 1))
-        else:
-            last = solver.minimum((last, lane - 1))
-        count = solver.maximum((last - first + 1, ZERO))
-        number = block.number + whole.some_sum(count, block.shape)
+    # It is the lane's own value, and a sum of those that come before it.
+    lane, (first, last) = r.variables.lanes(block.shape)[whole.reduced[0]], whole.support()
+    if bool_of(r, reverse):
+        first = solver.maximum((first, lane + 1))
+    else:
+        last = solver.minimum((last, lane - 1))
+    count = solver.maximum((last - first + 1, ZERO))
+    number = block.number + whole.some_sum(count, block.shape)
     return integers.result(r, number, block.element, block.shape, hazards)
 
 

@@ -6,7 +6,8 @@ from symshape_solver import FALSE, TRUE, all_of, any_of, compare
 
 from ....errors import InvalidError
 from .. import integers
-from ..dtypes import BOOL, INT32, INT64
+from ..constexprs import same_element
+from ..dtypes import BOOL, INT32, INT64, FloatType, IntType
 from ..operators import expect_integers, held, pointee, resolved
 from ..reading import Reading
 from ..shapes import check_shape
@@ -30,7 +31,12 @@ from .table import Unexpected, int_of, listed, row, shape_from
 
 _REMOVED_IN = (3, 9)
 _ZERO_PADDING = Text("zero")
-_DESCRIPTOR_ATOMICS = ("add", "and", "max", "min", "or", "xor")
+_WORDS = ("int32", "uint32", "int64", "uint64")
+_DTYPES_OF_ATOMICS = {
+    "add": ("int32", "uint32", "uint64", "float16", "bfloat16", "float32"),
+    **dict.fromkeys(("max", "min"), (*_WORDS, "float16", "bfloat16")),
+    **dict.fromkeys(("and", "or", "xor"), _WORDS),
+}
 
 
 def _base(r: Reading, base: Value) -> Pointers:
@@ -158,7 +164,10 @@ def load_block(r: Reading, desc: Value, offsets: Value) -> Value:
 
 
 def _check_block(desc: Value, value: Value) -> None:
-    if isinstance(desc, Tiled) and isinstance(value, Ints | Data) and value.shape != desc.block:
+    """A descriptor does not broadcast what it writes."""
+    if not isinstance(desc, Tiled) or isinstance(value, Unknown):
+        return
+    if not isinstance(value, Ints | Data) or value.shape != desc.block:
         raise Unexpected
 
 
@@ -169,9 +178,20 @@ def store_block(r: Reading, desc: Value, offsets: Value, value: Value) -> Value:
     return store(r, pointers, value, mask)
 
 
-@row(*(f"descriptor.atomic_{name}" for name in _DESCRIPTOR_ATOMICS), on_unknown="own")
-def update_block(r: Reading, desc: Value, offsets: Value, value: Value) -> Value:
-    _check_block(desc, value)
-    pointers, mask = _block_at(r, desc, offsets, writes=True)
-    atomic(r, pointers, value, mask)
-    return NONE
+def _atomic(name: str, dtypes: tuple[str, ...]) -> None:
+    @row(f"descriptor.atomic_{name}", on_unknown="own")
+    def update_block(r: Reading, desc: Value, offsets: Value, value: Value) -> Value:
+        _check_block(desc, value)
+        element = pointee(r, desc.base) if isinstance(desc, Tiled) else None
+        if isinstance(element, IntType | FloatType):
+            if element.name and element.name not in dtypes:
+                r.forbid(TRUE, f"a descriptor's `atomic_{name}` takes only {', '.join(dtypes)}")
+            if isinstance(value, Ints | Data) and same_element(r, value.element, element) is FALSE:
+                raise Unexpected  # Unlike a store, it does not cast.
+        pointers, mask = _block_at(r, desc, offsets, writes=True)
+        atomic(r, pointers, value, mask)
+        return NONE
+
+
+for _name, _dtypes in _DTYPES_OF_ATOMICS.items():
+    _atomic(_name, _dtypes)
