@@ -145,6 +145,29 @@ for t in range(chunks):
     assert verdicts(asked(body, "8 * m", x="tensor(m, cdiv(n, 64), 4, 64)"))[:2] == expected
 
 
+@pytest.mark.parametrize("loop", ["range(m - 1)", "range(m - 1, 0, -1)"])
+@pytest.mark.parametrize(
+    ("step", "after", "expected"),
+    [
+        ("a += tl.load(at)", "tl.load(x + a - 1, m < 2)", "r"),
+        ("p += tl.load(at)", "tl.load(p - 1, m < 2)", "r"),
+        ("if tl.load(at) > 0:\n    tl.debug_barrier()", "tl.load(x - 1, m < 2)", "r"),
+        ("a += tl.load(at)", "tl.load(x + a, a < n)", "p"),
+    ],
+)
+def test_a_loop_that_never_runs_loads_nothing_that_is_promised(loop, step, after, expected):
+    body = f"a, p = 0, x\nfor k in {loop}:\n  {step}\n{after}"
+    at = ints("m - 1", min=0, max="m - 2")
+    assert verdicts(asked(body, "1", at=at, m="m"))[0] == expected
+
+
+@pytest.mark.parametrize(("unique", "expected"), [(True, "p"), (False, "r")])
+def test_unique_elements_have_no_stride_of_zero(unique, expected):
+    at = ints("m", strides="(c - 1,)", **INDEX, unique=unique)
+    body = "tl.store(x + tl.load(at + pid * s), 0)"
+    assert verdicts(asked(body, at=at, s="c - 1"))[1] == expected
+
+
 def test_a_counterexample_is_part_of_a_whole_tensor():
     """Only the far end of the chain rules out a negative start."""
     at = ints(6, max="n - 1", where=["at[i + 1] <= at[i]", "at[i + 1] == at[i]", "at[5] >= 0"])
@@ -220,6 +243,21 @@ def test_promises_follow_views_and_copies(segments):
     head = Indices(tensor[:-1], 0, n, sorted=True)
     assert check(segments, (m,), x, head, head.viewed_as(tensor[1:])).in_bounds.verdict != "proved"
     assert head.viewed_as(tensor[1:]).copied_to(tensor[1:].clone()) is None
+
+
+@pytest.mark.parametrize("device", [None, "cpu", "meta"])
+def test_promises_move_only_to_true_views_and_copies(device):
+    if device is None:
+        tensor = SymTensor.empty(4, dtype="int32")
+    else:
+        torch = pytest.importorskip("torch")
+        tensor = torch.empty(4, dtype=torch.int32, device=device)
+    promised = Indices(tensor, 0, 9)
+    assert promised.viewed_as(tensor.clone()) is None
+    assert promised.copied_to(tensor[1:].clone()) is None
+    assert promised.copied_to(tensor.clone()) is not None
+    with pytest.raises(InvalidError, match="call `viewed_as` last"):
+        promised.viewed_as(tensor[1:]).where("rest[i] >= 1")
 
 
 def test_a_call_relates_two_tensors(segments):

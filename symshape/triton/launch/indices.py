@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from symshape_solver import ONE, Condition, Poly, all_of, compare
+from symshape_solver import ONE, TRUE, Condition, Poly, all_of, compare
 
 from ...errors import InvalidError
 from ...layout.overlap import last_address
@@ -46,6 +46,8 @@ class Indices:
         """
         if not isinstance(relation, str):
             raise InvalidError(f"`where` takes text, not {type(relation).__name__}")
+        if self._whole is not None:
+            raise InvalidError("`where` is for the tensor that was promised; call `viewed_as` last")
         for name, value in names.items():
             if not isinstance(value, Indices | SymInt | int):
                 kind = type(value).__name__
@@ -53,9 +55,13 @@ class Indices:
         return replace(self, _relations=(*self._relations, (relation, names)))
 
     def viewed_as(self, view: Any) -> Indices | None:
-        """Move the promises to a view of the same storage. One of another dtype has none."""
+        """Move the promises to a view. One of another storage or dtype has none."""
         whole = self.tensor if self._whole is None else self._whole
-        if _symbolic(view)._dtype != _symbolic(whole)._dtype:
+        old, new = _symbolic(whole), _symbolic(view)
+        shared, distance = old._storage._shared_with(new._storage)
+        if new._dtype != old._dtype or distance.bytes != 0:
+            return None
+        if shared is not TRUE and not (new._env or old._env or ShapeEnv())._holds(shared):
             return None
         return replace(self, tensor=view, _first=self._subject, _whole=whole)
 
@@ -71,7 +77,8 @@ class Indices:
         if not isinstance(dtype, IntType) or len(own.shape) != len(new.shape):
             return None
         (low, high), (least, most) = table.ends(None), dtype.span
-        if not env._holds(all_of((compare(low, ">=", least), compare(high, "<=", most)))):
+        alike = (compare(a, "==", b) for a, b in zip(_layout(own)[0], _layout(new)[0], strict=True))
+        if not env._holds(all_of((*alike, compare(low, ">=", least), compare(high, "<=", most)))):
             return None
         if _layout(own) == _layout(whole):
             return replace(self, tensor=copy, _first=self._subject, _whole=None)

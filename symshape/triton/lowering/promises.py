@@ -30,6 +30,7 @@ from symshape_solver import (
     implies,
 )
 
+from ...layout.predicates import packed_order
 from ..semantics.promises import ElementRelation, Placement, Table, related
 from ..semantics.views import ArgumentView
 
@@ -63,6 +64,8 @@ class Promises:
         }
         uses = Counter(placement.table for _, placement in placed)
         simple = {table for table in self.alone.values() if table.is_plain and uses[table] == 1}
+        # Only a search for whole tables rules out the strides at which unique elements coincide.
+        simple -= {each.table for _, each in placed if each.table.unique and _may_overlap(each)}
         self.tables = related(table for table in uses if table not in simple)
         self.placements = [each for each in placed if each[1].table in self.tables]
         self.relations = [relation for table in self.tables for relation in table.relations]
@@ -92,6 +95,13 @@ class Promises:
             if outcome.status == "unsat":
                 found.add(table)
         return found
+
+
+def _may_overlap(placement: Placement) -> bool:
+    sizes, strides = placement.table.sizes, placement.strides
+    if len(sizes) == 1 and not strides[0].terms:
+        return strides[0] == ZERO
+    return packed_order(sizes, strides) is None
 
 
 class Cells:

@@ -294,6 +294,17 @@ class Carried:
             return self.barriers * count
         return self.r.opaque(f"the barriers of the loop at line {self.node.lineno}", (), (0, inf))
 
+    def _allow_for_no_trips(self) -> None:
+        """A step may come from a load in the body, which promises nothing unless the body ran."""
+        ran = all_of(self.span.holds(self.span.start))
+        if not self.variables.evident(ran):
+            steps = (*self.inductions.values(), self.barriers or ZERO)
+            loads = self.variables.renaming({}, steps, only_if=ran)
+            for name, step in self.inductions.items():
+                self.inductions[name] = solver.substitute(step, loads)
+            if self.barriers is not None:
+                self.barriers = solver.substitute(self.barriers, loads)
+
     def run(self) -> None:
         r, span, phase = self.r, self.span, self.r.phase
         self.machine.at(self.node)
@@ -312,6 +323,7 @@ class Carried:
             earlier = compare(past, ">" if span.is_downward else "<", variable)
             r.phase = phase + self._barriers_in(self._count(variable))
             self._run_body(self._after(self._count(variable), history, earlier), variable)
+        self._allow_for_no_trips()
         trips = trip_count(span.start, span.stop, span.step)
         if self.variables.settled(compare(trips, ">=", 0)) is not TRUE:
             trips = solver.maximum((trips, ZERO))

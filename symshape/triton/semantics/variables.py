@@ -218,9 +218,15 @@ class Variables:
         return sorted(found)
 
     def renaming(
-        self, changes: Mapping[str, Poly], parts: Iterable[Poly | Condition]
+        self,
+        changes: Mapping[str, Poly],
+        parts: Iterable[Poly | Condition],
+        only_if: Condition = TRUE,
     ) -> dict[str, Poly]:
-        """Extend the changes of lanes to whatever the parts load or divide at those lanes."""
+        """Extend the changes of lanes to whatever the parts load or divide at those lanes.
+
+        What is promised of the new loads holds `only_if` that does.
+        """
         values = dict(changes)
         for name in self.behind(parts):
             meaning = moved = self.meanings[name]
@@ -231,6 +237,7 @@ class Variables:
             elif isinstance(meaning, Read):
                 offset = solver.substitute(meaning.offset, values)
                 when = solver.substitute_in(meaning.when, values)
+                when = solver.all_of((when, only_if)) if self.promises(name) else when
                 moved = meaning._replace(offset=offset, when=when)
             elif isinstance(meaning, Opaque):
                 indices = tuple(solver.substitute(at, values) for at in meaning.indices)
