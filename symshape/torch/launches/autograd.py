@@ -14,7 +14,7 @@ from torch.autograd import function
 
 from ...tensor.tensor import SymTensor
 from .patching import Patch
-from .tensors import Trace, Traced, mapped, traced_in
+from .tensors import Trace, Traced, is_differentiable, mapped, traced_in
 
 GRADIENTS = "each gradient that a backward receives is contiguous, and shares no memory"
 
@@ -105,7 +105,7 @@ class Tape:
         if context._is_recorded:
             for each in traced_in(result):
                 each.requires_grad |= (
-                    each.dtype.is_floating_point and id(each) not in context._constants
+                    is_differentiable(each.dtype) and id(each) not in context._constants
                 )
             self.entries.append((backward, context, result))
         return result

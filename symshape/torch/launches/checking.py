@@ -30,7 +30,8 @@ from .tensors import mapped
 from .tracing import Call, trace_all
 
 _GIVEN = (
-    "what the wrapper launches does not depend on its earlier calls",
+    "what the wrapper launches does not depend on its earlier calls, or on chance",
+    "no operator of PyTorch's runs out of memory",
     "PyTorch's operators lay out their results as on the CPU",
 )
 

@@ -109,9 +109,8 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
         def made(*args: Any, **kwargs: Any) -> Any:
             device, leaves = device_named(kwargs.get("device"), CPU), list[Any]()
             mapped(leaves.append, (args, kwargs))
-            if trace.path.is_over or (
-                device == CPU and _EXAMPLES.keys().isdisjoint(map(type, leaves))
-            ):
+            is_fixed = _EXAMPLES.keys().isdisjoint(map(type, leaves)) and own not in random
+            if trace.path.is_over or (device == CPU and is_fixed):
                 return own(*args, **kwargs)
             needs_grad = kwargs.pop("requires_grad", False)
             result = make(*args, **{k: v for k, v in kwargs.items() if k not in _IGNORED})
@@ -127,7 +126,7 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
         if not condition:
             raise Refusal("`torch._check` fails")
 
-    own_tensor = torch.tensor
+    own_tensor, random = torch.tensor, (torch.rand, torch.randn)
     makers: dict[str, Callable[..., Any]] = {
         **dict.fromkeys(("empty", "rand", "randn"), empty),
         "zeros": partial(filled, 0),

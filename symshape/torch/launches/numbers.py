@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import partialmethod
 from numbers import Integral
@@ -12,10 +13,11 @@ from typing import Any, NoReturn
 
 from symshape_solver import ZERO, Poly, compare, indicator
 
-from ...guards.guard import SourceLine, caller
+from ...guards.guard import caller
 from ...symbolic.functions import next_power_of_2, sym_max, sym_min
 from ...symbolic.values import SymBool, SymInt, as_sym_int, sym_int
 from ...triton.launch.live import AnyFloat
+from .handlers import Text
 from .patching import Patch
 from .paths import Path
 from .watching import is_called_by_wrapper
@@ -47,6 +49,8 @@ class Real(AnyFloat):
 
     def __init__(self, path: Path, *, is_data: bool, ratio: tuple[Any, Any] | None = None) -> None:
         self._path, self._is_data, self._ratio = path, is_data, ratio
+        if ratio is None:
+            path.may_raise("arithmetic on floats")
 
     def _combined(self, other: object = 0) -> Any:
         if not isinstance(other, Real | SymInt | int | float):
@@ -109,7 +113,7 @@ for _name in _COMPARISONS:
     setattr(Real, f"__{_name}__", partialmethod(Real._compared, name=_name))
 
 
-def number_patches(path: Path, printed: list[SourceLine]) -> Iterator[Patch]:
+def number_patches(path: Path, printed: list[Text]) -> Iterator[Patch]:
     """`printed` gets each line that makes text of a symbol, which is not the number's text."""
 
     def comparison(name: str) -> Callable[..., Any]:
@@ -145,8 +149,10 @@ def number_patches(path: Path, printed: list[SourceLine]) -> Iterator[Patch]:
         return computed
 
     def text(self: SymInt, *_: object) -> str:
-        if is_called_by_wrapper():
-            printed.append(caller())
+        frame = sys._getframe(1)
+        explains_assertion = frame.f_globals.get("__name__") == "_pytest._io.saferepr"
+        if is_called_by_wrapper() and not explains_assertion:
+            printed.append(Text(caller(), frame.f_code, frame.f_lasti))
         return own_text(self)
 
     def extreme(own: Callable[..., Any], symbolic: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,10 +7,10 @@ that meets something which is not modelled ends in a `gap`, and nothing is prove
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import symshape_solver as solver
 from symshape_solver import FALSE, TRUE, Budget, Condition, Effort, Facts, Poly, compare
@@ -20,9 +20,11 @@ from ...symbolic.env import ShapeEnv
 from ...symbolic.hints import Hints
 from ...symbolic.values import SymInt
 from ...syntax.printer import show
+from .patching import Patch
 
 MAX_VALUES = 32
 STATEFUL = "the wrapper keeps something from one call to the next"
+FOREIGN = "it uses a symbol that is not of the arguments' ShapeEnv; pass it as an argument"
 
 
 class Abandoned(BaseException):
@@ -57,6 +59,7 @@ class Path:
         self.others: list[Route] = []
         self.gap: str | None = None
         self.is_launching = self.is_over = False
+        self.is_handling: Callable[[], bool] = lambda: False
 
     @contextmanager
     def followed(self) -> Iterator[None]:
@@ -72,6 +75,27 @@ class Path:
             self.is_over = True
             vars(env).clear()
             vars(env).update(saved)
+
+    def patches(self) -> Iterator[Patch]:
+        """Another environment would follow its hints, and so take only one side."""
+
+        def own_only(name: str) -> Callable[..., Any]:
+            own = getattr(ShapeEnv, name)
+
+            def decided(env: ShapeEnv, about: Condition | Poly) -> Any:
+                if env is not self.env and about.symbols:
+                    self.abandon(FOREIGN)
+                return own(env, about)
+
+            return decided
+
+        for name in ("_decide", "_require", "_specialise"):
+            yield ShapeEnv, name, own_only(name)
+
+    def may_raise(self, what: str) -> None:
+        """The real step can fail where ours does not, and then a handler would run."""
+        if self.is_handling():
+            self.note_gap(f"{caller()}: the handler of an error in {what} is not followed")
 
     def check_current(self) -> None:
         """The wrapper may have kept a tensor or a float of an earlier path."""

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from threading import Thread
-from typing import Any
+from typing import Any, NoReturn
 
 from symshape_solver import Facts, Poly
 
 from ...errors import ContradictionError, SymshapeError
 from ...guards.guard import SourceLine, caller
 from ...tensor.memory.storage import Storage
+from ...tensor.tensor import SymTensor
+from ...triton import Indices
 from ...triton.checks.models import Models
 from ...triton.launch.launches import JitKernel, Launch
 from ...triton.launch.live import Launcher, LiveKernel
@@ -23,7 +25,7 @@ from ...triton.semantics.promises import Placement, Table
 from ...triton.semantics.values import Value
 from ...triton.semantics.views import ArgumentView
 from .patching import Patch
-from .paths import Route
+from .paths import FOREIGN, Path, Route
 from .tensors import Trace, Traced, mapped
 from .watching import described
 
@@ -35,14 +37,28 @@ class Site:
     """These launches are made at this line, on each of the `routes`.
 
     `facts` has the symbols for data, and the wrapper made the values of the `computed` pointers.
+    It holds the `launched` object, so that no other kernel gets its `id`.
     """
 
     line: SourceLine
     kernel: JitKernel
     launches: list[Launch]
     facts: Facts
+    launched: object
     computed: set[str] = field(default_factory=set)
     routes: list[Route] = field(default_factory=list)
+
+
+class Compiled:
+    """It stands for the compiled kernel that a launch returns."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __getattr__(self, _: object) -> NoReturn:
+        self._path.abandon("the compiled kernel that a launch returns is not modelled")
+
+    __getitem__ = __getattr__
 
 
 class Recorder:
@@ -62,11 +78,13 @@ class Recorder:
         yield jit.JITFunction, "run", run
         yield Thread, "start", lambda _: self.trace.path.abandon("another thread is not followed")
 
-    def launch(self, kernel: Any, grid: Any, /, *args: Any, **kwargs: Any) -> None:
+    def launch(self, kernel: Any, grid: Any, /, *args: Any, **kwargs: Any) -> Compiled:
         """A grid may read variables that change later, so it is run at once."""
         path, line = self.trace.path, caller()
         if self.trace.printed:
-            path.abandon(f"{self.trace.printed[0]} makes text of a size")
+            path.abandon(f"{self.trace.printed[0].line} makes text of a size")
+        path.may_raise("a launch")
+        mapped(self._refuse_untraced, (args, kwargs))
         path.is_launching = True
         try:
             live = LiveKernel(kernel)
@@ -74,12 +92,21 @@ class Recorder:
             for tensor in tensors.values():
                 tensor._check_current()
             launcher = Launcher(live, grid, mapped(_argument, args), mapped(_argument, kwargs))
+            if (env := launcher.arguments.env) is not path.env and env._current().ranges:
+                path.abandon(FOREIGN)
             launches = launcher.launches(path.budget, self._facts_for(live))
-            self._note(kernel, Site(line, live.kernel, launches, self._without_turns()), tensors)
+            self._note(Site(line, live.kernel, launches, self._without_turns(), kernel), tensors)
         except SymshapeError as error:
             path.abandon(described(error))
         finally:
             path.is_launching = False
+        return Compiled(path)
+
+    def _refuse_untraced(self, value: Any) -> None:
+        """Nobody would count the writes to it."""
+        if isinstance(value, Indices | SymTensor):
+            where = "give it as an argument, or in a tuple, list or dict"
+            self.trace.path.abandon(f"a kernel gets a tensor that is not traced; {where}")
 
     def _without_turns(self) -> Facts:
         path = self.trace.path
@@ -95,23 +122,23 @@ class Recorder:
             return self._without_turns()
         return self.trace.path.env._current()
 
-    def _note(self, kernel: Any, new: Site, tensors: Mapping[str, Traced]) -> None:
+    def _note(self, new: Site, tensors: Mapping[str, Traced]) -> None:
         facts = tuple(new.facts.ranges.items()), tuple(new.facts.conditions)
-        key = new.line, id(kernel), new.kernel.name, facts, *map(_identity, new.launches)
+        key = new.line, id(new.launched), new.kernel.name, facts, *map(_identity, new.launches)
         site = self.sites.setdefault(key, new)
         site.routes.append(self.trace.path.route)
         site.computed |= {n for n, each in tensors.items() if each._is_computed or each._version}
         self.made.append(key)
         watched = self.trace.promised
         if any(not watched.isdisjoint(each._allocations) for each in tensors.values()):
-            written = self._written(new)
+            written = self._written(new, tensors)
         else:
             written = {name for name, each in tensors.items() if each._is_computed}
         for name, tensor in tensors.items():
             if written is None or name in written:
                 self.trace.writes.update(tensor._allocations)
 
-    def _written(self, site: Site) -> set[str] | None:
+    def _written(self, site: Site, tensors: Mapping[str, Traced]) -> set[str] | None:
         """Name the pointers that the kernel may write through, or return None if that is any."""
         path, written = self.trace.path, set[str]()
         for launch in site.launches:
@@ -124,6 +151,11 @@ class Recorder:
                 if record.error or any("in_bounds" in each.checks for each in record.omissions):
                     return None
                 written |= {each.pointer for each in record.accesses if each.effect != "load"}
+            # A heuristic can pass a tensor under another name, so go by the storage too.
+            for storage in [view.storage for name, view in launch.views.items() if name in written]:
+                assert isinstance(storage, Storage)
+                shared = storage._allocations.keys()
+                written |= {n for n, each in tensors.items() if shared & {*each._allocations}}
         return written
 
 

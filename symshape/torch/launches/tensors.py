@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import torch
+from torch._subclasses import FakeTensor
 
 from ...dispatch import Operator
 from ...errors import SymshapeError
-from ...guards.guard import SourceLine
 from ...symbolic.values import SymInt, sym_int
 from ...tensor.devices import keys_for
 from ...tensor.errors import ShapeError
@@ -22,6 +22,7 @@ from ...tensor.reasoning.cases import SizeCase
 from ...tensor.strides.formats import stride_is_exact
 from ...tensor.tensor import SymTensor
 from ...triton import Indices
+from .handlers import Text
 from .numbers import Real, plain
 from .paths import Path
 from .promises import carried, range_of
@@ -39,6 +40,8 @@ _SYNTAX = [
 _EXACT_REFUSALS = {*_SYNTAX, *"view reshape empty expand matmul mm bmm cat select".split()}
 _NO_AUTOCAST = {"__getitem__", *"contiguous empty_like new_empty reshape to zeros_like".split()}
 _QUERIES = "element_size is_floating_point is_contiguous numel dim storage_offset".split()
+# In these a float decides a size.
+_SCALING = ("interpolate", "upsample", "fractional")
 
 
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:
@@ -50,6 +53,10 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return type(value)(*(mapped(change, item) for item in value))
     return change(value)
+
+
+def is_differentiable(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
 
 
 def traced_in(value: Any) -> list[Traced]:
@@ -78,7 +85,7 @@ class Trace:
         self.writes = Counter[object]()
         self.inputs: set[object] = set()  # allocations of integers that the caller gave
         self.promised: set[object] = set()
-        self.printed: list[SourceLine] = []
+        self.printed: list[Text] = []
         self.given: dict[str, None] = {}
         self.addresses: dict[object, SymInt] = {}
         self.enter: Callable[..., Any] | None = None  # runs a custom operator, given its name
@@ -88,6 +95,8 @@ class Trace:
         promise = value if isinstance(value, Indices) else None
         given = promise.tensor if promise else value
         if torch.Tensor in type(given).__mro__:
+            if type(given) not in (torch.Tensor, torch.nn.Parameter, FakeTensor):
+                self.path.abandon(f"`{type(given).__name__}`, a tensor's subclass, is not modelled")
             tensor = SymTensor.from_torch(given)
         elif isinstance(given, SymTensor):
             tensor = given
@@ -100,6 +109,7 @@ class Trace:
         tensor = SymTensor._make(*parts, keys_for("cpu"))
         made = Traced(self, tensor, GPU, getattr(given, "requires_grad", False))
         made._is_param = isinstance(given, torch.nn.Parameter)
+        made._extras = frozenset(getattr(given, "__dict__", ()))
         if not tensor.is_floating_point():
             self.inputs.update(made._allocations)
         if promise:
@@ -120,7 +130,12 @@ class Trace:
         needs_grad = kwargs.pop("requires_grad", False)
         if name == "to":
             args, kwargs, device = _cast(device, *args, **kwargs)
+        if any(part in name for part in _SCALING):
+            mapped(self._refuse_float, (args, kwargs))
         result = self._computed(name, mapped(_unwrapped, args), mapped(_unwrapped, kwargs))
+        may_be_same = name in ("contiguous", "to") and device == first.device
+        if may_be_same and self.path.env._branch(result._storage._is(first._tensor._storage)):
+            return first  # where nothing is copied it is the tensor itself, which `is` can tell
         is_new = name.endswith("_like") or name.startswith("new_") or name == "detach"
         inherits = torch.is_grad_enabled() and _any_needs_grad((args, kwargs))
         needs_grad = needs_grad or (inherits and not is_new)
@@ -131,7 +146,7 @@ class Trace:
             self.writes.update(each._allocations)
             for alias in self.tensors if needs_grad else ():
                 if not set(alias._allocations).isdisjoint(each._allocations):
-                    alias.requires_grad |= alias.dtype.is_floating_point
+                    alias.requires_grad |= is_differentiable(alias.dtype)
 
         def wrapped(tensor: Any) -> Any:
             if not isinstance(tensor, SymTensor):
@@ -139,7 +154,8 @@ class Trace:
             for each in written or ([] if name == "detach" else [first]):
                 if each._tensor is tensor and (written or device == each.device):
                     return each
-            made = Traced(self, tensor, device, needs_grad and tensor.is_floating_point())
+            made = Traced(self, tensor, device)
+            made.requires_grad = needs_grad and is_differentiable(made.dtype)
             if first.requires_grad and not (is_new or needs_grad):  # a view does, in any mode
                 made.requires_grad = bool(tensor.is_alias_of(first._tensor))
             made._is_computed = first._is_computed or tensor._storage is not first._tensor._storage
@@ -149,6 +165,10 @@ class Trace:
             return made
 
         return mapped(wrapped, result)
+
+    def _refuse_float(self, value: Any) -> None:
+        if type(value) is Real:
+            self.path.abandon("a size depends on a float that varies")
 
     def _repeated(self, tensor: Traced, repeats: Traced) -> Any:
         """Repeats that are data give a length that is data."""
@@ -215,6 +235,7 @@ class Traced:
     __array_ufunc__ = None
     is_sparse = is_meta = is_nested = is_xpu = is_mps = False
     _is_param = False  # `isinstance(tensor, torch.nn.Parameter)` reads it
+    _extras = frozenset[str]()  # the attributes that were set on the real tensor
     layout = torch.strided
 
     def __init__(
@@ -277,6 +298,8 @@ class Traced:
         return plain(sym_int(stride, env))
 
     def data_ptr(self) -> Any:
+        if self._trace.path.env._branch(is_empty(self._tensor._geometry.sizes)):
+            return 0
         addresses, storage = self._trace.addresses, self._tensor._storage
         if storage not in addresses:
             addresses[storage] = self._trace.path.unknown("address", 0, 2**56)
@@ -285,6 +308,7 @@ class Traced:
 
     def item(self) -> Any:
         path = self._trace.path
+        path.may_raise("`item`")
         if self.dtype == torch.bool:
             return path.either()
         if self.dtype.is_floating_point:
@@ -303,6 +327,7 @@ class Traced:
         return self
 
     def __bool__(self) -> bool:
+        self._trace.path.may_raise("a branch on a tensor")
         return self._trace.path.either()
 
     def __int__(self) -> int:
@@ -318,6 +343,8 @@ class Traced:
         return f"tensor(..., size={self._tensor.sizes})"
 
     def __getattr__(self, name: str) -> Any:
+        if name in self._extras:
+            self._trace.path.abandon(f"`{name}`, which was set on a real tensor, is not modelled")
         if name.startswith("__") or not hasattr(torch.Tensor, name):
             raise AttributeError(f"'Tensor' object has no attribute '{name}'", name=name, obj=name)
         if name in ("T", "mT"):

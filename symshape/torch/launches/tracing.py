@@ -22,7 +22,7 @@ from .numbers import number_patches
 from .patching import Patches
 from .paths import STATEFUL, Abandoned, Path, Route
 from .recording import Recorder, Site
-from .tensors import Trace, Traced, mapped, traced_in
+from .tensors import Trace, Traced, is_differentiable, mapped, traced_in
 from .watching import Watcher, described, is_refusal
 
 MAX_PATHS = 512
@@ -74,6 +74,7 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
     trace, failure = Trace(path), None
     tape, recorder = Tape(trace), Recorder(trace, traces.sites)
     patches = chain(
+        path.patches(),
         gpu_patches(trace),
         factory_patches(trace),
         tape.patches(),
@@ -102,8 +103,8 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
         traces.given |= trace.given | dict.fromkeys(path.env._premises)
     if failure is not None and not is_refusal(failure):
         path.note_gap(described(failure))
-    if failure is None and trace.printed:
-        path.note_gap(f"{trace.printed[0]}: it makes text of a size")
+    if trace.printed and not trace.printed[0].is_message_of(failure):
+        path.note_gap(f"{trace.printed[0].line}: it makes text of a size")
     if len(path.route) < len(path.plan):
         path.note_gap(STATEFUL)
         path.route = path.plan
@@ -132,5 +133,5 @@ def _arguments(call: Call, trace: Trace, stack: ExitStack) -> Any:
     adopted(getattr(call.function, "__self__", call.function))
     arguments = mapped(adopted, (call.args, call.kwargs))
     for tensor in traced_in(arguments) if call.backward else ():
-        tensor.requires_grad = tensor.dtype.is_floating_point
+        tensor.requires_grad = is_differentiable(tensor.dtype)
     return arguments

@@ -10,6 +10,7 @@ from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
 from ...errors import SymshapeError
+from .handlers import goes_on_after_error
 from .patching import Patches
 from .paths import Path
 
@@ -137,6 +138,10 @@ class Watcher:
         self._path, self._patches, self._conversions = path, patches, conversions
         self._import: FrameType | None = None
         self._frames: list[FrameType] = []
+        path.is_handling = self._is_handling
+
+    def _is_handling(self) -> bool:
+        return any(map(goes_on_after_error, filter(_is_wrappers, self._frames)))
 
     @contextmanager
     def watching(self) -> Iterator[None]:

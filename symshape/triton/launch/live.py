@@ -12,7 +12,7 @@ from threading import RLock
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from symshape_solver import Budget, Facts, conjuncts
+from symshape_solver import Budget, Facts, compare, conjuncts
 
 from ...errors import InvalidError, SymshapeError, UnsupportedError
 from ...symbolic.functions import next_power_of_2
@@ -22,7 +22,7 @@ from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
 from .arguments import Arguments
-from .indices import integer
+from .indices import Indices, integer
 from .launches import HOOKS, JitKernel, Launch, PendingLaunch, distinct, parameter
 from .stand_ins import refuse_type_tests
 from .tuning import ONLY_DROPS, Tuning, only_drops
@@ -124,6 +124,7 @@ class Launcher:
         self.arguments = Arguments(given, () if callable(grid) else _sequence(grid))
         self.positional = self.kernel.names[: len(positional)]
         self.skipped: list[str] = []
+        self.promised = {name: each for name, each in given.items() if isinstance(each, Indices)}
 
     def launches(self, budget: Budget, facts: Facts | None = None) -> list[Launch]:
         self.budget = budget
@@ -183,6 +184,10 @@ class Launcher:
         """Any configuration that survives the pruning may turn out to be the fastest."""
         choices = [(config, launch) for config in autotuner.configs]
         if len(choices) > 1:
+            for name in autotuner.reset_to_zero:
+                if name in self.promised and not self._holds_of_zeros(self.promised[name]):
+                    cause = f"the autotuner zeroes `{name}`, which may break what is promised of it"
+                    raise UnsupportedError(cause)
             keys = (
                 self.arguments.value(name, launch.arguments.get(name)) for name in autotuner.keys
             )
@@ -200,6 +205,16 @@ class Launcher:
                 raise UnsupportedError("a configuration's `ir_override` replaces the kernel's code")
             has_hook = any((config.pre_hook, *hooks))
             yield each.tuned_by(config.all_kwargs(), self.arguments.host, has_hook)
+
+    def _holds_of_zeros(self, promise: Indices) -> bool:
+        if promise.unique or promise.unique_rows or promise._relations:
+            return False
+        return all(
+            self.arguments.env._holds(compare(integer(end, "an end"), "<=" if is_low else ">=", 0))
+            for ends, is_low in ((promise.min, True), (promise.max, False))
+            for end in (ends if isinstance(ends, tuple | list) else (ends,))
+            if end is not None
+        )
 
     def _pruned(
         self, autotuner: Any, launch: PendingLaunch, tuning: Tuning
