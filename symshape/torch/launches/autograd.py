@@ -89,10 +89,12 @@ class Tape:
     def _operator(self, operator: Any, /, *args: Any, **kwargs: Any) -> Any:
         schema = operator._opoverload._schema.arguments
         later = [each for each in schema[len(args) :] if not each.kwarg_only]
+        # The body uses its own defaults. The schema's differ: a dtype there is an int.
+        given = args, dict(kwargs)
         args += tuple(kwargs.pop(each.name, each.default_value) for each in later)
         context, bodies = Context(args), operator._backend_fns
         with torch.no_grad():
-            result = bodies.get("cuda", bodies.get(None))(*args, **kwargs)
+            result = bodies.get("cuda", bodies.get(None))(*given[0], **given[1])
             if operator._setup_context_fn and context._is_recorded:
                 extra = {"keyword_only_inputs": kwargs} if kwargs else {}
                 operator._setup_context_fn(ctx=context, inputs=args, output=result, **extra)

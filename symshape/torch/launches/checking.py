@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import track
+from torch._library.custom_ops import CustomOpDef
 
 from symshape_solver import Budget, Condition, Facts, OutOfTime, satisfy
 
@@ -31,6 +32,7 @@ from .tracing import Call, trace_all
 
 _GIVEN = (
     "what the wrapper launches does not depend on its earlier calls, or on chance",
+    "what the wrapper's module computed on import is the same on a machine with a GPU",
     "no operator of PyTorch's runs out of memory",
     "PyTorch's operators lay out their results as on the CPU",
 )
@@ -55,7 +57,8 @@ def check_launches(
     if find_spec("triton") is None:
         raise InvalidError("check_launches needs Triton, as the function that it runs does")
     named = getattr(function, "__self__", function)
-    name, env = getattr(named, "__name__", type(named).__name__), env_of((args, kwargs))
+    name = named._name if isinstance(named, CustomOpDef) else getattr(named, "__name__", None)
+    name, env = name or type(named).__name__, env_of((args, kwargs))
     traces = trace_all(Call(function, args, kwargs, backward), env, Budget(timeout_ms))
     refused, uncovered = (tuple(_sizes(each, env)) for each in (traces.refused, traces.gaps))
     sites, console = list(traces.sites.values()), Console(stderr=True)

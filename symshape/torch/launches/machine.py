@@ -3,7 +3,7 @@
 import builtins
 import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
@@ -23,6 +23,13 @@ from .watching import Refusal, is_called_by_wrapper
 
 NAME, CAPABILITY, MULTIPROCESSORS, SHARED_BYTES = "NVIDIA A100", (8, 0), 108, 166_912
 ASKED = f"the GPU is an {NAME}, with {MULTIPROCESSORS} multiprocessors"
+# There is only this stream, so a write cannot overtake a launch that rests on a promise.
+_STREAM = SimpleNamespace(synchronize=lambda: None, wait_stream=lambda _: None)
+
+
+@contextmanager
+def _unmarked() -> Iterator[None]:
+    yield
 
 
 def gpu_patches(trace: Trace) -> Iterator[Patch]:
@@ -32,6 +39,11 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
             return answer
 
         return asked
+
+    def on_stream(stream: object) -> Any:
+        if stream is not _STREAM and stream is not None:
+            trace.path.abandon("a second stream is not modelled")
+        return nullcontext()
 
     properties = SimpleNamespace(
         name=NAME,
@@ -56,8 +68,15 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
         "set_device": None,
         "synchronize": None,
         "device": nullcontext(),
+        "empty_cache": None,
+        "current_stream": _STREAM,
+        "default_stream": _STREAM,
     }.items():
         yield torch.cuda, name, partial(lambda answer, *_, **__: answer, answer)
+    yield torch.cuda, "stream", on_stream
+    yield torch.cuda.nvtx, "range", lambda *_, **__: _unmarked()
+    for name in ("range_push", "range_pop", "mark"):
+        yield torch.cuda.nvtx, name, lambda *_: None
     limits = {
         "multiprocessor_count": MULTIPROCESSORS,
         "max_shared_mem": SHARED_BYTES,

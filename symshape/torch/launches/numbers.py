@@ -165,11 +165,6 @@ def number_patches(path: Path, printed: list[Text]) -> Iterator[Patch]:
 
         return chosen
 
-    def root(value: Any) -> Any:
-        if isinstance(value, SymInt | Real):
-            return Real(path, is_data=False)._combined(value)
-        return own_root(value)
-
     def bit_length(self: SymInt) -> Any:
         size = abs(self)
         power, most = next_power_of_2(size + 1), path.env.bounds(size)[1]
@@ -184,7 +179,7 @@ def number_patches(path: Path, printed: list[Text]) -> Iterator[Patch]:
         """`1 << n.bit_length()` is a power of two, of which more can be proved."""
         return other * powers[self._poly] if self._poly in powers else own_shift(self, other)
 
-    own_text, own_root, own_shift = SymInt.__repr__, math.sqrt, SymInt.__rlshift__
+    own_text, own_shift = SymInt.__repr__, SymInt.__rlshift__
     powers: dict[Poly, SymInt] = {}
     for name in _COMPARISONS:
         yield SymInt, f"__{name}__", comparison(name)
@@ -198,4 +193,3 @@ def number_patches(path: Path, printed: list[Text]) -> Iterator[Patch]:
     yield SymInt, "__rlshift__", shifted
     yield builtins, "min", extreme(min, sym_min)
     yield builtins, "max", extreme(max, sym_max)
-    yield math, "sqrt", root

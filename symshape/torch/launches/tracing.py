@@ -22,7 +22,9 @@ from .numbers import number_patches
 from .patching import Patches
 from .paths import STATEFUL, Abandoned, Path, Route
 from .recording import Recorder, Site
+from .rounding import rounding_patches
 from .tensors import Trace, Traced, is_differentiable, mapped, traced_in
+from .warming import warmup_patches
 from .watching import Watcher, described, is_refusal
 
 MAX_PATHS = 512
@@ -80,6 +82,8 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
         tape.patches(),
         recorder.patches(),
         number_patches(path, trace.printed),
+        rounding_patches(path),
+        warmup_patches(path, recorder.launch),
         builtin_patches(),
     )
     with _patching, path.followed(), ExitStack() as stack:

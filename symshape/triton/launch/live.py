@@ -22,6 +22,7 @@ from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
 from .arguments import Arguments
+from .handing_on import hands_on, hands_on_tuned
 from .indices import Indices, integer
 from .launches import HOOKS, JitKernel, Launch, PendingLaunch, distinct, parameter
 from .stand_ins import refuse_type_tests
@@ -70,7 +71,12 @@ class LiveKernel:
     def __init__(self, outermost: Any) -> None:
         self.wrappers, self.given, jitted = [], list[str](), outermost
         while True:
-            if _defers_to_autotuner(jitted):
+            if hands_on(jitted):
+                own = f"`{type(jitted).__name__}.run`"
+                self.given.append(f"{own} changes no launch, even one that it has cached")
+                jitted = jitted.fn
+                continue
+            if _defers_to_autotuner(jitted) or hands_on_tuned(jitted):
                 own = f"`{type(jitted).__name__}.run`"
                 self.given.append(f"{own} changes no argument, and adds no configuration")
             elif not (_runs_as(jitted, "Autotuner") or _runs_as(jitted, "Heuristics")):
