@@ -221,3 +221,9 @@ def test_a_live_wrapper_that_is_not_triton_s_is_refused(triton):
 
     with pytest.raises(UnsupportedError, match="Halving is not understood"):
         check(Halving(nothing, ["x"], {}), (1,), SymTensor.empty(2))
+
+
+@pytest.mark.parametrize("misuse", ["q = p + 1", "q = p[None]", "tl.store(x, p)"])
+def test_a_block_pointer_is_no_tensor(misuse):
+    body = f"p = tl.make_block_ptr(x, (n,), (1,), (0,), (4,), (0,))\n{misuse}"
+    assert answer(query(body))["well_formed"]["verdict"] == "unknown"

@@ -208,6 +208,9 @@ FORM = {
     "a tall grid": ("well_formed", "pass", {"grid": "1, n * 66"}),
     "a grid at its limit": ("", "pass", {"grid": "1, 1, n + 64535"}),
     "a wide grid": ("well_formed", "pass", {"grid": "n * 2**22"}),
+    "a block masks a scalar": ("well_formed", "tl.load(x, i < n)"),
+    "a block at one address": ("well_formed", "tl.store(x + pid, tl.zeros((4,), tl.float32))"),
+    "a block added at one address": ("well_formed", "tl.atomic_add(x, i * 1.0)"),
     "three lanes": ("well_formed", "tl.load(x + tl.arange(0, 3), False)"),
     "any number of lanes": ("well_formed", "tl.load(x + tl.arange(0, N))", {"N": "n"}),
     "too many lanes": (
@@ -241,6 +244,7 @@ KERNELS = CONSTEXPRS | TYPES | WRAPPERS | LANES | FORM
 
 
 NEVER_PROVED = {
+    "an integer as fp8": ("well_formed", "v = i.to(tl.float8e5)"),
     "a mask that a run-time branch sets": (
         "in_bounds",
         "mask = None\nif n % 4:\n    mask = i < n\ntl.load(x + i, mask)",

@@ -139,6 +139,8 @@ def _of_type(r: Reading, of: Type, name: str) -> Value | None:
 def item(r: Reading, owner: Value, index: Value) -> Value:
     index = resolved(r, index)
     match owner, index:
+        case Tiled(), _:
+            raise r.unmodelled("an index into a block pointer or a descriptor")
         case Items(items), Slice(part):
             return Items(items[part])
         case Items(items), Integer() if (at := r.concrete(index.number)) is not None:

@@ -18,7 +18,7 @@ from .data import (
     take_as,
     term_of,
 )
-from .dtypes import BOOL, FLOAT32, INT32, INT64, SOME_FLOAT, Element, IntType, Unstated
+from .dtypes import BOOL, FLOAT32, INT32, INT64, SOME_FLOAT, Element, FloatType, IntType, Unstated
 from .integers import any_value, fits, tensor_of
 from .reading import Reading
 from .values import (
@@ -30,6 +30,7 @@ from .values import (
     Real,
     Specialisable,
     Tensor,
+    Tiled,
     Type,
     Unknown,
     Value,
@@ -77,6 +78,8 @@ def binary(r: Reading, op: str, a: Value, b: Value) -> Value:
             return integers.binary(r, op, a, b)
         case Ints(), Integer() if op not in ("/", "**"):
             return integers.binary(r, op, a, b)
+        case (Tiled(), _) | (_, Tiled()):
+            raise r.unmodelled(f"`{op}` on a block pointer or a descriptor")
         case (Specialisable(), _) | (_, Specialisable()):
             return _with_specialisable(r, op, a, b)
         case (Pointers(), _) | (_, Pointers()):
@@ -256,6 +259,8 @@ def convert(r: Reading, value: Value, to: Type) -> Value:
     if to.is_pointer or not isinstance(source, Ints | Data):
         return lost_at_run_time(r, r.cause("this cast"), source)
     if not isinstance(element, IntType):
+        if isinstance(source, Ints) and isinstance(element, FloatType) and element.bits == 8:
+            r.omit(r.cause("this cast of an integer to fp8"), "well_formed")
         term = converted_term(r, source, element)
         return Data(element, source.shape, source.hazards, term, cause_of(r, source))
     if isinstance(source, Ints):

@@ -60,6 +60,10 @@ def _access(
         return Unknown(cause)
     live = test(r, YES if isinstance(mask, Nothing) else mask)
     shape = shape_of(r, pointer, live, *data)
+    if shape and not pointer.shape:
+        r.forbid(TRUE, "a scalar pointer cannot have a block for its mask or its value")
+    if any(isinstance(value, Tiled) for value in data):
+        raise r.unmodelled("a block pointer or a descriptor as a value")
     r.use(live.hazards)
     r.use(pointer.hazards, live.truth)
     r.use_as_data(hazards_of(*data), live.truth)
