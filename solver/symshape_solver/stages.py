@@ -211,7 +211,7 @@ def by_bitvectors(question: Question) -> Result:
 def by_small_bitvectors(question: Question) -> Result:
     """z3 looks for a point among small bit-vectors, since its other models may be no real ones.
 
-    `i*n + (j ^ i)` with `j < n` repeats a value at `n = 3`. Finding nothing proves nothing.
+    It finds where `x*y ^ z*w == 97` and `x*z ^ y*w == 101`. Finding nothing proves nothing.
     """
     if not has_bits(question.problem.conditions):
         return None

@@ -25,6 +25,7 @@ EXAMPLES = {
     "by_cases": ("min(a, b)*max(a, b) == a*b",),
     "by_relaxation": ("a*b != 2*e*f + 1", "3*a*b == 2*c*d"),
     "by_bitvectors": ("x ^ x >> 1 != y ^ y >> 1 or x == y", "x < 2**32", "y < 2**32"),
+    "by_small_bitvectors": ("(x*y ^ z*w) != 97 or (x*z ^ y*w) != 101",),
     "by_linear_z3": ("n % 2 + n % 3 + n % 5 < 7 or n % 30 == 29",),
     "by_nonlinear_z3": ("a*a + b*b + c*c >= a*b + b*c + a*c",),
 }
