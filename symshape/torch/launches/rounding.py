@@ -61,7 +61,6 @@ def rounding_patches(path: Path) -> Iterator[Patch]:
     def patched(own: Callable[..., Any], of_size: Callable[..., Real]) -> Callable[..., Any]:
         def computed(value: Any) -> Any:
             if isinstance(value, SymInt):
-                path.may_raise("arithmetic on floats")
                 return of_size(path, value)
             return value._combined() if isinstance(value, Real) else own(value)
 

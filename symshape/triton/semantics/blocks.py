@@ -63,6 +63,8 @@ def rearranged(r: Reading, block: _Tensor, shape: Shape, axes: Sequence[int]) ->
 def indexed(r: Reading, block: _Tensor, keeps: Sequence[bool]) -> _Tensor:
     """Index by `:`, which keeps an axis, and by `None`, which adds one."""
     old, kept = block.shape, [at for at, keep in enumerate(keeps) if keep]
+    if kept and not old and len(keeps) == len(kept) + 1 and not r.case.is_at_least((3, 9)):
+        return rearranged(r, block, (ONE,), [])  # the `:`s of a scalar were ignored
     if len(kept) > len(old):
         raise InvalidError(f"a block of rank {len(old)} is indexed by None and by its `:`s")
     sizes = iter(old)

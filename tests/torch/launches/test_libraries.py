@@ -7,6 +7,7 @@ import pytest
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 
+import triton.language as tl  # noqa: E402
 from triton.runtime.autotuner import Autotuner  # noqa: E402
 
 from symshape.torch import check_launches  # noqa: E402
@@ -145,3 +146,16 @@ def test_an_operator_gets_the_defaults_of_its_own_body():
 
     report = check_launches(typed, vector())
     assert (report.function, report.verdict) == ("typed", "refuted")
+
+
+@pytest.mark.parametrize(
+    ("version", "extra", "verdict"),
+    [("3.8.0", 0, "proved"), ("3.8.0", 1, "refuted"), ("3.9.0", 0, "unknown")],
+)
+def test_before_3_9_a_scalar_can_be_indexed_as_a_vector(version, extra, verdict, monkeypatch):
+    @triton.jit
+    def clear(x_ptr):
+        tl.store(x_ptr + tl.program_id(0)[:, None], 0.0)
+
+    monkeypatch.setattr(triton, "__version__", version)
+    assert check_launches(lambda x: clear[(len(x) + extra,)](x), vector()).verdict == verdict
