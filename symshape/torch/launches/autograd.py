@@ -14,6 +14,7 @@ from torch.autograd import function
 
 from ...tensor.tensor import SymTensor
 from .patching import Patch
+from .registered import registered_body
 from .tensors import Trace, Traced, is_differentiable, mapped, traced_in
 
 GRADIENTS = "each gradient that a backward receives is contiguous, and shares no memory"
@@ -81,6 +82,8 @@ class Tape:
     def _by_name(self, overload: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = getattr(overload, "overloadpacket", overload)._qualified_op_name
         if (operator := custom_ops.OPDEFS.get(name)) is None:
+            if body := registered_body(overload, args, kwargs):
+                return body(*args, **kwargs)
             self.trace.path.abandon(
                 f"the operator `{name}` has no body in Python that we can enter"
             )

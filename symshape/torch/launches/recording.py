@@ -24,6 +24,7 @@ from ...triton.semantics.live import class_in_triton
 from ...triton.semantics.promises import Placement, Table
 from ...triton.semantics.values import Value
 from ...triton.semantics.views import ArgumentView
+from .imitations import imitated, is_imitation, pointer_of
 from .patching import Patch
 from .paths import FOREIGN, Path, Route
 from .tensors import Trace, Traced, mapped
@@ -85,17 +86,31 @@ class Recorder:
             path.abandon(f"{self.trace.printed[0].line} makes text of a size")
         path.may_raise("a launch")
         mapped(self._refuse_untraced, (args, kwargs))
+        objects = [each for each in (*args, *kwargs.values()) if is_imitation(each)]
+        behind = {id(each): imitated(each, path) for each in objects}
+        pointers = list(map(pointer_of, objects))
         path.is_launching = True
         try:
             live = LiveKernel(kernel)
-            tensors = dict(_named(live.kernel.by_name(args, kwargs)))
+            given = live.kernel.by_name(args, kwargs)
+            stood_for = {name: behind[id(v)] for name, v in given.items() if id(v) in behind}
+            if any(each.is_constexpr and each.name in stood_for for each in live.kernel.parameters):
+                path.abandon("a constexpr is an object that stands for a tensor")
+            tensors = dict(_named({**given, **stood_for}))
             for tensor in tensors.values():
                 tensor._check_current()
-            launcher = Launcher(live, grid, mapped(_argument, args), mapped(_argument, kwargs))
+            symbolic = {key: each._tensor for key, each in behind.items()}
+            launcher = Launcher(
+                live, grid, mapped(_argument, args), mapped(_argument, kwargs), symbolic
+            )
             if (env := launcher.arguments.env) is not path.env and env._current().ranges:
                 path.abandon(FOREIGN)
             launches = launcher.launches(path.budget, self._facts_for(live))
+            if pointers != list(map(pointer_of, objects)):
+                path.abandon("an object that stands for a tensor changes during the launch")
             self._note(Site(line, live.kernel, launches, self._without_turns(), kernel), tensors)
+            # Their promises are not passed on, so a fault that needs their values may be false.
+            self.sites[self.made[-1]].computed |= stood_for.keys()
         except SymshapeError as error:
             path.abandon(described(error))
         finally:

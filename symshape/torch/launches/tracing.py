@@ -17,6 +17,7 @@ from symshape_solver import Budget
 from ...symbolic.env import ShapeEnv
 from ...triton.launch.live import symbolic_powers
 from .autograd import Tape
+from .generator import generator_patches
 from .machine import builtin_patches, conversions, factory_patches, gpu_patches
 from .numbers import number_patches
 from .patching import Patches
@@ -78,6 +79,7 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
     patches = chain(
         path.patches(),
         gpu_patches(trace),
+        generator_patches(trace),
         factory_patches(trace),
         tape.patches(),
         recorder.patches(),

@@ -1,6 +1,7 @@
 """Notices where the wrapper may have told a symbol from a number, and so left its real course."""
 
 import dis
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,10 @@ from .paths import Path
 _OURS = frozenset(("symshape", "symshape_solver", "sympy", "z3"))
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 _CLASSES = frozenset(("int", "float", "tuple", "Tensor", "Size", "Parameter"))
+_IN_MESSAGE = re.compile(
+    r"LOAD_(FAST|DEREF)\w* CALL FORMAT_\w+ ((LOAD_CONST|LOAD_FAST\w*|FORMAT_\w+) )*"
+    r"BUILD_STRING CALL RAISE_VARARGS"
+)
 
 
 class Refusal(RuntimeError):
@@ -82,12 +87,20 @@ def _asks_for_class(code: CodeType) -> bool:
         if step.argval == "__class__" and step.opname == "LOAD_ATTR":
             after = steps[at + 1]
         elif step.argval == "type" and _loads_callee(step, steps[at + 1 :]):
+            if _only_words_an_error(steps[at + 1 :]):
+                continue
             after = next(b for a, b in pairwise(steps[at:]) if a.opname.startswith("CALL"))
         else:
             continue
         if after.argval not in ("__name__", "__qualname__"):
             return True
     return False
+
+
+def _only_words_an_error(rest: list[dis.Instruction]) -> bool:
+    """Tell whether this `type` is that of `raise Error(f"... {type(name)} ...")`."""
+    names = " ".join(step.opname for step in rest if step.opname != "PRECALL")
+    return _IN_MESSAGE.match(names) is not None
 
 
 def _loads_callee(step: dis.Instruction, rest: list[dis.Instruction]) -> bool:

@@ -19,15 +19,23 @@ from .stand_ins import StandIn, stand_in
 
 
 class Arguments:
-    """`host` has the arguments as the kernel's wrappers are to see them, without the promises."""
+    """`host` has the arguments as the kernel's wrappers are to see them, without the promises.
 
-    def __init__(self, given: Mapping[str, Any], grid: Iterable[Any]) -> None:
+    `imitated` has the tensor for which an object stands, by the object's `id`.
+    """
+
+    def __init__(
+        self,
+        given: Mapping[str, Any],
+        grid: Iterable[Any],
+        imitated: Mapping[int, SymTensor] | None = None,
+    ) -> None:
         self._promised = {
             name: value for name, value in given.items() if isinstance(value, Indices)
         }
         self.host = {**given, **{name: value.tensor for name, value in self._promised.items()}}
         flat = [leaf for value in self.host.values() for leaf in _flattened(value)]
-        symbolic = without_torch_tensors(tuple(flat))
+        symbolic = without_torch_tensors(tuple((imitated or {}).get(id(v), v) for v in flat))
         self._tensors = {
             id(a): b for a, b in zip(flat, symbolic, strict=True) if isinstance(b, SymTensor)
         }

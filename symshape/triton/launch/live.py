@@ -18,6 +18,7 @@ from ...errors import InvalidError, SymshapeError, UnsupportedError
 from ...symbolic.functions import next_power_of_2
 from ...symbolic.values import SymInt, common_env
 from ...syntax.printer import show
+from ...tensor.tensor import SymTensor
 from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function
 from ..semantics.values import Integer, Text, leaves
@@ -122,12 +123,17 @@ class Launcher:
     """It follows `kernel[grid](*positional, **named)` through the wrappers, in each case."""
 
     def __init__(
-        self, live: LiveKernel, grid: Any, positional: Sequence[Any], named: Mapping[str, Any]
+        self,
+        live: LiveKernel,
+        grid: Any,
+        positional: Sequence[Any],
+        named: Mapping[str, Any],
+        imitated: Mapping[int, SymTensor] | None = None,
     ) -> None:
         self.live, self.kernel, self.grid = live, live.kernel, grid
         given = self.kernel.by_name(positional, named)
         self.kernel.check_names(given)
-        self.arguments = Arguments(given, () if callable(grid) else _sequence(grid))
+        self.arguments = Arguments(given, () if callable(grid) else _sequence(grid), imitated)
         self.positional = self.kernel.names[: len(positional)]
         self.skipped: list[str] = []
         self.promised = {name: each for name, each in given.items() if isinstance(each, Indices)}

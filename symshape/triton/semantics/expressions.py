@@ -32,6 +32,7 @@ from .values import (
     Table,
     Tensor,
     Text,
+    Type,
     Unknown,
     Value,
     defaults_of,
@@ -352,8 +353,14 @@ class AstEvaluator(ABC):
             else:
                 raise self.unmodelled(keyword.value)
         self.at(node)
-        result = None
+        result: Value | None = None
         match callee:
+            case Function(is_bare=True):
+                # Other values may come in a `constexpr`, which the body could tell from the value.
+                are_raw = all(getattr(each, "attr", None) == "element_ty" for each in node.args)
+                if are_raw and not named and all(isinstance(each, Type) for each in given):
+                    made = self.call_function(callee, given, named)
+                    result = made if isinstance(made, Type) else None
             case Function():
                 result = self.call_function(callee, given, named)
             case Named(path):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ...errors import InvalidError, UnsupportedError
+from ...errors import InvalidError, SymshapeError, UnsupportedError
 from ...ir.source import source_of
 from .dtypes import element_named
 from .values import (
@@ -88,6 +88,18 @@ def _is_plain(node: ast.AST, field: object) -> bool:
     return is_identifier or isinstance(field, int | float)
 
 
+def _is_users_def(value: Any) -> bool:
+    """A decorator leaves attributes, and its code may do anything."""
+    if type(value) is not FunctionType or vars(value):
+        return False
+    return str(value.__module__).partition(".")[0] not in UNDERSTOOD
+
+
+def _bare_function(value: FunctionType) -> Function:
+    own = live_function(value, is_jitted=False)
+    return Function(own.node, own.module, False, own.defaults, origin=own.origin, is_bare=True)
+
+
 def from_python(value: Any, name: str) -> Value:
     kind = class_in_triton(value)
     match value:
@@ -105,6 +117,9 @@ def from_python(value: Any, name: str) -> Value:
         case ModuleType():
             is_understood = value.__name__.partition(".")[0] in UNDERSTOOD
             return Named(value.__name__) if is_understood else Namespace(value)
+        case _ if kind == "constexpr" and _is_users_def(value.value):
+            with suppress(SymshapeError):
+                return _bare_function(value.value)
         case _ if kind == "constexpr":
             return from_python(value.value, name)
         case _ if kind == "dtype" and (element := element_named(value.name)):

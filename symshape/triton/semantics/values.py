@@ -179,6 +179,7 @@ class Function(Static):
     defaults: Mapping[str, Value | ast.expr]
     closure: Mapping[str, Value] | None = None
     origin: tuple[str, object] | None = None  # a live one's full name, and the function itself
+    is_bare: bool = False  # it is in `tl.constexpr(...)`, so Triton does not unwrap its arguments
 
     @property
     def name(self) -> str:

@@ -249,7 +249,7 @@ def _combining(r: Reading, name: str, input: Value, combine_fn: Value) -> Value:
     """The user's function is read once, on any two values, for whatever else it may do."""
     blocks, cause = [block_of(r, item) for item in listed(input)], r.cause(f"`tl.{name}`")
     types = [block.element for block in blocks if not isinstance(block, Pointers)]
-    if not isinstance(combine_fn, Function) or len(types) < len(blocks):
+    if not isinstance(combine_fn, Function) or combine_fn.is_bare or len(types) < len(blocks):
         raise Unexpected
     accesses, phase = len(r.record.accesses), r.phase
     with r.only_if(r.flag(cause)):
