@@ -5,6 +5,7 @@ PyTorch's own operators launch no Triton kernel, so their gradients are not foll
 
 import inspect
 from collections.abc import Callable, Iterator
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -12,10 +13,12 @@ from torch._functorch import utils
 from torch._library import custom_ops
 from torch.autograd import function
 
+from ...symbolic.values import SymInt
 from ...tensor.tensor import SymTensor
+from .numbers import Real
 from .patching import Patch
 from .registered import registered_body
-from .tensors import Trace, Traced, is_differentiable, mapped, traced_in
+from .tensors import Trace, Traced, has_real, is_differentiable, mapped, traced_in
 
 GRADIENTS = "each gradient that a backward receives is contiguous, and shares no memory"
 
@@ -63,7 +66,7 @@ class Tape:
         yield custom_ops.CustomOpDef, "__call__", call
 
     def _adopted(self, values: Any) -> Any:
-        return mapped(self.trace.adopted, values) if _has_real(values) else values
+        return mapped(self.trace.adopted, values) if has_real(values) else values
 
     def _function(self, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs:  # `needs_input_grad` has the order of the parameters
@@ -91,6 +94,9 @@ class Tape:
 
     def _operator(self, operator: Any, /, *args: Any, **kwargs: Any) -> Any:
         schema = operator._opoverload._schema.arguments
+        kinds = {each.name: each.type for each in schema}
+        args = tuple(self._converted(schema[at].type, value) for at, value in enumerate(args))
+        kwargs = {name: self._converted(kinds[name], value) for name, value in kwargs.items()}
         later = [each for each in schema[len(args) :] if not each.kwarg_only]
         # The body uses its own defaults. The schema's differ: a dtype there is an int.
         given = args, dict(kwargs)
@@ -102,6 +108,28 @@ class Tape:
                 extra = {"keyword_only_inputs": kwargs} if kwargs else {}
                 operator._setup_context_fn(ctx=context, inputs=args, output=result, **extra)
         return self._recorded(operator._backward_fn or self._no_backward, context, result)
+
+    def _converted(self, declared: Any, value: Any) -> Any:
+        """PyTorch gives the body each argument in the class that the schema declares."""
+        kind = declared.kind()
+        if value is None or kind == "TensorType":
+            return value
+        if kind == "OptionalType":
+            return self._converted(declared.getElementType(), value)
+        if isinstance(value, torch.Tensor):
+            self.trace.path.abandon("a custom operator gets a tensor where it declares none")
+        if kind == "ListType":
+            return [self._converted(declared.getElementType(), item) for item in value]
+        if kind == "FloatType" and type(value) is SymInt:
+            return Real(self.trace.path, is_data=False, ratio=(value, 1))
+        if kind == "FloatType":
+            return value if isinstance(value, Real) else float(value)
+        if kind == "DeviceObjType":
+            return torch.device("cuda", value) if type(value) is int else torch.device(value)
+        if kind == "BoolType":
+            return bool(value)
+        is_integer = type(value) is not SymInt and isinstance(value, Integral)
+        return int(value) if is_integer and kind in ("IntType", "SymIntType") else value
 
     def _no_backward(self, *_: Any) -> None:
         self.trace.path.abandon("a custom operator has no backward")
@@ -129,9 +157,3 @@ class Tape:
             return None
         tensor = SymTensor.empty(output._tensor.sizes, dtype=output.dtype, env=self.trace.path.env)
         return Traced(self.trace, tensor, output.device)
-
-
-def _has_real(values: Any) -> bool:
-    leaves: list[Any] = []
-    mapped(leaves.append, values)
-    return any(torch.Tensor in type(leaf).__mro__ for leaf in leaves)

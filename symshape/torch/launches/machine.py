@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
+from numbers import Integral
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
+from ...errors import UnsupportedError
 from ...symbolic.functions import sym_max
 from ...symbolic.values import SymInt
 from ...tensor.tensor import SymTensor
@@ -23,6 +25,7 @@ from .watching import Refusal, is_called_by_wrapper
 
 NAME, CAPABILITY, MULTIPROCESSORS, SHARED_BYTES = "NVIDIA A100", (8, 0), 108, 166_912
 ASKED = f"the GPU is an {NAME}, with {MULTIPROCESSORS} multiprocessors"
+CUDA = "12.8"
 # There is only this stream, so a write cannot overtake a launch that rests on a promise.
 _STREAM = SimpleNamespace(synchronize=lambda: None, wait_stream=lambda _: None)
 
@@ -30,6 +33,44 @@ _STREAM = SimpleNamespace(synchronize=lambda: None, wait_stream=lambda _: None)
 @contextmanager
 def _unmarked() -> Iterator[None]:
     yield
+
+
+class _Properties:
+    """A real GPU has more of them, so a default for a missing one would be a wrong answer."""
+
+    def __init__(self, path: Path, **known: object) -> None:
+        self._path = path
+        vars(self).update(known)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self._path.abandon(f"the GPU's `{name}` is not modelled")
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def __contains__(self, name: str) -> bool:
+        return hasattr(self, name)
+
+    def get(self, name: str, default: object = None) -> Any:
+        return self[name]
+
+
+class _Version:
+    """It stands for `torch.version`, which names no CUDA in a build for the CPU."""
+
+    def __init__(self, trace: Trace, own: Any) -> None:
+        self._trace, self._own = trace, own
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "cuda" or self._own.cuda:
+            return getattr(self._own, name)
+        self._trace.given[f"PyTorch is built for CUDA {CUDA}"] = None
+        return CUDA
+
+
+_VERSION = torch.version
 
 
 def gpu_patches(trace: Trace) -> Iterator[Patch]:
@@ -45,7 +86,8 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
             trace.path.abandon("a second stream is not modelled")
         return nullcontext()
 
-    properties = SimpleNamespace(
+    properties = _Properties(
+        trace.path,
         name=NAME,
         major=CAPABILITY[0],
         minor=CAPABILITY[1],
@@ -74,6 +116,11 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
     }.items():
         yield torch.cuda, name, partial(lambda answer, *_, **__: answer, answer)
     yield torch.cuda, "stream", on_stream
+    yield torch, "version", _Version(trace, _VERSION)
+    yield torch.backends.cuda, "is_built", lambda: True
+    yield torch.accelerator, "is_available", lambda: True
+    yield torch.accelerator, "device_count", lambda: 1
+    yield torch.accelerator, "current_accelerator", lambda *_, **__: torch.device("cuda")
     yield torch.cuda.nvtx, "range", lambda *_, **__: _unmarked()
     for name in ("range_push", "range_pop", "mark"):
         yield torch.cuda.nvtx, name, lambda *_: None
@@ -87,7 +134,7 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
         get_current_target=answering(SimpleNamespace(backend="cuda", arch=80, warp_size=32)),
         get_current_device=lambda: 0,
         get_active_torch_device=lambda: torch.device("cuda", 0),
-        utils=SimpleNamespace(get_device_properties=answering(limits)),
+        utils=SimpleNamespace(get_device_properties=answering(_Properties(trace.path, **limits))),
     )
     yield import_module("triton.runtime").driver, "_active", driver
 
@@ -163,7 +210,11 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
 def _dtype_of(value: Any) -> Any:
     if isinstance(value, bool):
         return torch.bool
-    return torch.int64 if isinstance(value, int | SymInt) else None
+    if isinstance(value, Integral | SymInt):
+        return torch.int64
+    if not isinstance(value, float | Real):
+        raise UnsupportedError(f"give `full` a dtype, since it gets a {type(value).__name__}")
+    return None
 
 
 _IGNORED = ("device", "pin_memory", "generator")

@@ -27,7 +27,7 @@ from ...triton.semantics.views import ArgumentView
 from .imitations import imitated, is_imitation, pointer_of
 from .patching import Patch
 from .paths import FOREIGN, Path, Route
-from .tensors import Trace, Traced, mapped
+from .tensors import Trace, Traced, has_real, mapped
 from .watching import described
 
 SAME_TUNING = "an autotuner that prunes reuses no choice from a launch with other arguments"
@@ -106,9 +106,14 @@ class Recorder:
             if (env := launcher.arguments.env) is not path.env and env._current().ranges:
                 path.abandon(FOREIGN)
             launches = launcher.launches(path.budget, self._facts_for(live))
+            site = Site(line, live.kernel, launches, self._without_turns(), kernel)
+            if self._note_trials(live, site, tensors):
+                path.is_launching = False
+                return self.launch(kernel, grid, *args, **kwargs)
+            self._refuse_real_writes(site, live.kernel.by_name(args, kwargs))
             if pointers != list(map(pointer_of, objects)):
                 path.abandon("an object that stands for a tensor changes during the launch")
-            self._note(Site(line, live.kernel, launches, self._without_turns(), kernel), tensors)
+            self._note(site, tensors)
             # Their promises are not passed on, so a fault that needs their values may be false.
             self.sites[self.made[-1]].computed |= stood_for.keys()
         except SymshapeError as error:
@@ -116,6 +121,29 @@ class Recorder:
         finally:
             path.is_launching = False
         return Compiled(path)
+
+    def _note_trials(self, live: LiveKernel, site: Site, tensors: Mapping[str, Traced]) -> bool:
+        """An autotuner runs the kernel many times first. Return whether that ends a promise."""
+        tuners = [each for each in live.wrappers if len(getattr(each, "configs", ())) > 1]
+        promised = [each for each in tensors.values() if each._promised]
+        if not tuners or not promised:
+            return False
+        whole = [each for each in promised if each._promised is each._promise]
+        written = self._written(site, tensors)
+        for name, tensor in tensors.items():
+            is_undone = all(name in (*each.reset_to_zero, *each.restore_value) for each in tuners)
+            if (written is None or name in written) and not is_undone:
+                self.trace.writes.update(tensor._allocations)
+        is_weakened = any(each._promised is not each._promise for each in whole)
+        return is_weakened or not all(each._promised for each in promised)
+
+    def _refuse_real_writes(self, site: Site, arguments: Mapping[str, Any]) -> None:
+        """The wrapper would read the values that the tensor had before the launch."""
+        if real := {name for name, value in arguments.items() if has_real(value)}:
+            written = self._written(site, {})
+            if written is None or real & {name.partition("[")[0] for name in written}:
+                cause = "a kernel may write to a real tensor that is not an argument"
+                self.trace.path.note_gap(f"{site.line}: {cause}")
 
     def _refuse_untraced(self, value: Any) -> None:
         """Nobody would count the writes to it."""

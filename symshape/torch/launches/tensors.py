@@ -12,7 +12,7 @@ import torch
 from torch._subclasses import FakeTensor
 
 from ...dispatch import Operator
-from ...errors import SymshapeError
+from ...errors import SymshapeError, UnsupportedError
 from ...symbolic.values import SymInt, sym_int
 from ...tensor.devices import keys_for
 from ...tensor.errors import ShapeError
@@ -65,6 +65,12 @@ def traced_in(value: Any) -> list[Traced]:
     return [leaf for leaf in found if type(leaf) is Traced]
 
 
+def has_real(values: Any) -> bool:
+    leaves: list[Any] = []
+    mapped(leaves.append, values)
+    return any(torch.Tensor in type(leaf).__mro__ for leaf in leaves)
+
+
 class Shape(tuple[Any, ...]):
     """It stands for a `torch.Size`, which holds only real ints."""
 
@@ -87,6 +93,7 @@ class Trace:
         self.promised: set[object] = set()
         self.printed: list[Text] = []
         self.given: dict[str, None] = {}
+        self.spans: dict[object, range] = {}  # the bytes of each real storage
         self.addresses: dict[object, SymInt] = {}
         self.enter: Callable[..., Any] | None = None  # runs a custom operator, given its name
 
@@ -98,6 +105,8 @@ class Trace:
             if type(given) not in (torch.Tensor, torch.nn.Parameter, FakeTensor):
                 self.path.abandon(f"`{type(given).__name__}`, a tensor's subclass, is not modelled")
             tensor = SymTensor.from_torch(given)
+            if type(given) is not FakeTensor and not (tensor.is_sparse or given.is_meta):
+                self._refuse_overlap(tensor._storage, given.untyped_storage())
         elif isinstance(given, SymTensor):
             tensor = given
         else:
@@ -115,6 +124,15 @@ class Trace:
         if promise:
             made._promise_that(promise.viewed_as(tensor))
         return made
+
+    def _refuse_overlap(self, storage: object, real: Any) -> None:
+        """Two storages over one buffer would pass for separate memory."""
+        if storage in self.spans or not real.nbytes():
+            return
+        span = range(real.data_ptr(), real.data_ptr() + real.nbytes())
+        if any(span.start < each.stop and each.start < span.stop for each in self.spans.values()):
+            self.path.abandon("two real tensors have storages that overlap")
+        self.spans[storage] = span
 
     def apply(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         sources = traced_in((args, kwargs))
@@ -141,6 +159,8 @@ class Trace:
         needs_grad = needs_grad or (inherits and not is_new)
         is_in_place = name in _WRITING or (name.endswith("_") and not name.endswith("__"))
         is_in_place |= bool(kwargs.get("inplace"))
+        if has_real((kwargs.get("out"), args[:1] if is_in_place else ())):
+            self.path.abandon(f"`{name}` writes to a real tensor, whose values are not followed")
         written = traced_in(kwargs.get("out")) or ([first] if is_in_place else [])
         for each in written:
             self.writes.update(each._allocations)
@@ -199,7 +219,9 @@ class Trace:
 def device_named(device: Any, default: torch.device) -> torch.device:
     if device is None:
         return default
-    return CPU if str(device) == "cpu" else GPU
+    if str(device) == "meta":
+        raise UnsupportedError("the meta device is not modelled")
+    return CPU if str(device).startswith("cpu") else GPU
 
 
 def _cast(device: torch.device, tensor: Traced, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -386,7 +408,8 @@ def _on_data(*args: Any, **kwargs: Any) -> bool:
 
 def _differences(tensor: Traced, *, dim: int = -1) -> Any:
     length = tensor.size(dim) - 1
-    return tensor.narrow(dim, 1, length) - tensor.narrow(dim, 0, length)
+    later, earlier = tensor.narrow(dim, 1, length), tensor.narrow(dim, 0, length)
+    return later ^ earlier if tensor.dtype == torch.bool else later - earlier
 
 
 def _sorted(tensor: Traced, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:

@@ -90,9 +90,16 @@ def _asks_for_class(code: CodeType) -> bool:
             if _only_words_an_error(steps[at + 1 :]):
                 continue
             after = next(b for a, b in pairwise(steps[at:]) if a.opname.startswith("CALL"))
+        elif step.argval == "map" and steps[at + 1].argval == "type":
+            return True
         else:
             continue
         if after.argval not in ("__name__", "__qualname__"):
+            return True
+        # A class's name is harmless in a message, and so is that of `self`.
+        is_own = "self" in (steps[at - 1].argval, steps[at + 1].argval)
+        is_text = steps[steps.index(after) + 1].opname.startswith(("FORMAT_", "CONVERT_VALUE"))
+        if not (is_own or is_text):
             return True
     return False
 
