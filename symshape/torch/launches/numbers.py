@@ -179,6 +179,12 @@ def number_patches(path: Path, printed: list[Text]) -> Iterator[Patch]:
         """`1 << n.bit_length()` is a power of two, of which more can be proved."""
         return other * powers[self._poly] if self._poly in powers else own_shift(self, other)
 
+    def missing(self: SymInt, name: str) -> Any:
+        """`hasattr` would take the lack of one of an int's attributes for an answer."""
+        if hasattr(int, name) and is_called_by_wrapper():
+            path.abandon(f"a size's `{name}` is not modelled")
+        raise AttributeError(f"'int' object has no attribute '{name}'")
+
     own_text, own_shift = SymInt.__repr__, SymInt.__rlshift__
     powers: dict[Poly, SymInt] = {}
     for name in _COMPARISONS:
@@ -190,6 +196,7 @@ def number_patches(path: Path, printed: list[Text]) -> Iterator[Patch]:
         yield SymInt, name, text
     yield SymInt, "__float__", lambda self: float(int(self))
     yield SymInt, "bit_length", bit_length
+    yield SymInt, "__getattr__", missing
     yield SymInt, "__rlshift__", shifted
     yield builtins, "min", extreme(min, sym_min)
     yield builtins, "max", extreme(max, sym_max)

@@ -81,6 +81,7 @@ UNCOVERED = {
     ),
     "limit": lambda x: faulty_if(x, limits().get("sm_clock_rate")),
     "mapped class": lambda x: faulty_if(x, int in map(type, x.shape)),
+    "an int's attribute": lambda x: faulty_if(x, hasattr(len(x), "numerator")),
     "name of a class": by_name_of_class,
     "tensor's dtype": lambda x: faulty_if(x, filled_with(x.long().sum()).dtype == torch.int64),
     "meta": lambda x: faulty_if(x, x.to("meta").is_meta),
