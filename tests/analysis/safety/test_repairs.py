@@ -22,7 +22,7 @@ ADDRESSES = (
 def deps(source, hints=None, buffers=None):
     symbols = {name: {"min": 0, "hint": (hints or {}).get(name)} for name in SPANS}
     query = {"op": "deps", "symbols": symbols, "buffers": buffers or {"S": ["s*p"]}}
-    return answer(query | {"source": source, "repair": True})
+    return answer(query | {"source": source, "repair": True, "timeout_ms": 30_000})
 
 
 def random_copy(rng):
