@@ -7,9 +7,6 @@ from multiprocessing import get_context
 import numpy
 import pytest
 import sympy
-import torch
-from torch._subclasses import FakeTensorMode
-from torch.fx.experimental import symbolic_shapes
 
 from symshape import (
     InvalidError,
@@ -24,7 +21,6 @@ from symshape import (
 from symshape.analysis import check_kernel
 from symshape.ir import Buf, For, Kernel, Store, Var
 from symshape.schedule import Fusion
-from symshape.torch import convert
 from tests.oracles import value
 from tests.strategies import NAMES, random_integer
 
@@ -36,6 +32,11 @@ def pickled(thing):
 @pytest.fixture(params=[pickled, copy.deepcopy])
 def travel(request):
     return request.param
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
 
 
 def shifting(source, target):
@@ -96,7 +97,9 @@ def test_aliasing_is_kept(travel):
     assert kernel.run(n=3, b1=[2, 3], b0=[1, 2])["b1"].tolist() == [1, 1]
 
 
-def test_real_memory_overlaps_as_it_did_and_its_bytes_stay_behind(travel):
+def test_real_memory_overlaps_as_it_did_and_its_bytes_stay_behind(travel, torch):
+    from symshape.torch import convert
+
     array = numpy.zeros(100_000, "float32")
     real = torch.from_numpy(array[:5]), torch.from_numpy(array[1:]), torch.zeros(5)
     tensors = [SymTensor.from_torch(each) for each in real]
@@ -112,21 +115,26 @@ def test_real_memory_overlaps_as_it_did_and_its_bytes_stay_behind(travel):
 @pytest.mark.parametrize(
     "first",
     [
-        lambda x: x.permute(0, 3, 1, 2) + 1,
-        lambda x: x.permute(0, 3, 1, 2).relu().contiguous(memory_format=torch.channels_last),
-        lambda x: x.transpose(1, 2).reshape(2, -1, 1, 3).permute(0, 3, 1, 2),
+        lambda x, _: x.permute(0, 3, 1, 2) + 1,
+        lambda x, order: x.permute(0, 3, 1, 2).relu().contiguous(memory_format=order),
+        lambda x, _: x.transpose(1, 2).reshape(2, -1, 1, 3).permute(0, 3, 1, 2),
     ],
 )
-def test_a_tensor_keeps_the_strides_that_choose_a_later_layout(first):
-    env = ShapeEnv()
-    before = first(SymTensor.empty(2, env.size("h", min=1), env.size("w", min=1), 3))
+def test_a_tensor_keeps_the_strides_that_choose_a_later_layout(first, torch):
+    env, order = ShapeEnv(), torch.channels_last
+    before = first(SymTensor.empty(2, env.size("h", min=1), env.size("w", min=1), 3), order)
     after = torch.nn.functional.pad(pickled(pickled(before)), (1, 1, 1, 1))
     for h, w in ((1, 1), (1, 2), (2, 1), (2, 3)):
-        real = torch.nn.functional.pad(first(torch.empty(2, h, w, 3)), (1, 1, 1, 1))
+        real = torch.nn.functional.pad(first(torch.empty(2, h, w, 3), order), (1, 1, 1, 1))
         assert tuple(s.evaluate({"h": h, "w": w}) for s in after.strides) == real.stride()
 
 
-def test_a_fake_tensors_layouts_travel_with_pytorchs_own_symbols(travel):
+def test_a_fake_tensors_layouts_travel_with_pytorchs_own_symbols(travel, torch):
+    from torch._subclasses import FakeTensorMode
+    from torch.fx.experimental import symbolic_shapes
+
+    from symshape.torch import convert
+
     mode = FakeTensorMode(shape_env=symbolic_shapes.ShapeEnv())
     x = mode.from_tensor(torch.empty(4, 6), static_shapes=False)
     assert convert(x.size(1)).expr is x.size(1).node.expr
