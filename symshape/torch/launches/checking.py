@@ -27,7 +27,7 @@ from ...triton.semantics.values import Integer, leaves
 from .paths import Route, assuming, conditions_of, union
 from .recording import Site
 from .report import CheckedLaunch, LaunchesReport, Sizes
-from .tensors import mapped
+from .tensors import leaves_of
 from .tracing import Call, trace_all
 
 _GIVEN = (
@@ -76,8 +76,7 @@ def check_launches(
 
 
 def env_of(arguments: Any) -> ShapeEnv:
-    parts: list[Any] = []
-    mapped(parts.append, arguments)
+    parts = leaves_of(arguments)
     for promise in [leaf for leaf in parts if isinstance(leaf, Indices)]:
         parts += (promise.tensor, *promise._symbolic_parts())
     envs = {leaf._env for leaf in parts if isinstance(leaf, SymTensor) and leaf._env}

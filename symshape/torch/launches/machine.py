@@ -20,7 +20,7 @@ from ...triton import Indices
 from .numbers import Real
 from .patching import Patch
 from .paths import Path
-from .tensors import CPU, Shape, Trace, Traced, device_named, mapped
+from .tensors import CPU, Shape, Trace, Traced, device_named, leaves_of, mapped
 from .watching import Refusal, is_called_by_wrapper
 
 NAME, CAPABILITY, MULTIPROCESSORS, SHARED_BYTES = "NVIDIA A100", (8, 0), 108, 166_912
@@ -173,8 +173,7 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
 
     def factory(own: Callable[..., Any], make: Callable[..., Any]) -> Callable[..., Any]:
         def made(*args: Any, **kwargs: Any) -> Any:
-            device, leaves = device_named(kwargs.get("device"), CPU), list[Any]()
-            mapped(leaves.append, (args, kwargs))
+            device, leaves = device_named(kwargs.get("device"), CPU), leaves_of((args, kwargs))
             is_fixed = _EXAMPLES.keys().isdisjoint(map(type, leaves)) and own not in random
             if trace.path.is_over or (device == CPU and is_fixed):
                 return own(*args, **kwargs)

@@ -110,7 +110,7 @@ class Recorder:
             if self._note_trials(live, site, tensors):
                 path.is_launching = False
                 return self.launch(kernel, grid, *args, **kwargs)
-            self._refuse_real_writes(site, live.kernel.by_name(args, kwargs))
+            self._refuse_real_writes(site, given)
             if pointers != list(map(pointer_of, objects)):
                 path.abandon("an object that stands for a tensor changes during the launch")
             self._note(site, tensors)

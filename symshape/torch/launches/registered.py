@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import torch
 
 from ...symbolic.values import SymInt
-from .tensors import Traced, mapped, traced_in
+from .tensors import Traced, leaves_of, mapped, traced_in
 
 # The dispatcher prefers them in this order.
 _FOR_GPU = ("CUDA", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
@@ -43,8 +43,7 @@ def registered_body(operator: Any, args: Any, kwargs: Any) -> Callable[..., Any]
         return None
     schema = {each.name: each for each in operator._schema.arguments}
     for parameter, value in (dict(zip(schema, args, strict=False)) | kwargs).items():
-        leaves: list[Any] = []
-        mapped(leaves.append, value)
+        leaves = leaves_of(value)
         # The dispatcher leaves out a default, and makes a bool of an int, which one example hides.
         if parameter not in schema or (SymInt in map(type, leaves) and _varies(schema[parameter])):
             return None

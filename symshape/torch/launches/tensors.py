@@ -55,20 +55,22 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     return change(value)
 
 
+def leaves_of(value: Any) -> list[Any]:
+    leaves: list[Any] = []
+    mapped(leaves.append, value)
+    return leaves
+
+
 def is_differentiable(dtype: torch.dtype) -> bool:
     return dtype.is_floating_point or dtype.is_complex
 
 
 def traced_in(value: Any) -> list[Traced]:
-    found: list[Any] = []
-    mapped(found.append, value)
-    return [leaf for leaf in found if type(leaf) is Traced]
+    return [leaf for leaf in leaves_of(value) if type(leaf) is Traced]
 
 
 def has_real(values: Any) -> bool:
-    leaves: list[Any] = []
-    mapped(leaves.append, values)
-    return any(torch.Tensor in type(leaf).__mro__ for leaf in leaves)
+    return any(torch.Tensor in type(leaf).__mro__ for leaf in leaves_of(values))
 
 
 class Shape(tuple[Any, ...]):
@@ -240,9 +242,7 @@ def _cast(device: torch.device, tensor: Traced, *args: Any, **kwargs: Any) -> tu
 
 
 def _any_needs_grad(values: Any) -> bool:
-    leaves: list[Any] = []
-    mapped(leaves.append, values)
-    return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
+    return any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves_of(values))
 
 
 def _unwrapped(value: Any) -> Any:
