@@ -8,24 +8,21 @@ from math import inf
 from typing import Any, NamedTuple
 from warnings import warn
 
-import sympy
 import torch
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental.symbolic_shapes import (
     ConstraintViolationError,
     GuardOnDataDependentSymNode,
 )
-from torch.utils._sympy.value_ranges import ValueRanges
 
 from symshape_solver import Interval
 
 from .. import seam
 from ..error import ExportError, first_line
-from ..knowledge import ASSUMED_MINIMUM
 from .coverage import cover
 from .diagnosis import data_dependent_refusal, refusal
-from .obligations import Obligations, obligations
-from .rounding import replace_rounding
+from .finishing import finished
+from .obligations import obligations
 from .tracing import Job, Trace
 
 
@@ -107,7 +104,7 @@ def _attempt(job: Job, trace: Trace) -> _Success | Exception:
     covered = cover(job, found)
     if covered.failures:
         return refusal(found, covered.failures, covered.proved, covered.cause)
-    return _Success(_finished(covered.best, covered.checks), covered.caveats)
+    return _Success(finished(covered.best, covered.checks), covered.caveats)
 
 
 def _explained(job: Job, trace: Trace, error: Exception) -> Exception:
@@ -131,22 +128,3 @@ def _among_causes(error: BaseException | None, kind: type[Exception]) -> Excepti
     while error is not None and not isinstance(error, kind):
         error = error.__cause__ or error.__context__
     return error
-
-
-def _finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
-    """Make the program refuse the sizes that it is not proved for."""
-    program, env, sizes = found.trace.program, found.trace.env, found.trace.sizes
-    assert program is not None
-    for size, form in sizes.forms.items():
-        low = form.at(sizes.ranges[form.root][0])
-        if form.root in sizes.declared and 0 < low <= ASSUMED_MINIMUM:  # PyTorch checks above 2
-            checks.append(sympy.Ge(size, low, evaluate=False))
-        # Later passes trace again without us, and would add a guard against size 1.
-        span = env.var_to_range[size]
-        if 0 <= span.lower < ASSUMED_MINIMUM <= env.backed_var_to_val[size]:
-            env.var_to_range[size] = ValueRanges(ASSUMED_MINIMUM, span.upper)
-    replace_rounding(program)
-    for check in dict.fromkeys(checks):
-        seam.add_guard(env, check)
-    seam.rewrite_checks(program)
-    return program
