@@ -48,6 +48,7 @@ class RepairSearch:
     suffices: Callable[[Condition], bool]
     pins: Sequence[Condition] = ()
     _proofs: dict[Condition, bool] = field(default_factory=dict)
+    _has_asked_again: bool = False
 
     def keep(self, hints: Mapping[str, int], symbols: Collection[str]) -> None:
         """Pin the hints that bear on these symbols, if they are admissible and safe."""
@@ -58,8 +59,8 @@ class RepairSearch:
 
     def allows(self, condition: Condition) -> bool:
         """True shows that some admissible sizes satisfy it."""
-        budget = one_proof(self.budget)
-        return solver.satisfy(self.facts, condition, budget, small=False).status == "sat"
+        satisfy = partial(solver.satisfy, self.facts, condition, small=False)
+        return self._is_shown(lambda: satisfy(one_proof(self.budget)).status == "sat")
 
     def keeps_hints(self, guard: Condition) -> bool:
         """A size that has no hint may have any value."""
@@ -110,8 +111,18 @@ class RepairSearch:
 
     def _is_proved(self, guard: Condition) -> bool:
         if guard not in self._proofs:
-            self._proofs[guard] = self.suffices(guard)
+            self._proofs[guard] = self._is_shown(partial(self.suffices, guard))
         return self._proofs[guard]
+
+    def _is_shown(self, question: Callable[[], bool]) -> bool:
+        """A garbage collection can use up a whole share, so the first to run out is tried again."""
+        share = one_proof(self.budget)
+        if question():
+            return True
+        if not share.spent or self._has_asked_again or self.budget.spent:
+            return False
+        self._has_asked_again = True
+        return question()
 
     def _uncovered(self, repairs: list[Condition], *kept: Condition) -> list[Condition]:
         """Drop each repair that accepts no more than the others do, the last first."""

@@ -13,6 +13,7 @@ from symshape import (
     check_disjoint,
     check_non_overlapping,
 )
+from symshape_solver import budget
 from tests import oracles
 from tests.shares import deciding
 from tests.strategies import seeded
@@ -49,6 +50,18 @@ def repair_of(symbols, a, b=None):
 def test_a_repair_is_the_natural_condition(views, hints, repair):
     symbols = {name: {"min": 0, "hint": hints.get(name)} for name in "mnspq"} | {"x": {}}
     assert repair_of(symbols, *views)["repair"] == repair
+
+
+def test_a_pause_of_the_process_does_not_lose_the_repair(monkeypatch):
+    def repair_with_a_pause(before_reading):
+        readings = itertools.count()
+        monkeypatch.setattr(budget, "monotonic", lambda: float(next(readings) >= before_reading))
+        found = repair_of({name: {"min": 0} for name in "mn"}, view("m n", "0 1"))
+        return found.get("repair"), next(readings)
+
+    _, readings = repair_with_a_pause(0)
+    for moment in range(0, readings, max(1, readings // 150)):
+        assert repair_with_a_pause(moment)[0] == "m <= 1", moment
 
 
 def random_views(rng):
