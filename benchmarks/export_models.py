@@ -146,7 +146,14 @@ ARCHITECTURES = {
     "WavLM": Architecture("WavLMModel", _WAVEFORM, _AUDIO),
     "EnCodec": Architecture(
         "EncodecModel",
-        {"hidden_size": 16, "num_filters": 4, "upsampling_ratios": [4, 2], "num_lstm_layers": 1},
+        {
+            "hidden_size": 16,
+            "num_filters": 4,
+            "upsampling_ratios": [4, 2],
+            "num_lstm_layers": 1,
+            "sampling_rate": 800,
+            "target_bandwidths": [2.0],
+        },
         Inputs([("batch", 1, "samples")], {**_BATCH, "samples": (1, 4000)}, (2, 333)),
     ),
     "ResNet": Architecture("ResNetModel", {"embedding_size": 8, **_STAGES}, _images(32)),

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
+from traceback import walk_tb
 from types import FrameType
 from typing import NamedTuple
 
@@ -45,6 +46,10 @@ class Origin(NamedTuple):
     @property
     def is_users(self) -> bool:
         return self.kind in (GuardKind.BRANCH, GuardKind.CHECK)
+
+    @property
+    def is_choice(self) -> bool:
+        return self.kind is GuardKind.CHOICE
 
     @property
     def in_model(self) -> bool:
@@ -162,6 +167,11 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
     )
     converts = direct and not passed.isdisjoint(("guard_int", "guard_float"))
     return Origin(kind, source, None if direct else operator, assumed, converts)
+
+
+def of_error(error: BaseException) -> Origin:
+    lines = dict(walk_tb(error.__traceback__))
+    return origin(reversed(lines), lines)
 
 
 def spelled(source: str) -> str:

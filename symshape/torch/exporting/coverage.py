@@ -1,167 +1,247 @@
-"""Settle the tentative answers: trace the sizes that they leave out, until none is left.
+"""Traces the other side of each tentative answer, until the traces cover the declared ranges.
 
-Each trace is right in its own region. One whose graph also matches every other trace, in that
-trace's region, is right everywhere. This is a proof by cases, and no tensor is computed.
+Each trace is right in its own region, where its answers were. What a region leaves of the part
+that it was traced for splits into new parts, one for each answer, so the parts and the regions
+always make up the whole. This is a proof by cases, and no tensor is computed.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sympy
 
 import symshape_solver as solver
-from symshape_solver import Budget, Condition, Facts, Point, all_of, any_of, compare
+from symshape_solver import TRUE, Budget, Condition, Facts, Point, all_of
 
-from ...errors import SymshapeError
 from ...symbolic.results import show_point
 from ...syntax import normalise
+from .. import origins
 from ..error import first_line
 from ..knowledge import ASSUMED_MINIMUM
-from .graphs import same_computation
-from .obligations import Failure, Obligations, breaks, names_in, obligations, sizes_at
-from .tracing import Job
+from ..origins import GuardKind
+from .grouping import Group, Grouping
+from .obligations import (
+    MAX_ENUMERATED,
+    Obligations,
+    breaks,
+    count_points,
+    obligations,
+    points_of,
+    sizes_at,
+)
+from .tracing import Decision, Job
 
-MAX_TRACES = 32  # three sizes, each of them 0, 1 or more, have 27 cases
+MAX_PROGRAMS = 16  # of `export_all`, by default
+_TRACES_A_PROGRAM = 64
+_TRACES_PAST_THE_LIMIT = 24  # a later trace may yet serve the cases of several earlier ones
+_NEARBY = 16  # how far from a traced size the next is looked for, before the prover is asked
 
 
-class Coverage(NamedTuple):
-    best: Obligations
-    proved: Condition  # where its program is right
-    checks: list[Any]  # with which it must refuse the rest, for sizes that have no declared range
-    caveats: Sequence[str] = ()  # those of the checks that refuse a 0 or 1 that may be declared
-    failures: Sequence[Failure] = ()
-    cause: Exception | None = None  # what tracing raised at the failing size
+class _Part(NamedTuple):
+    """Sizes that are still to be covered. The last condition is the other side of `decision`."""
+
+    conditions: tuple[Condition, ...]
+    parent: Obligations
+    decision: Decision
 
 
-def cover(job: Job, first: Obligations) -> Coverage:
-    cases, candidates = [first], [first]
-    facts, sizes = first.facts, first.trace.sizes
-    checks = [decision.expr for decision in first.checks]
-    caveats = list(_empty_inputs_refused(first))
-    branches = {decision.expr for decision, _ in first.tentative if decision.origin.is_users}
-    for traces in count(1):
-        proved = any_of(case.region for case in cases)
-        status, point = _left_out(first, facts, proved)
-        if status == "unsat":
-            break
-        cause = None
-        if point is not None and traces < MAX_TRACES:
-            trace = job.trace(sizes_at(first.trace, point), branches)
-            cause = trace.error
-            if cause is None and _is_understood(first, case := obligations(trace), point):
-                serving = [each for each in candidates if _serves(each, case)]
-                if all(_serves(case, each) for each in cases):
-                    serving.append(case)
-                if serving:
-                    cases, candidates = [*cases, case], serving
-                    checks += [decision.expr for decision in case.checks]
-                    continue
-        failures = _failures(first, facts, point)
-        names = names_in(first.trace, failures[0].decision)
-        if point is not None and cause is not None and _are_default(first, names, point):
-            check = _excluding(first, point)
-            refused = show_point(point, _smallest(first, point))
-            caveats.append(f"{refused}, where tracing fails: {first_line(cause)}")
-        elif not names <= sizes.declared:
-            check = failures[0].decision.expr
+class Gap(NamedTuple):
+    """Sizes that no program serves, beyond `decision` of the case `parent`."""
+
+    where: Condition
+    parent: Obligations
+    decision: Decision
+    point: Point | None  # None if they were not traced, and may not need a program of their own
+    cause: Exception | None = None  # what tracing raised
+
+
+@dataclass
+class Coverage:
+    first: Obligations
+    domain: Facts  # the ranges, less what `checks` refuse
+    checks: list[Any]
+    caveats: list[str]  # those of the checks that refuse a 0 or 1 that may be declared
+    groups: list[Group] = field(default_factory=list)  # the example's comes first
+    gaps: list[Gap] = field(default_factory=list)
+    traces: int = 1
+    misled: bool = False
+
+
+def cover(job: Job, first: Obligations, max_programs: int) -> Coverage:
+    return _Explorer(job, first, max_programs).explore()
+
+
+class _Explorer:
+    def __init__(self, job: Job, first: Obligations, max_programs: int) -> None:
+        self._job, self._sizes, self._max_programs = job, first.trace.sizes, max_programs
+        checks = [decision.expr for decision in first.checks]
+        self._found = Coverage(first, first.facts, checks, list(_empty_inputs_refused(first)))
+        self._found.misled = first.trace.misled
+        self._grouping = Grouping(first)
+        self._visited = [first]
+        self._last_within_limit = 1
+
+    def explore(self) -> Coverage:
+        pending = deque(_parts_beside(self._found.first, ()))
+        while pending:
+            part = pending.popleft()
+            status, point = self._point_in(part)
+            if status == "unsat":
+                continue
+            if point is None:
+                self._leave(part, None)
+            elif case := self._case_at(point):
+                pending += _parts_beside(case, part.conditions)
+            elif self._has_too_many_values(part):
+                self._leave(part, point)
+            elif self._is_spent():
+                self._leave(part, None)
+            else:
+                pending += self._trace(part, point)
+        self._found.groups = self._grouping.fewest(self._found.domain)
+        return self._found
+
+    def _point_in(self, part: _Part) -> tuple[str, Point | None]:
+        domain, wanted = self._found.domain, all_of(part.conditions)
+        inside = all_of((*domain.conditions, wanted))
+        *path, other_side = part.conditions
+        hints = domain.values_at(domain.guess) | part.parent.trace.sizes.hints
+        for point in _points_near(hints, domain, other_side):
+            if solver.truth_at(inside, point):
+                return "sat", point
+        status, _, found = solver.satisfy(domain.assuming(path), other_side, Budget())
+        names = sorted(inside.symbols)
+        if status == "unknown" and count_points(domain, names) <= MAX_ENUMERATED:
+            every = points_of(domain, names, MAX_ENUMERATED)
+            found = next((each for each in every if solver.truth_at(inside, each)), None)
+            status = "unsat" if found is None else "sat"
+        if found is None:
+            return status, None
+        point = Point(domain.values_at(found))
+        for name, hint in hints.items():  # a 0 or 1 that need not be would only narrow the region
+            if solver.truth_at(inside, nearer := Point({**point, name: hint})):
+                point = nearer
+        return status, Point(domain.values_at(point))
+
+    def _case_at(self, point: Point) -> Obligations | None:
+        return next((c for c in self._visited if solver.truth_at(c.region, point)), None)
+
+    def _trace(self, part: _Part, point: Point) -> Iterable[_Part]:
+        """Trace the model at the point, and return what is left of the part."""
+        found, decisions = self._found, chain(*(case.tentative for case in self._visited))
+        branches = {decision.expr for decision, _ in decisions if decision.origin.is_users}
+        trace = self._job.trace(sizes_at(found.first.trace, point), branches)
+        found.traces += 1
+        found.misled |= trace.misled
+        if trace.error is not None and (small := self._small_by_default(part.decision, point)):
+            where = show_point(point, small)
+            found.caveats.append(f"{where}, where tracing fails: {first_line(trace.error)}")
+            self._require(self._excluding(point, small))
+            return [part]
+        case = None if trace.env is None else obligations(trace)
+        if case is None or not self._is_understood(case, point):
+            self._leave(part, point, trace.error)
+            return []
+        if trace.error is None:
+            must_join = not self._sizes.are_declared(part.decision.expr)
+            if not self._grouping.add(case, found.domain, must_join=must_join):
+                self._leave(part, point)
+                return []
+            if len(self._grouping) <= self._max_programs and not found.gaps:
+                self._last_within_limit = found.traces
+        elif origins.of_error(trace.error).kind is GuardKind.CHECK:  # the model refuses them too
+            answers = (*case.checks, *(decision for decision, _ in case.tentative))
+            self._require(sympy.Or(*(sympy.Not(each.expr) for each in answers)))
         else:
-            return Coverage(candidates[0], proved, checks, caveats, failures, cause)
-        checks.append(check)
-        facts = facts.assuming((sizes.translator.passes(check),))
-    return Coverage(candidates[0], proved, checks, caveats)
+            self._leave(part, point, trace.error, case.region)
+        self._visited.append(case)
+        return _parts_beside(case, part.conditions)
+
+    def _is_spent(self) -> bool:
+        traces = self._found.traces
+        is_hopeless = traces >= self._last_within_limit + _TRACES_PAST_THE_LIMIT
+        return is_hopeless or traces >= _TRACES_A_PROGRAM * self._max_programs
+
+    def _has_too_many_values(self, part: _Part) -> bool:
+        """Each value that `int(n)` can have would need a trace of its own."""
+        if part.decision.converted is None:
+            return False
+        value = normalise.integer(self._sizes.translator.tree(part.decision.converted))[0]
+        if not value.symbols <= self._sizes.ranges.keys():
+            return True
+        facts = self._found.domain.assuming(part.conditions[:-1])
+        low, high = solver.value_range(facts, value, Budget())
+        most = max(self._max_programs, _TRACES_PAST_THE_LIMIT)
+        return low is None or high is None or (high - low) // max(value.step, 1) >= most
+
+    def _is_understood(self, case: Obligations, point: Point) -> bool:
+        """The trace has the sizes of the first, and its region holds its own point."""
+        if case.failures or case.trace.sizes.ranges != self._sizes.ranges:
+            return False
+        return bool(solver.truth_at(case.region, point))
+
+    def _leave(
+        self,
+        part: _Part,
+        point: Point | None,
+        cause: Exception | None = None,
+        region: Condition = TRUE,
+    ) -> None:
+        """A size that has no declared range may be guarded, so it leaves no gap."""
+        if self._sizes.are_declared(part.decision.expr):
+            where = all_of((*part.conditions, region))
+            self._found.gaps.append(Gap(where, part.parent, part.decision, point, cause))
+        else:
+            self._require(part.decision.expr)
+
+    def _require(self, check: Any) -> None:
+        """Have every program refuse the sizes at which the check fails."""
+        self._found.checks.append(check)
+        condition = self._sizes.translator.passes(check)
+        if self._sizes.is_plain(condition):
+            self._found.domain = self._found.domain.assuming((condition,))
+
+    def _small_by_default(self, decision: Decision, point: Point) -> set[str]:
+        """Name the 0s and 1s of the point, if the user may have set no lower end for one."""
+        small = {name for name in self._sizes.ranges if point[name] < ASSUMED_MINIMUM}
+        blamed = small & self._sizes.names_in(decision.expr) & self._sizes.open_below
+        return small if blamed else set()
+
+    def _excluding(self, point: Point, names: set[str]) -> Any:
+        differences = {
+            form.root: sympy.Ne(size, form.at(point[form.root]), evaluate=False)
+            for size, form in self._sizes.forms.items()
+            if form.root in names
+        }
+        return sympy.Or(*differences.values())
+
+
+def _parts_beside(case: Obligations, within: tuple[Condition, ...]) -> Iterator[_Part]:
+    path = dict.fromkeys(within)
+    for decision, condition in case.tentative:
+        if condition not in path:
+            yield _Part((*path, ~condition), case, decision)
+            path[condition] = None
+
+
+def _points_near(hints: dict[str, int], facts: Facts, condition: Condition) -> Iterator[Point]:
+    """Change one of the condition's sizes. That tells best what is to blame."""
+    for distance in range(1, _NEARBY + 1):
+        for name in sorted(condition.symbols):
+            low, high = facts.ranges[name]
+            for value in (hints[name] + distance, hints[name] - distance):
+                if low <= value <= high:
+                    yield Point({**hints, name: value})
 
 
 def _empty_inputs_refused(first: Obligations) -> Iterator[str]:
     for name in sorted(first.trace.sizes.open_below & first.trace.sizes.declared):
         empty = Point({**first.trace.sizes.hints, name: 0})
         for decision in first.checks:
-            if breaks(first.trace, decision, empty):
+            if decision.tentative and breaks(first.trace, decision, empty):
                 asker = f"`{decision.origin.operator}`" if decision.origin.operator else "a check"
                 yield f"{name}=0, as {asker} does; declare min=1 to say so"
                 break
-
-
-def _smallest(first: Obligations, point: Point) -> set[str]:
-    return {name for name in first.trace.sizes.ranges if point[name] < ASSUMED_MINIMUM}
-
-
-def _are_default(first: Obligations, names: set[str], point: Point) -> bool:
-    """The point is a 0 or 1 of a size for which the user may have set no lower end."""
-    return bool(names & _smallest(first, point) & first.trace.sizes.open_below)
-
-
-def _excluding(first: Obligations, point: Point) -> Any:
-    small, differences = _smallest(first, point), {}
-    for size, form in first.trace.sizes.forms.items():
-        if form.root in small:
-            differences[form.root] = sympy.Ne(size, form.at(point[form.root]), evaluate=False)
-    return sympy.Or(*differences.values())
-
-
-def _left_out(first: Obligations, facts: Facts, proved: Condition) -> tuple[str, Point | None]:
-    """Find a point outside every region. One change to the example tells best what is to blame."""
-    for point in _near_the_example(first):
-        if all_of((*facts.conditions, ~proved)).evaluate(point):
-            return "sat", point
-    status, _, found = solver.satisfy(facts, ~proved, Budget())
-    return status, found and solver.lowered_point(facts, ~proved, found, Budget())
-
-
-def _near_the_example(first: Obligations) -> Iterator[Point]:
-    example = first.facts.values_at(first.facts.guess)
-    for value in (1, 2, 0):
-        for name, (low, high) in first.trace.sizes.ranges.items():
-            if low <= value <= high:
-                yield Point({**example, name: value})
-
-
-def _is_understood(first: Obligations, case: Obligations, point: Point) -> bool:
-    """The new trace covers its own point, and asks no more of the inputs than the first."""
-    asked = [c for c in case.facts.conditions if c not in first.facts.conditions]
-    if case.failures or not all_of((case.region, *asked)).symbols <= first.facts.ranges.keys():
-        return False
-    if not case.region.symbols <= case.trace.sizes.ranges.keys() or not case.region.evaluate(point):
-        return False
-    return solver.entails(first.facts.assuming((case.region,)), all_of(asked), Budget())
-
-
-def _serves(candidate: Obligations, reference: Obligations) -> bool:
-    facts = reference.facts.assuming((reference.region,))
-
-    def equal(a: Any, b: Any) -> bool:
-        exprs = [_expression(a), _expression(b)]
-        if exprs[0] == exprs[1]:
-            return True
-        try:
-            translator = reference.trace.sizes.translator
-            (left, needs), (right, _) = (normalise.integer(translator.tree(e)) for e in exprs)
-        except SymshapeError:
-            return False
-        claim = all_of((needs, compare(left, "==", right)))
-        return claim.symbols <= facts.ranges.keys() and solver.entails(facts, claim, Budget())
-
-    ours, theirs = candidate.trace.program, reference.trace.program
-    assert ours is not None and theirs is not None
-    return same_computation(ours, theirs, equal)
-
-
-def _expression(value: Any) -> Any:
-    if isinstance(value, bool):
-        return sympy.true if value else sympy.false
-    return sympy.Number(value) if isinstance(value, int | float) else value.node.expr
-
-
-def _failures(first: Obligations, facts: Facts, point: Point | None) -> list[Failure]:
-    """List the user's branches that go the other way at the point, or else one such choice."""
-    still_open = [each for each in first.tentative if each[1] not in facts.conditions]
-    broken: dict[object, Failure] = {}
-    for decision, condition in still_open:
-        if point is not None and breaks(first.trace, decision, point):
-            failure = Failure(decision, condition, sizes_at(first.trace, point))
-            broken.setdefault(decision.origin.source, failure)
-            if decision.origin.is_users and not broken[decision.origin.source].is_users:
-                broken[decision.origin.source] = failure
-    users = [failure for failure in broken.values() if failure.is_users]
-    others = sorted(broken.values(), key=lambda failure: not failure.decision.origin.in_model)
-    return users or others[:1] or [Failure(*still_open[0], None)]

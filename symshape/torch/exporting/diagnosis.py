@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from symshape_solver import Budget, Condition, Facts, prove
+from symshape_solver import Budget, Condition, Facts, all_of, prove
 
 from ...guards.repair import plainer, show_range
 from ...symbolic.results import show_point
@@ -19,37 +19,67 @@ from .. import origins
 from ..error import ExportError, first_line
 from ..expressions import is_condition
 from ..origins import GuardKind, Origin
+from .blame import blamed
+from .coverage import MAX_PROGRAMS, Coverage
 from .fixes import Fix, fixes
-from .obligations import Failure, Obligations, facts_of, names_in, obligations
+from .obligations import Failure, Obligations, facts_of, obligations
+from .regions import guards_of
 from .tracing import Decision, Job, Trace
 
 _MAX_LISTED = 8
-_ON_BRANCHES = (
-    "A program holds one side of a branch only. To keep the whole range, use `torch.cond` or\n"
-    "arithmetic: `-n % 8` to pad, `torch.sym_min`, `x.shape[0]` for `len(x)`, `n**0.5` for `sqrt`."
+_ON_NUMBERS = (
+    "A plain number holds one size only. These stay symbolic: `x.shape[0]` for `len(x)`,\n"
+    "`n**0.5` for `math.sqrt(n)`, and `torch.sym_int`, `math.trunc` and `torch.sym_float`."
 )
 
 
+def uncovered_refusal(coverage: Coverage, max_programs: int) -> ExportError:
+    """Explain why so few programs do not serve the ranges."""
+    failures, cause = blamed(coverage)
+    goal = all_of(guard._condition for guard in guards_of(coverage.groups[0], coverage))
+    found = replace(coverage.first, facts=coverage.domain)
+    return refusal(found, failures, goal, cause, _on_programs(coverage, max_programs))
+
+
+def _on_programs(coverage: Coverage, max_programs: int) -> str | None:
+    count, gaps = len(coverage.groups), coverage.gaps
+    if not gaps:
+        limit = f" with `max_programs={count}`" * (count > MAX_PROGRAMS or max_programs > 1)
+        return f"`symshape.torch.export_all`{limit} serves the whole range with {count} programs."
+    if any(gap.point is not None for gap in gaps):
+        return None
+    stopped = f"{coverage.traces} traces did not cover the range"
+    if count == 1:
+        return f"{stopped}."
+    more = "`symshape.torch.export_all`" if max_programs == 1 else "A higher `max_programs`"
+    return f"{stopped}, and they need {count} programs. {more} tries more."
+
+
 def refusal(
-    found: Obligations, failures: Sequence[Failure], goal: Condition, cause: Exception | None = None
+    found: Obligations,
+    failures: Sequence[Failure],
+    goal: Condition,
+    cause: Exception | None = None,
+    note: str | None = None,
 ) -> ExportError:
     """`goal` is all that a fix must make true. `cause` is the model's error at the failing size."""
-    trace, sizes = found.trace, found.trace.sizes
+    sizes = found.trace.sizes
     failures = sorted(failures, key=lambda f: (f.at is None, not f.is_users))
-    involved = {name for failure in failures for name in names_in(trace, failure.decision)}
+    involved = {name for failure in failures for name in sizes.names_in(failure.decision.expr)}
     ranges = [show_range(name, *span) for name, span in sizes.ranges.items() if name in involved]
     verb = "cannot prove the export right" if failures[0].at is None else "cannot export"
     lines = [f"{verb} for all of {', '.join(ranges)}"]
     for failure in failures[:_MAX_LISTED]:
         lines += ["", *_failure_lines(found, failure)]
-    if cause is not None:
-        lines.append(f"  where tracing fails: {first_line(cause)}")
+        if cause is not None and failure is failures[0]:
+            lines.append(f"  where tracing fails: {first_line(cause)}")
     if len(failures) > _MAX_LISTED:
         lines += ["", f"... and {len(failures) - _MAX_LISTED} more"]
     proved = fixes(sizes, found.facts, goal)
     lines += _fix_lines(proved)
-    if any(failure.decision.origin.kind is GuardKind.BRANCH for failure in failures):
-        lines += ["", _ON_BRANCHES]
+    if any(failure.decision.origin.converts for failure in failures):
+        lines += ["", _ON_NUMBERS]
+    lines += ["", note] if note else []
     first = failures[0]
     return _error(lines, _text(found, first), first.at, first.decision.origin, proved)
 
@@ -88,8 +118,6 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
         failing_at = shown.get("false")
     proved = list(_checks_on_data(real, assumed))
     lines += _fix_lines(proved)
-    if origin.is_users:
-        lines += ["", _ON_BRANCHES]
     return _error(lines, guard, failing_at, origin, proved)
 
 
@@ -118,8 +146,8 @@ def _checks_on_data(real: Trace, assumed: list[Decision]) -> Iterator[Fix]:
 def _failure_lines(found: Obligations, failure: Failure) -> Iterator[str]:
     trace = found.trace
     yield from _place(failure.decision.origin, _text(found, failure))
-    names = names_in(trace, failure.decision)
-    example = f"  true at {show_point(trace.sizes.hints, names)}"
+    names = trace.sizes.names_in(failure.decision.expr)
+    example = f"  true at {show_point(failure.true_at or trace.sizes.hints, names)}"
     if failure.at is None:
         yield f"{example}, and neither proved nor refuted for the other sizes"
     else:
@@ -143,14 +171,15 @@ def _place(origin: Origin, guard: str) -> Iterator[str]:
 
 def _text(found: Obligations, failure: Failure) -> str:
     sizes = found.trace.sizes
-    if not sizes.translator.is_modelled(failure.condition):
+    condition = sizes.translator.passes(failure.decision.expr)
+    if not sizes.translator.is_modelled(condition):
         names = {
             size: form.at(sympy.Symbol(form.root, integer=True))
             for size, form in sizes.forms.items()
         }
         return str(failure.decision.expr.xreplace(names))
     ranges = Facts(found.facts.ranges, sizes.hints)
-    return to_python(arrange(plainer(ranges, failure.condition, Budget())))
+    return to_python(arrange(plainer(ranges, condition, Budget())))
 
 
 def _fix_lines(proved: list[Fix]) -> Iterator[str]:
@@ -160,6 +189,8 @@ def _fix_lines(proved: list[Fix]) -> Iterator[str]:
     for at, fix in enumerate(proved):
         yield f"{'Or' if at else 'Fix (proved sufficient):'} {fix.heading}"
         yield from (f"    {line}" for line in fix.lines)
+        if fix.share is not None:
+            yield f"  which keeps {fix.share}"
 
 
 def _error(
@@ -172,5 +203,5 @@ def _error(
         source=origin.source,
         origin="user" if origin.is_users else "pytorch",
         fix="\n".join(proved[0].lines) if proved else None,
-        dims=proved[0].dims if proved else None,
+        dims=next((fix.dims for fix in proved if fix.dims), None),
     )

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 from torch.export import Dim
 
-from symshape_solver import Budget, Condition, Facts, Relation, all_of, conjuncts, entails, symbol
+import symshape_solver as solver
+from symshape_solver import Budget, Condition, Facts, Relation, all_of, compare, entails, symbol
 
 from ...guards.guard import Guard
 from ...guards.minimize import minimize
 from ...guards.repair import Progression, narrowed, plainer
 from ...syntax.checks import as_checks
 from ...syntax.printer import show
+from .shares import Share, share_of
 from .sizes import Sizes
 
 _SEARCH_MS = 10_000
@@ -22,21 +24,29 @@ class Fix(NamedTuple):
     heading: str
     lines: list[str]
     dims: Mapping[str, Any] = {}
+    share: Share | None = None  # of the declared sizes
 
 
 def fixes(sizes: Sizes, facts: Facts, goal: Condition) -> list[Fix]:
-    """Each fix is enough alone. One that keeps every size dynamic comes first."""
+    """Each fix is enough alone. The one that keeps most sizes comes first, and `Dim`s at a tie."""
     budget = Budget(_SEARCH_MS)
     kept = minimize(facts, [Guard(goal)], Budget())[0]
     fewest = [plainer(facts, guard._condition, budget) for guard in kept]
-    found = list(_one_dim_for_two(sizes, facts, fewest))
-    if not found:
-        found += _with_new_ranges(sizes, facts, fewest, [], budget)
-        shared = [condition for condition in fewest if len(condition.symbols) > 1]
-        is_plain = all(isinstance(part, Relation) for part in conjuncts(all_of(shared)))
-        if shared and (is_plain or not found) and all_of(shared).symbols <= sizes.sources.keys():
-            found += _with_new_ranges(sizes, facts, fewest, shared, budget)
-    return sorted(found, key=lambda fix: any(dim is Dim.STATIC for dim in fix.dims.values()))
+    goal = all_of(fewest)
+    if not goal.symbols:
+        return []
+    if tied := list(_one_dim_for_two(sizes, facts, fewest)):
+        return tied
+    found = list(_with_new_ranges(sizes, facts, goal, budget))
+    if sizes.is_plain(goal) and not any(_keeps_all(facts, goal, box) for _, box in found):
+        lines = [line for check in fewest for line in as_checks(check, sizes.sources)]
+        heading = f"start `forward` with the check{'s' if lines[1:] else ''}"
+        found.insert(0, (Fix(heading, lines, share=share_of(facts, goal, goal.symbols)), goal))
+    return [fix for fix, _ in found]
+
+
+def _keeps_all(facts: Facts, goal: Condition, box: Condition) -> bool:
+    return entails(facts.assuming((goal,)), box, Budget())
 
 
 def _one_dim_for_two(sizes: Sizes, facts: Facts, goals: list[Condition]) -> Iterator[Fix]:
@@ -58,28 +68,40 @@ def _one_dim_for_two(sizes: Sizes, facts: Facts, goals: list[Condition]) -> Iter
                     "declare",
                     [f"{b} = {root.as_dim(b)}", f"{a} = {show(symbol(b) * scale + shift)}"],
                     {str(b): dim, str(a): _scaled(dim, scale, shift)},
+                    share_of(facts, goal, goal.symbols),
                 )
                 return
 
 
 def _with_new_ranges(
-    sizes: Sizes, facts: Facts, goals: list[Condition], checks: list[Condition], budget: Budget
-) -> Iterator[Fix]:
-    rest = all_of(part for goal in goals if goal not in checks for part in conjuncts(goal))
-    box = narrowed(facts, rest, list(sizes.ranges), facts.values_at(facts.guess), budget)
-    if box is None or not (box or checks):
-        return
-    lines = [
-        f"{name} = {values.as_dim(name)}"
-        if name in sizes.named
-        else f"{values.as_dim('size')}  # for {name}"
-        for name, values in box.items()
-    ]
-    lines += [line for check in checks for line in as_checks(check, sizes.sources)]
-    headings = ["declare"] if box else []
-    headings += ["start `forward` with the check"] if checks else []
-    dims = {n: _dim(n if n in sizes.named else "size", values) for n, values in box.items()}
-    yield Fix(", and ".join(headings), lines, {} if checks else dims)
+    sizes: Sizes, facts: Facts, goal: Condition, budget: Budget
+) -> Iterator[tuple[Fix, Condition]]:
+    """Give the fix, and what it accepts. The size that is widened first takes the most room."""
+    names = [name for name in sizes.ranges if name in goal.symbols]
+    orders = dict.fromkeys((tuple(names), tuple(names[::-1])))
+    boxes = (narrowed(facts, goal, order, facts.values_at(facts.guess), budget) for order in orders)
+    found = []
+    for box in filter(None, boxes):
+        lines = [
+            f"{name} = {box[name].as_dim(name)}"
+            if name in sizes.named
+            else f"{box[name].as_dim('size')}  # for {name}"
+            for name in names
+            if name in box
+        ]
+        dims = {n: _dim(n if n in sizes.named else "size", values) for n, values in box.items()}
+        accepted = all_of(_among(symbol(name), values) for name, values in box.items())
+        share = share_of(facts, accepted, goal.symbols)
+        found.append((share.fraction, Fix("declare", lines, dims, share), accepted))
+    if found:
+        yield max(found, key=lambda each: each[0])[1:]
+
+
+def _among(size: solver.Poly, values: Progression) -> Condition:
+    rest = solver.remainder(size, solver.constant(values.step))
+    return all_of(
+        (*solver.within(size, (values.low, values.high)), compare(rest, "==", values.offset))
+    )
 
 
 def _dim(name: str, values: Progression) -> Any:

@@ -18,7 +18,7 @@ from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from .graphs import graph_modules
+from .nodes import graph_modules
 
 _aten = torch.ops.aten
 

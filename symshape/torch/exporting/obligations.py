@@ -1,20 +1,21 @@
-"""Finds the decisions of a trace that must hold on the whole declared range, and proves them."""
+"""Sorts the decisions of a trace: those to trace both ways, to ask of inputs, and to prove."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
 import symshape_solver as solver
-from symshape_solver import EVERYTHING, Budget, Condition, Facts, Point, Relation, all_of, compare
+from symshape_solver import EVERYTHING, Budget, Condition, Facts, Point, all_of, compare
 
 from ..expressions import value_at
 from ..knowledge import interval
 from ..origins import GuardKind
 from .tracing import Decision, Trace
 
-_MAX_ENUMERATED = 200_000
+MAX_ENUMERATED = 200_000
 _MAX_ENUMERATED_BY_PYTORCH = 5_000
 
 
@@ -22,6 +23,7 @@ class Failure(NamedTuple):
     decision: Decision
     condition: Condition
     at: dict[str, int] | None  # None if it was neither proved nor refuted
+    true_at: dict[str, int] | None = None  # if not at the example
 
     @property
     def is_users(self) -> bool:
@@ -30,16 +32,16 @@ class Failure(NamedTuple):
 
 @dataclass
 class Obligations:
-    """`facts` are the ranges, and what the program may ask of its inputs besides."""
+    """`facts` are the ranges, and what the program may ask of its inputs' sizes besides."""
 
     trace: Trace
     facts: Facts
     required: list[Condition] = field(default_factory=list)
     tentative: list[tuple[Decision, Condition]] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    checks: list[Decision] = field(default_factory=list)  # in the facts, but not in the program
+    checks: list[Decision] = field(default_factory=list)  # what is asked
 
-    @property
+    @cached_property
     def region(self) -> Condition:
         """The region is where the tentative answers were right."""
         return all_of(condition for _, condition in self.tentative)
@@ -60,13 +62,17 @@ def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
     found = Obligations(trace, facts_of(trace, conditions))
     path, bound = found.facts, set(sizes.declared)
     for decision, condition in zip(trace.decisions, conditions, strict=True):
-        names = names_in(trace, decision)
+        names = sizes.names_in(decision.expr)
         if decision.tentative and not _only_refuses_empty(found, decision, condition):
-            found.tentative.append((decision, condition))
+            if sizes.is_plain(condition):
+                found.tentative.append((decision, condition))
+            elif _failure(trace, path, decision, condition):
+                found.tentative.append((decision, _sufficient(trace, path, decision, condition)))
         elif decision.tentative or _may_be_asked(trace, decision, condition, bound, strictly):
-            if decision.tentative:
+            path = path.assuming((condition,))
+            if names <= sizes.ranges.keys():  # the graph itself asserts what is about data
                 found.checks.append(decision)
-            found.facts, path = found.facts.assuming((condition,)), path.assuming((condition,))
+                found.facts = found.facts.assuming((condition,))
             if condition.op == "==" and len(names - bound) == 1 < len(names):
                 bound |= names & sizes.ranges.keys()
         elif failure := _failure(trace, path, decision, condition):
@@ -86,11 +92,6 @@ def facts_of(trace: Trace, conditions: list[Condition]) -> Facts:
     return Facts(trace.sizes.ranges | others, trace.sizes.hints)
 
 
-def names_in(trace: Trace, decision: Decision) -> set[str]:
-    forms = trace.sizes.forms
-    return {forms[s].root if s in forms else s.name for s in decision.expr.free_symbols}
-
-
 def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condition) -> bool:
     """Recognise a check that only 0 breaks, where the user may have set no lower end."""
     if decision.origin.kind not in (GuardKind.CHECK, GuardKind.REQUIREMENT):
@@ -106,23 +107,14 @@ def _may_be_asked(
     trace: Trace, decision: Decision, condition: Condition, bound: set[str], strictly: bool
 ) -> bool:
     """The program may check a condition at run time if that breaks no declared range."""
-    names = names_in(trace, decision)
+    names = trace.sizes.names_in(decision.expr)
     if not names <= trace.sizes.ranges.keys():  # it is about the data
         return True
     if strictly and (names <= bound or (condition.op == "==" and len(names) == 1)):
         return False
     # No `Dim` can say how two sizes are related, so the user's own check does.
     relates = decision.origin.kind is GuardKind.CHECK and len(names) > 1
-    return relates or not names <= bound or _ties_unnamed(trace, condition)
-
-
-def _ties_unnamed(trace: Trace, condition: Condition) -> bool:
-    """A `Dim.DYNAMIC` has no name with which to say that it equals another size."""
-    names = condition.symbols
-    is_linear = isinstance(condition, Relation) and all(
-        len(monomial) == 1 and not monomial[0].depth for monomial, _ in condition.poly.terms
-    )
-    return is_linear and condition.op == "==" and len(names) > 1 and not names <= trace.sizes.named
+    return relates or not names <= bound or trace.sizes.ties_unnamed(condition)
 
 
 def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition) -> Failure | None:
@@ -133,13 +125,12 @@ def _failure(trace: Trace, path: Facts, decision: Decision, condition: Condition
     if point is not None and breaks(trace, decision, point):
         return Failure(decision, condition, sizes_at(trace, point))
     opaque = not trace.sizes.translator.is_modelled(condition)
-    limit = _MAX_ENUMERATED_BY_PYTORCH if opaque else _MAX_ENUMERATED
-    names = sorted(names_in(trace, decision))
-    for point in _points(path, names, limit):
+    limit = _MAX_ENUMERATED_BY_PYTORCH if opaque else MAX_ENUMERATED
+    names = sorted(trace.sizes.names_in(decision.expr))
+    for point in points_of(path, names, limit):
         if (opaque or not condition.evaluate(point)) and breaks(trace, decision, point):
             return Failure(decision, condition, sizes_at(trace, point))
-    every_point_was_tried = prod(_count(path, name) for name in names) <= limit
-    return None if every_point_was_tried else Failure(decision, condition, None)
+    return None if count_points(path, names) <= limit else Failure(decision, condition, None)
 
 
 def _sufficient(trace: Trace, path: Facts, decision: Decision, condition: Condition) -> Condition:
@@ -147,7 +138,7 @@ def _sufficient(trace: Trace, path: Facts, decision: Decision, condition: Condit
     if trace.sizes.translator.is_modelled(condition):
         return condition
     example = trace.sizes.hints
-    first, *others = sorted(names_in(trace, decision))
+    first, *others = sorted(trace.sizes.names_in(decision.expr))
     parts = [compare(solver.symbol(name), "==", example[name]) for name in others]
     for step, op, end in zip((-1, 1), (">=", "<="), path.ranges[first], strict=True):
         reached = example[first]
@@ -163,14 +154,19 @@ def _count(facts: Facts, name: str) -> solver.End:
     return facts.ranges[name][1] - facts.ranges[name][0] + 1
 
 
-def _points(facts: Facts, names: list[str], limit: int) -> Iterator[Point]:
+def count_points(facts: Facts, names: Iterable[str]) -> solver.End:
+    return prod(_count(facts, name) for name in names)
+
+
+def points_of(facts: Facts, names: list[str], limit: int) -> Iterator[Point]:
     """Yield all the values of these symbols if they are few enough, or else the lowest."""
-    few = prod(_count(facts, name) for name in names) <= limit
+    few = count_points(facts, names) <= limit
     side = limit if few else round(limit ** (1 / len(names)))
     lows = [int(max(facts.ranges[name][0], -side)) for name in names]
     counts = [int(min(_count(facts, name), side)) for name in names]
+    example = facts.values_at(facts.guess)
     for values in product(*[range(low, low + n) for low, n in zip(lows, counts, strict=True)]):
-        yield Point({**facts.values_at(facts.guess), **dict(zip(names, values, strict=True))})
+        yield Point({**example, **dict(zip(names, values, strict=True))})
 
 
 def sizes_at(trace: Trace, point: Point) -> dict[str, int]:

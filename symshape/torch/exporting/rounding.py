@@ -10,7 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from .graphs import graph_modules, traced_value
+from .nodes import graph_modules, traced_value
 
 Step = Callable[..., Any]  # adds a call to the graph
 

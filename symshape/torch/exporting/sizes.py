@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple
 
-from symshape_solver import End, Interval, symbol
+from symshape_solver import Condition, End, Interval, Relation, symbol
 
 from ...syntax import normalise
 from ...syntax.arrange import arrange
@@ -58,6 +58,23 @@ class Sizes:
         self.hints.setdefault(form.root, int(form.root_at(hint)))
         code = f"({source} - {form.shift})" if form.shift else source
         self.sources.setdefault(form.root, code if form.scale == 1 else f"({code}//{form.scale})")
+
+    def names_in(self, expr: Any) -> set[str]:
+        return {self.forms[s].root if s in self.forms else s.name for s in expr.free_symbols}
+
+    def are_declared(self, expr: Any) -> bool:
+        return self.names_in(expr) <= self.declared
+
+    def is_plain(self, condition: Condition) -> bool:
+        """It is about the sizes alone, and has no function that is not modelled."""
+        return condition.symbols <= self.ranges.keys()
+
+    def ties_unnamed(self, condition: Condition) -> bool:
+        """A `Dim.DYNAMIC` has no name with which to say that it equals another size."""
+        if not isinstance(condition, Relation) or condition.op != "==":
+            return False
+        is_linear = all(len(term) == 1 and not term[0].depth for term, _ in condition.poly.terms)
+        return is_linear and len(condition.symbols) > 1 and not condition.symbols <= self.named
 
     def _tree(self, size: Any) -> Tree:
         if (form := self.forms.get(size)) is None:

@@ -3,9 +3,9 @@
 PyTorch traces each size as if it were at least 2. Here a size has its declared range, so that no
 branch on 0 or 1 goes unseen. Operators take their general path, which needs fewer guards.
 
-Some guards are probably harmless: those that only 0 or 1 can break, and an operator's choice
-between layouts. We answer these *tentatively*, by the example, without PyTorch learning of it.
-`coverage.py` then traces the other side of each, to see if the graph is the same there.
+A question about declared sizes that no proof settles is answered *tentatively*: by the example,
+without PyTorch learning of it. So nothing in the graph is simplified by the answer, and the graph
+may be right on the other side too. `coverage.py` traces that side to find out.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -22,7 +22,7 @@ from torch.utils._sympy.functions import Mod, PythonMod
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from symshape_solver import End, Interval
+from symshape_solver import Budget, End, Facts, Interval, entails
 
 from ...guards.repair import show_range
 from .. import origins, seam
@@ -33,6 +33,7 @@ from ..lending import Lender, declared_range
 from ..origins import GuardKind, Origin, spelled
 from . import layouts
 from .arithmetic import FastOperators
+from .recurrent import keeping_time_axis
 from .sizes import Linear, Sizes
 from .squeezing import Squeezes
 
@@ -49,6 +50,7 @@ class Decision(NamedTuple):
     origin: Origin
     tentative: bool = False
     spellings: Mapping[str, str] = {}  # code for its data-dependent symbols, at that line
+    converted: Any = None  # what it fixes, if a plain number was made of that
 
 
 @dataclass
@@ -89,6 +91,7 @@ class Job:
             seam.configured(oblivious=self.oblivious, real_values=real_values),
             layouts.watching(recorder.layout_read_by),
             squeezes.watching(),
+            keeping_time_axis(),
         ):
             try:
                 recorder.trace.program = self.run()
@@ -217,37 +220,77 @@ class _DecisionRecorder(Lender):
         if options.get("size_oblivious") and expr.free_symbols <= env.backed_var_to_val.keys():
             options, stock = {}, partial(stock, size_oblivious=False)  # it would overlook 0 and 1
         value = super().evaluate(env, expr, options, stock)
-        if value is not None or not is_condition(expr):
+        if value is not None:
             return value
         if "axioms" in options or options.get("unbacked_only") or options.get("compute_hint"):
             return None
         caller, asker, lenient = origins.asking()
         if caller in _GUARDING:
             return self._tentative_answer(env, expr) if env is self.trace.env else None
-        if lenient and expr.free_symbols <= env.backed_var_to_val.keys():
-            if origins.in_squeeze(asker) or origins.speaks_for_user(asker):
+        if lenient and is_condition(expr) and expr.free_symbols <= env.backed_var_to_val.keys():
+            is_asked = origins.in_squeeze(asker) or origins.speaks_for_user(asker)
+            if is_asked or self._is_equal_on_this_path(env, expr):
                 return env.evaluate_expr(expr)
             self._took_general_path |= self._job.oblivious
         return None
+
+    def _is_equal_on_this_path(self, env: Any, expr: Any) -> bool:
+        """After `if n == 1`, an operator's general path would refuse to broadcast `n`."""
+        sizes, is_equation = self.trace.sizes, isinstance(expr, sympy.Eq | sympy.Ne)
+        if env is not self.trace.env or not is_equation or not sizes.are_declared(expr):
+            return False
+        if value_at(expr.lhs - expr.rhs, env.backed_var_to_val, on_error=1) != 0:
+            return False
+        answers = (each.expr for each in self.trace.decisions if each.tentative)
+        path = [each for each in map(sizes.translator.passes, answers) if sizes.is_plain(each)]
+        equation = sizes.translator.passes(sympy.Eq(*expr.args, evaluate=False))
+        facts = Facts(sizes.ranges, sizes.hints).assuming(path)
+        return sizes.is_plain(equation) and entails(facts, equation, Budget(), cheaply=True)
 
     def _tentative_answer(self, env: Any, expr: Any) -> Any:
         sizes = self.trace.sizes
         if not expr.free_symbols <= sizes.forms.keys() or env._suppress_guards_tls():
             return None
+        if not is_condition(expr):
+            return self._tentative_number(env, expr) if sizes.are_declared(expr) else None
         hint = value_at(expr, env.backed_var_to_val, on_error=0)
-        origin = origins.origin(origins.stack())
-        if hint is None or (not hint and origin.kind in _CHECKS):
+        if hint is None:
             return None
-        roots = {sizes.forms[size].root for size in expr.free_symbols}
-        # Away from the example, a branch only narrows the sizes that this trace stands for.
-        narrows = self._at and origin.kind is GuardKind.BRANCH and roots <= sizes.named
-        chooses = origin.kind is GuardKind.CHOICE and roots <= sizes.declared and origin.in_model
-        repeats = any(each.tentative and each.expr == expr for each in self.trace.decisions)
-        if not (narrows or chooses or repeats or self._needs_0_or_1(env, expr)):
+        decision = Decision(expr if hint else sympy.Not(expr), origins.origin(origins.stack()))
+        if not sizes.are_declared(expr):  # PyTorch may guard it, but would overlook 0 and 1
+            fails = not hint and decision.origin.kind in _CHECKS
+            if fails or not self._needs_0_or_1(env, expr):
+                return None
+        elif sizes.ties_unnamed(sizes.translator.passes(decision.expr)):
             return None
-        self._unrecorded = True
-        self.trace.decisions.append(Decision(expr if hint else sympy.Not(expr), origin, True))
+        elif hint and self._relates_sizes_on_every_path(decision):
+            seam.add_guard(env, expr)
+            self.trace.decisions.append(decision)
+            return sympy.true
+        self._note(decision)
         return sympy.true if hint else sympy.false
+
+    def _tentative_number(self, env: Any, expr: Any) -> Any:
+        """Answer `int(n)` or `float(n / 3)`. A float fixes each size that it is made of."""
+        value = expr.xreplace(env.backed_var_to_val)
+        if not value.is_Number:
+            return None
+        origin = origins.origin(origins.stack())
+        for fixed in [expr] if value.is_Integer else sorted(expr.free_symbols, key=str):
+            equation = sympy.Eq(fixed, fixed.xreplace(env.backed_var_to_val), evaluate=False)
+            self._note(Decision(equation, origin, converted=fixed))
+        return value
+
+    def _note(self, decision: Decision) -> None:
+        self._unrecorded = True
+        self.trace.decisions.append(decision._replace(tentative=True))
+
+    def _relates_sizes_on_every_path(self, decision: Decision) -> bool:
+        """Such a check of the user's is a fact, on which later checks of data may build."""
+        if decision.origin.kind is not GuardKind.CHECK:
+            return False
+        branched = any(each.tentative and each.origin.is_users for each in self.trace.decisions)
+        return not branched and len(self.trace.sizes.names_in(decision.expr)) > 1
 
     def _needs_0_or_1(self, env: Any, expr: Any) -> bool:
         """Only 0 or 1 can break a condition that is settled for sizes of 2 or more."""
