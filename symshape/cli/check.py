@@ -83,6 +83,9 @@ def check(
             for line in _dependences(kernel, name) if dependences else ():
                 print(line)
             print("\n".join(_describe(kernel, name, source.split("\n"))))
+        for each in result.get("skipped", ()):
+            place = f"{name}:{each['line']}:{each['column']}"
+            print(f"{place}: warning: `{each['name']}` was not checked: {each['reason']}")
     if graph and dot:
         graph.write_text(dot, encoding="utf-8")
     if picture:
@@ -133,9 +136,10 @@ def _describe(kernel: Answer, file: str, lines: list[str]) -> Iterator[str]:
             yield f"{file}: {level}: {heading}: {detail}"
         else:
             first, *others = (Position(file, **place) for place in finding["places"])
-            if (first, heading) in shown:  # `+=` is two accesses.
+            # `+=` is two accesses, and one call that is not modelled leaves every check open.
+            if (key := (first, heading if refuted or "subject" in finding else detail)) in shown:
                 continue
-            shown.add((first, heading))
+            shown.add(key)
             if not finding.get("required", True):
                 yield f"{first}: note: {heading}: {detail}"
                 continue
