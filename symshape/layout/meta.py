@@ -31,6 +31,7 @@ from ..symbolic.env import ShapeEnv
 from ..symbolic.partial import restricted
 from ..symbolic.values import SymBool, SymInt, common_env, poly_of, sym_bool, sym_int
 from . import predicates
+from .clauses import without_implied_clauses
 from .memory import RealMemory
 from .nesting import estimate, typical_point
 
@@ -261,7 +262,9 @@ def _simplified(env: ShapeEnv, condition: Condition) -> Condition:
     condition = simplify_condition(facts, condition, budget, cheaply=True)
     if budget.spent and is_huge(condition):
         return condition
-    return TRUE if env._always_holds(condition) else condition
+    if env._always_holds(condition):
+        return TRUE
+    return without_implied_clauses(facts, condition, budget)
 
 
 def is_huge(condition: Condition) -> bool:
