@@ -32,11 +32,21 @@ from ..ir.intrinsics import ARITY, Intrinsic
 from ..ir.source import OPERATORS, Source
 from ..ir.stmt import Let
 from ..ir.traversal import clone
+from ..syntax.typos import did_you_mean
 
 MAX_EXPRESSION_DEPTH = 150
 
 _PYTHON_TYPES = {"int": INT64, "float": FLOAT32}
 _MODULES = ("math", "np", "numpy", "numba")
+_FUNCTIONS = (
+    "min",
+    "max",
+    "len",
+    "cast",
+    "bitcast",
+    "broadcast",
+    "select",
+)  # beside the intrinsics
 
 
 def function_name(call: ast.Call) -> str | None:
@@ -127,8 +137,8 @@ class ExprTranslator:
 
     def lookup(self, node: ast.Name) -> Expr | Buf:
         if node.id not in self.names:
-            error = InvalidError(f"`{node.id}` is not a symbol, a buffer or an assigned variable")
-            raise self.source.error(error, node)
+            problem = f"`{node.id}` is not a symbol, a buffer or an assigned variable"
+            raise self.source.error(InvalidError(problem + did_you_mean(node.id, self.names)), node)
         return self.names[node.id]
 
     def buffer(self, node: ast.expr) -> Buf:
@@ -268,4 +278,5 @@ class ExprTranslator:
             )
             rounds = name in ("floor", "ceil", "trunc") and ast.unparse(node.func) == f"math.{name}"
             return Cast(result, INT64, position=position) if rounds else result
-        raise self.source.unsupported(node, f"this call of `{ast.unparse(node.func)[:60]}`")
+        advice = did_you_mean(name, (*ARITY, *_FUNCTIONS))
+        raise self.source.unsupported(node, f"this call of `{ast.unparse(node.func)[:60]}`{advice}")

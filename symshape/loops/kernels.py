@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from symshape_solver import Budget
 
@@ -24,6 +24,13 @@ from .statements import translate
 # A kernel is read with Python's own meaning for these.
 _BUILTINS = frozenset(("abs", "bool", "float", "int", "len", "max", "min", "range"))
 _TRANSLATING_SHARE = 0.5  # of the budget, since checking what was translated takes as long again
+
+
+class SkippedFunction(NamedTuple):
+    name: str
+    line: int
+    column: int
+    reason: str
 
 
 def parse_kernel(kernel: str | Callable[..., Any], *, file: str = "<kernel>") -> Kernel:
@@ -56,21 +63,63 @@ def kernel_of_statements(
 
 def kernels_in(source: Source, budget: Budget) -> list[Kernel]:
     source.check_affordable(budget)
-    statements = source.statements()
-    functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
-    kernels = [f for f in functions if any(map(_is_shape, _parameters(f)))]
-    if not kernels and len(functions) != 1:
+    return kernels_among(source, source.statements(), budget)
+
+
+def kernels_among(source: Source, statements: list[ast.stmt], budget: Budget) -> list[Kernel]:
+    functions = _kernel_functions(statements)
+    if not functions:
         raise InvalidError(
             f'{source.file} has no kernel: a function with parameters like `A: "float32[N, M]"`'
         )
     rebound = _BUILTINS.intersection(name for node in statements for name in _bound_by(node))
-    searched = kernels or functions if rebound else ()
+    searched = functions if rebound else ()
     for node in (node for function in searched for node in ast.walk(function)):
         match node:
             case ast.Call(ast.Name(name)) if name in rebound:
                 raise source.unsupported(node, f"`{name}`, which this file redefines,")
     share = budget.part(_TRANSLATING_SHARE)
-    return [_kernel(source, function, share) for function in kernels or functions]
+    return [_kernel(source, function, share) for function in functions]
+
+
+def _kernel_functions(statements: list[ast.stmt]) -> list[ast.FunctionDef]:
+    """A function that is alone must be meant as a kernel, so it is told what it lacks."""
+    functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
+    return functions if len(functions) == 1 else list(filter(_has_shape, functions))
+
+
+def skipped_functions(source: Source, statements: list[ast.stmt]) -> list[SkippedFunction]:
+    """List the functions that are not read as kernels, and that no verdict speaks of."""
+    kernels, top_level = set(_kernel_functions(statements)), set(statements)
+    skipped = []
+    pending: list[tuple[str, ast.AST]] = [("", node) for node in statements if node not in kernels]
+    while pending:
+        scope, node = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            at, reason = source.position(node), _why_skipped(node, node in top_level)
+            skipped.append(SkippedFunction(scope + node.name, at.line, at.column, reason))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            scope += f"{node.name}."
+        pending += ((scope, n) for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr))
+    return sorted(skipped, key=lambda function: function.line)
+
+
+def _why_skipped(function: ast.FunctionDef | ast.AsyncFunctionDef, is_top_level: bool) -> str:
+    if isinstance(function, ast.AsyncFunctionDef):
+        return "it is `async`"
+    if _is_tritons(function):
+        return "it is a Triton kernel, which is checked with a launch"
+    if not is_top_level:
+        return "it is not at the top level of the file"
+    return 'no parameter is annotated with a shape, like `A: "float32[N, M]"`'
+
+
+def _is_tritons(function: ast.FunctionDef) -> bool:
+    return any(ast.unparse(each).startswith("triton.jit") for each in function.decorator_list)
+
+
+def _has_shape(function: ast.FunctionDef) -> bool:
+    return any(map(_is_shape, _parameters(function)))
 
 
 def _bound_by(node: ast.AST) -> Iterator[str]:
@@ -107,6 +156,9 @@ def _scalar_dtype(annotation: ast.expr) -> Dtype | None:
 
 
 def _kernel(source: Source, function: ast.FunctionDef, budget: Budget) -> Kernel:
+    if _is_tritons(function) and not _has_shape(function):
+        problem = f"`{function.name}` is a Triton kernel, not a loop nest; check it with a launch"
+        raise source.error(InvalidError(problem), function)
     if function.args.vararg or function.args.kwarg:
         raise source.unsupported(function, "`*args` or `**kwargs`")
     env = ShapeEnv()

@@ -5,10 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import InvalidError
+from ..syntax.lists import items
 
 _INTEGER = r"[-+]?[0-9]{1,4000}"
+# `explain` takes a message's own names, such as `L['x'].size()[0]` and `len(xs)`.
+_PATH = r"""\*?[^\W\d]\w*(?:\.[^\W\d]\w*(?:\(-?\d*\))?|\[(?:-?\d+|'[^',]*'|"[^",]*")\])*"""
+_NAME = rf"(?:len\({_PATH}\)|{_PATH})"
 _DECLARATION = re.compile(
-    rf"""(?P<names> [^\W\d]\w* (?: ,[^\W\d]\w* )* )
+    rf"""(?P<names> {_NAME} (?: ,{_NAME} )* )
     (?: >= (?P<least>{_INTEGER})
       | = (?P<only>{_INTEGER})
       | = (?P<min>{_INTEGER})? (?P<dots>\.\.) (?P<max>{_INTEGER})? )?
@@ -57,18 +61,3 @@ def view(text: str) -> dict[str, Any]:
         )
     sizes, strides, offset = [*parts, "0"][:3]
     return {"sizes": items(sizes), "strides": items(strides), "offset": offset.strip() or "0"}
-
-
-def items(text: str) -> list[str]:
-    """Split a list, in brackets or not, at its own commas."""
-    text = text.strip()
-    found, start, depth, closings = [], 0, 0, 0
-    for at, character in enumerate(text):
-        depth += (character in "([") - (character in ")]")
-        closings += depth == 0
-        if character == "," and depth == 0:
-            found.append(text[start:at].strip())
-            start = at + 1
-    if closings == 1 and text[:1] + text[-1:] in ("()", "[]"):
-        return items(text[1:-1])
-    return [*found, text[start:].strip()] if text[start:].strip() else found

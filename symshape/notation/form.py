@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from math import isfinite
 from typing import Any
 
-from ..errors import InvalidError, ParseError
-from .arguments import items, split_declarations, symbols, view
+from ..errors import InvalidError, ParseError, SymshapeError
+from ..syntax.lists import items
+from ..syntax.places import blamed, in_field
+from .arguments import split_declarations, symbols, view
 
 _LITERALS = {"True": True, "False": False, "None": None}
 _INTEGER = re.compile(r"-?[0-9]{1,4000}")
@@ -15,10 +18,21 @@ _CLAUSES = (
     "`values 0..n - 1`, `unique`, `sorted`, `unique rows`, `where x[i] < x[i + 1]`, `dtype int32`"
     " or `storage NAME`"
 )
+# What to write in each field that must not be empty. An empty list of sizes would be a scalar's.
+_REQUIRED = {
+    "claim": "write a condition, such as `n % 8 == 0`",
+    "expr": "write an expression, such as `(n + 7)//8`",
+    "sizes": "write a size and a stride for each dimension, or `()` for a scalar",
+    "strides": "write a stride for each size, or `()` for a scalar",
+    "guards": "write a condition on each line",
+    "source": "paste a kernel",
+    "text": "paste an error or a log",
+}
 
 
 def query_of_form(form: dict[str, Any]) -> dict[str, Any]:
     """A field such as `a.sizes` fills a key of the view `a`. An error starts with its field."""
+    _refuse_empty_fields(form)
     query: dict[str, Any] = {}
     views: dict[str, dict[str, Any]] = {}
     for field, value in form.items():
@@ -27,13 +41,30 @@ def query_of_form(form: dict[str, Any]) -> dict[str, Any]:
             if key in _READERS and isinstance(value, str):
                 value = _READERS[key](value)
         except InvalidError as error:
-            raise ParseError(f"{field}: {error}") from None
+            raise in_field(ParseError(str(error)), field) from None
         (views.setdefault(owner, {}) if owner else query)[key] = value
     if query.get("kernel") == "" and isinstance(source := query.get("source"), str):
-        from .launch import kernels_in  # The Triton reader takes a while to import.
-
-        query["kernel"] = next(reversed(kernels_in(source, "source")), "")
+        with suppress(SymshapeError):  # The query reports it, with its place.
+            query |= _last_kernel(source)
     return query | views
+
+
+def _refuse_empty_fields(form: dict[str, Any]) -> None:
+    blank = (field for field, value in form.items() if isinstance(value, str) and not value.strip())
+    empty = {field: advice for field in blank if (advice := _REQUIRED.get(field.split(".")[-1]))}
+    if empty:
+        state = "these are empty" if len(empty) > 1 else "this is empty"
+        problem = f"{', '.join(empty)}: {state}; {next(iter(empty.values()))}"
+        raise blamed(InvalidError(problem), *empty)
+
+
+def _last_kernel(source: str) -> dict[str, str]:
+    """The `note` names the other kernels, so that a proof is not taken to cover them."""
+    from .launch import kernels_in  # The Triton reader takes a while to import.
+
+    *others, last = kernels_in(source, "source") or [""]
+    note = f"Only `{last}` is launched, and not {', '.join(f'`{name}`' for name in others)}."
+    return {"kernel": last, "note": note} if others else {"kernel": last}
 
 
 def _lines(text: str) -> list[str]:
@@ -51,7 +82,7 @@ def _launch_arguments(text: str) -> dict[str, Any]:
                 raise InvalidError(f"`{name[:60]}` is given twice")
             given[name] = _argument(value)
         except InvalidError as error:
-            raise ParseError(f"args[{at}]: {error}") from None
+            raise in_field(ParseError(str(error)), f"args[{at}]") from None
     return given
 
 
@@ -91,5 +122,5 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "kernel": str.strip,
     "args": _launch_arguments,
     **dict.fromkeys(("assume", "guards"), _lines),
-    **dict.fromkeys(("sizes", "strides", "grid"), items),
+    **dict.fromkeys(("sizes", "strides"), items),
 }

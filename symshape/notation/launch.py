@@ -1,13 +1,15 @@
 """Read a launch, written as a call: `add[(cdiv(n, B),)](tensor(n), tensor(n), n, B=1024)`."""
 
 import ast
+from contextlib import suppress
 from typing import Any
 
-from symshape_solver import Budget
+from symshape_solver import Budget, OutOfTime
 
 from ..errors import InvalidError
 from ..ir.source import Source
 from ..triton.launch.files import kernel_named
+from ..triton.launch.guessing import GUESSED_RANGE, guess_launch
 from ..triton.semantics.dtypes import IN_TRITON
 from ..triton.semantics.files import FileModule
 
@@ -29,7 +31,8 @@ def launch_query(text: str, source: str, file: str) -> dict[str, Any]:
                 name: _constexpr(node) if name in constexprs else _argument(node)
                 for name, node in arguments.items()
             }
-            return {"kernel": name, "grid": _texts(grid), "args": args}
+            written = ast.unparse(grid) if isinstance(grid, ast.Lambda) else _texts(grid)
+            return {"kernel": name, "grid": written, "args": args}
     raise InvalidError(f"cannot read the launch `{text[:80]}`; write kernel[(grid,)](arguments)")
 
 
@@ -39,21 +42,24 @@ def kernels_in(source: str, file: str) -> dict[str, ast.FunctionDef]:
 
 def ask_for_a_launch(source: str, file: str) -> None:
     """Raise an error that shows how to write one, if the file has Triton kernels."""
-    for kernel in kernels_in(source, file).values():
-        raise InvalidError(
-            f"{file} has Triton kernels, so describe a launch and its symbols, as in\n"
-            f'  -s n=1.. --launch "{_template(kernel)}"'
-        )
+    module = FileModule(Source(source, file))
+    for kernel in module.kernels.values():
+        problem = f"{file} has Triton kernels, so describe a launch and its symbols"
+        with suppress(OutOfTime):
+            guess = guess_launch(kernel, module.body, Budget())
+            problem += f". This is a guess, for you to correct:\n  {_options(kernel.name, guess)}"
+        raise InvalidError(problem)
 
 
-def _template(kernel: ast.FunctionDef) -> str:
-    def guess(parameter: ast.arg) -> str:
-        name = parameter.arg
-        is_constexpr = parameter.annotation and "constexpr" in ast.unparse(parameter.annotation)
-        value = "128" if is_constexpr else "n"
-        return f"{name}={'tensor(n)' if 'ptr' in name.lower() else value}"
+def _options(kernel: str, guess: dict[str, Any]) -> str:
+    def spelled(value: Any) -> str:
+        return f"tensor({', '.join(value['sizes'])})" if isinstance(value, dict) else str(value)
 
-    return f"{kernel.name}[(cdiv(n, 128),)]({', '.join(map(guess, kernel.args.args))})"
+    names = ",".join(guess["symbols"])
+    symbols = f"-s {names}={GUESSED_RANGE['min']}..{GUESSED_RANGE['max']} " if names else ""
+    grid = f"({guess['grid'][0]},)" if len(guess["grid"]) == 1 else ", ".join(guess["grid"])
+    arguments = ", ".join(f"{name}={spelled(value)}" for name, value in guess["args"].items())
+    return f'{symbols}--launch "{kernel}[{grid}]({arguments})"'
 
 
 def _texts(node: ast.expr) -> list[str]:

@@ -8,12 +8,13 @@ from typing import NamedTuple, TypeVar
 import symshape_solver as solver
 from symshape_solver import EVERYTHING, TRUE, Budget, Condition, Facts, Interval, Poly, all_of
 
-from ..errors import ContradictionError, InvalidError, SymshapeError, placed
+from ..errors import ContradictionError, InvalidError, SymshapeError
 from ..symbolic.env import ShapeEnv
 from ..symbolic.given import unstated
 from ..syntax import normalise
 from ..syntax.declarations import check_symbol
 from ..syntax.parser import Parsed, parsed
+from ..syntax.places import blamed, in_field
 from ..syntax.printer import excerpt, show
 from ..syntax.tree import Evaluation, Tree, number
 from .schema import Expression, Query
@@ -33,6 +34,14 @@ class Assumption(NamedTuple):
     given: frozenset[str]
 
 
+class _Requirement(NamedTuple):
+    """It is a fact that reading the expression at `place` has added."""
+
+    place: str
+    wording: str
+    condition: Condition
+
+
 class Context:
     """Reading an expression adds the fact that it divides nothing by zero."""
 
@@ -45,7 +54,7 @@ class Context:
         prepared = _prepare_cached(key, assumed) if is_small else _prepare(_Declared, key, assumed)
         self.facts, self.assumptions, self._idealised = prepared
         self._stated = self.facts
-        self._required: list[tuple[str, Condition]] = []
+        self._required: list[_Requirement] = []
         self._trees: list[Tree] = []
         self._sizes: list[Tree] = []
 
@@ -59,13 +68,13 @@ class Context:
         """Read an integer that may also use the names of the `known` values."""
         declared = {**self.facts.ranges, **dict.fromkeys(known, EVERYTHING)}
         _, poly, defined = self.read(place, text, declared, normalise.integer)
-        self._require(f"{place} {_IS_DEFINED}", solver.substitute_in(defined, known))
+        self._require(place, _IS_DEFINED, solver.substitute_in(defined, known))
         return solver.substitute(poly, known)
 
     def size(self, place: str, text: Expression) -> tuple[Tree, Poly]:
         tree, poly = self.integer(place, text)
         self._sizes.append(tree)
-        self._require(f"{place} is not negative", solver.compare(poly, ">=", 0))
+        self._require(place, "is not negative", solver.compare(poly, ">=", 0))
         return tree, poly
 
     def _read(
@@ -74,12 +83,12 @@ class Context:
         tree, value, defined = self.read(place, text, self.facts.ranges, form)
         self._trees.append(tree)
         if defined is not TRUE:
-            self._require(f"{place} {_IS_DEFINED}", defined)
+            self._require(place, _IS_DEFINED, defined)
         return tree, value
 
-    def _require(self, label: str, condition: Condition) -> None:
+    def _require(self, place: str, wording: str, condition: Condition) -> None:
         if condition is not TRUE and not self.facts.is_evident(condition):
-            self._required.append((label, condition))
+            self._required.append(_Requirement(place, wording, condition))
             self.facts = self.facts.assuming((condition,))
 
     def read(
@@ -94,7 +103,7 @@ class Context:
             tree, _, given = _parsed(text, declared)
             value, defined = form(tree)
         except SymshapeError as error:
-            raise placed(error, place) from None
+            raise in_field(error, place) from None
         if given:
             self._idealised |= given
         return tree, value, defined
@@ -103,7 +112,7 @@ class Context:
         """List the facts that reading has added so far, and that the query does not state."""
         if not (self._required or self._idealised):
             return []
-        added = unstated(self._stated, (c for _, c in self._required), self.budget)
+        added = unstated(self._stated, (r.condition for r in self._required), self.budget)
         return [*map(show, added), *sorted(self._idealised)]
 
     def env(self) -> ShapeEnv:
@@ -118,21 +127,29 @@ class Context:
         if solver.admissible_point(self.facts, self.budget).status == "unsat":
             raise self.contradiction()
 
-    def contradiction(self) -> ContradictionError:
-        labels = [f"assume[{at}] `{excerpt(a.tree)}`" for at, a in enumerate(self.assumptions)]
-        labels += [label for label, _ in self._required]
-        conditions = [a.passes for a in self.assumptions] + [c for _, c in self._required]
-        culprits = solver.needed(
-            self.facts.without_conditions(), conditions, solver.FALSE, self.budget
-        )
-        named = [labels[at] for at in culprits]
+    def contradiction(self) -> SymshapeError:
+        facts = [
+            _Requirement(f"assume[{at}]", f"`{excerpt(assumption.tree)}`", assumption.passes)
+            for at, assumption in enumerate(self.assumptions)
+        ] + self._required
+        ranged, conditions = self.facts.without_conditions(), [fact.condition for fact in facts]
+        culprits = [
+            facts[at] for at in solver.needed(ranged, conditions, solver.FALSE, self.budget)
+        ]
+        places = [fact.place for fact in culprits]
+        together = all_of(fact.condition for fact in culprits)
+        unranged = Facts(dict.fromkeys(ranged.ranges, EVERYTHING))
+        if not solver.entails(unranged, ~together, self.budget, cheaply=True):
+            places.append("symbols")
+        named = [f"{fact.place} {fact.wording}" for fact in culprits]
         listed = "; ".join([*named[:12], "..."] if len(named) > 12 else named)
         these = "all of these" if len(culprits) > 1 else "this"
-        return ContradictionError(f"no point in the symbols' ranges satisfies {these}: {listed}")
+        problem = f"no point in the symbols' ranges satisfies {these}: {listed}"
+        return blamed(ContradictionError(problem), *places)
 
     def needed_assumptions(self, claim: Condition) -> list[Expression]:
         """List the assumptions that the claim needs, as the query spelled them."""
-        base = self.facts.without_conditions().assuming(c for _, c in self._required)
+        base = self.facts.without_conditions().assuming(r.condition for r in self._required)
         conditions = [assumption.passes for assumption in self.assumptions]
         return [self._assumed[at] for at in solver.needed(base, conditions, claim, self.budget)]
 
@@ -165,7 +182,10 @@ class _Declared(dict[Expression, Assumption]):
         hints = {}
         for name, declaration in marshal.loads(symbols).items():
             low, high, hint = map(declaration.get, ("min", "max", "hint"))
-            ranges[name] = check_symbol(name, low, high, hint, ranges)
+            try:
+                ranges[name] = check_symbol(name, low, high, hint, ranges)
+            except SymshapeError as error:
+                raise blamed(error, f"symbols.{name[:60]}") from None
             if hint is not None:
                 hints[name] = hint
         self.facts = Facts(ranges, hints)
@@ -192,7 +212,7 @@ def _prepare(
     try:
         assumptions += map(known.__getitem__, assume)
     except SymshapeError as error:
-        raise placed(error, f"assume[{len(assumptions)}]") from None
+        raise in_field(error, f"assume[{len(assumptions)}]") from None
     if not assumptions:
         return known.facts, assumptions, _NOTHING
     _, conditions, fit, given = zip(*assumptions, strict=True)

@@ -3,18 +3,19 @@
 from typing import Any
 
 from ..errors import LimitError, SymshapeError
+from ..syntax.places import details_of
 
 Answer = dict[str, Any]
 
 
-def error_answer(kind: str, message: str) -> Answer:
-    return {"error": {"kind": kind, "message": message}}
+def error_answer(kind: str, message: str, **details: Any) -> Answer:
+    return {"error": {"kind": kind, "message": message, **details}}
 
 
 def answer_to_error(error: Exception) -> Answer:
     """Any exception has an answer, since a batch or a service must outlive a bug."""
     if isinstance(error, SymshapeError):
-        return error_answer(error.kind, str(error))
+        return error_answer(error.kind, str(error), **details_of(error))
     if isinstance(error, RecursionError | MemoryError | OverflowError):
         return error_answer(LimitError.kind, "the query is too large or nests too deep")
     return error_answer("internal", f"a bug in symshape: {error!r}")

@@ -1,4 +1,4 @@
-"""Read the `args` and the `grid` of a `triton` query as the values that a kernel is given."""
+"""Read the `args` of a `triton` query as the values that a kernel is given."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,8 @@ from typing import Any
 
 from symshape_solver import Poly
 
-from ..errors import InvalidError, SymshapeError, placed
+from ..errors import InvalidError, SymshapeError
+from ..syntax.places import blamed, blaming, in_field
 from ..triton.launch.relations import read_relation
 from ..triton.semantics.dtypes import IN_TRITON, FloatType, IntType, element_named
 from ..triton.semantics.live import from_python
@@ -51,12 +52,13 @@ class ArgumentReader:
         given = {name: value for name, value in self.args.items() if isinstance(value, dict)}
         self._views = {name: self._view(_place(name), self.args[name]) for name in given}
         for name in (name for name in given if given[name].get("values")):
-            table = self._table(name)
+            with blaming(_place(name)):
+                table = self._table(name)
             for at, text in enumerate(given[name]["values"].get("where", ())):
                 try:
                     relation = read_relation(text, self._table, self.context.facts.ranges, {})
                 except SymshapeError as error:
-                    raise placed(error, f"{_place(name)}.values.where[{at}]") from None
+                    raise in_field(error, f"{_place(name)}.values.where[{at}]") from None
                 table.relations.append(relation)
         return self._views
 
@@ -76,7 +78,7 @@ class ArgumentReader:
         try:
             table = Table(view.sizes, view.dtype, low, high, unique, ordered, rows)
         except InvalidError as error:
-            raise placed(error, place) from None
+            raise in_field(error, place) from None
         layout = view.storage, view.sizes, view.strides, view.offset, view.dtype
         key = *layout, low, high, unique, ordered, rows
         promised = self._placements.setdefault(key, Placement(table, view.strides, view.offset))
@@ -98,11 +100,13 @@ class ArgumentReader:
             for key, texts in (("sizes", given["sizes"]), ("strides", given["strides"]))
         )
         if len(sizes) != len(strides):
-            raise InvalidError(f"{place} has {len(sizes)} sizes but {len(strides)} strides")
+            problem = f"{place} has {len(sizes)} sizes but {len(strides)} strides"
+            raise blamed(InvalidError(problem), place)
         dtype = element_named(given["dtype"]) if "dtype" in given else None
         if "dtype" in given and not (dtype and (isinstance(dtype, IntType) or not values)):
             wanted = "an integer dtype, such as int32" if values else "a dtype, such as float32"
-            raise InvalidError(f"{place}.dtype should be {wanted}, not `{given['dtype'][:60]}`")
+            problem = f"{place}.dtype should be {wanted}, not `{given['dtype'][:60]}`"
+            raise blamed(InvalidError(problem), f"{place}.dtype")
         offset = context.integer(f"{place}.offset", given.get("offset", 0))[1]
         storage = self.storages[given["storage"]] if "storage" in given else object()
         return ArgumentView(sizes, strides, offset, storage, dtype)

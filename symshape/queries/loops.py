@@ -20,15 +20,16 @@ from ..analysis.safety.findings import (
     worst,
 )
 from ..analysis.trace.sites import LoopKeys
-from ..errors import InvalidError, placed
+from ..errors import InvalidError
 from ..guards.guard_set import joined
 from ..ir.buffer import Buf
 from ..ir.dtypes import INT64
 from ..ir.expr import Node
 from ..ir.source import Source
-from ..loops.kernels import kernel_of_statements, kernels_in
+from ..loops.kernels import kernel_of_statements, kernels_among, skipped_functions
 from ..symbolic.env import ShapeEnv
 from ..symbolic.values import sym_int
+from ..syntax.places import blamed, blaming_source, in_field
 from . import schema
 from .context import Context
 from .envelope import Answer, with_given
@@ -41,20 +42,25 @@ _EXTRAS = ("graph", "picture", "smtlib")
 def check(query: schema.CheckQuery, context: Context) -> Answer:
     if query.get("symbols") or query.get("assume"):
         problem = "a kernel states its own symbols and assumptions: parameters and asserts"
-        raise InvalidError(problem)
+        raise blamed(InvalidError(problem), *filter(query.get, ("symbols", "assume")))
     try:
-        return _checked(query, context.budget)
+        with blaming_source(query.get("file", "source")):
+            return _checked(query, context.budget)
     except OutOfTime as late:
         return {"verdict": "unknown", "reason": str(late), "kernels": []} | _no_extras(query)
 
 
 def _checked(query: schema.CheckQuery, budget: Budget) -> Answer:
-    kernels = kernels_in(Source(query["source"], query.get("file", "source")), budget)
+    source = Source(query["source"], query.get("file", "source"))
+    source.check_affordable(budget)
+    statements = source.statements()
+    kernels = kernels_among(source, statements, budget)
     checks = [SafetyCheck(KernelAnalyser(kernel, budget)) for kernel in kernels]
     loops = [[loop.key for loop in check.analyser.program.loops] for check in checks]
     wanted, known = query.get("parallel", []), dict.fromkeys(key for keys in loops for key in keys)
     if missing := [key for key in wanted if key not in known]:
-        raise InvalidError(f"no loop is called `{missing[0]}`; they are {', '.join(known)}")
+        problem = f"no loop is called `{missing[0]}`; they are {', '.join(known)}"
+        raise blamed(InvalidError(problem), "parallel")
     # Every verdict comes before any repair or dependence can spend the budget.
     reports = [
         check.report([key for key in wanted if key in keys], smallest=True)
@@ -76,6 +82,8 @@ def _checked(query: schema.CheckQuery, budget: Budget) -> Answer:
         return {k.name: report.dependences for k, report in zip(kernels, reports, strict=True)}
 
     answer: Answer = {"verdict": worst(report.verdict for report in reports), "kernels": entries}
+    if skipped := skipped_functions(source, statements):
+        answer["skipped"] = [each._asdict() for each in skipped]
     if query.get("graph"):
         from ..render.dot import dependence_graph
 
@@ -95,7 +103,8 @@ def _checked(query: schema.CheckQuery, budget: Budget) -> Answer:
 
 def deps(query: schema.DepsQuery, context: Context) -> Answer:
     try:
-        return _analysed(query, context)
+        with blaming_source("source"):
+            return _analysed(query, context)
     except OutOfTime as late:
         # The source may not even have been parsed, so its loops are found in the text.
         unknown, keys = {"verdict": "unknown", "given": [], "reason": str(late)}, LoopKeys()
@@ -120,7 +129,7 @@ class _Shape(NamedTuple):
         try:
             return Buf(name, sizes, INT64, strides=strides, offset=offset, storage=self.storage)
         except InvalidError as error:
-            raise placed(error, f"buffers.{name[:60]}") from None
+            raise in_field(error, f"buffers.{name[:60]}") from None
 
 
 def _shape(context: Context, place: str, given: schema.Dims | schema.BufferView) -> _Shape:
@@ -144,7 +153,8 @@ def _analysed(query: schema.DepsQuery, context: Context) -> Answer:
         for name, given in query["buffers"].items()
     }
     if both := [name for name in shapes if name in context.facts.ranges]:
-        raise InvalidError(f"`{both[0]}` is both a symbol and a buffer")
+        problem = f"`{both[0]}` is both a symbol and a buffer"
+        raise blamed(InvalidError(problem), f"buffers.{both[0][:60]}")
     context.check_consistent()
     env = context.env()
     buffers = {name: shape.buffer(name, env) for name, shape in shapes.items()}

@@ -22,6 +22,8 @@ from symshape_solver import MAX_TIMEOUT_MS
 from ..errors import InvalidError, LimitError, SymshapeError
 from ..layout.meta import MAX_RANK
 from ..syntax.declarations import MAX_SYMBOLS
+from ..syntax.parser import MAX_LENGTH
+from ..syntax.places import blamed
 
 MAX_CONDITIONS = 10_000
 MAX_RELATIONS = 32
@@ -31,6 +33,7 @@ _STRICT = ConfigDict(strict=True, extra="forbid")
 Expression = str | int
 Conditions = Annotated[list[Expression], Field(max_length=MAX_CONDITIONS)]
 Dims = Annotated[list[Expression], Field(max_length=MAX_RANK)]
+PictureWidth = Annotated[int, Field(ge=200)]  # in pixels
 
 
 @with_config(_STRICT)
@@ -75,6 +78,7 @@ class LayoutQuery(Query, StridedView):
     op: Literal["layout"]
     repair: NotRequired[bool]
     picture: NotRequired[bool]
+    picture_width: NotRequired[PictureWidth]
 
 
 class OverlapQuery(Query):
@@ -83,6 +87,7 @@ class OverlapQuery(Query):
     b: StridedView
     repair: NotRequired[bool]
     picture: NotRequired[bool]
+    picture_width: NotRequired[PictureWidth]
 
 
 class GuardsQuery(Query):
@@ -166,11 +171,26 @@ Argument = Annotated[
 ]
 
 
+def _kind_of_grid(value: object) -> str | None:
+    return _TEXT if isinstance(value, str) else _SIZES if isinstance(value, list) else None
+
+
+_TEXT = "<text>"
+Grid = Annotated[
+    Annotated[Dims, Tag(_SIZES)] | Annotated[str, Field(max_length=MAX_LENGTH), Tag(_TEXT)],
+    Discriminator(
+        _kind_of_grid,
+        custom_error_type="grid",
+        custom_error_message="should be a list of sizes, or text",
+    ),
+]
+
+
 class TritonQuery(Query):
     op: Literal["triton"]
     source: str
     kernel: str
-    grid: Dims
+    grid: Grid
     args: Annotated[dict[str, Argument], Field(max_length=MAX_SYMBOLS)]
     file: NotRequired[str]
     repair: NotRequired[bool]
@@ -221,7 +241,7 @@ def _validator(op: str) -> Callable[[object], Any]:
 def _explained(error: ValidationError, shape: type) -> SymshapeError:
     # A misspelt key also leaves a required one missing. The misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    kind, tags = problem["type"], (*_TAGS, _VIEW, _SIZES)
+    kind, tags = problem["type"], (*_TAGS, _VIEW, _SIZES, _TEXT)
     path = [step for step in problem["loc"] if step not in tags]
     if kind in ("extra_forbidden", "invalid_key"):
         key = str(path.pop())
@@ -231,12 +251,11 @@ def _explained(error: ValidationError, shape: type) -> SymshapeError:
         inside = f" in {_place(path)}" if path else ""
         return InvalidError(f"unknown key `{key[:60]}`{inside}; {advice}")
     if kind == "missing":
-        return InvalidError(f"`{_place(path)}` is missing")
-    if kind == "too_long":
-        limit = problem["ctx"]["max_length"]
-        return LimitError(
-            f"{_place(path)} has {len(problem['input']):,} entries; the limit is {limit:,}"
-        )
+        return blamed(InvalidError(f"`{_place(path)}` is missing"), _place(path))
+    if kind in ("too_long", "string_too_long"):
+        length = f"{len(problem['input']):,} {'entries' if kind == 'too_long' else 'characters'}"
+        excess = f"{_place(path)} has {length}; the limit is {problem['ctx']['max_length']:,}"
+        return blamed(LimitError(excess), _place(path))
     wanted = problem["msg"].removeprefix("Input ")
     wanted = wanted.replace("a valid int", "an int").replace("a valid ", "a ")
     if path[-1] == "str" and path[0] != "symbols":  # the first alternative of `Expression`
@@ -244,7 +263,8 @@ def _explained(error: ValidationError, shape: type) -> SymshapeError:
         wanted = "should be an expression, as a string or an integer"
     elif kind == "dict_type":
         wanted = "should be a JSON object"
-    return InvalidError(f"{_place(path)} {wanted}, not {_brief(problem['input'])}")
+    place = _place(path)
+    return blamed(InvalidError(f"{place} {wanted}, not {_brief(problem['input'])}"), place)
 
 
 def _owner(shape: type, path: list[int | str]) -> type:

@@ -10,6 +10,7 @@ from ..layout.meta import SymbolicShapeMeta, is_huge, meta_of
 from ..layout.overlap import CollisionProblem, address
 from ..symbolic.env import ShapeEnv
 from ..symbolic.results import Check
+from ..syntax.places import blamed
 from ..syntax.printer import show
 from . import schema
 from .context import Context
@@ -36,7 +37,7 @@ def layout(query: schema.LayoutQuery, context: Context) -> Answer:
     try:
         answer: Answer = {"numel": show(_numel(context, meta))}
     except SymshapeError as error:
-        raise placed(error, "the product of the sizes") from None
+        raise blamed(placed(error, "the product of the sizes"), "sizes") from None
     given = context.given()
     problem = CollisionProblem(meta, meta, distinct=True)
     # This goes before density, which could spend the whole budget.
@@ -59,7 +60,7 @@ def layout(query: schema.LayoutQuery, context: Context) -> Answer:
     if query.get("repair") and check.verdict != "proved":
         answer["non_overlapping"]["repair"] = repair_text(problem.repair(declared(query, context)))
     if query.get("picture"):
-        answer["picture"] = _picture(problem, check)
+        answer["picture"] = _picture(problem, check, query.get("picture_width"))
     if query.get("smtlib"):
         questions = {f"unsat: always {name}": ~holds for name, holds in conditions.items()}
         questions["unsat: no two elements share an address"] = problem.goal
@@ -77,7 +78,7 @@ def overlap(query: schema.OverlapQuery, context: Context) -> Answer:
     if query.get("repair") and check.verdict != "proved":
         answer["disjoint"]["repair"] = repair_text(problem.repair(declared(query, context)))
     if query.get("picture"):
-        answer["picture"] = _picture(problem, check)
+        answer["picture"] = _picture(problem, check, query.get("picture_width"))
     if query.get("smtlib"):
         questions = {"unsat: the views are disjoint": problem.goal}
         answer["smtlib"] = context.script(questions, problem.facts)
@@ -99,8 +100,8 @@ class _WrittenView:
             sizes, strides = ([poly for _, poly in read] for read in (self.sizes, self.strides))
             return meta_of(env, sizes, strides, self.offset[1])
         except SymshapeError as error:
-            place = self.place.replace(".", ": ")
-            raise type(error)(f"{place}{error}") from None
+            error = type(error)(f"{self.place.replace('.', ': ')}{error}")
+            raise blamed(error, f"{self.place}sizes", f"{self.place}strides") from None
 
     def at(self, point: Mapping[str, int]) -> tuple[list[int], list[int], int]:
         sizes = [tree.evaluate(point) for tree, _ in self.sizes]
@@ -162,8 +163,8 @@ def _check_answer(check: Check) -> Answer:
     return answer
 
 
-def _picture(problem: CollisionProblem, check: Check) -> str | None:
+def _picture(problem: CollisionProblem, check: Check, width: int | None) -> str | None:
     from ..render.views import draw_check  # Few queries need the renderer.
 
-    picture = draw_check(problem, check)
+    picture = draw_check(problem, check, width=width)
     return picture.svg if picture else None

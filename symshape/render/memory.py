@@ -10,6 +10,7 @@ from .svg import MARGIN, Canvas, Picture, clipped, text_width
 
 _WIDTH = 680
 _MAX_COLUMNS = 16
+_NARROW, _NARROW_ROWS = 450, 4  # A map this narrow is cut to the rows that fit a phone's screen.
 _STACK = 3  # elements that are listed at one address
 _LINE, _CELL, _PAD, _SMALL = 18, 20, 4, 10
 _MAX_TEXT = 90
@@ -29,8 +30,11 @@ def draw_memory(
     at: Mapping[str, int],
     collision: tuple[Index, Index] | None,
     remark: str,
+    width: int | None = None,
 ) -> Picture:
     """`collision` has an index into the first view and one into the last. It is always shown."""
+    width = min(width or _WIDTH, _WIDTH)
+    length = min(_MAX_TEXT, (width - 2 * MARGIN) * 100 // text_width("x" * 100))
     names, shapes = list(views), list(views.values())
     shared, known = None, [list[Index]() for _ in shapes]
     if collision:
@@ -39,25 +43,27 @@ def draw_memory(
         known[-1].append(collision[1])
         first, second = (_listed(index) for index in collision)
         remark = f"{names[0]}{first} and {names[-1]}{second} share address {_number(shared)}"
+    addresses = shown_addresses(shapes, shared)
     columns = [
         _column(address, shapes, known if address == shared else [[] for _ in shapes])
-        for address in shown_addresses(shapes, shared)
+        for address in addresses
     ]
     sizes = " ".join(f"{name}={_number(value)}" for name, value in at.items())
     caption = f"at {clipped(sizes, _MAX_TEXT)}, {remark}" if sizes else remark
 
     canvas, y = Canvas(), MARGIN + _LINE // 2
-    for line in wrap(caption, _MAX_TEXT, max_lines=4):
+    for line in wrap(caption, length, max_lines=4 * _MAX_TEXT // length):
         canvas.text(MARGIN, y, line, svg.RED if collision else svg.INK, bold=True)
         y += _LINE
     for (name, view), (colour, _) in zip(views.items(), _COLOURS, strict=False):
         shape = f"sizes {_listed(view.sizes)}, strides {_listed(view.strides)}"
-        for line in wrap(f"{name}: {shape}, offset {_number(view.offset)}", _MAX_TEXT, max_lines=3):
+        legend = f"{name}: {shape}, offset {_number(view.offset)}"
+        for line in wrap(legend, length, max_lines=3 * _MAX_TEXT // length):
             canvas.text(MARGIN, y, line, colour)
             y += _LINE
     if not columns:
         canvas.text(MARGIN, y, "no elements", svg.MUTED)
-    _draw_rows(canvas, y, names, columns)
+    _draw_rows(canvas, y, names, columns, width, addresses.index(shared) if collision else 0)
     return canvas.picture(f"memory map: {caption}")
 
 
@@ -81,13 +87,19 @@ def _stack(occupants: Occupants) -> list[str]:
     return labels if complete else [*labels, "…" if len(indices) >= _STACK else "?"]
 
 
-def _draw_rows(canvas: Canvas, y: int, names: list[str], columns: list[_Column]) -> None:
+def _draw_rows(
+    canvas: Canvas, y: int, names: list[str], columns: list[_Column], room: int, focus: int
+) -> None:
+    """If not all the columns fit, those around the one at `focus` are drawn."""
     widths = [text_width(column.label, _SMALL) for column in columns]
     widths += [text_width(text) for c in columns for stack in c.stacks for text in stack]
     width = max([22, *widths]) + 3 * _PAD
     left = MARGIN + max(text_width("address", _SMALL), *map(text_width, names)) + 2 * _PAD
-    fitting = max(1, min(_MAX_COLUMNS, (_WIDTH - left - MARGIN) // width))
-    count = fitting - fitting % 4 or fitting  # tensors' rows tend to be multiples of 4
+    fitting = max(1, min(_MAX_COLUMNS, (room - left - MARGIN) // width))
+    # Tensors' rows tend to be multiples of 4.
+    count = fitting if fitting < 8 else fitting - fitting % 4
+    if room <= _NARROW:
+        columns = _around(columns, focus, count * _NARROW_ROWS)
     for start in range(0, len(columns), count):
         row = columns[start : start + count]
         depths = [max([1, *(len(c.stacks[n]) for c in row if c.stacks)]) for n in range(len(names))]
@@ -98,6 +110,16 @@ def _draw_rows(canvas: Canvas, y: int, names: list[str], columns: list[_Column])
         for at, column in enumerate(row):
             _draw_column(canvas, left + at * width, width - _PAD, tops, column)
         y = tops[-1] + _PAD
+
+
+def _around(columns: list[_Column], focus: int, most: int) -> list[_Column]:
+    start = max(0, min(focus - most // 2, len(columns) - most))
+    kept = columns[start : start + most]
+    if start:
+        kept[0] = _Column("…")
+    if start + most < len(columns):
+        kept[-1] = _Column("…")
+    return kept
 
 
 def _draw_column(canvas: Canvas, x: int, width: int, tops: list[int], column: _Column) -> None:

@@ -73,12 +73,12 @@ def _buffer_layouts(buffers: Sequence[Buf]) -> list[SymbolicShapeMeta]:
 
 
 def draw_check(
-    problem: CollisionProblem, check: Check, names: Sequence[str] = ()
+    problem: CollisionProblem, check: Check, names: Sequence[str] = (), width: int | None = None
 ) -> Picture | None:
     """Return None if no admissible point is found."""
     at = check.counterexample.at if check.counterexample else _example(problem)
     proved = "as at every size, nothing collides"
-    return None if at is None else _draw(problem, at, check, proved, names)
+    return None if at is None else _draw(problem, at, check, proved, names, width)
 
 
 def _example(problem: CollisionProblem) -> dict[str, int] | None:
@@ -98,6 +98,7 @@ def _draw(
     check: Check,
     proved: str,
     names: Sequence[str],
+    width: int | None = None,
 ) -> Picture:
     metas = {"view": problem.a} if problem.distinct else {"a": problem.a, "b": problem.b}
     labels = [clipped(name, _MAX_NAME) for name in names]
@@ -116,7 +117,7 @@ def _draw(
     else:
         remark = proved if shown else "nothing collides"
     collision = check.counterexample.indices if check.counterexample else None
-    return draw_memory(views, shown, collision, remark)
+    return draw_memory(views, shown, collision, remark, width)
 
 
 def _view(meta: SymbolicShapeMeta, at: Mapping[str, int]) -> ConcreteView:

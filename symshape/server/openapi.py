@@ -13,9 +13,21 @@ from .answering import JSON_LINES
 Point = dict[str, int]
 
 
+class Place(TypedDict):
+    """`field` is a path in the query, such as `a.sizes[0]`. Lines and columns count from 1."""
+
+    field: str
+    line: NotRequired[int]
+    column: NotRequired[int]
+
+
 class ErrorDetail(TypedDict):
+    """A `suggestion` has keys that may replace the query's. They are guesses."""
+
     kind: str
     message: str
+    places: NotRequired[list[Place]]
+    suggestion: NotRequired[dict[str, Any]]
 
 
 class Error(TypedDict):

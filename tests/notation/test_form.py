@@ -57,7 +57,7 @@ def test_several_declarations(between):
 @pytest.mark.parametrize(
     ("text", "items"),
     [
-        ("", []),
+        ("[]", []),
         ("()", []),
         ("n", ["n"]),
         ("(n, d)", ["n", "d"]),

@@ -140,3 +140,12 @@ def test_the_manuals_pictures_are_what_its_commands_draw(name, tmp_path, monkeyp
     (command,) = (line for line in manual if line.endswith(f"--picture docs/{name}"))
     CliRunner().invoke(app, [*shlex.split(command)[1:-1], str(tmp_path / name)])
     assert (tmp_path / name).read_text("utf-8") == (DOCS / name).read_text("utf-8")
+
+
+@given(views(), views(), st.integers(200, 450))
+def test_a_narrow_map_fits_its_width_and_keeps_the_collision(a, b, width):
+    query = {"op": "overlap", "a": a._asdict(), "b": b._asdict(), "picture": True}
+    result = answer(query | {"picture_width": width})
+    assert int(shapes(result["picture"], "rect")[0].get("width")) <= width
+    if example := result["disjoint"].get("counterexample"):
+        assert columns(result["picture"])[a.address(example["indices"][0])][0]

@@ -48,7 +48,8 @@ def kernel_named(module: FileModule, name: str, budget: Budget) -> JitKernel:
     kernels, source = module.kernels, module.source
     if name not in kernels:
         known = f"its kernels are {', '.join(kernels)}" if kernels else "it has no such function"
-        raise InvalidError(f"{source.file} has no `@triton.jit` function `{name[:60]}`; {known}")
+        wanted = f" `{name[:60]}`; {known}" if name or kernels else ""
+        raise InvalidError(f"{source.file} has no `@triton.jit` function{wanted}")
     if not module.is_bound_once(name):
         raise InvalidError(
             f"{source.file} binds `{name}` more than once, so it may be another kernel"

@@ -12,6 +12,7 @@ from symshape_solver import FALSE, TRUE, Condition, all_of, any_of
 
 from ...errors import InvalidError, LimitError, SymshapeError
 from ...ir.source import OPERATORS
+from ...syntax.typos import did_you_mean
 from . import constexprs, integers, members, operations, operators
 from .data import lost
 from .operations.host import items_in
@@ -184,7 +185,7 @@ class AstEvaluator(ABC):
         found = frame.module.lookup(name)
         if found is None:
             if not hasattr(builtins, name):
-                raise InvalidError(f"`{name}` is not defined")
+                raise InvalidError(f"`{name}` is not defined{did_you_mean(name, frame.names)}")
             return Named(f"builtins.{name}")
         if isinstance(found, ast.expr):
             return self._global(name, found)
@@ -373,7 +374,7 @@ class AstEvaluator(ABC):
                     result = operations.call(r, method, [callee, *given], named)
         if result is not None:
             return result
-        cause = r.cause(f"`{ast.unparse(node.func)[-60:]}`")
+        cause = r.cause(f"`{ast.unparse(node.func)[-60:]}`") + _advice(callee, node)
         arguments = (*given, *named.values())
         if self.frame.is_jitted:
             is_users = isinstance(callee, Unknown) and callee.is_static
@@ -418,6 +419,25 @@ class AstEvaluator(ABC):
         if wrong or len(given) > len(names) or len(arguments) < len(names):
             raise InvalidError(f"`{function.name}` takes ({', '.join(names)})")
         return arguments
+
+
+def _advice(callee: Value, call: ast.Call) -> str:
+    """Suggest a spelling for a call that is not understood: of its name, or of an option's."""
+    if isinstance(callee, Named):
+        name = operations.canonical(callee.path)
+    elif isinstance(callee, Method):
+        name = callee.name
+    elif isinstance(call.func, ast.Attribute):
+        return members.method_advice(call.func.attr)
+    else:
+        return ""
+    if name in operations.ROWS:
+        options = operations.ROWS[name].signature.parameters
+        advice = (did_you_mean(keyword.arg or "", options) for keyword in call.keywords)
+        return next(filter(None, advice), "")
+    module, dot, bare = name.rpartition(".")
+    rows = (row.rpartition(".") for row in operations.ROWS)
+    return did_you_mean(bare, (known for home, _, known in rows if home == module), module + dot)
 
 
 def _items_of(value: Value) -> Iterable[Value]:

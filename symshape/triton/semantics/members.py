@@ -6,6 +6,7 @@ from dataclasses import replace
 from symshape_solver import TRUE
 
 from ...errors import InvalidError
+from ...syntax.typos import did_you_mean
 from . import blocks
 from .data import lost
 from .dtypes import IN_TRITON, INT32, FloatType, IntType
@@ -114,6 +115,11 @@ def _of_tiled(r: Reading, tiled: Tiled, name: str) -> Value | None:
 def method_row(name: str) -> str | None:
     row = f"tl.{'cast' if name == 'to' else name}"
     return row if row in ROWS and ROWS[row].is_method else None
+
+
+def method_advice(name: str) -> str:
+    methods = (row.removeprefix("tl.") for row in ROWS if ROWS[row].is_method)
+    return did_you_mean(name, ("to", *methods), ".")
 
 
 def _of_type(r: Reading, of: Type, name: str) -> Value | None:
