@@ -91,9 +91,9 @@ def test_a_form_is_answered_with_the_query_that_it_makes(service):
     [
         ([], "invalid"),
         ({"op": "overlap", "a": 1, "a.sizes": 2, "symbols": None}, "invalid"),
-        ({"op": "triton", "kernel": "", "source": "("}, "syntax"),
+        ({"op": "triton", "kernel": "", "source": "(", "grid": "1", "args": ""}, "syntax"),
         ({"op": "prove", "claim": "True", "symbols": "n" + " " * 1_000_000 + "<"}, "syntax"),
-        ({"op": "layout", "sizes": "(" * 1100 + ")" * 1100, "strides": ""}, "limit"),
+        ({"op": "layout", "sizes": "(" * 1100 + ")" * 1100, "strides": "()"}, "limit"),
     ],
     ids=range(5),
 )
@@ -114,7 +114,7 @@ def test_a_batch_skips_blank_lines_and_goes_on_after_bad_ones(service):
     assert first == last == answer(QUICK)
     assert broken["error"]["message"].startswith("line 4: column 2")
     assert broken["error"]["message"].endswith("a batch has one query on each line")
-    assert binary["error"]["message"] == "line 5: column 1: this is not UTF-8 text"
+    assert binary["error"]["message"].startswith("line 5: column 1: this is not UTF-8 text")
     assert service.client.post("/v1/batch").text == ""
 
 

@@ -2,17 +2,11 @@
 
 import json
 import shlex
-import shutil
-
-import pytest
 
 from symshape import answer
 
+from .playground import ASKING, Playground
 from .service import serving
-
-sync_api = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the playground's tests need chromium on PATH")
 
 # For each mode, what the answer to each of its examples says.
 EXAMPLES = {
@@ -24,7 +18,7 @@ EXAMPLES = {
         "view[0, 2] Proved safe if k <= 2",
     ],
     "views": ["Witness n=3 d=2 Same address a[1, 0] and b[1, 0]", "proved"],
-    "guards": ["2 kept d % 16 == 0 n <= 2048 Python", "2 kept b*s <= 2796202 s >= 8"],
+    "guards": ["2 kept d % 16 == 0 n <= 2048 Dropped", "2 kept b*s <= 2796202 s >= 8"],
     "loops": ["safe if ldc >= N", "A[i + 1] can be out of bounds line 3", "proved sweep"],
     "triton": [
         "can be out of bounds line 8",
@@ -35,60 +29,7 @@ EXAMPLES = {
     ],
     "error": ["8*Dim('seq_k', min=1, max=64)", "torch._check(u0 % 4 == 0)"],
 }
-ASKING = "**/v1/query?form"
 MARKUP = "<img src=x onerror=alert()>"
-
-
-class Playground:
-    def __init__(self, page, url):
-        self.page, self.url = page, url
-
-    def open(self, fragment=""):
-        self.page.goto(f"{self.url}/{fragment}")
-        return self.answer()
-
-    def choose(self, mode):
-        self.page.check(f"#mode-{mode}")
-        return self.answer()
-
-    def field(self, name):
-        return self.page.locator(f'[name="{name}"]')
-
-    def ask(self, **values):
-        for name, value in values.items():
-            self.field(name).fill(value)
-        self.page.keyboard.press("Control+Enter")
-        return self.answer()
-
-    def answer(self):
-        self.page.wait_for_selector("#result[data-state=answered]")
-        return " ".join(self.page.inner_text("#answer").split())
-
-    def marked(self):
-        return [line.strip() for line in self.page.locator(".marked").all_text_contents()]
-
-
-@pytest.fixture(scope="module")
-def context():
-    with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-        browser.close()
-
-
-@pytest.fixture
-def playground(context, service):
-    """A script's error, a dialog, a refusal by the page's policy or a foreign URL fails a test."""
-    page, problems = context.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
-    page.on("console", lambda m: "Content Security" in m.text and problems.append(m.text))
-    page.on("request", lambda r: r.url.startswith(playground.url) or problems.append(r.url))
-    playground = Playground(page, service.url)
-    playground.open()
-    yield playground
-    page.close()
-    assert not problems
 
 
 def test_an_answer_shows_what_it_rests_on(playground):
@@ -144,23 +85,23 @@ def test_the_offending_line_is_marked_and_can_be_reached(playground):
 
 def test_an_error_finds_its_field_and_line(playground):
     for mode, field, text, phrase, marked in [
-        ("claim", "claim", "n + < 2", "column 5", []),
+        ("claim", "claim", "n + < 2", "In Claim Expected a name", []),
         ("simplify", "assume", "n > 1\n\n  n >\n", "does not parse", ["n >"]),
-        ("layout", "symbols", "n=1..9 1 <= d", "cannot read the symbol 1 <= d", []),
+        ("layout", "symbols", "n=1..9 1 <= d", "Cannot read the symbol 1 <= d", []),
         ("views", "b.strides", "q, 1", "^ Add it under Symbols", []),
         ("loops", "source", "def f(A: 'int64[N]'):\n    del A", "not modelled", ["del A"]),
         (
             "triton",
             "args",
             "n = n\nx_ptr = n : 1 : 0 : 0",
-            "cannot read the view",
+            "Cannot read the view",
             ["x_ptr = n : 1 : 0 : 0"],
         ),
         ("triton", "args", "n = n\n\nx_ptr = q : 1", "q is not a declared", ["x_ptr = q : 1"]),
     ]:
         playground.choose(mode)
         assert phrase in playground.ask(**{field: text})
-        assert playground.page.get_attribute("[aria-invalid]", "name") == field
+        assert playground.invalid() == [field]
         assert playground.marked() == marked
 
 
@@ -185,7 +126,7 @@ def test_nothing_typed_is_lost_to_an_example_or_another_mode(playground):
     assert "True at n=78" in playground.choose("claim")
     page.locator("#examples button").last.click()
     page.go_back()
-    sync_api.expect(claim).to_have_value("n > 77")
+    page.wait_for_function("() => document.querySelector('[name=claim]').value === 'n > 77'")
 
 
 def test_users_text_stays_text(playground):

@@ -10,6 +10,7 @@ const TONES = {
   refuted: "bad",
   sometimes: "mixed",
   unknown: "plain",
+  skipped: "mixed",
 };
 
 const WORST_FIRST = ["refuted", "unknown", "proved"];
@@ -46,6 +47,7 @@ const READINGS = {
   ],
   no_overflow: ["No int32 index wraps", "An int32 index can wrap", "An overflow is not ruled out"],
   kernel: ["$ is safe at every size", "$ has a fault", "$ is not proved safe"],
+  launch: ["$ is safe at every size that you allow", "$ has a fault", "$ is not proved safe"],
 };
 const CLAIMS = {
   always: "It holds at every size",
@@ -53,15 +55,16 @@ const CLAIMS = {
   sometimes: "It depends on the sizes",
   unknown: "It is neither proved nor refuted",
 };
-const ERRORS = {
-  syntax: "This does not parse",
-  invalid: "This is not a valid question",
-  unsupported: "This is not modelled",
-  contradiction: "No sizes satisfy these facts",
-  limit: "This is past a limit",
-  unauthorized: "This service needs a token",
-  busy: "The service is busy",
-  network: "The service was not reached",
+const PROPERTIES = {
+  is_contiguous: "Packed from the last dimension to the first: `x.is_contiguous()`.",
+  is_non_overlapping_and_dense: "Packed in some order of the dimensions, with no gap or overlap.",
+  is_channels_last_contiguous:
+    "Rank 4, and packed as NHWC: `x.is_contiguous()` for `torch.channels_last`.",
+  is_channels_last:
+    "PyTorch's guess at the format, from the order of the strides alone. It allows gaps, and is " +
+    "misled by sizes of 0 and 1, so it can differ from the row above.",
+  is_channels_last_3d_contiguous: "Rank 5, and packed as NDHWC: the same for `torch.channels_last_3d`.",
+  is_channels_last_3d: "PyTorch's guess at the format for rank 5, from the order of the strides.",
 };
 const EXPORTS = { python: "Python", c: "C", smtlib: "SMT-LIB", json: "JSON" };
 const MEMORY_MAP = "A column is an address, with the indices of the elements there.";
@@ -90,19 +93,18 @@ export function simplified({ expr, min, max, given }) {
 }
 
 export function layout(answer) {
-  const property = ([name, result]) =>
+  const property = ([name, meaning]) =>
     item(
-      badge(result.verdict, result.verdict === "never"), // not being channels-last is no fault
-      h("code", name.split(/(?=_)/).map((word) => [word, h("wbr")])),
-      facts(evidence(result)),
+      badge(answer[name].verdict, answer[name].verdict === "never"), // that is no fault
+      [h("code", name.split(/(?=_)/).map((word) => [word, h("wbr")])), h("small", prose(meaning))],
+      facts(evidence(answer[name])),
     );
-  const properties = Object.entries(answer).filter(([name]) => name.startsWith("is_"));
   const check = answer.non_overlapping;
   return [
     headline(check.verdict, reading("non_overlapping", check), provided(answer.given)),
     facts({ ...collision(check, "view", "view"), Elements: code(answer.numel) }),
     picture(answer.picture, MEMORY_MAP),
-    h("ul.findings", properties.map(property)),
+    h("ul.findings", Object.entries(PROPERTIES).map(property)),
   ];
 }
 
@@ -115,7 +117,12 @@ export function overlap(answer) {
   ];
 }
 
-export function guards(answer, query) {
+export function guards(answer, query, fields) {
+  for (const field of answer.conflict ? [fields.guards, fields.assume] : []) {
+    for (const [at, line] of field.lines.entries()) {
+      if (answer.conflict.includes(line.trim())) field.markInvalid(at + 1);
+    }
+  }
   const [kept, given] = [answer.guards.length, query.guards.length];
   const summary = answer.conflict
     ? "No sizes satisfy these guards"
@@ -127,12 +134,12 @@ export function guards(answer, query) {
     !kept && h("p", "The symbols' ranges and the assumptions are all that must be checked."),
     h("ul.findings", answer.guards.map((guard) => h("li", code(guard)))),
     !answer.irredundant && h("p", "The time ran out, so some of these may be redundant."),
-    Object.entries(EXPORTS).map(([key, title]) => listing(title, answer[key], key === "python")),
     facts(
       answer.conflict
         ? { "In conflict": joined(answer.conflict) }
         : { Dropped: answer.dropped?.map(dropped) },
     ),
+    Object.entries(EXPORTS).map(([key, title]) => listing(title, answer[key], key === "python")),
   ];
 }
 
@@ -147,15 +154,26 @@ export function kernels(answer, _, { source }) {
     const named = distinct.map((f) => ({ ...f, subject: code(f.subject) }));
     return findingList(named, source, kernel.given);
   };
+  const skipped = answer.skipped ?? [];
+  const unchecked = ({ name, reason, ...place }) => {
+    source.markLine(place.line);
+    const words = [code(name), " ", lineButton(source, place)];
+    return item(badge("skipped"), words, facts({ Reason: prose(reason) }));
+  };
+  const subject = answer.verdict === "proved" ? "Each kernel" : "A kernel";
+  const summary = others.length ? reading("kernel", answer, subject) : title(only);
+  const left = skipped.length === 1 ? code(skipped[0].name) : count(skipped.length, "function");
+  const caveat = ["; ", left, skipped.length === 1 ? " was" : " were", " not checked"];
   return [
-    headline(answer.verdict, others.length ? reading("kernel", answer, "The source") : title(only)),
+    headline(answer.verdict, summary, skipped.length && caveat),
+    skipped.length && h("ul.findings", skipped.map(unchecked)),
     answer.kernels.map((kernel) => [others.length && h("h3", title(kernel)), findings(kernel)]),
     answer.kernels.some((kernel) => kernel.dependences?.length) && picture(answer.picture, GRAPH),
     answer.kernels.map((kernel) => dependenceList(kernel, source)),
   ];
 }
 
-export function launch(answer, query, { source }) {
+export function launch(answer, query, { source, kernel }) {
   const checks = Object.keys(answer).filter((key) => answer[key]?.verdict);
   const findings = checks.map((check) => {
     const access = answer[check].verdict === "proved" ? "Every access" : "An access";
@@ -164,7 +182,8 @@ export function launch(answer, query, { source }) {
   });
   const verdict = WORST_FIRST.find((each) => findings.some((f) => f.verdict === each));
   return [
-    headline(verdict, reading("kernel", { verdict }, code(query.kernel))),
+    headline(verdict, reading("launch", { verdict }, code(query.kernel))),
+    query.note && h("p", prose(query.note), " To check another, name it under ", kernel.link(), "."),
     findingList(findings, source),
   ];
 }
@@ -204,28 +223,17 @@ export function explanation({ claims, fix, complete }, _, { text }) {
   ];
 }
 
-export function failure({ kind, message }, fields) {
-  const [first, ...quoted] = message.split("\n");
-  const field = Object.values(fields).find(({ name }) => first.startsWith(name));
-  field?.markPlace(first.slice(field.name.length));
-  return [
-    h("h2.headline", h("span.badge.bad", "error"), " ", ERRORS[kind] ?? "Something went wrong"),
-    h("p", kind === "unauthorized" ? "Enter a valid token, and run again." : prose(first)),
-    quoted.length && h("pre.excerpt", quoted.join("\n")),
-    first.includes("not a declared symbol") && fields.symbols && h("p", "Add it under Symbols."),
-  ];
-}
-
 /** List faults first. A loop that need not be parallel is no fault if it is not. */
 function findingList(findings, source, common = []) {
   const rank = (f) => WORST_FIRST.indexOf(f.required ? f.verdict : "proved");
-  const one = (finding) => {
-    const { verdict, required, message, reason, repair, promise, places = [] } = finding;
+  const one = (alike) => {
+    const { verdict, required, message, reason, repair, promise, places = [] } = alike[0];
+    const readings = alike.map((f, at) => [at ? ". " : "", reading(f.check, f, f.subject)]);
     const faulty = required && verdict !== "proved";
     if (faulty) for (const { line } of places) source.markLine(line);
     return item(
       required || verdict !== "refuted" ? badge(verdict) : badge("serial", true),
-      reading(finding.check, finding, finding.subject),
+      alike.length > 1 ? [`${alike.length} checks are left open`, h("small", readings)] : readings,
       faulty && places.map((place) => excerpt(source, place)),
       facts({
         Witness: message && prose(message),
@@ -235,9 +243,15 @@ function findingList(findings, source, common = []) {
       }),
     );
   };
+  // One thing that is not modelled leaves several checks open, and is shown once.
+  const groups = new Map();
+  for (const f of findings.toSorted((a, b) => rank(a) - rank(b))) {
+    const cause = f.verdict === "unknown" ? JSON.stringify([f.reason, f.places, f.required]) : f;
+    groups.set(cause, [...(groups.get(cause) ?? []), f]);
+  }
   const given = [...new Set([...common, ...findings.flatMap((finding) => finding.given ?? [])])];
   return [
-    h("ul.findings", findings.toSorted((a, b) => rank(a) - rank(b)).map(one)),
+    h("ul.findings", [...groups.values()].map(one)),
     facts({ Given: given.map((fact) => h("div", prose(fact))) }),
   ];
 }

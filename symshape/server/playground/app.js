@@ -2,17 +2,19 @@
 //
 // The question lives in the address's fragment, which browsers send to no server.
 
-import { failure } from "./answers.js";
 import { button, copyButton, h, listing } from "./dom.js";
+import { draftOf, keepDraft, keepToken, keptToken, outdatedFragment } from "./drafts.js";
+import { failure } from "./errors.js";
 import { EXAMPLES } from "./examples.js";
 import { Field } from "./fields.js";
+import { fragmentOf, questionIn } from "./links.js";
 import { MODES } from "./modes.js";
-import { ask, fromJson, queryUrl, toJson } from "./service.js";
+import { ask, fromJson, hasExactJson, queryUrl, toJson } from "./service.js";
 
 const TYPING_PAUSE_MS = 400; // browsers limit how often the address may change
+const LEAST_PICTURE_WIDTH = 200;
 
 const $ = (id) => document.getElementById(id);
-const drafts = new Map(); // what was last typed in each mode
 
 let mode;
 let fields = {};
@@ -24,30 +26,30 @@ function values() {
 }
 
 function link() {
-  const typed = Object.entries(values()).filter(([, value]) => value);
-  return new URL(`#${new URLSearchParams([["mode", mode], ...typed])}`, location).href;
+  return new URL(fragmentOf(mode, values()), location).href;
 }
 
 function saveLink() {
   clearTimeout(pause);
   history.replaceState(null, "", link());
+  keepDraft(mode, values());
 }
 
 function show(name, given) {
-  if (mode) drafts.set(mode, values());
   mode = name;
-  given ??= drafts.get(name) ?? Object.values(EXAMPLES[name])[0];
+  given ??= draftOf(name) ?? Object.values(EXAMPLES[name])[0];
   fields = Object.fromEntries(
     MODES[name].fields.map((field) => [field.name, new Field(field, given[field.name] ?? "")]),
   );
   $("fields").replaceChildren(...Object.values(fields).map((field) => field.element));
+  keepDraft(mode, values());
   markExample();
   $("answer").replaceChildren();
 }
 
 function showMode(name, given) {
   const examples = Object.entries(EXAMPLES[name]).map(([title, example]) =>
-    button(title, () => visit(() => show(name, example))),
+    button(title, async () => (await visit(() => show(name, example))) && revealAnswer()),
   );
   $(`mode-${name}`).checked = true;
   $("purpose").textContent = MODES[name].purpose;
@@ -60,15 +62,27 @@ function visit(change) {
   saveLink();
   change();
   if (link() !== location.href) history.pushState(null, "", link());
-  run();
+  return run();
 }
 
-function openLink() {
-  const { mode: name, ...given } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+/** `isOutdated` says that the mode's draft has typing which the address never got. */
+async function openLink(isOutdated) {
+  const question = questionIn(location.hash);
   clearTimeout(pause);
-  if (Object.hasOwn(MODES, name)) showMode(name, Object.keys(given).length ? given : undefined);
-  else showMode(Object.keys(MODES)[0]);
-  run();
+  showMode(question.mode, isOutdated ? undefined : question.values);
+  if (question.isFromTheFuture) {
+    dropQuestion();
+    setState("stale", "This link is from a newer playground. Check its fields before you run it.");
+  } else if ((await run()) && question.values) revealAnswer();
+}
+
+/** On a narrow screen the answer is below the form. */
+function revealAnswer() {
+  const belowTheForm = $("result").offsetLeft === $("question").offsetLeft;
+  const isAbove = $("result").getBoundingClientRect().top < 0;
+  if ((belowTheForm || isAbove) && $("token") !== document.activeElement) {
+    $("result").scrollIntoView();
+  }
 }
 
 /** Mark the example that the form holds, if it holds one. */
@@ -92,14 +106,18 @@ function dropQuestion() {
   for (const field of Object.values(fields)) field.unmark();
 }
 
+/** Return whether the answer was shown, and not overtaken by a later question. */
 async function run() {
   dropQuestion();
   const { signal } = asking;
   setState("working", "Working…");
   const form = { ...MODES[mode].query, ...values() };
+  if (MODES[mode].hasMemoryMap) {
+    form.picture_width = Math.max(LEAST_PICTURE_WIDTH, $("answer").clientWidth);
+  }
   // The query comes back as JSON text, unless the form was refused or could not be read.
   const { query, ...answer } = await ask(form, $("token").value.trim(), signal);
-  if (signal.aborted) return;
+  if (signal.aborted) return false;
   const { show: describe } = MODES[mode];
   const asked = query && fromJson(query);
   const nodes = answer.error ? failure(answer.error, fields) : describe(answer, asked, fields);
@@ -109,6 +127,7 @@ async function run() {
     $("token-field").hidden = false;
     $("token").focus();
   }
+  return true;
 }
 
 function overHttp(query, answer) {
@@ -124,10 +143,11 @@ function overHttp(query, answer) {
 
 function edited({ target }) {
   if (target === $("token")) {
-    sessionStorage.setItem("token", target.value);
+    keepToken(target.value);
     return;
   }
   dropQuestion();
+  keepDraft(mode, values(), location.hash);
   markExample();
   setState("stale", "The question has changed. Run it again.");
   clearTimeout(pause);
@@ -137,22 +157,28 @@ function edited({ target }) {
 async function submitted(event) {
   event.preventDefault();
   saveLink();
-  await run();
-  const belowTheForm = $("result").offsetLeft === $("question").offsetLeft;
-  if (belowTheForm && $("token") !== document.activeElement) $("result").scrollIntoView();
+  if (await run()) revealAnswer();
 }
 
-for (const [name, { title }] of Object.entries(MODES)) {
-  const onchange = () => visit(() => showMode(name));
-  const choice = h("input", { type: "radio", name: "mode", id: `mode-${name}`, onchange });
-  $("modes").append(h("label", choice, title));
+function start() {
+  for (const [name, { title }] of Object.entries(MODES)) {
+    const onchange = () => visit(() => showMode(name));
+    const choice = h("input", { type: "radio", name: "mode", id: `mode-${name}`, onchange });
+    $("modes").append(h("label", choice, title));
+  }
+  $("share").append(copyButton("Copy link", link));
+  $("token").value = keptToken();
+  $("question").addEventListener("input", edited);
+  $("question").addEventListener("submit", submitted);
+  $("to-question").addEventListener("click", () => $("modes").scrollIntoView());
+  addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submitted(event);
+  });
+  addEventListener("hashchange", () => openLink(false));
+  history.scrollRestoration = "manual"; // or the browser would scroll away from the answer
+  openLink(location.hash === outdatedFragment);
 }
-$("share").append(copyButton("Copy link", link));
-$("token").value = sessionStorage.getItem("token") ?? "";
-$("question").addEventListener("input", edited);
-$("question").addEventListener("submit", submitted);
-addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submitted(event);
-});
-addEventListener("hashchange", openLink);
-openLink();
+
+$("too-old").hidden = hasExactJson;
+document.querySelector("main").hidden = !hasExactJson;
+if (hasExactJson) start();

@@ -12,7 +12,7 @@ def add(x_ptr, y_ptr, out_ptr, n, BLOCK: tl.constexpr):
 
 const ADD_LAUNCH = {
   args: "x_ptr = n : 1\ny_ptr = n : 1\nout_ptr = n : 1\nn = n\nBLOCK = 1024",
-  grid: "(n + 1023)//1024",
+  grid: 'lambda meta: (triton.cdiv(n, meta["BLOCK"]),)',
   symbols: "n=1..1000000000",
 };
 

@@ -1,25 +1,40 @@
-// The form's controls. A field's `name` is the key of the query that it fills, so an error that
-// starts with that key finds its field.
+// The form's controls. A field's `name` is the key of the query that it fills, so the places of an
+// error find their fields.
 
 import { h, prose } from "./dom.js";
 
 const PLAIN = { spellcheck: false, autocapitalize: "off", autocomplete: "off" };
 
-export class Field {
-  #backdrop;
+// A field of one line is a textarea, so that it can wrap. As in an input, Tab selects its text.
+let isTabbing = false;
+for (const type of ["keydown", "keyup", "pointerdown"]) {
+  addEventListener(type, ({ key }) => (isTabbing = type === "keydown" && key === "Tab"));
+}
 
-  /** `kind` is `line`, `list` (an item on each line), `code` or `log`. */
-  constructor({ name, label, help = "", placeholder = "", kind = "line", narrow = false }, value) {
+export class Field {
+  #backdrop = h("div.backdrop", { ariaHidden: "true" });
+  #kind;
+  #label;
+
+  /** `kind` is `line`, `list` (an item on each line), `code` or `log`. A long line wraps. */
+  constructor({ name, label, help = "", placeholder = "", kind = "line", width = "full" }, value) {
     const id = `field-${name}`;
-    this.name = name;
-    const tag = kind === "line" ? "input" : "textarea";
-    this.control = h(tag, { id, name, value, placeholder, ...PLAIN });
+    [this.name, this.#kind, this.#label] = [name, kind, label];
+    this.control = h("textarea", { id, name, value, placeholder, ...PLAIN });
     this.control.setAttribute("aria-describedby", `${id}-help`);
+    this.control.addEventListener("input", () => this.#copy());
+    if (kind === "code") this.control.addEventListener("keydown", keepIndentation);
+    if (kind === "line") {
+      Object.assign(this.control, { ariaMultiLine: "false", enterKeyHint: "go" });
+      this.control.addEventListener("beforeinput", submitOnEnter);
+      this.control.addEventListener("focus", () => isTabbing && this.control.select());
+    }
+    this.#copy();
     this.element = h(
-      narrow ? "div.field.narrow" : "div.field",
+      `div.field.${width}`,
       h("label", { htmlFor: id }, label),
       h("small", { id: `${id}-help` }, prose(help)),
-      kind === "line" ? this.control : this.#editor(kind),
+      h(`div.editor.${kind}`, h("div.sheet", this.#backdrop, this.control)),
     );
   }
 
@@ -27,17 +42,27 @@ export class Field {
     return this.control.value.split("\n");
   }
 
-  /** Mark the line from what follows the key in an error: `:3:12`, a list's `[2]`, or an argument's `.name`. */
-  markPlace(place) {
-    const [, line, index, name] = place.match(/^(?::(\d+)|\[(\d+)\]|\.([^\s.:]+))/) ?? [];
+  /** Replace the text, as if it were typed. */
+  write(text) {
+    this.control.value = text;
+    this.control.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  /** Find the line of a list's item, from the rest of its path: `[2]`, or an argument's `.name`. */
+  lineOf(path) {
+    if (this.#kind !== "list") return undefined;
+    const [, index, name] = path.match(/^(?:\[(\d+)\]|\.([^.[]+))/) ?? [];
     const filled = this.lines.flatMap((text, at) => (text.trim() ? [at + 1] : []));
-    const named = this.lines.findIndex((text) => text.split("=")[0].trim() === name) + 1;
+    return filled[index] ?? filled.find((at) => this.lines[at - 1].split("=")[0].trim() === name);
+  }
+
+  markInvalid(line) {
     this.control.setAttribute("aria-invalid", "true");
-    this.markLine(line ?? filled[index] ?? named);
+    this.markLine(line);
   }
 
   markLine(number) {
-    this.#backdrop?.children[number - 1]?.classList.add("marked");
+    this.#backdrop.children[number - 1]?.classList.add("marked");
   }
 
   unmark() {
@@ -45,7 +70,13 @@ export class Field {
     for (const line of this.element.querySelectorAll(".marked")) line.classList.remove("marked");
   }
 
-  goTo({ line, column = 1 }) {
+  /** Make a button that names the place, and puts the cursor there. */
+  link({ line, column } = {}) {
+    const onclick = () => this.goTo({ line, column });
+    return h("button.link", { onclick }, line ? `${this.#label}, line ${line}` : this.#label);
+  }
+
+  goTo({ line = 1, column = 1 }) {
     const before = this.lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
     const at = before + [...(this.lines[line - 1] ?? "")].slice(0, column - 1).join("").length;
     this.control.setSelectionRange(at, at);
@@ -54,18 +85,18 @@ export class Field {
   }
 
   /** An invisible copy of the text lies behind it, and gives it its size, numbers and marks. */
-  #editor(kind) {
-    this.#backdrop = h("div.backdrop", { ariaHidden: "true" });
-    const copy = () => {
-      const rows = new DocumentFragment();
-      for (const line of this.lines) rows.append(h("div", line || " "));
-      this.#backdrop.replaceChildren(rows);
-    };
-    copy();
-    this.control.addEventListener("input", copy);
-    if (kind === "code") this.control.addEventListener("keydown", keepIndentation);
-    return h(`div.editor.${kind}`, h("div.sheet", this.#backdrop, this.control));
+  #copy() {
+    const rows = new DocumentFragment();
+    for (const line of this.lines) rows.append(h("div", line || " "));
+    this.#backdrop.replaceChildren(rows);
   }
+}
+
+/** Phones' keyboards do not all report their keys, but they do report what would be inserted. */
+function submitOnEnter(event) {
+  if (event.inputType !== "insertLineBreak") return;
+  event.preventDefault();
+  event.target.form.requestSubmit();
 }
 
 /** Tab is left alone, so that the keyboard can always leave the field. */

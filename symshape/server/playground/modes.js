@@ -11,13 +11,15 @@ const SYMBOLS = {
 const ASSUME = { name: "assume", label: "Assume", kind: "list", help: "a condition on each line" };
 
 const PARTS = ["sizes", "strides", "offset"];
+const HELP = { sizes: "`()` is a scalar", strides: "in elements" };
 
 const viewFields = (prefix, labels) =>
   PARTS.map((part, at) => ({
     name: prefix + part,
     label: labels[at],
+    help: HELP[part],
     placeholder: part === "offset" ? "0" : "",
-    narrow: true,
+    width: part === "offset" ? "short" : "half",
   }));
 
 export const MODES = {
@@ -44,6 +46,7 @@ export const MODES = {
     purpose: "What is the view's layout, and can it overlap itself?",
     fields: [...viewFields("", ["Sizes", "Strides", "Offset"]), SYMBOLS, ASSUME],
     query: { op: "layout", picture: true, repair: true },
+    hasMemoryMap: true,
     show: answers.layout,
   },
   views: {
@@ -56,6 +59,7 @@ export const MODES = {
       ASSUME,
     ],
     query: { op: "overlap", picture: true, repair: true },
+    hasMemoryMap: true,
     show: answers.overlap,
   },
   guards: {
@@ -88,10 +92,10 @@ export const MODES = {
         name: "args",
         label: "Arguments",
         kind: "list",
-        help: "`name = value` on each line; a pointer is `sizes : strides`",
+        help: "`name = value` on each line; a pointer is `sizes : strides`, as in `M, N : N, 1`",
       },
-      { name: "grid", label: "Grid", narrow: true },
-      { name: "kernel", label: "Kernel", placeholder: "the last one", narrow: true },
+      { name: "grid", label: "Grid", help: "sizes, or `lambda meta: (…)`", width: "half" },
+      { name: "kernel", label: "Kernel", placeholder: "the last", width: "short" },
       SYMBOLS,
       ASSUME,
     ],

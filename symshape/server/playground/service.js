@@ -1,5 +1,10 @@
 // The trip to the service. Integers are unbounded, so those that a double would round are BigInts.
 
+const WAY_OUT = "Check your connection, and start `symshape serve` again if it has stopped.";
+
+/** Without these, which came together, a large witness would be rounded in silence. */
+export const hasExactJson = typeof JSON.rawJSON === "function";
+
 export function toJson(value) {
   const exact = (_, part) => (typeof part === "bigint" ? JSON.rawJSON(`${part}`) : part);
   return JSON.stringify(value, exact, 2);
@@ -25,9 +30,10 @@ export async function ask(form, token, signal) {
     if (response.headers.get("Content-Type")?.startsWith("application/json")) {
       return fromJson(await response.text());
     }
-    return failure("network", `a proxy answered in the service's place, with ${response.status}`);
-  } catch (error) {
-    return failure("network", `no answer came from the service: ${error.message}`);
+    const cause = `A proxy answered in the service's place, with ${response.status}.`;
+    return failure("network", `${cause} ${WAY_OUT}`);
+  } catch {
+    return failure("network", `No answer came from ${location.host}. ${WAY_OUT}`);
   }
 }
 
