@@ -23,8 +23,8 @@ from ...syntax.printer import to_python
 from .. import seam
 from ..error import first_line
 from ..knowledge import ASSUMED_MINIMUM
-from .assertions import Assertion, Assertions
-from .inputs import Inputs, readable
+from ..programs.assertions import Assertion, Assertions
+from ..programs.inputs import Inputs, readable
 
 DEFAULT_TIMEOUT_MS = 30_000
 _MAX_REJECTED = 8
@@ -133,7 +133,7 @@ def audit_file(stream: BinaryIO, label: str, timeout_ms: float) -> Audit:
 
 
 def _test(kind: Literal["guard", "assertion"], assertion: Assertion) -> _Test:
-    tree, text, source, stage, certain = assertion
+    tree, text, source, stage, certain, _ = assertion
     try:
         passes = None if tree is None else all_of(normalise.condition(tree)[::-1])
     except SymshapeError:

@@ -36,9 +36,11 @@ class Inputs:
         self.known: dict[str, Tree] = {}  # each of PyTorch's symbols, by its name
         self.translator = Translator(lambda size: self.known.get(size.name))
         self.sizes: dict[Step, list[Tree]] = {}  # of each tensor; an integer input has one
+        self.exprs: dict[str, Any] = {}  # what each dynamic size is to PyTorch
+        self.example: dict[str, int] = {}  # the sizes that a trace of the program follows
+        self.places: dict[str, tuple[Step, int | None]] = {}  # its input, and its axis if any
         self._sources: dict[str, Tree] = {}
         declared = {str(size): span for size, span in program.range_constraints.items()}
-        dynamic = []
         for step, spellings in _user_inputs(program):
             value = step.meta.get("val")
             is_tensor = isinstance(value, torch.Tensor)
@@ -53,11 +55,20 @@ class Inputs:
                     tree = name(label := spelled(sources[0]))
                     span = interval(declared[str(expr)]) if str(expr) in declared else EVERYTHING
                     self.ranges[label] = (max(span[0], 0 if is_tensor else -inf), span[1])
-                    dynamic.append((label, expr))
+                    self.exprs[label] = expr
+                    hint: Any = size.node.hint  # type: ignore[union-attr]
+                    self.example[label] = int(max(span[0], 2) if hint is None else hint)
+                    self.places[label] = (step, at if is_tensor else None)
                 self.sizes.setdefault(step, []).append(tree)
                 self._sources.update(dict.fromkeys(sources, tree))
-        for label, expr in sorted(dynamic, key=lambda pair: not pair[1].is_Symbol):
+        for label, expr in sorted(self.exprs.items(), key=lambda pair: not pair[1].is_Symbol):
             self._tie(symbol(label), expr)
+
+    @property
+    def symbols(self) -> list[Any]:
+        """List PyTorch's symbols for the sizes of the inputs."""
+        found = {each for expr in self.exprs.values() for each in expr.free_symbols}
+        return sorted((each for each in found if each.name in self.known), key=str)
 
     def _tie(self, size: Poly, expr: Any) -> None:
         new = [each for each in expr.free_symbols if each.name not in self.known]

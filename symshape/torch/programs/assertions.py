@@ -21,6 +21,10 @@ from ...syntax.declarations import check_name
 from ...syntax.tree import COMPARISONS, Tree, boolean, chain, name, negated, number
 from .inputs import Inputs
 
+# How the messages of the checks that `hardening/` adds begin.
+CHECKED = "the program was exported for "
+RETRACED = "PyTorch traced the program again, and only for "
+
 _aten = torch.ops.aten
 _OPERATORS: dict[Any, str] = {
     **{function: op for op, function in COMPARISONS.items()},
@@ -52,6 +56,7 @@ class Assertion(NamedTuple):
     source: SourceLine | None = None
     stage: int = 0  # how many tensor operations come before it
     certain: bool = True  # it is not inside a branch or a loop
+    step: Step | None = None
 
 
 class Assertions:
@@ -60,6 +65,7 @@ class Assertions:
     def __init__(self, inputs: Inputs) -> None:
         self.ranges: dict[str, Interval] = {}
         self.facts: list[Tree] = []
+        self.dormant: list[Assertion] = []  # those that apply once PyTorch has traced again
         self._inputs = inputs
         self._sizes = dict(inputs.sizes)
         self._trees: dict[Step, Tree | None] = {}
@@ -68,7 +74,9 @@ class Assertions:
     def read(self, module: GraphModule, certain: bool = True) -> Iterator[Assertion]:
         for step in module.graph.nodes:
             value = step.meta.get("val")
-            if step.target in _ASSERTS:
+            if is_dormant(step):
+                self.dormant.append(self._assertion(step, self._tree(step.args[0]), "", certain))
+            elif step.target in _ASSERTS:
                 yield self._assertion(step, self._tree(step.args[0]), str(step.args[1]), certain)
             elif step.target in _CONSTRAINS:
                 yield self._assertion(step, self._constraint(step), step.name, certain)
@@ -92,7 +100,7 @@ class Assertions:
     def _assertion(self, step: Step, tree: Tree | None, message: str, certain: bool) -> Assertion:
         frames = _FRAME.findall(step.stack_trace or "")
         own = [SourceLine(file, int(line)) for file, line in frames if "/torch/" not in file]
-        return Assertion(tree, message, own[-1] if own else None, self._stage, certain)
+        return Assertion(tree, message, own[-1] if own else None, self._stage, certain, step)
 
     def _constraint(self, step: Step) -> Tree | None:
         value = self._tree(step.args[0])
@@ -154,6 +162,20 @@ class Assertions:
             label += "_"
         self.ranges[label] = span
         return name(label)
+
+
+def is_added_check(step: Step) -> bool:
+    return step.target in _ASSERTS and str(step.args[1]).startswith((CHECKED, RETRACED))
+
+
+def is_dormant(step: Step) -> bool:
+    """Such a check reads the size of a squeezed probe, until a trace replaces that read."""
+    if not is_added_check(step):
+        return False
+    source = next(iter(step.all_input_nodes), step)
+    while not _holds_tensors(source) and source.all_input_nodes:
+        source = source.all_input_nodes[0]
+    return source.target is _aten.squeeze.dim
 
 
 def _holds_tensors(step: Step) -> bool:

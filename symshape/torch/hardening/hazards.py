@@ -1,0 +1,82 @@
+"""Lists the questions that a later trace answers by its example, and whose answers matter.
+
+No form of the operator avoids these. A program that was traced again must refuse the other side.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+
+from symshape_solver import Condition, Point, all_of, compare, symbol
+
+from ..programs.domain import Domain
+from .hints import Numbers
+from .operators import ADAPTIVE_POOLS, SQUEEZES, squeezed_axes
+from .steps import arguments, traced
+
+_aten = torch.ops.aten
+_BROADCASTS = (_aten.expand.default, _aten.expand_as.default, _aten.copy_.default)
+
+
+def hazards(
+    graphs: Sequence[Graph],
+    numbers: Numbers,
+    domain: Domain,
+    example: Point,
+    asked: Iterable[Condition],
+) -> list[Condition]:
+    """Give the example's side of each open question. `asked` are those that are known already."""
+    questions = list(asked)
+    for size in numbers.sizes:
+        if size.symbols and (value := size.evaluate(example)) < 2:
+            questions.append(compare(size, "==", value))
+    for node in (node for graph in graphs for node in graph.nodes):
+        if isinstance(node.target, torch._ops.OpOverload):
+            questions += _questions(domain, example, node)
+    sides = (_side(domain, example, question) for question in dict.fromkeys(questions))
+    return [side for side in dict.fromkeys(sides) if not domain.proves(side)]
+
+
+def _side(domain: Domain, example: Point, question: Condition) -> Condition:
+    if domain.is_modelled(question):
+        return question if question.evaluate(example) else ~question
+    if domain.proves(question) or domain.proves(~question):
+        return all_of(())
+    return all_of(compare(symbol(label), "==", example[label]) for label in domain.inputs.ranges)
+
+
+def _questions(domain: Domain, example: Point, node: Any) -> Iterator[Condition]:
+    if node.target in SQUEEZES and node.users:
+        for axis in squeezed_axes(node):
+            yield from _equal(domain, traced(node.args[0]).shape[axis], 1)
+    elif node.target in ADAPTIVE_POOLS and set(arguments(node)["output_size"]) != {1}:
+        pooled = traced(arguments(node)["output_size"])
+        for size in (*traced(node.args[0]).shape[-len(pooled) :], *pooled):
+            if (poly := domain.poly(size)) is not None and domain.is_modelled(poly):
+                yield compare(poly, "==", poly.evaluate(example))
+    elif node.target is _aten.roll.default:  # it takes a remainder by the size
+        yield from _equal(domain, traced(node.args[0]).numel(), 0)
+    elif node.target in _BROADCASTS or torch.Tag.pointwise in node.target.tags:
+        yield from _broadcasts(domain, node)
+
+
+def _broadcasts(domain: Domain, node: Node) -> Iterator[Condition]:
+    """A size that is broadcast at some points only is equal to the result's at the others."""
+    result, operands = traced(node), traced(node.all_input_nodes)
+    tensors = [each for each in operands if isinstance(each, torch.Tensor)]
+    if isinstance(result, torch.Tensor) and (len(tensors) > 1 or node.target in _BROADCASTS):
+        wholes = result.shape[::-1]
+        for tensor in tensors:
+            for size, whole in zip(tensor.shape[::-1], wholes, strict=False):
+                poly = domain.poly(size) if isinstance(size, torch.SymInt) else None
+                differs = poly is not None and poly != domain.poly(whole)
+                if differs and not domain.always(poly, "==", 1):  # type: ignore[arg-type]
+                    yield from _equal(domain, size, whole)
+
+
+def _equal(domain: Domain, a: Any, b: Any) -> Iterator[Condition]:
+    left, right = domain.poly(a), domain.poly(b)
+    if left is not None and right is not None:
+        yield compare(left, "==", right)

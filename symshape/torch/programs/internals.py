@@ -1,0 +1,129 @@
+"""The private names of PyTorch that rewriting and tracing a finished program need."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy, deepcopy
+from typing import Any
+
+import sympy
+import torch
+from torch._subclasses import FakeTensor, FakeTensorMode
+from torch.export import ExportedProgram
+from torch.fx.experimental import _config
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._pytree import tree_leaves
+
+SYMBOLIC = (torch.SymInt, torch.SymBool, torch.SymFloat)
+
+
+def fake_mode_of(program: ExportedProgram) -> Any:
+    return torch._export.utils._detect_fake_mode_from_gm(program.graph_module)
+
+
+def env_of(program: ExportedProgram) -> Any:
+    env_of_module: Any = torch.export.exported_program._get_shape_env
+    return env_of_module(program.graph_module)
+
+
+def new_fake_mode(env: ShapeEnv) -> FakeTensorMode:
+    return FakeTensorMode(shape_env=env, allow_non_fake_inputs=True, export=True)
+
+
+def fake_tensor(mode: Any, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+    """Make a tensor of fixed shape on the CPU, without the cost of dispatching an operator."""
+    meta = torch.empty(shape, dtype=dtype, device="meta")
+    return FakeTensor(mode, meta, torch.device("cpu"))
+
+
+def general_paths(enabled: bool = True) -> Any:
+    """In this context an operator takes its general path, not the example's shortcut."""
+    return _config.patch(backed_size_oblivious=enabled)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def computing_shapes(mode: Any) -> Iterator[None]:
+    """Run operators on fake tensors, and let PyTorch learn nothing from that."""
+    with mode, mode.shape_env.suppress_guards(), general_paths(), torch.no_grad():
+        yield
+
+
+def symbolic_values(value: Any) -> Iterator[Any]:
+    """Yield each symbolic number of a traced value, the strides of its tensors included."""
+    for leaf in tree_leaves(value) if isinstance(value, list | tuple | dict) else (value,):
+        if isinstance(leaf, SYMBOLIC):
+            yield leaf
+        elif isinstance(leaf, torch.Tensor) and leaf._has_symbolic_sizes_strides:  # type: ignore[attr-defined]
+            numbers = list(leaf.shape)
+            if leaf.layout is torch.strided:
+                numbers += [*leaf.stride(), leaf.storage_offset(), leaf.numel()]
+            yield from (each for each in numbers if isinstance(each, SYMBOLIC))
+
+
+def set_hint(number: Any, hint: Any) -> None:
+    number.node._hint = number.node.pytype(hint)
+
+
+def set_example(env: Any, values: Mapping[Any, int]) -> None:
+    for symbol in env.backed_var_to_val:
+        value = env.replace(symbol).xreplace(values)
+        if sympy.sympify(value).is_Integer:
+            env.backed_var_to_val[symbol] = sympy.Integer(value)
+
+
+def forget_answers(env: Any) -> None:
+    """Drop all that PyTorch has cached about this environment's sizes."""
+    env.fake_tensor_cache.clear()
+    for method in vars(ShapeEnv).values():
+        if hasattr(method, "cache_clear"):
+            method.cache_clear()
+
+
+def declare_symbol(env: Any, symbol: Any, span: Any, hint: int) -> None:
+    """Declare a size as loading a program does."""
+    env.add_backed_var_to_val(symbol, hint)
+    env.constrain_symbol_range(symbol, span.lower, span.upper)
+    env.var_to_stack[symbol] = torch.utils._traceback.CapturedTraceback.extract()
+
+
+def static_value(env: Any, expr: Any) -> Any:
+    return env._maybe_evaluate_static(expr)
+
+
+def with_graph(program: ExportedProgram, module: Any, ranges: dict[Any, Any]) -> ExportedProgram:
+    """Copy a program but for its weights. It is not validated, and has no guards as text."""
+    result = copy(program)
+    result._graph_module, result._range_constraints, result._guards_code = module, ranges, []
+    result._graph_signature = deepcopy(program.graph_signature)
+    result._module_call_graph = deepcopy(program.module_call_graph)
+    result._state_dict, result._constants = dict(program.state_dict), dict(program.constants)
+    return result
+
+
+@contextmanager
+def deciding(env: Any, decide: Callable[[Any, Any], Any]) -> Iterator[None]:
+    """Call `decide(expr, hint)` where PyTorch would add a guard on the sizes of the inputs."""
+    evaluate, require = env.evaluate_expr, env.guard_or_defer_runtime_assert
+
+    def is_open(expr: Any) -> bool:
+        symbols = expr.free_symbols
+        is_backed = bool(symbols) and symbols <= env.backed_var_to_val.keys()
+        return is_backed and not env._suppress_guards_tls()
+
+    def evaluate_expr(expr: Any, hint: Any = None, *args: Any, **options: Any) -> Any:
+        return decide(expr, hint) if is_open(expr) else evaluate(expr, hint, *args, **options)
+
+    def guard_or_defer_runtime_assert(expr: Any, *args: Any, **options: Any) -> Any:
+        return bool(decide(expr, None)) if is_open(expr) else require(expr, *args, **options)
+
+    hooks = {each.__name__: each for each in (evaluate_expr, guard_or_defer_runtime_assert)}
+    vars(env).update(hooks)
+    try:
+        yield
+    finally:
+        for name in hooks:
+            delattr(env, name)
+        forget_answers(env)
+
+
+def set_guards_code(program: ExportedProgram, code: list[str]) -> None:
+    program._guards_code = code
