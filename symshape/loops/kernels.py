@@ -115,7 +115,11 @@ def _why_skipped(function: ast.FunctionDef | ast.AsyncFunctionDef, is_top_level:
 
 
 def _is_tritons(function: ast.FunctionDef) -> bool:
-    return any(ast.unparse(each).startswith("triton.jit") for each in function.decorator_list)
+    for decorator in function.decorator_list:
+        match decorator.func if isinstance(decorator, ast.Call) else decorator:
+            case ast.Attribute(ast.Name("triton"), "jit"):
+                return True
+    return False
 
 
 def _has_shape(function: ast.FunctionDef) -> bool:
