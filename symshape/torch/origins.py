@@ -21,7 +21,9 @@ _MACHINERY = (
     "typing_extensions",
 )
 _TRACING_MODULE = "symshape.torch.exporting.tracing"  # its frames are just outside the model's
-_LIBRARIES = frozenset(("torch", "symshape", "sympy", *sys.stdlib_module_names))
+_DYNAMO_VALUES = "torch._dynamo.variables."  # all of it, since a miss would go unnoticed
+_HELPERS = frozenset(("numpy", *sys.stdlib_module_names))
+_LIBRARIES = _HELPERS | {"torch", "symshape", "sympy"}
 # What these return is a Python value that depends on a size, so calling one is a branch.
 _BRANCHING_CALLS = frozenset(
     "split split_with_sizes chunk unsafe_split unsafe_chunk unbind __iter__ __len__ tolist "
@@ -69,7 +71,11 @@ def module_of(frame: FrameType) -> str:
 
 def in_export() -> bool:
     """`torch.compiler.is_exporting()` turns true only after the sizes have got their symbols."""
-    return any(module_of(frame).startswith("torch.export") for frame in stack())
+    return any(is_exporter(module_of(frame)) for frame in stack())
+
+
+def is_exporter(module: str) -> bool:
+    return module.startswith(("torch.export", "torch._export"))
 
 
 def user_is_calculating() -> bool:
@@ -89,12 +95,12 @@ def in_squeeze(frame: FrameType) -> bool:
 
 def speaks_for_user(frame: FrameType) -> bool:
     """In a strict export, Dynamo makes the model's calls."""
-    return is_users(frame) or module_of(frame) == "torch._dynamo.variables.torch"
+    return is_users(frame) or module_of(frame).startswith(_DYNAMO_VALUES)
 
 
 def reads_for_user(frame: FrameType) -> bool:
     """In a strict export, Dynamo calls a tensor's methods for the model."""
-    return is_users(frame) or module_of(frame) == "torch._dynamo.variables.tensor"
+    return is_users(frame) or module_of(frame).startswith(_DYNAMO_VALUES)
 
 
 def _is_generated(frame: FrameType) -> bool:
@@ -129,7 +135,7 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
     in_dynamo = dispatched = False
     for frame in frames:
         module, function = module_of(frame), frame.f_code.co_name
-        if asker is None and (module == "torch" or module.startswith(_MACHINERY)):
+        if asker is None and _passes_on(module):
             passed.add(function)
             continue
         asker = asker or frame
@@ -172,6 +178,12 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
 def of_error(error: BaseException) -> Origin:
     lines = dict(walk_tb(error.__traceback__))
     return origin(reversed(lines), lines)
+
+
+def _passes_on(module: str) -> bool:
+    """NumPy and the standard library ask on behalf of their caller."""
+    is_helper = module.partition(".")[0] in _HELPERS
+    return is_helper or module == "torch" or module.startswith(_MACHINERY)
 
 
 def spelled(source: str) -> str:

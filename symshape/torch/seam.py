@@ -4,6 +4,10 @@ Tracing, `statically_known_true`, guard emission and Inductor all ask
 `ShapeEnv._maybe_evaluate_static`. Four more methods tell us of new symbols and guards, and
 `SymNode`'s operators let `export` spare SymPy some work.
 While any thread has a `Listener`, the classes are patched; other threads get PyTorch's own methods.
+
+A guard is a fact, so it would prove itself and vanish if it were simplified by the facts. Only an
+asker that is known to be safe gets them, and none does while PyTorch simplifies or emits guards.
+Before the first patch is used, `probing.py` tests that this holds.
 """
 
 import inspect
@@ -13,11 +17,13 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from threading import Lock
+from types import FrameType
 from typing import Any, Protocol
 from unittest.mock import patch
 
 import sympy
 import torch
+from torch._subclasses import meta_utils
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental import _config, symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
@@ -25,8 +31,9 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._pytree import keystr
 
 from ..errors import UnsupportedError
+from .probing import Probe
 
-KNOWN_VERSION = "2.13"
+KNOWN_VERSIONS = "2.12 to 2.14"
 
 _PARAMETERS = {
     "_maybe_evaluate_static": "expr unbacked_only compute_hint size_oblivious axioms var_to_range",
@@ -38,6 +45,9 @@ _PARAMETERS = {
     "_maybe_guard_rel": "expr",
     "_get_sloc": "framework_loc",
 }
+_REWRITING = ("simplify", "produce_guards_verbose", "get_nontrivial_guards")
+_SAFE_ASKERS = ("_evaluate_expr", "guard_or_defer_runtime_assert", "_static_eval_sym_bool")
+_SAFE_PACKAGES = ("symshape.", "torch._inductor.")
 _OPERATORS = (
     "eq ne lt le gt ge add sub mul mod int_floordiv int_truediv sym_max sym_min and_ or_ "
     "bitwise_and bitwise_or"
@@ -60,9 +70,11 @@ class Listener(Protocol):
 
 
 _listener: ContextVar[Listener | None] = ContextVar("symshape_listener", default=None)
+_rewrites_guards: ContextVar[bool] = ContextVar("symshape_rewrites_guards", default=False)
 _lock = Lock()
 _patches = ExitStack()
 _users = 0
+_tested: list[Any] = []  # the functions of PyTorch that passed the test
 
 
 @contextmanager
@@ -70,7 +82,7 @@ def listening(listener: Listener) -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _check()
+            _test_if_changed()
             _patch()
         _users += 1
     token = _listener.set(listener)
@@ -97,8 +109,14 @@ def configured(*, oblivious: bool, real_values: bool) -> Iterator[None]:
         _config.patch(backed_size_oblivious=oblivious),  # type: ignore[attr-defined]
         config.patch(fake_tensor_propagate_real_tensors=real_values),
         patch("torch.export._trace.print", lambda *args, **options: None, create=True),
+        patch.object(meta_utils, "_safe_copy", partial(_copy_weights_too, meta_utils._safe_copy)),
     ):
         yield
+
+
+def _copy_weights_too(stock: Any, target: Any, source: Any) -> None:
+    """PyTorch leaves the real value of a parameter uninitialised."""
+    stock(target, source.data if type(source) is torch.nn.Parameter else source)
 
 
 def replacing_defaults(guard_or: Callable[[Any, Any, bool], Any]) -> Any:
@@ -115,6 +133,7 @@ def add_guard(env: Any, expr: Any, *, solve: bool = False) -> None:
 
 def forget_answers(env: Any) -> None:
     env._inner_evaluate_expr.cache_clear()
+    env.guard_or_defer_runtime_assert.cache_clear()
 
 
 def rewrite_checks(program: Any) -> None:
@@ -146,7 +165,32 @@ def guards_code(program: Any) -> list[str]:
     return list(program._guards_code)
 
 
-def _check() -> None:
+def _test_if_changed() -> None:
+    """The test runs once in a process, and again if another library has replaced a method."""
+    functions = [
+        *vars(ShapeEnv).values(),
+        *vars(SymNode).values(),
+        *map(vars(symbolic_shapes).get, ("_guard_or", "guard_or_false", "guard_or_true")),
+    ]
+    if functions != _tested:
+        _check_signatures()
+        _check_behaviour()
+        _tested[:] = functions
+
+
+def _check_behaviour() -> None:
+    with _patches:
+        _patch()
+        _patches.callback(_listener.reset, _listener.set(probe := Probe()))
+        try:
+            differences = probe.differences()
+        except Exception as error:
+            raise _differs(f"a test of its behaviour raised {error!r}") from error
+    if differences:
+        raise _differs(differences[0])
+
+
+def _check_signatures() -> None:
     for method, parameters in _PARAMETERS.items():
         if not callable(found := getattr(ShapeEnv, method, None)):
             raise _differs(f"ShapeEnv has no `{method}`")
@@ -155,6 +199,7 @@ def _check() -> None:
     env = ShapeEnv()
     for owner, attributes in (
         (env, _STATE),
+        (env, " ".join(_REWRITING)),
         (env._maybe_evaluate_static, "cache_clear"),
         (getattr(env, "_inner_evaluate_expr", None), "cache_clear"),
         (SymNode, " ".join(f"_{method}" for method in _OPERATORS)),
@@ -172,7 +217,7 @@ def _check() -> None:
 def _differs(cause: str) -> UnsupportedError:
     return UnsupportedError(
         f"symshape does not know the internals of PyTorch {torch.__version__}: {cause}. "
-        f"Nothing was patched. It is made for PyTorch {KNOWN_VERSION}."
+        f"Nothing was patched. It is made for PyTorch {KNOWN_VERSIONS}."
     )
 
 
@@ -196,10 +241,24 @@ def _hooked(original: Any, hook: Callable[..., Any]) -> Callable[..., Any]:
 
 def _evaluate(listener: Listener, original: Any, env: Any, expr: Any, **options: Any) -> Any:
     stock = partial(original, env, expr, **options)
-    # Guards are simplified before they are emitted, and one that proved itself would vanish.
-    if sys._getframe(2).f_code.co_name == "simplify":
+    if _rewrites_guards.get() or (options.get("axioms") is None and not _is_safe(sys._getframe(2))):
         options["axioms"] = ()
     return listener.evaluate(env, expr, options, stock)
+
+
+def _is_safe(asker: FrameType) -> bool:
+    """An asker that is not recognised gets fewer proofs, and so more guards."""
+    if asker.f_globals is vars(symbolic_shapes):
+        return asker.f_code.co_name in _SAFE_ASKERS
+    return str(asker.f_globals.get("__name__")).startswith(_SAFE_PACKAGES)
+
+
+def _rewrite(listener: Listener, original: Any, *args: Any, **options: Any) -> Any:
+    token = _rewrites_guards.set(True)
+    try:
+        return original(*args, **options)
+    finally:
+        _rewrites_guards.reset(token)
 
 
 def _create_symbol(listener: Listener, original: Any, env: Any, *args: Any, **named: Any) -> Any:
@@ -240,5 +299,6 @@ _HOOKS: dict[tuple[type, str], Callable[..., Any]] = {
     (ShapeEnv, "create_symintnode"): _create_symintnode,
     (ShapeEnv, "create_unbacked_symint"): _create_unbacked_symint,
     (ShapeEnv, "_log_guard"): _log_guard,
+    **{(ShapeEnv, method): _rewrite for method in _REWRITING},
     **{(SymNode, f"_{method}"): partial(_operate, method) for method in _OPERATORS},
 }
