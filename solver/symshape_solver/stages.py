@@ -258,20 +258,22 @@ def _asked_of_z3(
 ) -> Result:
     if question.budget.spent:
         return None
-    from .smt.z3_backend import Session  # importing z3 takes longer than most questions
-
-    session = Session(script, [*problem.conditions, *extra], question.budget)
-    status = session.check(share)
-    if status != "sat":
-        return PROVED if status == "unsat" else None
+    from .smt.z3_backend import Session, in_session  # z3 takes longer to import than most questions
 
     def is_witness(model: Point) -> bool:
         return question.is_counterexample(problem.original(model))
 
-    if not is_witness(model := session.point()):
-        return None
-    if question.small:
-        model = session.shrink(model, is_witness)
+    def ask(session: Session) -> Result:
+        status = session.check(share)
+        if status != "sat":
+            return PROVED if status == "unsat" else None
+        if not is_witness(model := session.point()):
+            return None
+        return session.shrink(model, is_witness) if question.small else model
+
+    model = in_session(script, [*problem.conditions, *extra], question.budget, ask)
+    if not isinstance(model, Point):
+        return model
     corner = question.facts.corner
     return reset_to_corner(problem.original(model), corner, question.problem.conditions)
 

@@ -9,10 +9,20 @@ from ..terms.bit_atoms import BitAnd, BitAtom, Exponential, NextPower
 from ..terms.conditions import Condition, Relation
 from ..terms.poly import INTERNAL, Atom, Monomial, Poly
 
+# The language's own words, and the functions of every theory that `(set-logic ALL)` brings in.
+# cvc5 lets no symbol shadow one, even in `|quotes|`.
 _RESERVED = frozenset(
     """_ abs and as assert bv2nat check const distinct div divisible echo exists exit false forall
     implies iff int2bv is_int ite lambda let match mod not or par pop push rem reset select store
-    to_int to_real true xor BINARY Bool DECIMAL HEXADECIMAL Int NUMERAL Real STRING""".split()
+    to_int to_real true xor BINARY Bool DECIMAL HEXADECIMAL Int NUMERAL Real STRING
+    div_total mod_total iand piand eqrange include simplify bag tuple emp pto sep wand
+    exp sqrt sin cos tan csc sec cot arcsin arccos arctan arccsc arcsec arccot
+    fp RNA RNE RTN RTP RTZ roundNearestTiesToAway roundNearestTiesToEven roundTowardNegative
+    roundTowardPositive roundTowardZero
+    concat bv2int int_to_bv sbv_to_int ubv_to_int bvadd bvand bvashr bvcomp bvite bvlshr bvmul
+    bvnand bvneg bvnego bvnor bvnot bvor bvredand bvredor bvsaddo bvsdiv bvsdivo bvsge bvsgt bvshl
+    bvsle bvslt bvsltbv bvsmod bvsmulo bvsrem bvssubo bvsub bvuaddo bvudiv bvuge bvugt bvule bvult
+    bvultbv bvumulo bvurem bvusubo bvxnor bvxor""".split()
 )
 
 # SMT-LIB's integers have no bits, so these say exactly what the atoms mean, by recursion.

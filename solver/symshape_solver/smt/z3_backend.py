@@ -5,7 +5,7 @@ depend on what it was asked before.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import z3
 
@@ -15,19 +15,42 @@ from ..search.minimising import minimise
 from ..terms.conditions import Condition, all_of
 from ..terms.poly import Point, symbol
 from .bitvectors import BitVectorScript
+from .interrupting import Cancellation, interruptibly
 from .smtlib import Script
 
 _SHRINKING_SHARE = 0.01
 _MAX_SHRINKING_ROUNDS = 10
 
+_Result = TypeVar("_Result")
+
+
+def in_session(
+    script: Script,
+    conditions: Sequence[Condition],
+    budget: Budget,
+    work: Callable[["Session"], _Result],
+) -> _Result:
+    """Do the work on a new session, which Ctrl-C ends. The session must not outlive it."""
+    return interruptibly(
+        lambda cancellation: work(Session(script, conditions, budget, cancellation))
+    )
+
 
 class Session:
     """One problem. If its script forgets what some terms mean, only `unsat` is a result."""
 
-    def __init__(self, script: Script, conditions: Sequence[Condition], budget: Budget) -> None:
+    def __init__(
+        self,
+        script: Script,
+        conditions: Sequence[Condition],
+        budget: Budget,
+        cancellation: Cancellation | None = None,
+    ) -> None:
         self._script, self._budget = script, budget
         self._script.require(conditions)
         self._context = z3.Context()
+        self._cancellation = cancellation or Cancellation()
+        self._cancellation.interrupt = self._context.interrupt
         self._solver = z3.SimpleSolver(ctx=self._context)
         if isinstance(script, BitVectorScript):
             self._solver = z3.SolverFor("QF_BV", ctx=self._context)
@@ -37,7 +60,7 @@ class Session:
     def check(self, share: float) -> Literal["sat", "unsat", "unknown"]:
         """Spend at most this share of the budget."""
         left_ms = self._budget.left_ms
-        if left_ms < 1:
+        if left_ms < 1 or self._cancellation.is_asked:
             return "unknown"
         self._solver.set(rlimit=self._budget.z3_steps(share), timeout=int(left_ms))
         try:
