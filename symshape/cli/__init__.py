@@ -3,6 +3,6 @@
 Read `app.py` first.
 """
 
-from .app import main
+from .process import main
 
 __all__ = ["main"]

@@ -17,9 +17,9 @@ from .audit import audit
 from .batch import batch
 from .check import check
 from .explain import explain
-from .files import open_text, save_picture
+from .files import name_of, read_text, save_picture
 from .options import Assume, Json, PictureFile, Symbols, Timeout
-from .report import Exit, Language, ask, describe, exit_code, exiting_on_error, leave, stated
+from .report import Language, ask, describe, exit_code, exiting_on_error, stated
 from .serve import serve
 
 app = typer.Typer(
@@ -31,17 +31,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+_MAX_GUARD_FILE = 100_000_000  # characters
+
 Smtlib = Annotated[bool, typer.Option("--smtlib", help="Print the question as SMT-LIB.")]
 Repair = Annotated[bool, typer.Option(help="Look for a guard under which nothing collides.")]
 View = Annotated[str, typer.Argument(help="sizes : strides [: offset], as in 'n, d : 3*d, 1 : d'")]
-
-
-def main() -> None:
-    try:
-        app(prog_name="symshape")
-    except OSError as error:
-        print(f"symshape: {error}", file=sys.stderr)
-        leave(Exit.BAD_INPUT)
 
 
 @app.callback(invoke_without_command=True, subcommand_metavar="COMMAND [ARGS]...")
@@ -140,10 +134,16 @@ def guards(
     ) as query:
         query["explain"] = explain
         conditions = query["guards"] = list(guard or ())
-        for number, line in enumerate(open_text(file) if file else (), 1):
-            if text := line.partition("#")[0].rstrip():
-                places[f"guards[{len(conditions)}]"] = f"{file}:{number}"
-                conditions.append(text)
+        for place, text in _guards_in(file) if file else ():
+            places[f"guards[{len(conditions)}]"] = place
+            conditions.append(text)
+
+
+def _guards_in(file: str) -> Iterator[tuple[str, str]]:
+    """Yield each with its place. Files that were joined have a byte order mark on later lines."""
+    for number, line in enumerate(read_text(file, _MAX_GUARD_FILE).split("\n"), 1):
+        if text := line.removeprefix("\ufeff").partition("#")[0].rstrip():
+            yield f"{name_of(file)}:{number}", text
 
 
 for command in (check, explain, audit, serve, batch):

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from ..errors import SymshapeError
-from .files import open_text
-from .report import Exit, exiting_on_error, leave
+from .files import read_queries
+from .process import unwinding_on_signals
+from .report import exiting_on_error
 
 
 def batch(
@@ -20,10 +21,8 @@ def batch(
 ) -> None:
     """Answer a file of queries: one JSON answer a line, in order."""
     with exiting_on_error():
-        try:
+        with unwinding_on_signals():
             errors = _run(file, jobs)
-        except BrokenPipeError:
-            leave(Exit.CLOSED_PIPE)
         if errors:
             are = "is an error" if errors == 1 else "are errors"
             raise SymshapeError(f"{errors} of the answers {are}")
@@ -35,21 +34,20 @@ def _run(path: str, jobs: int | None) -> int:
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
     from ..workers.batch import cores, replies_to
-    from ..workers.lines import read_lines
 
-    lines = read_lines(open_text(path))
+    is_shown = sys.stderr.isatty()
     progress = Progress(
         SpinnerColumn(),
         "{task.completed:,.0f} answered, {task.fields[errors]:,} errors",
         TimeElapsedColumn(),
-        console=Console(stderr=True),
+        console=Console(stderr=True, quiet=not is_shown),  # Rich 13 ends even a disabled line.
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
+        disable=not is_shown,
     )
     task = progress.add_task("", total=None, errors=0)
     errors = 0
-    with closing(replies_to(lines, jobs or cores())) as runs, progress:
+    with closing(replies_to(read_queries(path), jobs or cores())) as runs, progress:
         for replies in runs:
             errors += sum(reply.error is not None for reply in replies)
             progress.update(task, advance=len(replies), errors=errors)

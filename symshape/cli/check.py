@@ -9,7 +9,7 @@ import typer
 
 from ..errors import InvalidError, SymshapeError
 from ..queries.envelope import Answer
-from .files import open_text, save_picture
+from .files import name_of, read_python, save_picture
 from .options import FILE_TIMEOUT_MS, Assume, Json, PictureFile, Symbols, Timeout
 from .report import ask, exit_code, exiting_on_error, stated
 
@@ -58,7 +58,7 @@ def check(
     """Prove kernels in bounds and race-free at every size. The file is never executed."""
     from ..ir.source import MAX_SOURCE_LENGTH
 
-    name = "<stdin>" if file == "-" else file
+    name = name_of(file)
     with exiting_on_error(as_json):
         for output in filter(None, (graph, picture)):
             if output.exists() and Path(file).exists() and output.samefile(file):
@@ -67,7 +67,7 @@ def check(
             raise InvalidError("--parallel, --graph and --picture are not for Triton kernels")
         if launch and dependences:
             raise InvalidError("--dependences is not for Triton kernels")
-        source = open_text(file).read(MAX_SOURCE_LENGTH + 1)
+        source = read_python(file, MAX_SOURCE_LENGTH)
         query: Answer = {"source": source, "file": name, "timeout_ms": timeout_ms}
         query |= stated(symbol, assume)
         options = {"parallel": parallel or [], "graph": bool(graph), "picture": bool(picture)}

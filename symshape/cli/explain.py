@@ -10,13 +10,13 @@ import typer
 
 from ..guards.repair import show_range
 from ..symbolic.results import show_point
-from .files import open_text
+from .files import read_text
 from .options import FILE_TIMEOUT_MS, Assume, Json, Timeout
 from .report import Exit, ask, exiting_on_error, stated
 
 _NO_CLAIM = (
     "found no claim about sizes. Paste the whole error, with its line such as `Not all values of`, "
-    "`Could not guard on` or `Guard failed`, or give one condition a line."
+    "`Could not guard on`, `Guard failed` or `Recompiling function`, or give one condition a line."
 )
 _LOST_CLAIM = (
     "found no claim about sizes: PyTorch crashed while it worded its refusal, and the guard is "
@@ -33,7 +33,10 @@ def explain(
     symbol: Annotated[
         list[str] | None,
         typer.Option(
-            "--symbol", "-s", metavar="NAME=MIN..MAX", help="A symbol's true range. Repeatable."
+            "--symbol",
+            "-s",
+            metavar="NAME=MIN..MAX",
+            help="The true range of a name in the message, as in 'x.size()[0]=1..64'. Repeatable.",
         ),
     ] = None,
     assume: Assume = None,
@@ -42,16 +45,17 @@ def explain(
 ) -> None:
     """Whether the claims in a PyTorch or JAX error hold, and what to write."""
     from ..explain.cleaning import MAX_CHARACTERS
+    from ..explain.messages import LOST_GUARD
 
-    with exiting_on_error(as_json), open_text(file) as stream:
-        text = stream.read(MAX_CHARACTERS + 1).encode(errors="replace").decode()
+    with exiting_on_error(as_json):
+        text = read_text(file, MAX_CHARACTERS)
         query = {"op": "explain", "text": text, "timeout_ms": timeout_ms}
         answer = ask(query | stated(symbol, assume))
     if as_json:
         print(json.dumps(answer))
     verdicts = {finding["verdict"] for finding in answer["claims"]}
     if not verdicts and answer["complete"]:
-        message = _LOST_CLAIM if "Cannot create Dim with inconsistent" in text else _NO_CLAIM
+        message = _LOST_CLAIM if LOST_GUARD in text else _NO_CLAIM
         print(f"symshape: {message}", file=sys.stderr)
         raise typer.Exit(Exit.BAD_INPUT)
     if not as_json:

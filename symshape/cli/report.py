@@ -1,12 +1,10 @@
 """Report answers and errors as people read them, and as exit codes."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum, StrEnum
-from typing import NoReturn
 
 import typer
 
@@ -44,12 +42,6 @@ def exiting_on_error(as_json: bool = False) -> Iterator[None]:
         else:
             print(f"symshape: {answer['error']['message']}", file=sys.stderr)
         raise typer.Exit(Exit.BAD_INPUT) from None
-
-
-def leave(code: Exit) -> NoReturn:
-    """Exit after a failed write, without Python trying to flush the output again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(code)
 
 
 def stated(symbols: list[str] | None, assume: list[str] | None) -> Answer:

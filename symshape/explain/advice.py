@@ -12,9 +12,11 @@ from ..syntax.checks import as_checks
 from ..syntax.printer import show
 from ..syntax.tree import Tree
 from .claims import PastedClaim
-from .messages import MessageKind
+from .readers.passage import Message, MessageKind
 
 _RESCUE = "call symshape.torch.export in place of torch.export.export"
+_IMPOSSIBLE = "no size in these ranges satisfies it, so the ranges or the code must change"
+_NO_ONE_VALUE = "it has no one value: keep it symbolic, with no int(), range() or len() of it"
 
 
 class PosedClaim(NamedTuple):
@@ -27,28 +29,32 @@ class PosedClaim(NamedTuple):
 def advice(posed: PosedClaim, finding: dict[str, Any], budget: Budget) -> Iterator[str]:
     claim, _, facts, condition = posed
     kind, verdict = claim.kind, finding["verdict"]
+    if kind is MessageKind.JAX:
+        yield from _for_jax(claim.message, verdict)
+        return
     code = {name: known.code for name, known in claim.symbols.items() if known.code}
     plain = plainer(facts, condition, budget) if verdict == "sometimes" else condition
     check, opposite = ("; ".join(as_checks(c, code)) for c in (plain, ~plain))
     if "except_at" in finding:
         yield f"it differs at {show_point(finding['except_at'])}, so declare a min above that"
-    if kind is MessageKind.JAX:
-        if verdict == "never":
-            yield f"JAX cannot prove it false; state it: constraints=[{show(~plain)!r}]"
-        else:
-            when = "JAX cannot prove it" if verdict == "always" else "if your sizes satisfy it"
-            yield f"{when}, so state it in symbolic_shape: constraints=[{show(plain)!r}]"
-    elif verdict == "always" or (verdict == "never" and kind is MessageKind.DATA):
-        if kind is MessageKind.RUN_TIME:
+    if verdict == "always" or (verdict == "never" and kind is MessageKind.DATA):
+        if kind in (MessageKind.RUN_TIME, MessageKind.RECOMPILE, MessageKind.GUARD_CHECK):
             yield "it can fail only outside these ranges, so look at the input's sizes"
         else:
             yield f"this needs only a proof: {_RESCUE}"
         if kind in (MessageKind.DATA, MessageKind.CONSTANT) and plain.symbols:
             yield f"or state it: {check if verdict == 'always' else opposite}"
+    elif claim.message.remedy:
+        yield claim.message.remedy
     elif verdict == "never":
-        yield "no size in these ranges satisfies it, so the ranges or the code must change"
+        yield _IMPOSSIBLE
+    elif kind is MessageKind.RECOMPILE:
+        yield from _for_a_recompile(posed, plain)
+    elif kind is MessageKind.GUARD_CHECK:
+        yield f"the compiled code needs inputs with {show(plain)}"
+        yield "if it failed on the inputs that it was traced with, that is a bug in PyTorch"
     elif kind is MessageKind.CONSTANT:
-        yield "it has no one value: keep it symbolic, with no int(), range() or len() of it"
+        yield _NO_ONE_VALUE
     elif kind is MessageKind.DATA:
         yield f"if it always holds for your data: {check}"
         yield f"if it never does: {opposite}"
@@ -65,6 +71,26 @@ def advice(posed: PosedClaim, finding: dict[str, Any], budget: Budget) -> Iterat
             if box:
                 yield "it holds for " + " and ".join(v.as_condition(n) for n, v in box.items())
             yield f"if your sizes satisfy it: {check}"
+
+
+def _for_a_recompile(posed: PosedClaim, plain: Condition) -> Iterator[str]:
+    tree = posed.tree
+    if tree.op == "==" and sorted(side.op for side in tree.args) == ["int", "name"]:
+        yield "each value is compiled apart: keep it fixed, or compile with dynamic=True"
+    else:
+        yield f"each outcome is compiled apart: keep to inputs with {show(plain)}, or do not branch"
+
+
+def _for_jax(message: Message, verdict: str) -> Iterator[str]:
+    if message.is_value:
+        yield "it has one value, so write that number" if verdict == "always" else _NO_ONE_VALUE
+    elif verdict == "never" and message.opposite_constraints:
+        yield f"JAX cannot prove it false; state it: constraints={[*message.opposite_constraints]}"
+    elif verdict == "never":
+        yield _IMPOSSIBLE
+    elif message.constraints:
+        when = "JAX cannot prove it, so" if verdict == "always" else "if your sizes satisfy it,"
+        yield f"{when} state it in symbolic_shape: constraints={[*message.constraints]}"
 
 
 def _widest(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
@@ -14,24 +15,18 @@ from ..layout import predicates
 from ..syntax import normalise
 from ..syntax.parser import KEYWORDS, parsed
 from ..syntax.printer import show
-from ..syntax.tree import COMPARISONS, Tree, boolean, chain, negated
+from ..syntax.tree import COMPARISONS, Tree, boolean, chain, negated, number
+from ..syntax.tree import name as named
 from .cleaning import Log
-from .messages import MARKERS, LogState, Message, MessageKind, messages
-from .scanning import FUNCTION, KEYWORD, NUMBER, PATH
+from .messages import MARKERS, LogState, messages
+from .names import INFINITY, as_code, identifier, with_symbols
+from .readers.passage import Message, MessageKind
 
 TRACED_MINIMUM = 2  # PyTorch traces sizes from here, and prints no lower end up to it
 
-_INFINITY = "__infinity"
-_WORD = re.compile(rf"IntInfinity\(\)|{KEYWORD}|{NUMBER}|(?P<function>{FUNCTION})|(?P<path>{PATH})")
-_FUNCTIONS = {
-    "torch.sym_max": "max",
-    "torch.sym_min": "min",
-    "torch.sym_int": "int",
-    "torch.sym_float": "ToFloat",
-    "torch.sym_not": "Not",
-    "torch.sym_ite": "Where",
-}
 _DENSE = "IsNonOverlappingAndDenseIndicator("
+# These checks failed on real inputs, of which nothing that PyTorch assumed while tracing need hold.
+_FAILED = (MessageKind.RUN_TIME, MessageKind.RECOMPILE, MessageKind.GUARD_CHECK)
 
 
 class PastedSymbol(NamedTuple):
@@ -42,50 +37,111 @@ class PastedSymbol(NamedTuple):
     maybe_smaller: bool = False  # 0 and 1 may be declared too, though the message leaves them out
 
 
+class Size(NamedTuple):
+    """A name in a message stands for `scale*root + shift`, as a derived `Dim` does."""
+
+    root: str
+    scale: int = 1
+    shift: int = 0
+
+    @property
+    def tree(self) -> Tree:
+        tree = named(self.root)
+        tree = Tree("*", number(self.scale), tree) if self.scale != 1 else tree
+        return Tree("+", tree, number(self.shift)) if self.shift else tree
+
+    def span(self, root_span: Interval) -> Interval:
+        low, high = (e if e in EVERYTHING else self.scale * e + self.shift for e in root_span)
+        return low, high
+
+    def root_span(self, span: Interval) -> Interval:
+        low, high = span
+        return (
+            low if low == -inf else -((self.shift - low) // self.scale),
+            high if high == inf else (high - self.shift) // self.scale,
+        )
+
+
 @dataclass
 class PastedClaim:
-    kind: MessageKind
+    message: Message
     line: int
-    text: str
     tree: Tree | None = None
     symbols: dict[str, PastedSymbol] = field(default_factory=dict)
+    sizes: dict[str, Size] = field(default_factory=dict)  # by each name that the user may give
     assumptions: list[Tree] = field(default_factory=list)
     given: frozenset[str] = frozenset()  # what reading its text takes for granted
     error: SymshapeError | None = None  # why there is no tree
 
+    @property
+    def kind(self) -> MessageKind:
+        return self.message.kind
 
-def claims(pasted: str, budget: Budget) -> Iterator[PastedClaim]:
-    log = Log(pasted, MARKERS, budget)
-    for message, state in messages(log):
-        claim = PastedClaim(message.kind, log.line_at(message.offset), message.text)
-        try:
-            _ClaimReader(claim, message, state).read()
-        except SymshapeError as error:
-            claim.error = error
-        if message.kind is not MessageKind.BARE or (
-            claim.symbols and not isinstance(claim.error, ParseError)
-        ):
-            yield claim
+
+class Pasted:
+    """This is the text that the user has pasted."""
+
+    def __init__(self, text: str, budget: Budget) -> None:
+        self._text, self._budget = text, budget
+        self._states: list[LogState] = []
+
+    def claims(self) -> Iterator[PastedClaim]:
+        """A line that only looks like a condition is a claim if another line is one."""
+        log = Log(self._text, MARKERS, self._budget)
+        doubtful: list[PastedClaim] | None = []
+        for message, state in messages(log):
+            self._states[1:] = [state]
+            claim = PastedClaim(message, log.line_at(message.offset))
+            try:
+                _ClaimReader(claim, state).read()
+            except SymshapeError as error:
+                claim.error = error
+            is_doubtful = not claim.symbols or isinstance(claim.error, ParseError)
+            if doubtful is not None and message.kind is MessageKind.BARE and is_doubtful:
+                doubtful.append(claim)
+            else:
+                yield from (*(doubtful or ()), claim)
+                doubtful = None
+
+    def ranges(self) -> PastedClaim:
+        """Return an empty claim with each symbol that had a range by the first or last claim."""
+        claim = PastedClaim(Message(MessageKind.LOGGED, 0, ""), 0)
+        for state in self._states:
+            reader = _ClaimReader(claim, state)
+            for name in state.ranges:
+                self._budget.step("reading")
+                with suppress(UnsupportedError):
+                    reader.symbol_for(name)
+        return claim
 
 
 class _ClaimReader:
-    def __init__(self, claim: PastedClaim, message: Message, state: LogState) -> None:
-        self._claim, self._message, self._state = claim, message, state
+    def __init__(self, claim: PastedClaim, state: LogState) -> None:
+        self._claim, self._message, self._state = claim, claim.message, state
         self._names: dict[str, str] = {}  # each path as code, and its symbol
-        self._dims = {_as_code(source): dim for source, dim in message.dims.items()}
-        self._ranges = {_as_code(source): span for source, span in message.ranges.items()}
+        self._dims = {as_code(source): dim for source, dim in self._message.dims.items()}
+        self._ranges = {as_code(source): span for source, span in self._message.ranges.items()}
 
     def read(self) -> None:
-        claim = self._claim
-        if self._message.cut_short or not claim.text:
-            raise ParseError("the expression breaks off; paste the whole message")
-        tree = self._tree(claim.text)
-        (normalise.integer if claim.kind is MessageKind.CONSTANT else normalise.claim)(tree)
-        pending = list(self._state.asserted)
+        claim, message = self._claim, self._message
+        if message.problem:
+            with_symbols(message.text, self._name_only)
+            raise ParseError(message.problem)
+        tree = self._tree(message.text)
+        (normalise.integer if message.is_value else normalise.claim)(tree)
+        claim.assumptions += filter(None, map(self._assumption, message.facts))
+        # The assertion that failed is itself among those in the log.
+        pending = [] if claim.kind in _FAILED else list(self._state.asserted)
         while related := [text for text in pending if self._is_related(text)]:
             pending = [text for text in pending if text not in related]
             claim.assumptions += filter(None, map(self._assumption, related))
         claim.tree = _with_subtractions(tree)
+
+    def _name_only(self, code: str) -> str:
+        """The user may speak of a size in a line that cannot be read, but not of its prose."""
+        if re.search(r"\.(?:shape\[|stride\()|^[su]\d+$", code):
+            self.symbol_for(code)
+        return code
 
     def _is_related(self, text: str) -> bool:
         return not self._claim.symbols.keys().isdisjoint(re.findall(r"\bu\d+\b", text))
@@ -98,28 +154,25 @@ class _ClaimReader:
         return tree
 
     def _tree(self, text: str) -> Tree:
-        text = _WORD.sub(
-            self._word, text.replace("^", "**") if self._claim.kind is MessageKind.JAX else text
-        )
+        text = text.replace("^", "**") if self._claim.kind is MessageKind.JAX else text
+        text = with_symbols(text, self.symbol_for)
         return _without_infinity(self._parsed(self._with_layouts_written_out(text)))
 
     def _parsed(self, text: str) -> Tree:
-        tree, _, given = parsed(text, {*self._claim.symbols, _INFINITY})
+        tree, _, given = parsed(text, {*self._claim.symbols, INFINITY})
         self._claim.given |= given
         return tree
 
-    def _word(self, match: re.Match[str]) -> str:
-        word = match.group()
-        if word in ("IntInfinity()", "int_oo", "oo", "inf", "math.inf"):
-            return _INFINITY
-        if not match["path"] or word in KEYWORDS:
-            return _FUNCTIONS.get(word, word)
-        code = _as_code(word)
+    def symbol_for(self, code: str) -> str:
         if dim := self._dims.get(code):
             return self._dim(dim, code)
         if code not in self._names:
-            name = self._names[code] = unused(_identifier(code), self._claim.symbols)
-            self._claim.symbols[name] = self._symbol(code, name)
+            claim = self._claim
+            name = unused(identifier(code), claim.symbols)
+            symbol = claim.symbols[name] = self._symbol(code, name)
+            claim.sizes[code], self._names[code] = Size(name), name
+            for other in filter(None, (name, symbol.code and as_code(symbol.code))):
+                claim.sizes.setdefault(other, Size(name))
         return self._names[code]
 
     def _dim(self, dim: str, code: str) -> str:
@@ -129,18 +182,21 @@ class _ClaimReader:
             raise InvalidError(f"`{dim}` is not a Dim")
         scale, root, shift = int(match[1] or 1), match[2], int(match[3] or 0)
         symbol = _declared(self._ranges[dim], code if dim == root else None)
-        low, high = symbol.span
-        span = max(0, -((shift - low) // scale)), high if high == inf else (high - shift) // scale
         name = f"{root}_" if root in KEYWORDS else root
-        self._claim.symbols[name] = symbol._replace(span=span)
+        size = Size(name, scale, shift)
+        low, high = size.root_span(symbol.span)
+        self._claim.symbols[name] = symbol._replace(span=(max(0, low), high))
+        self._claim.sizes |= {root: Size(name), name: Size(name), code: size}
         return f"({scale}*{name} + {shift})" if dim != root else name
 
     def _symbol(self, code: str, name: str) -> PastedSymbol:
         state, kind = self._state, self._claim.kind
-        spelling = None if code == name else code
+        variable = as_code(self._message.variables.get(code, "")) or None
+        spelling = variable if code == name else code
+        if kind is MessageKind.JAX:
+            return PastedSymbol((1, inf), "assumed, as JAX does")
         if re.fullmatch(r"zu?f\d+", code):
             raise UnsupportedError(f"{code} is a float; to branch on one, use torch.cond")
-        variable = self._message.variables.get(code)
         if code in self._ranges:
             return _declared(self._ranges[code], spelling)
         size_like = code in self._message.size_like
@@ -150,24 +206,24 @@ class _ClaimReader:
             return PastedSymbol(
                 (max(low, 0) if size_like else low, high),
                 "from the pasted ranges",
-                variable or (source and _as_code(source)),
+                variable or (source and as_code(source)),
                 state.hints.get(code),
                 code.startswith("s") and low == TRACED_MINIMUM,
             )
         if size_like:
             return PastedSymbol((0, inf), "size-like", variable)
-        if kind is MessageKind.JAX:
-            return PastedSymbol((1, inf), "assumed, as JAX does")
         if re.fullmatch(r"u\d+", code):
             return PastedSymbol(EVERYTHING, "assumed, since it comes from data", variable)
-        if re.fullmatch(r"s\d+", code):
+        if re.fullmatch(r"s\d+", code) and kind is MessageKind.RUN_TIME:
+            return PastedSymbol((0, inf), "assumed, since it is an input's size", variable)
+        if re.fullmatch(r"s\d+", code) and kind not in _FAILED:
             reason = "assumed, as PyTorch does"
             return PastedSymbol((TRACED_MINIMUM, inf), reason, variable, maybe_smaller=True)
         if re.search(r"\.shape\[-", code):
             return PastedSymbol(
                 (0, inf), "assumed, and taken to differ from the other dimensions", code
             )
-        if kind is MessageKind.RUN_TIME and not re.search(r"\.(shape|stride|storage_offset)", code):
+        if kind in _FAILED and not re.search(r"\.(shape|stride|storage_offset|ndim)|^len\(", code):
             return PastedSymbol(EVERYTHING, "assumed, since it is an integer input", spelling)
         return PastedSymbol((0, inf), "assumed", spelling)
 
@@ -190,19 +246,6 @@ def _declared(span: Interval, code: str | None) -> PastedSymbol:
         reason = f"the message has no lower end, and PyTorch traces from {TRACED_MINIMUM}"
         return PastedSymbol((TRACED_MINIMUM, span[1]), reason, code, maybe_smaller=True)
     return PastedSymbol(span, "from the message", code)
-
-
-def _as_code(path: str) -> str:
-    """Give one spelling to `L['x'].size()[1]`, `x.size(1)` and `x.shape[1]`."""
-    path = re.sub(r"^[LG]\['(\w+)'\]", r"\1", path.replace('"', "'"))
-    path = re.sub(r"\.size\((?:\)\[(-?\d+)\]|(-?\d+)\))", lambda m: f".shape[{m[1] or m[2]}]", path)
-    return re.sub(r"\.stride\(\)\[(-?\d+)\]", r".stride(\1)", path)
-
-
-def _identifier(code: str) -> str:
-    """`x.shape[1]` is `x_1`."""
-    name = "_".join(re.findall(r"\w+", code.replace(".shape[", "[").replace("[-", "[minus")))
-    return name if name.isidentifier() and name not in KEYWORDS else f"s_{name}"
 
 
 def _arguments(text: str, start: int) -> tuple[list[str], int]:
@@ -242,4 +285,4 @@ def _without_infinity(tree: Tree) -> Tree:
 def _infinite(tree: Tree) -> int:
     if tree.op == "neg":
         return -_infinite(tree.args[0])
-    return int(tree.op == "name" and tree.value == _INFINITY)
+    return int(tree.op == "name" and tree.value == INFINITY)

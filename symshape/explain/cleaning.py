@@ -8,6 +8,7 @@ from itertools import accumulate
 from symshape_solver import Budget
 
 from ..errors import LimitError
+from ..syntax.text import check_text
 
 MAX_CHARACTERS = 8_000_000
 _MIN_WIDTH = 30
@@ -43,6 +44,7 @@ class Log:
         if len(pasted) > MAX_CHARACTERS:
             raise LimitError(f"the text has more than {MAX_CHARACTERS:,} characters")
         budget.afford((len(pasted) + _CHARACTERS_A_LINE * pasted.count("\n")) / _CHARACTERS_A_MS)
+        check_text(pasted, "text")
         self.budget = budget
         raw = _BREAK.split(_COLOUR.sub("", pasted).replace("\xa0", " "))
         lines = [_PREFIX.sub("", line, count=1).rstrip(" \t│┃") for line in raw]

@@ -1,7 +1,6 @@
 """Judge each claim of a pasted text. The findings are plain data, as the manual lists them."""
 
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from math import inf
 from typing import Any
@@ -22,42 +21,48 @@ from symshape_solver import (
 from ..errors import ContradictionError, SymshapeError
 from ..guards.repair import show_range
 from ..syntax import normalise
-from ..syntax.arrange import arrange
 from ..syntax.printer import show, to_python
 from ..syntax.tree import Tree, chain, number
 from .advice import PosedClaim, advice, dims_for
-from .claims import PastedClaim, PastedSymbol, claims
-from .messages import MessageKind
+from .claims import Pasted, PastedClaim, PastedSymbol
+from .readers.passage import MessageKind
+from .stated import Stated, known_names
 
 MAX_CLAIMS = 1000
 
 
-def judge(text: str, stated: Facts, budget: Budget) -> dict[str, Any]:
+def judge(text: str, stated: Stated, budget: Budget) -> dict[str, Any]:
     """`claims` has a finding for each distinct claim.
 
     `fix` has the `Dim`s on which all the guards of a failed export are proved to hold.
     """
     found: dict[object, PastedClaim] = {}
-    is_read = False
+    pasted, known, is_read = Pasted(text, budget), {}, False
     with suppress(OutOfTime):
-        for claim in claims(text, budget):
-            found.setdefault((claim.kind, claim.text, tuple(claim.symbols.items())), claim)
+        for claim in pasted.claims():
+            key = claim.kind, claim.message.text, claim.message.problem, claim.message.facts
+            found.setdefault((*key, *claim.symbols.items()), claim)
             if len(found) > MAX_CLAIMS:
                 break
+        if stated.names.codes:
+            known = known_names((*found.values(), pasted.ranges()))
         is_read = True
+    complete = is_read and len(found) <= MAX_CLAIMS
+    if complete and any(claim.tree for claim in found.values()):
+        stated.check_names(found.values(), known)
     findings, failing = [], []
     for at, claim in enumerate(islice(found.values(), MAX_CLAIMS)):
         finding: dict[str, Any] = {
             "kind": claim.kind.value,
             "line": claim.line,
-            "pasted": claim.text,
+            "pasted": claim.message.text,
         }
         # One hard claim must leave time for the rest.
         share = budget if at == len(found) - 1 else Budget(max(0, round(budget.left_ms / 2)))
         finding["given"] = []
         try:
             budget.step("judging")
-            posed = _posed(_with_stated(claim, stated), share)
+            posed = _posed(stated.applied_to(claim, known), share)
             finding |= _finding(posed, share)
             can_fail = finding["verdict"] != "always" or "except_at" in finding
             if claim.kind is MessageKind.EXPORT and can_fail:
@@ -67,18 +72,7 @@ def judge(text: str, stated: Facts, budget: Budget) -> dict[str, Any]:
         findings.append(finding)
     unread = not is_read or any("claim" not in finding for finding in findings)
     fix = dims_for(failing, budget) if failing and not unread else []
-    return {"claims": findings, "complete": is_read and len(found) <= MAX_CLAIMS, "fix": fix}
-
-
-def _with_stated(claim: PastedClaim, stated: Facts) -> PastedClaim:
-    """The user's own ranges take the place of the text's, and their assumptions are added."""
-    names, conditions = stated.connected(claim.symbols.keys() & stated.ranges.keys())
-    symbols = dict(claim.symbols)
-    for name in names:
-        code = symbols[name].code if name in symbols else None
-        symbols[name] = PastedSymbol(stated.ranges[name], "as declared", code)
-    assumptions = [*claim.assumptions, *map(arrange, conditions)]
-    return replace(claim, symbols=symbols, assumptions=assumptions)
+    return {"claims": findings, "complete": complete, "fix": fix}
 
 
 def _posed(claim: PastedClaim, budget: Budget) -> PosedClaim:
@@ -94,7 +88,7 @@ def _posed(claim: PastedClaim, budget: Budget) -> PosedClaim:
         all_of(normalise.claim(assumption)[::-1]) for assumption in claim.assumptions
     )
     tree = claim.tree
-    if claim.kind is MessageKind.CONSTANT:
+    if claim.message.is_value:
         value = normalise.integer(tree)[0]
         example = value.evaluate(admissible_point(facts, budget).point or facts.guess)
         tree = Tree("==", tree, number(example))

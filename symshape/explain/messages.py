@@ -1,41 +1,18 @@
-"""Find the messages of PyTorch and JAX that hold a claim or a range."""
+"""Find the messages that hold a claim or a range, and hand each to its reader."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
-from math import inf
 
-from symshape_solver import End, Interval
+from symshape_solver import Interval
 
 from .cleaning import Log
+from .readers import INNER_READERS, READERS
+from .readers.dynamo import COMPILE_ID, numbered
+from .readers.passage import Message, MessageKind, Passage, loose, range_end
 from .scanning import PATH, expression_at
 
-_NO_BOUND = 2**62  # older logs write a number near 2**63 for an open end
-_HEADER = 2000  # characters between a marker and its claim
-_TRAILER = 8000  # and between a claim and the end of its message
-
-
-class MessageKind(StrEnum):
-    EXPORT = "export_guard"  # it must hold on the range of a `Dim`
-    DATA = "data_dependent"  # a branch that PyTorch could not decide
-    CONSTANT = "data_dependent_integer"  # a value that it needed as an int
-    RUN_TIME = "run_time"  # a check that failed when the program ran
-    LOGGED = "logged_guard"
-    JAX = "jax"
-    BARE = "expression"
-
-
-@dataclass
-class Message:
-    kind: MessageKind
-    offset: int
-    text: str
-    cut_short: bool = False
-    dims: dict[str, str] = field(default_factory=dict)  # a source, and the `Dim` that it is
-    ranges: dict[str, Interval] = field(default_factory=dict)  # of those `Dim`s
-    size_like: tuple[str, ...] = ()
-    variables: dict[str, str] = field(default_factory=dict)  # a symbol, and the user's code for it
+LOST_GUARD = "Cannot create Dim with inconsistent"  # PyTorch crashed while it worded a refusal.
 
 
 @dataclass
@@ -51,169 +28,145 @@ class LogState:
         return LogState(dict(self.ranges), dict(self.hints), dict(self.sources), [*self.asserted])
 
 
-def _loose(phrase: str) -> str:
-    """Return a pattern that matches the phrase, wherever its line was wrapped."""
-    return r"\s*".join(r"\n?".join(map(re.escape, word)) for word in phrase.split())
-
-
+_READERS = {f"reader{at}": reader for at, reader in enumerate((READERS | INNER_READERS).values())}
+_INNER = {"range", *list(_READERS)[len(READERS) :]}
 _PHRASES = {
-    "export": "Not all values of",
-    "marked": "You marked",
-    "related": "The values of",
-    "data": "Could not guard on data-dependent expression",
-    "constant": "Could not extract specialized integer from data-dependent expression",
-    "failed": "Guard failed:",
-    "assertion": "Runtime assertion failed for expression",
-    "jax": "Symbolic dimension comparison",
+    **dict(zip(_READERS, READERS | INNER_READERS, strict=True)),
     "symbol": "create_symbol",
     "fresh": "create_env",
+    "added": "[guard added]",
+    "lost": LOST_GUARD,
 }
+_READERS["numbered"] = numbered
+
+
+def _any_phrase() -> str:
+    """Grouped by their first letter, the phrases cost the search little more than one would."""
+    by_letter: dict[str, list[str]] = {}
+    for key, phrase in _PHRASES.items():
+        rest = loose(phrase).removeprefix(first := re.escape(phrase[0]))
+        by_letter.setdefault(first, []).append(f"{rest}(?P<{key}>)")
+    return "|".join(f"{first}(?:{'|'.join(rests)})" for first, rests in by_letter.items())
+
+
 _END = r"[-+]?\s*(?:\d[\d\n]*|(?:i\n?n\n?t\n?_\n?)?o\n?o|inf)"
 _RANGE = (
     rf"(?:\b(?P<name>[a-z]+\d+)\s*[:=]?|\b(?P<other>[^\W\d]\w*)\s*[:=](?=\s*V))\s*"
     rf"(?:(?:V\n?R\s*)?\[|ValueRanges\(\s*lower=)\s*(?P<low>{_END})\s*,\s*(?:upper=)?(?P<high>{_END})\s*[\],)]"
 )
-_LOGGED = r"^(?P<logged>eval|runtime_assert)(?: \(forcing_spec\))? (?!(?:True|False) )"
-MARKERS = re.compile("|".join(f"(?P<{key}>{_loose(text)})" for key, text in _PHRASES.items()))
+_LOGGED = r"^(?P<logged>eval|runtime_assert)(?: \(forcing_spec\))? "
+MARKERS = re.compile(f"{_any_phrase()}|{COMPILE_ID}(?P<numbered>)", re.MULTILINE)
 _EVENTS = re.compile(f"{MARKERS.pattern}|{_LOGGED}|(?P<range>{_RANGE})", re.MULTILINE)
-_SATISFY = re.compile(_loose("satisfy the generated guard"))
-_UNHINTED = re.compile(_loose("(unhinted:"))
-_DIM = r"(?:\d+\*)?\w+(?:[-+]\d+)?"
+_OPEN_FORMAT = re.compile(r"""(?<![\w'"])f["'][^"';\n]*\Z""")
+_PLACEHOLDER = re.compile(r" *\[?(?:%s|\{\})")
+_CONDITION = re.compile(r"[<>]|[=!]=|\b(?:Eq|Ne|[LG][te]|And|Or|Not)\(")
 
 
 def messages(log: Log) -> Iterator[tuple[Message, LogState]]:
     """Yield each with the ranges before it, since a guard narrows them and could prove itself."""
-    events = list(_EVENTS.finditer(log.text))
-    state, found = LogState(), False
+    events = _passages(log)
+    state, found, logged_until, lost = LogState(), False, -1, None
     # A dump such as `Range constraints: {...}` may come after the claims that it is about.
-    for event in reversed(events):
-        log.budget.step("scanning")
+    for event, _ in reversed(events):
         if event["range"] and ":" in event["range"]:
+            log.budget.step("scanning")
             _note_range(state, event)
-    for event in events:
+    for event, passage in events:
         log.budget.step("reading")
-        if event["range"]:
-            _note_range(state, event)
-        elif event["fresh"]:
-            state = LogState()
-        elif event["symbol"]:
-            _note_symbol(state, _squeezed(log, event.end()))
-        elif message := _message(log, event):
-            if event["logged"] != "runtime_assert":
-                found = True
-                yield message, state.copy()
-            elif not message.cut_short:
-                state.asserted.append(message.text)
+        read: list[Message] = []
+        match event.lastgroup:
+            case "range":
+                _note_range(state, event)
+            case "fresh":
+                state = LogState()
+            case "symbol":
+                _note_symbol(state, passage.squeezed())
+            case "lost":
+                lost = passage
+            case "logged":
+                text, cut_short, end = passage.expression()
+                is_whole = bool(text) and not cut_short
+                if event["logged"] == "runtime_assert":
+                    state.asserted += [text] if is_whole else []
+                    logged_until = passage.end
+                elif is_whole and _is_added(passage.after(end)):
+                    logged_until = passage.end
+                    if text not in ("True", "False"):
+                        read.append(passage.message(MessageKind.LOGGED, text))
+            case "added":
+                if passage.start != logged_until:
+                    read.append(passage.unreadable(MessageKind.LOGGED))
+            case key:
+                read += _READERS[str(key)](passage)
+        for message in read:
+            found = True
+            yield message, state.copy()
     if not found:
         yield from ((message, state) for message in _bare_conditions(log))
+    elif lost:
+        problem = "PyTorch crashed while it worded a refusal, and that guard is lost"
+        yield lost.unreadable(MessageKind.EXPORT, problem), state
 
 
-def _message(log: Log, event: re.Match[str]) -> Message | None:
-    start, at = event.start(), event.end()
-    after = _squeezed(log, at)
-    if event["export"]:
-        return _export_guard(log, start, at)
-    if event["marked"]:
-        match = re.match(r"(.+?)asdynamicbutyourcodespecializedittobeaconstant\((\d+)\)", after)
-        return match and Message(MessageKind.EXPORT, start, f"{match[1]} == {match[2]}")
-    if event["related"]:
-        return _relation(start, after)
-    if event["data"] or event["constant"]:
-        kind = MessageKind.DATA if event["data"] else MessageKind.CONSTANT
-        return _data_dependent(log, kind, start, at)
-    if event["jax"]:
-        match = re.match(r"'([^']+)'([<>=!]=?)'([^']+)'isinconclusive", after)
-        return match and Message(MessageKind.JAX, start, f"({match[1]}) {match[2]} ({match[3]})")
-    text, cut_short = expression_at(log, at)
-    if not event["logged"]:
-        return Message(MessageKind.RUN_TIME, start, text, cut_short)
-    squeezed = "".join(text.split())
-    rest = _squeezed(log, at, 2 * len(text) + 100).removeprefix(squeezed)
-    return Message(MessageKind.LOGGED, start, text) if rest.startswith("[guardadded]") else None
+def _passages(log: Log) -> list[tuple[re.Match[str], Passage]]:
+    """A passage ends where the next begins, so that one that is cut short borrows nothing."""
+    events = []
+    for event in _EVENTS.finditer(log.text):
+        log.budget.step("scanning")
+        if not _is_source_code(log.text, event):
+            events.append(event)
+    passages, end = [], len(log.text)
+    for event in reversed(events):
+        passages.append((event, Passage(log, event.start(), event.end(), end)))
+        end = end if event.lastgroup in _INNER else event.start()
+    return passages[::-1]
 
 
-def _export_guard(log: Log, start: int, at: int) -> Message | None:
-    satisfy = _SATISFY.search(log.text, at, at + _HEADER)
-    header = _squeezed(log, at, satisfy.start() - at if satisfy else _HEADER)
-    if old := re.match(r"(.+?)arevalidbecause(.+?)wasinferredtobeaconstant\((\d+)\)", header):
-        return Message(MessageKind.EXPORT, start, f"{old[2]} == {old[3]}")
-    match = re.fullmatch(r"(?:(.+?)=)?(.+?)inthespecifiedrange(?:(\d+)<=)?.*?(?:<=(\d+))?", header)
-    if satisfy is None or match is None:
-        return None
-    dim, source, low, high = match.groups()
-    message = Message(MessageKind.EXPORT, start, *expression_at(log, satisfy.end()))
-    if dim and re.fullmatch(_DIM, dim):
-        message.dims[source] = dim
-    message.ranges[message.dims.get(source, source)] = (_end(low or "-oo"), _end(high or "oo"))
-    return message
+def _is_source_code(text: str, event: re.Match[str]) -> bool:
+    """A traceback quotes the line that words the message, with its fields not yet filled in."""
+    before = text[max(0, event.start() - 100) : event.start()]
+    return bool(_OPEN_FORMAT.search(before) or _PLACEHOLDER.match(text, event.end()))
 
 
-def _relation(start: int, after: str) -> Message | None:
-    dim = rf"({_DIM})=L\[.+?\]"
-    sizes, _, relation = after.partition("mustalwaysbe")
-    if relation.startswith("equal"):
-        match = re.fullmatch(rf"{dim}and{dim}", sizes)
-        return match and Message(MessageKind.EXPORT, start, f"{match[1]} == {match[2]}")
-    match = re.match(rf"{dim}relatedtothevaluesof{dim}by.+?=([^.]+)\.", sizes + relation)
-    return match and Message(MessageKind.EXPORT, start, f"{match[1]} == {match[3]}")
-
-
-def _data_dependent(log: Log, kind: MessageKind, start: int, at: int) -> Message:
-    """The first spelling has the example's sizes put in, so it may be just `False`."""
-    text, cut_short = expression_at(log, at)
-    unhinted = _UNHINTED.search(log.text, at, at + 2 * len(text) + 200)
-    if unhinted:
-        at = unhinted.end()
-        text, cut_short = expression_at(log, at)
-    after = _squeezed(log, at, 2 * len(text) + 200)
-    listed = re.search(r"\(Size-likesymbols:([\w,]+)\)", after.partition("Couldnot")[0])
-    size_like = tuple(listed[1].split(",")) if listed else ()
-    return Message(kind, start, text, cut_short, size_like=size_like, variables=_variables(log, at))
-
-
-def _variables(log: Log, at: int) -> dict[str, str]:
-    """Read the message's last lines: "derived by replacing `u0` with n or x.shape[0], ..."."""
-    following = MARKERS.search(log.text, at, at + _TRAILER)
-    trailer = log.text[at : following.start() if following else at + _TRAILER]
-    return dict(re.findall(rf"`(\w+)`\swith\s({PATH})(?=,\s|\s(?:or|in)\s)", trailer))
+def _is_added(rest: Passage) -> bool:
+    tag = MARKERS.match(rest.log.text, rest.end)
+    return not rest.squeezed() and tag is not None and tag.lastgroup == "added"
 
 
 def _bare_conditions(log: Log) -> Iterator[Message]:
-    """Yield the lines that are a condition and nothing else, outside a traceback's quoted code."""
+    """Yield the lines that begin as a condition, outside a traceback's quoted code."""
     offset, previous, skip_to = 0, "", 0
     for line in log.text.split("\n"):
         log.budget.step("reading")
-        if offset >= skip_to and line and not previous.startswith("File "):
-            text, cut_short = expression_at(log, offset)
-            written = "".join(text.split())
-            is_condition = re.search(r"[<>]|[=!]=|\b(?:Eq|Ne|[LG][te]|And|Or|Not)\(", text)
-            fills_line = written.startswith("".join(line.split()).rstrip("."))
-            if is_condition and fills_line and not cut_short:
+        written = line.partition("#")[0].strip()
+        if offset >= skip_to and written and not previous.startswith("File "):
+            text, cut_short, end = expression_at(log, offset, len(log.text))
+            rest = log.text[end : offset + len(written)].strip(" .")
+            if _CONDITION.search(text) and not (rest or cut_short):
                 yield Message(MessageKind.BARE, offset, text)
-                rest = re.compile(rf"(?:\s*\S){{{len(written)}}}").match(log.text, offset)
-                skip_to = rest.end() if rest else offset
+                skip_to = end
+            elif _is_botched(written, text, rest):
+                problem = "this line is not a whole condition"
+                yield Message(MessageKind.BARE, offset, written[:200], problem)
         offset, previous = offset + len(line) + 1, line
+
+
+def _is_botched(line: str, start: str, rest: str) -> bool:
+    """Tell whether the line was meant for a condition, though only its `start` is an expression."""
+    if re.match(r"=(?!=)", rest):  # `n % 2 = 0` is one, and `n = 8` is not.
+        return not re.fullmatch(PATH, start)
+    is_prose = _CONDITION.search(start) is None and re.match(r"\w|:|$", rest)
+    return bool(_CONDITION.search(line) and re.match(r"[-~(]*\w", line) and not is_prose)
 
 
 def _note_range(state: LogState, event: re.Match[str]) -> None:
     if event["other"] or "V" in event["range"] or re.fullmatch(r"[su]\d+", event["name"]):
-        state.ranges[event["name"] or event["other"]] = (_end(event["low"]), _end(event["high"]))
+        span = range_end(event["low"]), range_end(event["high"])
+        state.ranges[event["name"] or event["other"]] = span
 
 
 def _note_symbol(state: LogState, after: str) -> None:
     if match := re.match(rf"(\w+)=(-?\d+)for({PATH})\[([-\w]+),([-\w]+)\]", after):
         name, hint, source, low, high = match.groups()
-        state.ranges[name] = (_end(low), _end(high))
+        state.ranges[name] = (range_end(low), range_end(high))
         state.hints[name], state.sources[name] = int(hint[:100]), source
-
-
-def _squeezed(log: Log, at: int, length: int = _HEADER) -> str:
-    return "".join(log.text[at : at + length].split())
-
-
-def _end(text: str) -> End:
-    text = "".join(text.split())
-    digits = text.lstrip("-+")
-    if digits.isdecimal() and len(digits) < 20 and int(digits) < _NO_BOUND:
-        return int(text)
-    return -inf if text.startswith("-") else inf

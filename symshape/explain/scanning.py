@@ -1,6 +1,8 @@
 """Find where an expression ends, when prose follows it and its line may be wrapped anywhere."""
 
 import re
+from bisect import bisect_left
+from typing import NamedTuple
 
 from ..syntax.parser import MAX_LENGTH
 from .cleaning import Log
@@ -11,7 +13,7 @@ PATH = (
     rf"""{_NAME}(?:\[(?:-?\d+|'[^'\n]*'|"[^"\n]*")\]|\.{_NAME}\b(?!\())*"""
     r"(?:\.(?:size|stride)\((?:\)\[-?\d+\]|-?\d+\))|\.storage_offset\(\))?"
 )
-FUNCTION = rf"(?:(?:math|torch|sympy)\.)?{_NAME}(?=\()"
+FUNCTION = rf"(?:(?:math|torch|sympy|triton|T)\.)?{_NAME}(?=\()"
 KEYWORD = r"(?:and|or|not|if|else)\b"
 NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _TOKEN = re.compile(
@@ -22,15 +24,27 @@ _TOKEN = re.compile(
 _WORD_END = re.compile(r"\w+$")
 _CONTINUES = re.compile(rf"{KEYWORD}|[*/%<>=!&|^)+,.\[(]|-(?! *[A-Z][a-z]+ [a-z]|-| *solving)")
 _KEYWORD = re.compile(KEYWORD)
+_ATTACHED = re.compile(r"\.\w+\(|\[")
 _MAX_LINES = 2000
 
 
-def expression_at(log: Log, start: int) -> tuple[str, bool]:
-    """Return the longest expression that starts here, and whether the text broke off inside it."""
-    text = ""
-    line = log.line_at(start)
-    lines = log.text[start : start + MAX_LENGTH].split("\n", _MAX_LINES)[:_MAX_LINES]
-    for number, piece in enumerate(lines, line):
+class Scanned(NamedTuple):
+    text: str
+    cut_short: bool  # The log breaks off inside the expression, or goes on in a way not known.
+    end: int  # in the log
+
+
+def expression_at(log: Log, start: int, limit: int) -> Scanned:
+    """Return the longest expression that starts here, and ends by the limit."""
+    text, joins, shifts = "", [], []  # where each line begins in `text`, and how far on in the log
+    line, offset = log.line_at(start), start
+    limit = min(limit, start + MAX_LENGTH)
+    for number in range(line, line + _MAX_LINES):
+        if offset >= limit:
+            break
+        newline = log.text.find("\n", offset, limit)
+        piece = log.text[offset : limit if newline < 0 else newline]
+        begins, offset = offset + len(piece) - len(piece.lstrip()), offset + len(piece) + 1
         if not piece.strip():
             continue
         if text:
@@ -42,9 +56,26 @@ def expression_at(log: Log, start: int) -> tuple[str, bool]:
             if finished and not _CONTINUES.match(piece) and not (cut and _ends_a_word(text, piece)):
                 break
             text += " " if _needs_space(text, piece, cut) else ""
+        joins.append(len(text))
+        shifts.append(begins - len(text))
         text += piece.strip()
     end, scanned, _ = _scan(text)
-    return text[:end].strip(), _is_cut_short(text[end:scanned])
+    # The `x` of `x.numel()` or `x[i]` is not the operand.
+    attached = _ATTACHED.match(text, end)
+    goes_on = attached is not None and not any(end <= join < attached.end() for join in joins)
+    in_log = end + shifts[bisect_left(joins, end) - 1] if end else start
+    return Scanned(text[:end].strip(), goes_on or _is_cut_short(text[end:scanned]), in_log)
+
+
+def split_at_top(text: str, separators: str, *, keep: bool = False) -> list[str]:
+    """Split outside brackets. With `keep`, each separator begins the piece after it."""
+    pieces, depth, start = [], 0, 0
+    for at, character in enumerate(text):
+        depth += (character == "(") - (character == ")")
+        if depth == 0 and character in separators:
+            pieces.append(text[start:at])
+            start = at if keep else at + 1
+    return [*pieces, text[start:]]
 
 
 def _scan(text: str) -> tuple[int, int, bool]:

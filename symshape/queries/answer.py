@@ -25,7 +25,9 @@ def answer_or_raise(query: object, *, hurried: bool = False) -> Answer:
     valid = validate(query)
     timeout_ms = valid.get("timeout_ms", DEFAULT_TIMEOUT_MS)
     budget = Budget.already_spent(timeout_ms) if hurried else Budget(timeout_ms)
-    return adapter(valid["op"])(valid, Context(valid, budget))
+    # The assumptions of `explain` use the names in its text, so its adapter reads them.
+    stated = valid | {"assume": []} if valid["op"] == "explain" else valid
+    return adapter(valid["op"])(valid, Context(stated, budget))
 
 
 @cache

@@ -12,6 +12,7 @@ from symshape_solver import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS
 from ..errors import InvalidError, LimitError, ParseError, SymshapeError
 from ..notation.form import query_of_form
 from ..queries.envelope import Answer, answer_to_error, error_answer, unknown_verdict, with_id
+from ..syntax.text import fault_in
 
 MAX_LINE_LENGTH = 8_000_000
 SLICE_SECONDS = 0.1
@@ -110,11 +111,10 @@ def _decoded(line: Line) -> Any:
     text = line.text.removeprefix("\ufeff")  # files that were joined have one on later lines too
     if len(line.text) > MAX_LINE_LENGTH:
         raise LimitError(f"the line has more than {MAX_LINE_LENGTH:,} characters")
+    if fault := fault_in(text):
+        raise ParseError(f"{_place(text, fault[0])}: {fault[1]}")
     try:
-        text.encode()
         return _DECODER.decode(text.rstrip())
-    except UnicodeEncodeError as error:  # a byte that the reader escaped
-        raise ParseError(f"{_place(text, error.start)}: this is not UTF-8 text") from None
     except json.JSONDecodeError as error:
         problem = f"{_place(text, error.pos)}: not one JSON value: {error.msg}"
         advice = "" if line.number is None else "; a batch has one query on each line"

@@ -9,12 +9,13 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process, resource_tracker
 from multiprocessing.connection import wait
 from socket import socket, socketpair
+from threading import Thread
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -78,7 +79,8 @@ class Worker:
     def _spawn(self) -> None:
         self._socket, theirs = map(self._cleanup.enter_context, socketpair())
         self._process = _SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
-        self._process.start()
+        with _deaf_to_ctrl_c():
+            self._process.start()
         theirs.close()  # Now the socket closes when the process ends.
         self._cleanup.callback(self._process.join)
         self._cleanup.callback(self._process.kill)
@@ -108,6 +110,20 @@ class Worker:
         return loss
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process inherits the mask, and so prints no traceback if Ctrl-C comes as it starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting this would clear the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 def _send(connection: socket, message: object) -> None:
     connection.sendall(pickle.dumps(message))
 
@@ -120,6 +136,7 @@ def _receive(connection: socket) -> Any:
 def _serve(connection: socket) -> None:
     """This is the process. It answers each message with replies, and whether memory is short."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pool decides what Ctrl-C drops.
+    Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # The pool has gone.
         setup: Setup = _receive(connection)
         _warm_up(setup.preload)
@@ -130,6 +147,13 @@ def _serve(connection: socket) -> None:
                 _send(connection, (setup.work(*_receive(connection)), is_short_of_memory()))
         except MemoryError:
             _send(connection, (None, True))
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot end its workers, and a query may have an hour left."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _warm_up(preload: bool) -> None:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import atheris
 
-_READERS = ["symshape.loops", "symshape.guards", "symshape.ir", "symshape.syntax"]
+_READERS = [f"symshape.{name}" for name in ("explain", "loops", "guards", "ir", "syntax")]
 
 with atheris.instrument_imports(include=_READERS):
     import symshape.queries.explain
@@ -36,7 +36,7 @@ def main():
 
     with TemporaryDirectory() as corpus:
         for number, sample in enumerate(samples):
-            Path(corpus, str(number)).write_text(sample)
+            Path(corpus, str(number)).write_text(sample, "utf-8")
         atheris.Setup(
             [sys.argv[0], corpus, "-timeout=30", *sys.argv[2:]],
             lambda data: target(data.decode(errors="surrogateescape")),

@@ -1,11 +1,17 @@
 """Each reader of users' text, with samples to mutate. Any error but ours is a fault."""
 
+import io
 import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from symshape import GuardSet, ShapeEnv, SymshapeError, answer, parse_kernels
+from symshape.cli.files import read_python
+from symshape.notation import arguments
+from symshape.syntax.text import check_text, decoded
+from tests.explain.samples import SAMPLES
 
 ROOT = Path(__file__).parents[2]
 SYMBOLS = {name: {"min": 1} for name in ("n", "m", "N", "M", "K", "s0", "s1")}
@@ -53,6 +59,27 @@ def expressions(text):
 
 def pasted_errors(text):
     _asked({"op": "explain", "text": text})
+
+
+def stated_names(text):
+    """The first line is a name to declare, the second an assumption, and the rest is pasted."""
+    declaration, assumption, pasted = [*text.split("\n", 2), "", ""][:3]
+    with suppress(SymshapeError):
+        stated = {"symbols": arguments.symbols([declaration]), "assume": [assumption]}
+        _asked({"op": "explain", "text": pasted, **stated})
+
+
+def saved_files(text):
+    """Each `|` starts a part in another encoding."""
+    encodings = ("utf-16", "utf-8", "utf-16-le", "utf-16-be", "cp1252")
+    parts = enumerate(text.split("|"), len(text))
+    content = b"".join(part.encode(encodings[at % 5], "replace") for at, part in parts)
+    with suppress(SymshapeError):
+        check_text(read := decoded(io.BytesIO(content)).read(), "file")
+        assert "\0" not in read and read.encode().decode() == read
+    with TemporaryDirectory() as folder, suppress(SymshapeError):
+        (path := Path(folder, "kernel.py")).write_bytes(content)
+        read_python(str(path), 1000)
 
 
 def ir_text(text):
@@ -104,6 +131,23 @@ def _error_samples():
         "Constraints violated (batch)! Not all values of batch = L['x'].size()[0] in the specified"
         " range batch <= 64 satisfy the generated guard (L['x'].size()[0] % 8) == 0.",
         "Symbolic dimension comparison 'b' >= 'floordiv(b, 2)' is inconclusive.",
+        *SAMPLES,
+    ]
+
+
+def _stated_samples():
+    return [
+        "L['x'].size()[0]=1..64\nx.shape[0] % 8 == 0\n- 0/0: (x.size()[0] % 16) == 0  # m.py:3",
+        "len(xs)=1..\nn < len(xs)\n- 0/0: len(xs) == 12; 4 <= n  # m.py:3 in f",
+        "u0=0..\nu0 <= s7\nExpected u0 < 10 but received 12\n{s7: VR[2, 9]}",
+    ]
+
+
+def _file_samples():
+    return [
+        "Guard failed: größe >= 0\r\n|Guard failed: x.size()[0] >= 10\r\n| 以上",
+        "# -*- coding: cp1252 -*-\n# café\n|A[0] = 1\n",
+        "# coding: utf-16 idna hex punycode unicode_escape utf-7 \\ud800\n",
     ]
 
 
@@ -126,6 +170,8 @@ def _guard_samples():
 TARGETS = {
     expressions: _expression_samples,
     pasted_errors: _error_samples,
+    stated_names: _stated_samples,
+    saved_files: _file_samples,
     ir_text: lambda: [path.read_text() for path in sorted(ROOT.glob("examples/kernels/*.py"))],
     loop_nests: lambda: [case["source"] for case in _cases("kernels")],
     triton: _triton_samples,

@@ -139,6 +139,10 @@ def check(lines):
     return {"op": "check", "source": f'def f(A: "int64[a]", b: int, c: int):\n{body}'}
 
 
+def pasted(text, **more):
+    return {"op": "explain", "text": text, **more}
+
+
 def updates(count):
     offsets = (f"(tl.program_id(0) + {i * i}) * n + {i}" for i in range(count))
     return triton(*(f"tl.atomic_add(x + {at}, tl.load(x + {at}))" for at in offsets))
@@ -148,6 +152,19 @@ _FOR = "for i{} in range(a):"
 _JIT_FOR = "for i{} in range(n):"
 _ADVANCED = ("p += 1", "tl.store(x + p, 0)")
 _LOGGED = "eval Ne(s0, {}) [guard added]\n"
+_RECOMPILE = "- 0/0: x.size()[{}] % 6 == 0  # if n % 6 == 0:  # m.py:3 in f\n"
+_LIST = "triggered by the following guard failure(s):"
+_BROADCAST = "Incompatible shapes for broadcasting: "
+_ENDLESS = {
+    "cannot reshape array of shape": "(size a) ",
+    "must have equal types": "has type f[a] but the corresponding ",
+    "vmap got inconsistent sizes": "had size ",
+    "Incompatible reduction dimensions: lhs.shape=(": ") lhs_names=a rhs.shape=(",
+    "broadcast shape; got operand of shape (": "), target broadcast shape (",
+    "Cannot divide evenly the sizes of shapes": ". The remainder ",
+    "The values of": " a = L[] related to the values of a = L[] ",
+    "Not all values of a in the specified range": "<=1 ",
+}
 
 # These are within the limits, but a reader could take far longer over them than their size says.
 HEAVY = {
@@ -175,6 +192,21 @@ HEAVY = {
         "text": "".join(map(_LOGGED.format, range(30_000))),
     },
     "many pasted lines": lambda: {"op": "explain", "text": "a b\n" * 100_000},
+    "many recompiles": lambda: pasted("".join(map(_RECOMPILE.format, range(20_000)))),
+    "many joined reasons": lambda: pasted("- 0/0: n == 1  # f" + "; n == 1  # f" * 100_000),
+    "many listed reasons": lambda: pasted(_LIST + "\n- a b" * 100_000),
+    "many quoted reasons": lambda: pasted("GuardManager check failed=[" + "'a', \"" * 200_000),
+    "many markers": lambda: pasted("Expected RuntimeError: ' size mismatch " * 40_000),
+    "many assertions cut short": lambda: pasted("Expected u0 + " * 100_000),
+    "the longest JAX shapes": lambda: pasted((_BROADCAST + "(a + 1, b), " * 2000) * 70),
+    "messages that never end": lambda: pasted(
+        "".join(k + v * 2000 for k, v in _ENDLESS.items()) * 3
+    ),
+    "many names in assumptions": lambda: pasted(
+        "".join(map(_RECOMPILE.format, range(900))),
+        assume=[f"x.size()[{i}] < x.size()[{i + 1}]" for i in range(899)],
+    ),
+    "the longest error that is not ASCII": lambda: pasted("上一个 " * 400_000),
 }
 
 

@@ -95,6 +95,45 @@ def test_an_error_that_has_lost_its_guard(tmp_path):
     assert result.exit_code == 2 and "PyTorch crashed" in result.stderr
 
 
+def branching(x, y):
+    return x.sum() + y.sum() if x.shape[0] % 3 == 0 else x.sum()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "dynamic", "claim", "advice"),
+    [
+        ((rows(6), rows(7)), (rows(9), rows(7)), False, "x_0 == 6", "mark_dynamic(x, 0)"),
+        ((rows(6), rows(7)), (rows(8), rows(7)), True, "x_0 % 3 == 0", "each outcome"),
+        ((rows(6), rows(6)), (rows(6), rows(7)), True, "y_0 == x_0", "use_duck_shape"),
+        ((rows(6), rows(7)), (rows(6), rows(1)), True, "2 <= y_0", "mark_unbacked"),
+        ((rows(6), rows(4)), (rows(6), rows(4).t()), False, "y_stride_0 == 4", "contiguous"),
+        ((rows(6), rows(7)), (rows(6), rows(7)[0]), False, "y_ndim == 2", "one rank"),
+    ],
+)
+def test_a_recompile(first, second, dynamic, claim, advice):
+    torch._dynamo.reset()
+    compiled = torch.compile(branching, backend="eager", dynamic=dynamic)
+    compiled(*first)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        (finding,) = explained(printed(lambda: compiled(*second)))["claims"]
+    assert (finding["claim"], finding["verdict"]) == (claim, "sometimes")
+    assert advice in finding["advice"][0]
+
+
+def test_an_input_that_an_exported_module_checks_without_guards():
+    module = stock(lambda x: x + 1).module(check_guards=False)
+    check = torch._export.utils._check_input_constraints_for_graph
+    inputs = [node for node in module.graph.nodes if node.op == "placeholder"]
+    path = (torch.utils._pytree.SequenceKey(0), torch.utils._pytree.SequenceKey(0))
+    text = printed(lambda: check(inputs, [(path, rows(70))], module.range_constraints))
+    assert [finding["claim"] for finding in explained(text)["claims"]] == ["args_0_0 <= 64"]
+
+
+def test_a_dynamic_hint_that_is_static():
+    (finding,) = explained(printed(lambda: stock(lambda x: x * len(x), Dim.DYNAMIC)))["claims"]
+    assert finding["claim"].endswith("_0 == 8") and finding["verdict"] == "sometimes"
+
+
 def test_a_log(caplog):
     logger = logging.getLogger("torch.fx.experimental.symbolic_shapes")
     logger.addHandler(caplog.handler)
