@@ -39,6 +39,13 @@ class Features(torch.nn.Module):
         return self.model(x, **self.options)[0]
 
 
+class Masked(Features):
+    """For a model that needs its attention mask when it is traced."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.model(x, attention_mask=torch.ones_like(x))[0]
+
+
 class Cached(Features):
     """One step of a decoder. The keys and values are stacked by layer."""
 
@@ -140,7 +147,9 @@ ARCHITECTURES = {
         _NO_CACHE,
     ),
     "T5 encoder": Architecture("T5EncoderModel", _T5, _TOKENS),
-    "LongT5 encoder": Architecture("LongT5EncoderModel", {**_T5, "local_radius": 7}, _TOKENS),
+    "LongT5 encoder": Architecture(
+        "LongT5EncoderModel", {**_T5, "local_radius": 7}, _TOKENS, wrapper=Masked
+    ),
     "Wav2Vec2": Architecture("Wav2Vec2Model", _WAVEFORM, _AUDIO),
     "HuBERT": Architecture("HubertModel", _WAVEFORM, _AUDIO),
     "WavLM": Architecture("WavLMModel", _WAVEFORM, _AUDIO),

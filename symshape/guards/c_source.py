@@ -99,10 +99,21 @@ bool check({parameters}) {{
     return failed_guard({arguments}) == NULL;
 }}
 """
+_SELECTOR = """\
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+{helpers}/* The file of the program that serves these sizes, or NULL. */
+const char *select_program({parameters}) {{
+{body}
+    return NULL;
+}}
+"""
 _RESERVED = re.compile(
     r"""_.* | ss_.* | .*_t | U?INT\w*_(MIN|MAX|C|WIDTH)
     | (SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)_[A-Z]+
-    | NULL|check|failed_guard|ok|offsetof|linux|unix|i386|unreachable
+    | NULL|check|failed_guard|select_program|ok|offsetof|linux|unix|i386|unreachable
     | alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|else
     | enum|extern|false|float|for|goto|if|inline|int|long|nullptr|register|restrict|return|short
     | signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|typeof
@@ -113,12 +124,33 @@ _RESERVED = re.compile(
 
 def c_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
     names = parameter_names(symbols, _is_identifier)
-    machine = Facts(dict.fromkeys(symbols, _INT64)).reasoner(Budget())
-    tests = [_expression(arrange(_fitted(machine, g._condition)), names) for g in guards]
+    tests = _tests(guards, names)
     body = [
         f"if (!({test}){' || !ok' if '&ok' in test else ''}) return {_string(str(guard))};"
         for guard, test in zip(guards, tests, strict=True)
     ]
+    return _TEMPLATE.format(arguments=", ".join(names.values()), **_function(names, tests, body))
+
+
+def c_selector(symbols: Collection[str], choices: Mapping[str, Sequence[Guard]]) -> str:
+    """Write `select_program`, which returns the name of the first choice whose guards all hold."""
+    names = parameter_names(symbols, _is_identifier)
+    body, every = [], []
+    for choice, guards in choices.items():
+        every += (tests := _tests(guards, names))
+        passes = " && ".join(f"({test})" for test in tests) or "true"
+        body += ["ok = true;"] if "&ok" in passes else []
+        body.append(f"if ({passes}{' && ok' if '&ok' in passes else ''}) return {_string(choice)};")
+    return _SELECTOR.format(**_function(names, every, body))
+
+
+def _tests(guards: Sequence[Guard], names: Mapping[str, str]) -> list[str]:
+    machine = Facts(dict.fromkeys(names, _INT64)).reasoner(Budget())
+    return [_expression(arrange(_fitted(machine, guard._condition)), names) for guard in guards]
+
+
+def _function(names: Mapping[str, str], tests: list[str], body: list[str]) -> dict[str, str]:
+    """Fill in what a function with these tests needs around its statements."""
     code = " ".join(tests)
     mentioned = set(re.findall(r"\w+", code))
     body[:0] = [f"(void){name};" for name in names.values() if name not in mentioned]
@@ -128,12 +160,11 @@ def c_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
     for name, definition in reversed(_HELPERS.items()):
         if f"ss_{name}(" in code + helpers:
             helpers = f"static int64_t ss_{name}{definition}\n\n{helpers}"
-    return _TEMPLATE.format(
-        helpers=helpers,
-        parameters=", ".join(f"int64_t {name}" for name in names.values()) or "void",
-        arguments=", ".join(names.values()),
-        body="\n".join("    " + line for line in body),
-    )
+    return {
+        "helpers": helpers,
+        "parameters": ", ".join(f"int64_t {name}" for name in names.values()) or "void",
+        "body": "\n".join("    " + line for line in body),
+    }
 
 
 def _is_identifier(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import keyword
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from symshape_solver import MAX_EXPONENT, has_bits
 
@@ -24,7 +24,7 @@ def failed_guard({parameters}):
         return {guard}
     return None
 '''
-_GLOBALS = ("min", "max", "abs", "ZeroDivisionError", "failed_guard")
+_GLOBALS = ("min", "max", "abs", "ZeroDivisionError")
 _BIT_HELPERS = f"""
 
 def shift_left(value: int, count: int) -> int:
@@ -45,28 +45,51 @@ def is_identifier(name: str) -> bool:
 
 
 def python_source(symbols: Collection[str], guards: Sequence[Guard]) -> str:
-    names = parameter_names(symbols, is_identifier)
-    taken = set(names.values())
-    # A symbol may be called `max`. It keeps its name, and what it hides gets another.
-    visible = {name: unused(name, taken) for name in (*_GLOBALS, *_BIT_GLOBALS, "guard")}
-    used, errors, helpers = list(_GLOBALS), visible["ZeroDivisionError"], ""
-    if has_bits(guard._condition for guard in guards):
-        used += _BIT_GLOBALS
-        errors, helpers = f"({errors}, {visible['ValueError']})", _BIT_HELPERS
-    hidden = [name for name in used if visible[name] != name]
-    calls = {**visible, "<<": visible["shift_left"]}
-    lines = []
+    scope, lines = _Scope(symbols, guards, "failed_guard"), []
+    label = scope.visible["guard"]
     for guard in guards:
-        test = to_python(guard._tree, names, calls)
-        label = visible["guard"]
+        test = scope.test(guard)
         lines += [f"{label} = {str(guard)!r}", f"if not ({test}):", f"    return {label}"]
     source = _TEMPLATE.format(
-        parameters=", ".join(f"{name}: int" for name in names.values()),
-        arguments=", ".join(names.values()),
+        parameters=scope.parameters,
+        arguments=", ".join(scope.names.values()),
         tests="\n".join(" " * 8 + line for line in lines or ["pass"]),
-        errors=errors,
-        **visible,
+        errors=scope.errors,
+        **scope.visible,
     )
-    source += helpers
-    aliases = "".join(f"{visible[name]} = {name}\n" for name in hidden)
-    return f"{source}\n\n{aliases}" if hidden else source
+    return source + scope.ending
+
+
+def python_selector(symbols: Collection[str], choices: Mapping[str, Sequence[Guard]]) -> str:
+    """Write `select_program`, which returns the name of the first choice whose guards all hold."""
+    scope = _Scope(symbols, [guard for guards in choices.values() for guard in guards])
+    lines = [
+        f"def select_program({scope.parameters}):",
+        '    """The file of the program that serves these sizes, or None."""',
+    ]
+    for choice, guards in choices.items():
+        passes = " and ".join(f"({scope.test(guard)})" for guard in guards) or "True"
+        lines += ["    try:", f"        if {passes}:", f"            return {choice!r}"]
+        lines += [f"    except {scope.errors}:", "        pass"]
+    return "\n".join([*lines, "    return None", ""]) + scope.ending
+
+
+class _Scope:
+    """A symbol may be called `max`. It keeps its name, and what it hides gets another."""
+
+    def __init__(self, symbols: Collection[str], guards: Sequence[Guard], *own: str) -> None:
+        self.names = parameter_names(symbols, is_identifier)
+        self.parameters = ", ".join(f"{name}: int" for name in self.names.values())
+        taken, used = set(self.names.values()), [*_GLOBALS, *own]
+        self.visible = {name: unused(name, taken) for name in (*used, *_BIT_GLOBALS, "guard")}
+        self.errors, self.ending = self.visible["ZeroDivisionError"], ""
+        if has_bits(guard._condition for guard in guards):
+            used += _BIT_GLOBALS
+            self.errors = f"({self.errors}, {self.visible['ValueError']})"
+            self.ending = _BIT_HELPERS
+        if hidden := [name for name in used if self.visible[name] != name]:
+            self.ending += "\n\n" + "".join(f"{self.visible[name]} = {name}\n" for name in hidden)
+
+    def test(self, guard: Guard) -> str:
+        calls = {**self.visible, "<<": self.visible["shift_left"]}
+        return to_python(guard._tree, self.names, calls)

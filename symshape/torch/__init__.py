@@ -2,8 +2,9 @@
 
 Read `lending.py` first, for how PyTorch's questions get answered. It patches PyTorch through
 `seam.py`, and answers from `knowledge.py`, which reads the facts with `expressions.py`.
-`origins.py` tells who asked. On these stand `exporting/`, `auditing/` and `conversions.py`,
-which do not import each other. `launches/` proves the Triton launches of a wrapper.
+`origins.py` tells who asked. On these stand `exporting/` and `conversions.py`. `programs/` reads a
+finished program, `hardening/` makes it safe to trace again, and `deploying/` and `auditing/` work
+on it. `launches/` proves the Triton launches of a wrapper.
 """
 
 from importlib.util import find_spec
@@ -15,8 +16,12 @@ if find_spec("torch") is None:
 
 from .auditing.audit import audit
 from .conversions import convert
+from .deploying.compiling import aoti_compile_and_package
+from .deploying.decomposing import decompose
 from .error import ExportError
 from .exporting.export import export
+from .families.building import export_all
+from .families.program_set import ProgramSet, load_all
 from .launches.checking import check_launches
 from .launches.report import CheckedLaunch, LaunchesReport
 from .lending import prover
@@ -25,9 +30,14 @@ __all__ = [
     "CheckedLaunch",
     "ExportError",
     "LaunchesReport",
+    "ProgramSet",
+    "aoti_compile_and_package",
     "audit",
     "check_launches",
     "convert",
+    "decompose",
     "export",
+    "export_all",
+    "load_all",
     "prover",
 ]

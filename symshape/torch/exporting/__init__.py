@@ -1,10 +1,12 @@
 """`export()`: a program that is right at every declared size, or else the reason why not.
 
-Read `export.py` first. It takes these steps:
+Read `certifying.py` first. It takes these steps:
 
 1. `tracing.py` runs PyTorch's export and records each decision on the sizes of `sizes.py`.
-   Meanwhile `layouts.py` and `squeezing.py` watch the model, and `arithmetic.py` saves time.
-2. `obligations.py` proves the decisions that must hold everywhere.
-3. `coverage.py` traces the other side of those that may be harmless, and `graphs.py` compares.
-4. `rounding.py` makes the program fit to save, or `diagnosis.py` and `fixes.py` write the error.
+   `layouts.py`, `squeezing.py`, `recurrent.py` and `freezing.py` watch the model meanwhile, and
+   `arithmetic.py`, `recall.py` and `choices.py` save time.
+2. `obligations.py` sorts the decisions, and `coverage.py` traces the other side of each open one.
+3. `grouping.py` finds which traces one program can serve, as `graphs.py` and `idle_steps.py` prove.
+4. `finishing.py` makes the program fit to hand on. Or else `diagnosis.py` writes the error, with
+   the lines that `blame.py` finds, and `fixes.py` for the sizes that `regions.py` describes.
 """

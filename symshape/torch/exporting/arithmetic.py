@@ -2,6 +2,7 @@
 
 Once the prover answers the questions, most of an export's time goes to SymPy building them: it
 tries to evaluate each comparison and quotient, and shape rules repeat the same few endlessly.
+A padded size is also put in its simplest form at once, or each later stage would nest it deeper.
 """
 
 from collections.abc import Callable
@@ -10,17 +11,35 @@ from typing import Any
 import sympy
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.sym_node import SymNode
+from torch.utils._sympy.functions import FloorDiv, Mod, PythonMod
 
-from ...syntax.tree import COMPARISONS
+import symshape_solver as solver
+from symshape_solver import Budget, Facts, all_of
+
+from ...errors import SymshapeError
+from ...syntax import normalise
+from ...syntax.arrange import arrange
+from ...syntax.shortening import cost
+from ...syntax.tree import COMPARISONS, Tree
+from .sizes import Sizes
+from .spelling import as_pytorch
 
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_SIMPLIFIED: dict[str, Callable[[Tree, Tree], Tree]] = {
+    "add": lambda a, b: Tree("+", a, b),
+    "sub": lambda a, b: Tree("+", a, Tree("neg", b)),
+    "int_floordiv": lambda a, b: Tree("//", a, b),
+    "mod": lambda a, b: Tree("%", a, b),
+}
+_SIMPLIFYING_MS = 200
+_UNUSUAL = frozenset(("if", "&", "|", "^", "**", "<<", ">>", "next_power_of_2"))  # in a shape
 
 
 class FastOperators:
     """Each serves one environment. `settle` gives a condition's value if the ranges prove it."""
 
-    def __init__(self, settle: Callable[[Any], Any]) -> None:
-        self._settle = settle
+    def __init__(self, settle: Callable[[Any], Any], sizes: Sizes | None = None) -> None:
+        self._settle, self._sizes = settle, sizes or Sizes()
         self._results: dict[tuple[Any, ...], dict[str, Any]] = {}
 
     def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
@@ -53,7 +72,38 @@ class FastOperators:
             return SymNode(relation if value is None else value, a.shape_env, bool, hint)
         if method == "int_floordiv" and b._hint and (exact := _cancelled(left, right)) is not None:
             return SymNode(exact, a.shape_env, int, a._hint // b._hint)
+        if method in _SIMPLIFIED and _may_simplify(method, left, right):
+            return self._simplest(method, a, b)
         return None
+
+    def _simplest(self, method: str, a: Any, b: Any) -> SymNode | None:
+        sizes, symbols = self._sizes, a.expr.free_symbols | b.expr.free_symbols
+        forms = [sizes.forms.get(symbol) for symbol in symbols]
+        if not all(form and form.root in sizes.declared and form[1:] == (1, 0) for form in forms):
+            return None
+        try:
+            tree = _SIMPLIFIED[method](*map(sizes.translator.tree, (a.expr, b.expr)))
+            value, defined = normalise.integer(tree)
+        except SymshapeError:
+            return None
+        facts, budget = Facts(sizes.ranges, sizes.hints), Budget(_SIMPLIFYING_MS)
+        if not sizes.is_plain(all_of((defined, solver.zero(value)))):
+            return None
+        if not solver.entails(facts, defined, budget, cheaply=True):
+            return None
+        value = solver.simplify(facts, value, budget)
+        if cost(simplest := arrange(value)) > cost(tree) or simplest.count(_UNUSUAL):
+            return None
+        expr, hint = as_pytorch(value, sizes), tree.evaluate(sizes.hints)
+        return SymNode(expr, a.shape_env, int, hint)
+
+
+def _may_simplify(method: str, a: Any, b: Any) -> bool:
+    """A remainder may complete a sum to a multiple, and quotients may merge or cancel."""
+    if method in ("add", "sub"):
+        terms = (*sympy.Add.make_args(a), *sympy.Add.make_args(b))
+        return any(isinstance(term.as_coeff_Mul()[1], Mod | PythonMod) for term in terms)
+    return any(each.has(FloorDiv, Mod, PythonMod) for each in (a, b))
 
 
 def _masked(x: SymNode, mask: int) -> SymNode:

@@ -20,8 +20,8 @@ class _Miss(NamedTuple):
 
 def blamed(coverage: Coverage) -> tuple[list[Failure], Exception | None]:
     """Also return what tracing raised at the first failure's sizes, if anything."""
-    misses = sorted(_misses(coverage), key=lambda miss: sum(miss.point.values()))
-    misses = [miss for miss in misses if miss.broken]
+    misses = [miss for miss in _misses(coverage) if miss.broken]
+    misses.sort(key=lambda miss: sum(sizes_at(coverage.first.trace, miss.point).values()))
     if not misses:
         gap = coverage.gaps[0]
         condition = gap.parent.trace.sizes.translator.passes(gap.decision.expr)

@@ -22,6 +22,7 @@ from ..error import ExportError, first_line
 from .coverage import Coverage, cover
 from .diagnosis import data_dependent_refusal, refusal, uncovered_refusal
 from .finishing import finished
+from .freezing import frozen_sizes
 from .obligations import obligations
 from .tracing import Job, Trace
 
@@ -66,6 +67,8 @@ def covered(job: Job, max_programs: int) -> Coverage | ExportedProgram:
         raise outcome
     for caveat in outcome.caveats if isinstance(outcome, Coverage) else ():
         warn(f"the program refuses {caveat}", stacklevel=4)
+    for message in frozen_sizes(outcome.first.trace) if isinstance(outcome, Coverage) else ():
+        warn(message, stacklevel=4)
     return outcome
 
 

@@ -120,11 +120,11 @@ class _Explorer:
             status = "unsat" if found is None else "sat"
         if found is None:
             return status, None
-        point = Point(domain.values_at(found))
+        values = domain.values_at(found)
         for name, hint in hints.items():  # a 0 or 1 that need not be would only narrow the region
-            if solver.truth_at(inside, nearer := Point({**point, name: hint})):
-                point = nearer
-        return status, Point(domain.values_at(point))
+            if solver.truth_at(inside, Point({**values, name: hint})):
+                values[name] = hint
+        return status, Point(values)
 
     def _case_at(self, point: Point) -> Obligations | None:
         return next((c for c in self._visited if solver.truth_at(c.region, point)), None)

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from symshape_solver import Budget, Condition, Facts, all_of, prove
+from symshape_solver import Budget, Condition, Facts, all_of, entails, prove
 
 from ...guards.repair import plainer, show_range
 from ...symbolic.results import show_point
@@ -22,15 +22,12 @@ from ..origins import GuardKind, Origin
 from .blame import blamed
 from .coverage import MAX_PROGRAMS, Coverage
 from .fixes import Fix, fixes
+from .freezing import rewrites
 from .obligations import Failure, Obligations, facts_of, obligations
 from .regions import guards_of
 from .tracing import Decision, Job, Trace
 
 _MAX_LISTED = 8
-_ON_NUMBERS = (
-    "A plain number holds one size only. These stay symbolic: `x.shape[0]` for `len(x)`,\n"
-    "`n**0.5` for `math.sqrt(n)`, and `torch.sym_int`, `math.trunc` and `torch.sym_float`."
-)
 
 
 def uncovered_refusal(coverage: Coverage, max_programs: int) -> ExportError:
@@ -77,8 +74,8 @@ def refusal(
         lines += ["", f"... and {len(failures) - _MAX_LISTED} more"]
     proved = fixes(sizes, found.facts, goal)
     lines += _fix_lines(proved)
-    if any(failure.decision.origin.converts for failure in failures):
-        lines += ["", _ON_NUMBERS]
+    if converting := [each.decision.origin for each in failures if each.decision.origin.converts]:
+        lines += ["", rewrites(converting)]
     lines += ["", note] if note else []
     first = failures[0]
     return _error(lines, _text(found, first), first.at, first.decision.origin, proved)
@@ -137,7 +134,7 @@ def _checks_on_data(real: Trace, assumed: list[Decision]) -> Iterator[Fix]:
             note += f", with {', '.join(unnamed)} taken out of that line, by `.item()` if a tensor"
         lines |= {check + note: None for check in as_checks(condition, code)}
     heading = "if all your data is like the example's in this, add"
-    if not found.failures:
+    if entails(found.facts, found.goal, Budget()):
         yield Fix(heading, list(lines))
     elif others := fixes(real.sizes, found.facts, found.goal):
         yield Fix(f"{heading}, and {others[0].heading}", [*lines, *others[0].lines])

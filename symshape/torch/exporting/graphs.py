@@ -12,7 +12,6 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
-from torch.utils._sympy.functions import Min
 
 from .idle_steps import Equal, IdleSteps
 from .nodes import SYMBOLIC, expression, is_arithmetic, is_read, shapes, traced_value
@@ -84,7 +83,7 @@ class _Comparison:
     def _calculates_rightly(self, node: Node) -> bool:
         if node.target in _DIVISIONS and isinstance(divisor := node.args[1], Node):
             value = expression(traced_value(divisor))
-            return value.is_nonzero or self._equal(Min(1, sympy.Abs(value)), 1)
+            return value.is_nonzero or self._equal(sympy.Ne(value, 0, evaluate=False), True)
         if not is_read(node) or not node.users:
             return True
         tensor = node.all_input_nodes[0]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
+import sympy
 import torch
 from torch.fx import GraphModule, Node
-from torch.utils._sympy.functions import Max, Min
 
 from .nodes import expression, graph_modules, shapes, traced_value
 
@@ -22,14 +22,14 @@ _FRESH = frozenset(
     getattr(_aten, name)
     for name in (
         "linear matmul conv1d conv2d conv3d layer_norm group_norm batch_norm rms_norm softmax "
-        "log_softmax scaled_dot_product_attention embedding where"
+        "log_softmax scaled_dot_product_attention embedding where pad"
     ).split()
 )
 _READS_STORAGE = ("as_strided", "_reshape_alias", "resize", "set", "is_set_to")
 
 
 class IdleSteps:
-    """`twin` gives the node that has a tensor's true shape and strides at those sizes."""
+    """`twin` gives the node that has a tensor's true shape at those sizes."""
 
     def __init__(
         self, equal: Equal, twin: Callable[[Node], Node | None], outermost: GraphModule
@@ -50,13 +50,14 @@ class IdleSteps:
             source = self._only_part(*node.args, **node.kwargs)
             return source if source and may_copy and self._may_copy(source, node) else None
         source = node.args[0] if node.op == "call_function" and node.args else None
-        twin = self._twin(source) if isinstance(source, Node) else None
+        if not isinstance(source, Node):
+            return None
+        twin = self._twin(source)
         if twin is None or not isinstance(twin.meta.get("val"), torch.Tensor):
             return None
         arguments = torch.fx.node.map_arg(node.args[1:], _number)
         if not node.kwargs and self._views_whole(node.target, twin.meta["val"], *arguments):
-            is_itself = node.target is _aten.contiguous.default
-            return source if is_itself or not self._is_reshaped_in_place else None
+            return None if self._is_reshaped_in_place else source
         is_copy = may_copy and self._copies(node, twin.meta["val"], *arguments)
         return source if is_copy and self._may_copy(source, node) else None
 
@@ -84,8 +85,6 @@ class IdleSteps:
                 or (self._equal(size, -1) and self._is_at_most(1, tensor.numel()))
                 for size, actual in zip(arguments[0], tensor.shape, strict=True)
             )
-        if target is _aten.contiguous.default:
-            return self._is_packed(tensor)
         return target is _aten.alias.default
 
     def _copies(self, node: Node, tensor: torch.Tensor, *arguments: Any) -> bool:
@@ -124,16 +123,7 @@ class IdleSteps:
         return full[0]
 
     def _is_at_most(self, a: Any, b: Any) -> bool:
-        a, b = expression(a), expression(b)
-        return self._equal(Min(a, b), a) or self._equal(Max(a, b), b)
-
-    def _is_packed(self, tensor: torch.Tensor) -> bool:
-        packed = expression(1)
-        for size, stride in zip(tensor.shape[::-1], tensor.stride()[::-1], strict=True):
-            if not self._equal(size, 1) and not self._equal(stride, packed):
-                return self._equal(tensor.numel(), 0)
-            packed *= expression(size)
-        return True
+        return self._equal(sympy.Le(expression(a), expression(b), evaluate=False), True)
 
     def _may_copy(self, source: Node, copy: Node) -> bool:
         """Only a later write to either tensor, or a look at the storage, could tell a copy."""
@@ -195,6 +185,8 @@ def _is_fresh(node: Node) -> bool:
     target = node.target
     if not isinstance(target, torch._ops.OpOverload) or target.namespace != "aten":
         return False
+    if target is _aten.einsum.default:
+        return len(set(node.all_input_nodes)) > 1
     if any(result.alias_info for result in target._schema.returns):
         return False
     is_composite = target.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd)

@@ -1,10 +1,6 @@
-"""The region of a group of cases as a short condition, and that condition in PyTorch's terms."""
+"""The region of a group of cases as a short condition."""
 
-from functools import reduce
 from typing import Any
-
-import sympy
-from torch.utils._sympy import functions
 
 import symshape_solver as solver
 from symshape_solver import Budget, Condition, Facts, Point, all_of, any_of
@@ -13,35 +9,10 @@ from ...guards.guard import Guard
 from ...guards.minimize import minimize
 from ...guards.repair import plainer
 from ...guards.thinning import cost
-from ...syntax.arrange import arrange
-from ...syntax.tree import COMPARISONS, Tree
 from .coverage import Coverage
 from .grouping import Group
-from .sizes import Sizes
 
 _ONE_PROOF_MS = 1000
-_FUNCTIONS = {
-    "+": sympy.Add,
-    "*": sympy.Mul,
-    "neg": lambda value: -value,
-    "//": functions.FloorDiv,
-    "%": functions.PythonMod,
-    "**": functions.PowByNatural,
-    "<<": functions.LShift,
-    ">>": functions.RShift,
-    "abs": lambda value: functions.Max(value, -value),
-    "min": functions.Min,
-    "max": functions.Max,
-    "and": sympy.And,
-    "or": sympy.Or,
-    "not": sympy.Not,
-    "if": functions.Where,
-}
-_BITWISE = {
-    "&": functions.BitwiseFn_bitwise_and,
-    "|": functions.BitwiseFn_bitwise_or,
-    "^": functions.BitwiseFn_bitwise_xor,
-}
 
 
 def guards_of(group: Group, coverage: Coverage) -> list[Guard]:
@@ -92,28 +63,3 @@ def _lines(group: Group, guard: Condition) -> tuple[Any, ...]:
 
 def _plainer(domain: Facts, guard: Guard) -> Guard:
     return Guard(plainer(domain, guard._condition, Budget()), guard.sources)
-
-
-def as_pytorch(condition: Condition, sizes: Sizes) -> Any:
-    """Write a condition on the sizes in the symbols of a trace."""
-    roots = {
-        form.root: functions.FloorDiv(size - form.shift, sympy.Integer(form.scale))
-        for size, form in reversed(sizes.forms.items())
-    }
-
-    def written(tree: Tree) -> Any:
-        args = [written(arg) for arg in tree.args]
-        match tree.op:
-            case "name":
-                return roots[tree.value]
-            case "int":
-                return sympy.Integer(tree.value)
-            case "bool":
-                return sympy.true if tree.value else sympy.false
-            case op if op in COMPARISONS:
-                return sympy.Rel(*args, op, evaluate=False)
-            case op if op in _BITWISE:
-                return reduce(_BITWISE[op], args)
-        return _FUNCTIONS[tree.op](*args)
-
-    return written(arrange(condition))

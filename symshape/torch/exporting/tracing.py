@@ -8,7 +8,8 @@ without PyTorch learning of it. So nothing in the graph is simplified by the ans
 may be right on the other side too. `coverage.py` traces that side to find out.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
@@ -31,8 +32,10 @@ from ..expressions import is_condition, value_at
 from ..knowledge import ASSUMED_MINIMUM, interval
 from ..lending import Lender, declared_range
 from ..origins import GuardKind, Origin, spelled
-from . import layouts
+from . import choices, layouts
 from .arithmetic import FastOperators
+from .converting import Conversions, sealed
+from .recall import Recall
 from .recurrent import keeping_time_axis
 from .sizes import Linear, Sizes
 from .squeezing import Squeezes
@@ -50,6 +53,7 @@ class Decision(NamedTuple):
     origin: Origin
     tentative: bool = False
     spellings: Mapping[str, str] = {}  # code for its data-dependent symbols, at that line
+    moot: bool = False  # a choice of layout, which matters only if the model reads strides
     converted: Any = None  # what it fixes, if a plain number was made of that
 
 
@@ -75,6 +79,8 @@ class Job:
     enlarged: bool = True  # an example's 0 or 1 counts as 2, or later passes would specialise on it
     without_zero: bool = False
     decides_squeeze: bool = False  # of a size from data too
+    conversions: Conversions = field(default_factory=Conversions)
+    recall: Recall = field(default_factory=Recall, init=False)  # a changed job starts afresh
 
     def trace(
         self,
@@ -90,8 +96,12 @@ class Job:
             seam.listening(recorder),
             seam.configured(oblivious=self.oblivious, real_values=real_values),
             layouts.watching(recorder.layout_read_by),
+            # A tensor remembers if it is contiguous, so true strides can rest on unseen answers.
+            (self.recall if self.oblivious else Recall()).serving(recorder),
+            choices.watching(recorder.choosing),
             squeezes.watching(),
             keeping_time_axis(),
+            self.conversions.watching(),
         ):
             try:
                 recorder.trace.program = self.run()
@@ -99,6 +109,9 @@ class Job:
                 recorder.trace.error = error
             else:
                 layouts.drop_aliases(recorder.trace.program)
+                recorder.drop_moot_choices()
+        if self.conversions.call_for_another_trace(recorder.trace.error):
+            return self.trace(at, branches, real_values=real_values)
         if squeezes.shape_was_read:
             return replace(self, decides_squeeze=True).trace(at, branches, real_values=real_values)
         return recorder.trace
@@ -112,9 +125,11 @@ class _DecisionRecorder(Lender):
         self._job, self._at, self._real_values = job, at, real_values
         self._branches = branches
         self._unrecorded = False  # PyTorch has cached a tentative answer, and would not ask again
-        self._took_general_path = False
+        self._layout_was_read = self._is_rebuilding = False
+        self._general_paths = 0  # how often an operator took one
+        self._values: dict[Any, int | None] = {}
         self.trace = Trace()
-        self._operators = FastOperators(self._by_ranges)
+        self._operators = FastOperators(self._by_ranges, self.trace.sizes)
 
     def hint(self, env: Any, size: Any, hint: Any) -> Any:
         moved = self._at or self.trace.enlarged
@@ -124,23 +139,89 @@ class _DecisionRecorder(Lender):
         return hint
 
     def layout_read_by(self, tensor: Any, caller: FrameType) -> None:
-        if self._took_general_path and origins.reads_for_user(caller):
-            self.trace.misled = True
+        if origins.reads_for_user(caller):
+            self._layout_was_read = True
+            self.trace.misled |= self._general_paths > 0
+
+    def choosing(self, run: Callable[[], Any], claim: Callable[[Any], Any]) -> Any:
+        decisions, start = self.trace.decisions, len(self.trace.decisions)
+        result = run()
+        made = decisions[start:]
+        if made and all(each.tentative and each.origin.is_choice for each in made):
+            conditions = claim(result)
+            if conditions is not None and all(self._by_ranges(c) is sympy.true for c in conditions):
+                decisions[start:] = [each._replace(moot=True) for each in made]
+                self._forget_answers()  # the same question may matter elsewhere
+        return result
+
+    def drop_moot_choices(self) -> None:
+        if self._job.oblivious and not self._layout_was_read:
+            self.trace.decisions = [each for each in self.trace.decisions if not each.moot]
 
     def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
         if a.shape_env is not self.trace.env or a.fx_node or a.shape_env is None:
             return stock(a, b)
+        if self._is_rebuilding and method == "gt":  # a view that fitted its storage fits again
+            return a.wrap_bool(a.hint > b.hint)
+        if a.pytype is float and method in ("add", "sub", "mul"):
+            a, b = sealed(a), sealed(b)
         divides = method in _DIVISIONS and b.hint and not b.expr.is_Integer
         if divides and origins.user_is_calculating():  # PyTorch takes a divisor to be nonzero
             a.shape_env.evaluate_expr(sympy.Ne(b.expr, 0))
         result = self._operators.operate(method, a, b, stock)
         if self._unrecorded and result.pytype is bool and get_proxy_mode():
-            self._unrecorded = False
-            seam.forget_answers(a.shape_env)
+            self._forget_answers()
         if result._hint is False and result.expr in self._branches and get_proxy_mode():
             # `n > 1 and flag` is `n > 1` itself where that is false, and operators want a bool.
             return result.wrap_bool(result.guard_bool("", 0))
         return result
+
+    def _forget_answers(self) -> None:
+        self._unrecorded = False
+        seam.forget_answers(self.trace.env)
+
+    def is_tracing(self, env: Any) -> bool:
+        return env is not None and env is self.trace.env
+
+    def mark(self) -> tuple[int, int]:
+        if self._unrecorded:
+            self._forget_answers()
+        return len(self.trace.decisions), self._general_paths
+
+    def notes_since(self, mark: tuple[int, int]) -> tuple[list[Decision], int] | None:
+        """What an operator taught PyTorch, or did with guards turned off, cannot be repeated."""
+        decisions = self.trace.decisions[mark[0] :]
+        if self.trace.env._suppress_guards_tls() or not all(each.tentative for each in decisions):
+            return None
+        return decisions, self._general_paths - mark[1]
+
+    def repeat(self, notes: tuple[list[Decision], int]) -> bool:
+        """Take an operator's earlier decisions again, if they hold at this trace's sizes."""
+        (decisions, general_paths), env = notes, self.trace.env
+        if not all(self._value(each.expr) for each in decisions):
+            return False
+        self._general_paths += general_paths
+        if decisions and not env._suppress_guards_tls():
+            here = origins.origin(origins.stack())
+            for each in decisions:
+                origin = each.origin._replace(source=here.source, operator=here.operator)
+                self.trace.decisions.append(each._replace(origin=origin))
+        return True
+
+    @contextmanager
+    def rebuilding(self) -> Iterator[None]:
+        self._is_rebuilding = True
+        try:
+            yield
+        finally:
+            self._is_rebuilding = False
+
+    def _value(self, condition: Any) -> int | None:
+        """Evaluate it at this trace's sizes."""
+        if condition not in self._values:
+            hints = self.trace.env.backed_var_to_val
+            self._values[condition] = value_at(condition, hints, on_error=0)
+        return self._values[condition]
 
     def _by_ranges(self, condition: Any) -> Any:
         return super().evaluate(self.trace.env, condition, {"axioms": ()}, lambda: None)
@@ -231,7 +312,7 @@ class _DecisionRecorder(Lender):
             is_asked = origins.in_squeeze(asker) or origins.speaks_for_user(asker)
             if is_asked or self._is_equal_on_this_path(env, expr):
                 return env.evaluate_expr(expr)
-            self._took_general_path |= self._job.oblivious
+            self._general_paths += self._job.oblivious
         return None
 
     def _is_equal_on_this_path(self, env: Any, expr: Any) -> bool:
@@ -239,9 +320,9 @@ class _DecisionRecorder(Lender):
         sizes, is_equation = self.trace.sizes, isinstance(expr, sympy.Eq | sympy.Ne)
         if env is not self.trace.env or not is_equation or not sizes.are_declared(expr):
             return False
-        if value_at(expr.lhs - expr.rhs, env.backed_var_to_val, on_error=1) != 0:
+        if self._value(expr) != isinstance(expr, sympy.Eq):
             return False
-        answers = (each.expr for each in self.trace.decisions if each.tentative)
+        answers = (each.expr for each in self.trace.decisions if each.tentative and not each.moot)
         path = [each for each in map(sizes.translator.passes, answers) if sizes.is_plain(each)]
         equation = sizes.translator.passes(sympy.Eq(*expr.args, evaluate=False))
         facts = Facts(sizes.ranges, sizes.hints).assuming(path)
@@ -253,7 +334,7 @@ class _DecisionRecorder(Lender):
             return None
         if not is_condition(expr):
             return self._tentative_number(env, expr) if sizes.are_declared(expr) else None
-        hint = value_at(expr, env.backed_var_to_val, on_error=0)
+        hint = self._value(expr)
         if hint is None:
             return None
         decision = Decision(expr if hint else sympy.Not(expr), origins.origin(origins.stack()))

@@ -25,7 +25,7 @@ def test_the_saved_program_equals_eager_mode(name):
 @pytest.mark.parametrize(
     ("name", "code", "guard", "failing_at", "fix"),
     [
-        ("pad_if_needed", "if x.shape[1] % 8:", "T % 8 != 0", {"T": 16}, "T = 8*Dim("),
+        ("pad_if_needed", "if x.shape[1] % 8:", "T % 8 != 0", {"T": 16}, "x.shape[1] % 8 != 0"),
         ("python_chunk_loop", "x.split(16, 1)", "(T + 15)//16 == 3", {"T": 17}, "min=33, max=48"),
         (
             "moe_skip_empty",

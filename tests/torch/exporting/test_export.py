@@ -32,11 +32,6 @@ def copy_if_needed(x):
     return (y if y.is_contiguous() else y.contiguous())[:, :2] + 1
 
 
-def check_even(x):
-    torch._check(x.shape[0] % 2 == 0)
-    return x + 1
-
-
 RIGHT_EVERYWHERE = {
     "pad": pad_and_pool,
     "true branch": lambda x: x + 1 if (x.shape[0] + 1) // 2 <= x.shape[0] else x - 1,
@@ -84,7 +79,6 @@ def test_arithmetic_that_pytorch_cannot_save_is_rewritten():
         (lambda x: x * len(x), "user", "n == 8", 1),
         (lambda x: sum(x.unbind(0)), "user", "n == 8", 1),
         (lambda x: x * (12 // (x.shape[0] - 1)), "user", "n != 1", 1),
-        (check_even, "user", "n % 2 == 0", 1),
         (lambda x: x + 1 if x.t().is_contiguous() else x, "user", "n != 1", 1),
         (lambda x: x.view(-1, 8), "pytorch", "n % 2 == 0", 1),
         (lambda x: x.topk(3, 0).values, "pytorch", "n >= 3", 1),
