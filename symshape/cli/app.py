@@ -137,6 +137,8 @@ def guards(
         for place, text in _guards_in(file) if file else ():
             places[f"guards[{len(conditions)}]"] = place
             conditions.append(text)
+        if file and not places:  # A step that failed leaves such a file, and all sizes would pass.
+            print(f"symshape: {name_of(file)} has no guards", file=sys.stderr)
 
 
 def _guards_in(file: str) -> Iterator[tuple[str, str]]:

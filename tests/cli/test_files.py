@@ -88,6 +88,11 @@ def test_python_source_is_read_as_python_reads_it(run):
         assert code == 2 and "save it as UTF-8" in output
 
 
+def test_a_file_with_no_guards_is_named(run):
+    code, output = run("guards -s n -f", b"")
+    assert code == 0 and "input has no guards" in output
+
+
 def test_standard_input():
     for command, content, words in [
         ("explain", saved(READERS["explain"][0], "utf-16-le"), b"always"),

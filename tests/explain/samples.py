@@ -25,6 +25,7 @@ DYNAMO = {
     f"{HEADER}    - 0/0: tensor 'x' stride mismatch at index 0. expected 12, actual 1": [
         "x_stride_0 == 12"
     ],
+    "torch._dynamo hit config.recompile_limit (8)\n    function: 'f' (/app/m.py:2)\n"
     "    last reason: 1/2: tensor 'x' rank mismatch. expected 2, actual 3": ["x_ndim == 2"],
     f"    last reason: 1/2: 2 <= x.size()[0] <= 64{WHERE}": ["2 <= x_0 and x_0 <= 64"],
     "AssertionError: Guard check failed: 3/1: a.size()[0] == b.size()[0]  # (unknown source)": [

@@ -66,6 +66,8 @@ def test_a_message_that_is_cut_short_is_not_dropped(text):
         "Guard failed: 0 <= x.size()[0] + y.numel()",
         "Guard failed: 0 <= x.size()[i]",
         "AssertionError: Cannot create Dim with inconsistent min=4, max=2",
+        "Recompiling function f in /app/m.py:2",
+        "torch._dynamo hit config.recompile_limit (8)\n   function: 'f' (/app/m.py:2)",
         f"{HEADER}- 0/0: GLOBAL_STATE changed: grad_mode",
         f"{HEADER}- 0/0: tensor 'x' dtype mismatch. expected Float, actual Double",
         f"{HEADER}- 0/0: ___check_obj_id(self.act, 1402){WHERE}",

@@ -18,12 +18,15 @@ from .passage import BREAKS_OFF, Message, MessageKind, Passage, Reader, loose
 _RECOMPILE, _CHECK = MessageKind.RECOMPILE, MessageKind.GUARD_CHECK
 _NOT_ABOUT_SIZES = "this guard is not about sizes or integers, or has a form that is not known"
 _MAX_LIST = 200_000  # characters
+_MAX_HEADING = 4000
 _MAX_WRAPS = 8  # lines that a terminal may make of one reason
 
 _ID = r"(?:!\d+/)?\d[\d\n]{0,8}/\n?\d[\d\n]{0,8}(?:_\d+)?:(?=\s)"
 COMPILE_ID = rf"(?:(?<!\S)-\s|^){_ID}"
 _LISTED = re.compile(COMPILE_ID, re.MULTILINE)
 _LEAD = re.compile(rf"(?:\n?\(\n?s\n?\)\n?:|s?\n?:)?[ \t]*(?:(?:{_ID}|None:|!\d+:)\s*)?")
+_TRIGGERED, _LAST = "triggered by the following guard failure", "last reason:"
+_REASONS = re.compile(f"{loose(_TRIGGERED)}|{loose(_LAST)}")
 _STACK = re.compile(loose("User stack trace:"))
 _BULLET = re.compile(r"(?:\n| ; ) *- ")
 _BLANK = re.compile(r"(?:\s|;|guard \d+ failures:)*")
@@ -117,6 +120,12 @@ def numbered(passage: Passage) -> Iterator[Message]:
             yield message
 
 
+def _heading(passage: Passage) -> Iterator[Message]:
+    """Its reasons have markers of their own, which other ranks' lines may push further down."""
+    if not _REASONS.search(passage.log.text, passage.at, passage.at + _MAX_HEADING):
+        yield passage.unreadable(_RECOMPILE, "the reason for this recompile is missing")
+
+
 def _quoted_failures(passage: Passage) -> Iterator[Message]:
     """These are the strings of a list, `verbose_code_parts=[...]`."""
     text = passage.log.text[passage.at : min(passage.end, passage.at + _MAX_LIST)]
@@ -164,8 +173,10 @@ def _mismatch(part: str, passage: Passage) -> Iterator[Message]:
 
 
 READERS: dict[str, Reader] = {
-    "triggered by the following guard failure": partial(_failures, _RECOMPILE),
-    "last reason:": partial(_failures, _RECOMPILE),
+    "Recompiling function": _heading,
+    "torch._dynamo hit config.": _heading,
+    _TRIGGERED: partial(_failures, _RECOMPILE),
+    _LAST: partial(_failures, _RECOMPILE),
     "Guard check failed:": partial(_failures, _CHECK),
     "Guard fail reason:": partial(_failures, _CHECK),
     "GuardManager check failed": _quoted_failures,
