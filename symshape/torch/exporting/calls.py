@@ -54,19 +54,33 @@ def callees(code: CodeType, names: Mapping[str, str]) -> Iterator[dis.Instructio
         return
     instructions = [each for each in dis.get_instructions(code) if each.opname != "PUSH_NULL"]
     for at, load in enumerate(instructions):
-        if load.opname == "LOAD_GLOBAL" and load.argval in names:
-            uses, before = _starting_with(load, instructions), instructions[at - 1]
-            is_mapped = (before.opname, before.argval) == ("LOAD_GLOBAL", "map") and not uses
-            if uses & _CALLS or (is_mapped and _starting_with(before, instructions) & _CALLS):
-                yield load
+        if load.opname != "LOAD_GLOBAL" or load.argval not in names:
+            continue
+        uses, before = _starting_with(load, instructions), instructions[at - 1]
+        if load.argval == "range":
+            is_called = _is_loop_from_a_start(uses, instructions)
+        elif not uses and (before.opname, before.argval) == ("LOAD_GLOBAL", "map"):
+            is_called = any(use.opname in _CALLS for use in _starting_with(before, instructions))
+        else:
+            is_called = any(use.opname in _CALLS for use in uses)
+        if is_called:
+            yield load
 
 
-def _starting_with(load: dis.Instruction, instructions: list[dis.Instruction]) -> set[str]:
-    """Name the instructions of the shortest expression whose text starts with the loaded name."""
+def _is_loop_from_a_start(uses: list[dis.Instruction], instructions: list[dis.Instruction]) -> bool:
+    """Any iterable may stand for the `range(a, b)` of a `for`, since nothing else sees it."""
+    calls = [use for use in uses if use.opname == "CALL" and use.argval > 1]
+    return any(instructions[instructions.index(call) + 1].opname == "GET_ITER" for call in calls)
+
+
+def _starting_with(
+    load: dis.Instruction, instructions: list[dis.Instruction]
+) -> list[dis.Instruction]:
+    """List the instructions of the shortest expression whose text starts with the loaded name."""
     start, end = _span(load)
-    longer = [(_span(each)[1], each.opname) for each in instructions if _span(each)[0] == start]
-    shortest = min((last for last, _ in longer if last > end), default=None)
-    return {opname for last, opname in longer if last == shortest}
+    longer = [each for each in instructions if _span(each)[0] == start and _span(each)[1] > end]
+    shortest = min(map(_span, longer), default=None)
+    return [each for each in longer if _span(each) == shortest]
 
 
 def _span(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:

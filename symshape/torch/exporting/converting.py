@@ -3,15 +3,15 @@
 Python lets `__int__` return only a plain number. So a trace just notes the modules in which one is
 called. The next trace runs their functions with those calls redirected, by `calls.py`, and has the
 results pass for plain numbers. A model that converts no size is traced once, as it is.
+In the same way, `for i in range(0, n, 64)` fixes only the number of its rounds.
 """
 
 import builtins
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partialmethod
 from traceback import walk_tb
 from types import CodeType, FrameType, FunctionType
 from typing import Any
@@ -19,7 +19,6 @@ from unittest.mock import patch
 
 import torch
 from torch import SymFloat, SymInt
-from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, statically_known_true
 from torch.utils._sympy.functions import IntTrueDiv
@@ -34,7 +33,7 @@ _FREEZING = (
     (SymFloat, "__float__"),
 )
 _PLAIN: dict[type, type] = {SymInt: int, SymFloat: float}
-_NAMES = {name: f"_symshape_{name}" for name in ("int", "float", "type")}
+_NAMES = {name: f"_symshape_{name}" for name in ("int", "float", "range", "type")}
 
 # While calls are redirected in this thread, it has their results by identity.
 _results: ContextVar[dict[int, Any] | None] = ContextVar("symshape_converted", default=None)
@@ -100,7 +99,7 @@ def _converts_here(frame: FrameType) -> bool:
 @contextmanager
 def _redirecting(codes: dict[FunctionType, CodeType]) -> Iterator[None]:
     # These stay, since a closure that is made during the trace may outlive it.
-    vars(builtins).update(zip(_NAMES.values(), (_int, _float, _type), strict=True))
+    vars(builtins).update(zip(_NAMES.values(), (_int, _float, _range, _type), strict=True))
     with ExitStack() as patches:
         patches.callback(_results.reset, _results.set({}))
         for function, code in codes.items():
@@ -109,9 +108,6 @@ def _redirecting(codes: dict[FunctionType, CodeType]) -> Iterator[None]:
         for owner in _PLAIN:
             text = _as_text(owner.__repr__)
             patches.enter_context(patch.multiple(owner, __getattribute__=_attribute, __repr__=text))
-        for name in ("add", "sub", "mul"):
-            method = partialmethod(_in_order, getattr(SymNode, name))
-            patches.enter_context(patch.object(SymNode, name, method))
         yield
 
 
@@ -133,6 +129,22 @@ def _float(*args: Any, **options: Any) -> Any:
     if not _are_one_size(args, options):
         return float(*args, **options)
     return _result(torch.sym_float(*args))  # type: ignore[no-untyped-call]
+
+
+def _range(*args: Any) -> Iterable[Any]:
+    """A loop needs the number of its rounds, and not the values of its ends."""
+    is_symbolic = any(_are_one_size((each,), {}) for each in args)
+    if not is_symbolic or len(args) > 3 or not all(type(each) in (int, SymInt) for each in args):
+        return range(*args)
+    start, stop, step = (*args, 1)[:3]
+    if step > 0:
+        rounds = (stop - start + step - 1) // step
+    elif step < 0:
+        rounds = (start - stop - step - 1) // -step
+    else:
+        return range(*args)
+    counts = range(rounds) if rounds > 0 else ()
+    return [_result(start + count * step) if count else _result(start) for count in counts]
 
 
 def _type(*args: Any, **options: Any) -> Any:
@@ -177,16 +189,10 @@ def _as_text(stock: Callable[..., str]) -> Callable[[Any], str]:
     return text
 
 
-def _in_order(a: Any, stock: Any, b: Any) -> Any:
-    """SymPy would make `n * 0.1 * 10` into `1.0 * n`, which may round to another integer.
+def sealed(node: Any) -> Any:
+    """SymPy would make `n * 0.7 * 10` into `7.0 * n`, which may round to another integer.
 
     A division by 1.0 changes no float, and SymPy does not look through it.
     """
-
-    def sealed(node: Any) -> Any:
-        is_open = node.pytype is float and (node.expr.is_Add or node.expr.is_Mul)
-        return node.float_truediv(node.wrap_float(1.0)) if is_open else node
-
-    if float in (a.pytype, b.pytype) and _results.get() is not None and get_proxy_mode():
-        a, b = sealed(a), sealed(b)
-    return stock(a, b)
+    is_open = node.pytype is float and (node.expr.is_Add or node.expr.is_Mul)
+    return node.float_truediv(node.wrap_float(1.0)) if is_open else node

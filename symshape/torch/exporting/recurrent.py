@@ -9,7 +9,7 @@ wrong values at other lengths. So `hide_lengths` makes the length look like data
 fails.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -21,7 +21,7 @@ import torch.nn.functional as F
 from torch._decomp import decomposition_table
 from torch._higher_order_ops.scan import scan_op
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
-from torch.export import ExportedProgram
+from torch.export import CustomDecompTable, ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils._pytree import tree_map_only
@@ -33,6 +33,7 @@ from ..programs import internals
 from .nodes import graph_modules
 
 _aten = torch.ops.aten
+_HINT = "needs_symshape_torch_decompose"  # a node's name, which PyTorch's error quotes
 _CPU = torch.device("cpu")
 _active: ContextVar[bool] = ContextVar("symshape_keeps_time_axis", default=False)
 
@@ -80,9 +81,30 @@ def keeping_time_axis() -> Iterator[None]:
         yield
 
 
+def with_loops(table: Mapping[Any, Any] | None) -> Any:
+    """Mend a table of decompositions that was filled in outside `keeping_time_axis`."""
+    if table is None:
+        return None
+    table = table.materialize() if isinstance(table, CustomDecompTable) else dict(table)
+    rules: dict[Any, Any] = {each: decomposition_table[each] for each in _CELLS if each in table}
+    return table | {each: rule for each, rule in rules.items() if table[each] is rule.args[1]}
+
+
+def loop_settings(program: ExportedProgram) -> dict[str, Any]:
+    """Inductor writes C++ that does not compile if it reuses the buffer that a `scan` fills."""
+    loops = any(
+        module.graph.find_nodes(op="call_function", target=target)
+        for module in graph_modules(program.graph_module)
+        for target in (scan_op, *_CELLS)
+    )
+    return {"allow_buffer_reuse": False} if loops else {}
+
+
 def _rule(operator: Any, stock: Any, *args: Any) -> Any:
     call = _Call(*args)
     if not _active.get() or call.input.dim() != 3 or not _is_dynamic(_length(call)):
+        return stock(*args)
+    if _is_autocast(call):  # the dtypes then depend on the kernel that the machine picks
         return stock(*args)
     check: Any = torch._check
     check(_length(call) > 0, lambda: "Expected sequence length to be larger than 0 in RNN")
@@ -94,6 +116,11 @@ def _rule(operator: Any, stock: Any, *args: Any) -> Any:
     if isinstance(call.input, FakeTensor) and not get_proxy_mode():  # no step is being recorded
         return _placeholders(operator, stock, call)
     return _scanned(_CELLS[operator], call)
+
+
+def _is_autocast(call: _Call) -> bool:
+    device = call.input.device.type
+    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
 
 
 def _length(call: _Call) -> Any:
@@ -167,13 +194,25 @@ def _scan(cell: Any, states: list[Any], gates: Any, linear: list[Any], projectio
     def step(*tensors: Any) -> list[Any]:
         before, (from_input, *weights) = tensors[: len(states)], tensors[len(states) :]
         hidden, *others = cell(from_input, F.linear(before[0], *weights[: len(linear)]), *before)
-        hidden = F.linear(hidden, weights[-1]) if projection else hidden
+        hidden = F.linear(hidden, weights[len(linear)]) if projection else hidden
         return [hidden, *others, hidden.clone()]
 
     def copies(tensors: list[Any]) -> list[Any]:
         return [each.clone(memory_format=torch.contiguous_format) for each in tensors]
 
-    return scan_op(step, copies(states), [gates], copies([*linear, *projection]))
+    shared = [*copies([*linear, *projection]), *_symbols_of(gates)]
+    return scan_op(step, copies(states), [gates], shared)
+
+
+def _symbols_of(tensor: Any) -> Iterable[Any]:
+    """Inductor wants each symbol of the length and the batch among the loop's arguments."""
+    found: dict[Any, Any] = {}
+    for size in filter(_is_dynamic, tensor.shape):
+        env, expr = size.node.shape_env, size.node.expr
+        for symbol in sorted(expr.free_symbols - found.keys(), key=str):
+            hint = int(env.backed_var_to_val[symbol]) if symbol in env.backed_var_to_val else None
+            found[symbol] = size if symbol == expr else env.create_symintnode(symbol, hint=hint)
+    return found.values()
 
 
 def _lstm_cell(from_input: Any, from_state: Any, hidden: Any, memory: Any) -> list[Any]:
@@ -197,14 +236,45 @@ _CELLS: dict[Any, Callable[..., list[Any]]] = {
 
 
 def hide_lengths(program: ExportedProgram) -> None:
+    for node in _layers(program):
+        length = _length(_Call._make(traced(node.args)))
+        if _is_dynamic(length) and length.node.has_hint():
+            _hide_length(program, node)
+
+
+def show_lengths(program: ExportedProgram) -> None:
+    """Undo `hide_lengths`, on a copy that is about to be traced in `keeping_time_axis`."""
+    for node in _layers(program):
+        if not (chain := _chain(node.all_input_nodes[0])):
+            continue
+        node.update_arg(0, chain[0].args[0])
+        for each in chain:
+            if not each.users:
+                node.graph.erase_node(each)
+        for output in [each for each in node.users if each.args[1] == 0]:
+            (copy,) = output.users
+            if copy.target is _aten.transpose.int:
+                (copy,) = copy.users
+            copy.target, copy.args = _aten.alias.default, copy.args[:1]
+
+
+def _chain(sequence: Node) -> list[Node]:
+    """List the steps by which `_hide_length` made this sequence, last first, if it did."""
+    chain = [sequence]
+    for target in (_aten.index_select.default, _aten.arange.default, _aten.item.default):
+        if chain[-1].target is not target:
+            return []
+        chain.append(chain[-1].all_input_nodes[-1])
+    is_ours = sequence.name.startswith(_HINT) and chain[-1].target is _aten.scalar_tensor.default
+    return chain if is_ours else []
+
+
+def _layers(program: ExportedProgram) -> Iterator[Node]:
+    """The caller may change the graph around each."""
     for module in graph_modules(program.graph_module):
         find = partial(module.graph.find_nodes, op="call_function")
-        nodes = [node for operator in _CELLS for node in find(target=operator)]
-        for node in nodes:
-            length = _length(_Call(*traced(node.args)))
-            if _is_dynamic(length) and length.node.has_hint():
-                _hide_length(program, node)
-        if nodes:
+        if nodes := [node for operator in _CELLS for node in find(target=operator)]:
+            yield from nodes
             module.recompile()
 
 
@@ -230,7 +300,7 @@ def _hide_length(program: ExportedProgram, node: Node) -> None:
     hidden = steps.add(_aten.item.default, (as_data,), unknown)
     hidden.meta["unbacked_bindings"] = {symbol: ()}
     node.update_arg(0, sequence := first(call.input, axis, hidden))
-    sequence.name = f"needs_symshape_torch_decompose_{symbol}"  # PyTorch's error quotes it
+    sequence.name = f"{_HINT}_{symbol}"
 
     output, *finals = traced(node)
     with internals.computing_shapes(example.fake_mode):

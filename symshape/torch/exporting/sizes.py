@@ -73,6 +73,8 @@ class Sizes:
         """A `Dim.DYNAMIC` has no name with which to say that it equals another size."""
         if not isinstance(condition, Relation) or condition.op != "==":
             return False
+        if not self.is_plain(condition):
+            return False
         is_linear = all(len(term) == 1 and not term[0].depth for term, _ in condition.poly.terms)
         return is_linear and len(condition.symbols) > 1 and not condition.symbols <= self.named
 

@@ -8,7 +8,9 @@ from symshape.torch.exporting.calls import redirections
 def result(source, **namespace):
     namespace["other"] = lambda *args, **options: "other"
     exec(f"def function(x):\n    return {source}", namespace)
-    for function, code in list(redirections([namespace["function"]], {"int": "other"})):
+    for function, code in list(
+        redirections([namespace["function"]], {"int": "other", "range": "other"})
+    ):
         function.__code__ = code
     return namespace["function"](2.5)
 
@@ -29,6 +31,10 @@ def result(source, **namespace):
         ("{int: abs}[int](x)", 2.5),
         ("list(map(int.bit_length, [4]))", [3]),
         ("(map, int)[1]", int),
+        ("[v for v in range(0, 2)]", list("other")),
+        ("[v for v in range(2)]", [0, 1]),
+        ("[v for v in range(0, 2)[1:]]", [1]),
+        ("range(0, 2)", range(2)),
         ("list(map(isinstance, [1], [int]))", [True]),
     ],
 )

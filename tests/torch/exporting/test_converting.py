@@ -13,9 +13,11 @@ import torch.nn.functional as F
 from torch.export import Dim
 from torch.fx.experimental.sym_node import SymNode
 
-from symshape.torch import ExportError, export
+from symshape.torch import ExportError, decompose, export, export_all
 
 from ..checking import Function, assert_agrees, export_rows, matrices, reloaded, rows
+from ..deploying.outcomes import refused_rows
+from ..deploying.test_runtimes import in_onnxruntime
 
 EVERY = matrices(range(1, 61))
 
@@ -104,6 +106,59 @@ def test_a_converted_size_may_be_a_shape(dims):
         )
     inputs = [(torch.randn(1, 2, h, w),) for h in (8, 21, 90) for w in (9, 28, 90)]
     assert_agrees(reloaded(program), module, inputs)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_branch_is_not_proved_by_regrouping_floats(strict):
+    def function(x):
+        n = x.shape[0]
+        return x + 1 if math.trunc(n * 0.7 * 10) == 7 * n else x
+
+    with pytest.raises(ExportError) as refusal:
+        export_rows(function, 2, 60, 21, strict=strict)
+    n = refusal.value.failing_at["n"]
+    assert math.trunc(n * 0.7 * 10) != 7 * n
+
+
+@pytest.mark.parametrize(
+    ("number", "lost"),
+    [
+        (lambda n: int(n * 0.75 + 0.5) + int((n - 20) / 3) + int(n**0.5), []),
+        (lambda n: int(n * 0.7), list(range(90, 181, 10))),
+    ],
+)
+def test_onnx_refuses_the_sizes_that_its_floats_would_get_wrong(number, lost):
+    function = of_size(number)
+    program = export_rows(function, 1, 200, 21)
+    assert_agrees(program, function, matrices([1, 90, 170, 200]))
+    for each in (program, decompose(reloaded(program))):
+        found = refused_rows(in_onnxruntime(each), function, range(1, 201))
+        assert found == lost
+
+
+def test_onnx_is_never_wrong_on_other_roundings():
+    function = of_size(lambda n: math.ceil(n * 1.1) + round(n * 0.35) + math.floor(n / 0.7))
+    program = export_rows(function, 1, 200, 21)
+    found = refused_rows(in_onnxruntime(program), function, range(1, 201))
+    assert 0 < len(found) <= 20
+
+
+LOOPS = {
+    "one round": (lambda n: sum(i + 1 for i in range(0, n, n)), 1),
+    "from a size": (lambda n: sum([i * i for i in range(n, n + 3)]), 1),
+    "downwards": (lambda n: sum(i for i in range(3 * n, 0, -n)), 1),
+    "no round": (lambda n: sum(i for i in range(n, 0, 2)), 1),
+    "in chunks": (lambda n: sum(i + n for i in range(0, n, 16)), 4),
+}
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_loop_fixes_only_the_number_of_its_rounds(name):
+    number, count = LOOPS[name]
+    function, shapes = of_size(number), ({0: Dim("n", min=1, max=60)},)
+    programs = export_all(Function(function), (rows(21),), dynamic_shapes=shapes)
+    assert len(programs) == count
+    assert_agrees(programs, function, EVERY)
 
 
 def test_a_number_from_data():

@@ -9,10 +9,12 @@ from torch._decomp import decomposition_table
 from torch.export import Dim
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
-from symshape.torch import ExportError, export
+from symshape.torch import ExportError, aoti_compile_and_package, decompose, export
 from symshape.torch.exporting.recurrent import keeping_time_axis
 
 from ..checking import Function, assert_agrees, reloaded
+from ..deploying.outcomes import refused
+from ..deploying.test_runtimes import in_onnxruntime
 
 BATCH, STEPS = Dim("batch", min=1, max=8), Dim("steps", min=1, max=60)
 SIZES = [(1, 1), (1, 7), (3, 1), (2, 2), (8, 60)]
@@ -82,8 +84,7 @@ def test_a_layer_serves_every_length_and_batch(name, with_state):
 def test_the_loop_that_replaces_a_layer_does_what_it_does(name):
     layer = LAYERS[name]().eval()
     program, inputs = exported(layer, with_state=True)
-    with keeping_time_axis(), torch.fx.experimental._config.patch(backed_size_oblivious=True):
-        decomposed = reloaded(program).run_decompositions()
+    decomposed = decompose(reloaded(program))
     assert "scan" in operators(decomposed)
     with torch.no_grad():
         assert_agrees(reloaded(decomposed), layer, inputs)
@@ -126,6 +127,50 @@ USES = {
 def test_a_layer_within_a_model(name):
     module, program = export_around(USES[name])
     assert_agrees(reloaded(program), module, sequences())
+
+
+def test_a_table_may_keep_the_layer_or_name_pytorchs_own_rule():
+    module, program = export_around(USES["a derived length"])
+    kept = reloaded(decompose(program, {}))
+    assert "aten.lstm.input" in operators(kept)
+    assert_agrees(kept, module, sequences())
+    with pytest.raises(GuardOnDataDependentSymNode):
+        kept.run_decompositions()
+    with torch.no_grad():
+        assert_agrees(decompose(kept, torch.export.default_decompositions()), module, sequences())
+
+
+def test_the_loop_in_onnxruntime():
+    module, program = export_around(USES["a derived length"])
+    assert not list(refused(in_onnxruntime(decompose(program)), module, sequences()))
+
+
+def test_the_loop_in_aotinductor(tmp_path):
+    module = Around(
+        nn.LSTM(5, 7, 2, bidirectional=True, batch_first=True),
+        lambda layer, x: layer(torch.cat([x, x])[:, ::2])[0].relu(),
+    ).eval()
+    program = export(module, (torch.randn(2, 9, 5),), dynamic_shapes=({0: BATCH, 1: STEPS},))
+    path = aoti_compile_and_package(program, package_path=f"{tmp_path}/model.pt2")
+    assert not list(refused(torch._inductor.aoti_load_package(path), module, sequences()))
+
+
+def test_dropout_between_layers_is_kept_in_training():
+    layer = nn.GRU(5, 7, 2, dropout=1.0)  # which drops everything, so nothing is random
+    program, inputs = exported(layer, with_state=False)
+    with torch.no_grad():
+        assert_agrees(decompose(program), layer, inputs)
+
+
+def test_autocast_is_refused_since_its_dtypes_depend_on_the_machine():
+    def mixed(layer, x):
+        with torch.autocast("cpu"):
+            return layer(x)[0].float()
+
+    with pytest.raises(ExportError, match="`lstm` was traced for"):
+        export(
+            Around(LAYERS["lstm"](), mixed), (torch.randn(1, 2, 5),), dynamic_shapes=({1: STEPS},)
+        )
 
 
 def test_a_strict_export():
