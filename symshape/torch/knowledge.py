@@ -110,7 +110,8 @@ class EnvKnowledge:
         ranges, hints = {}, {}
         for each in names:
             symbol = self._symbols.get(each)
-            hint = env.backed_var_to_val.get(symbol)
+            # The example's own data, where it was run, spares a search for a point of the facts.
+            hint = env.backed_var_to_val.get(symbol, env.real_tensor_prop_unbacked_vals.get(symbol))
             low, high = interval(given[symbol]) if symbol in given else EVERYTHING
             if low <= ASSUMED_MINIMUM:
                 low = min(low, self.floors.get(symbol, low))
