@@ -6,6 +6,7 @@ are proved equal. Either may also have steps that change nothing at those sizes,
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import sympy
@@ -20,20 +21,29 @@ _aten = torch.ops.aten
 _DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 
 
-def same_computation(candidate: ExportedProgram, reference: ExportedProgram, equal: Equal) -> bool:
+def same_computation(
+    candidate: ExportedProgram,
+    reference: ExportedProgram,
+    equal: Equal,
+    on_other_shapes: Callable[[], None] = lambda: None,
+) -> bool:
+    """`on_other_shapes` is called if the steps are right there, but their traced shapes are not."""
+
     def interface(program: ExportedProgram) -> object:
         signature = program.graph_signature
         inputs = [(spec.kind, spec.target) for spec in signature.input_specs]
         outputs = [(spec.kind, spec.target) for spec in signature.output_specs]
         return inputs, outputs, program.call_spec.out_spec, list(program.constants)
 
-    return (
+    comparison = _Comparison(equal, candidate.graph_module)
+    is_same = (
         interface(candidate) == interface(reference)
         and all(map(_same_constant, candidate.constants.values(), reference.constants.values()))
-        and _Comparison(equal, candidate.graph_module).graphs(
-            candidate.graph_module, reference.graph_module
-        )
+        and comparison.graphs(candidate.graph_module, reference.graph_module)
     )
+    if is_same and not comparison.shapes_agree:
+        on_other_shapes()
+    return is_same
 
 
 def _same_constant(a: Any, b: Any) -> bool:
@@ -50,7 +60,7 @@ class _Comparison:
         self._twins: dict[Node, Node] = {}
         self._skipped: dict[Node, Node] = {}  # the reference's idle steps, and what they pass on
         # Past `squeeze`, the candidate's idea of a shape may be wrong though its steps are right.
-        self._shapes_agree = True
+        self.shapes_agree = True
 
     def graphs(self, candidate: GraphModule, reference: GraphModule) -> bool:
         ours = IdleSteps(self._equal, self._twins.get, self._outermost)
@@ -76,7 +86,7 @@ class _Comparison:
                 twin = next(expected, None)
             else:
                 self._twins[node] = twin
-                self._shapes_agree = self._shapes_agree and self._same(shapes(node), shapes(twin))
+                self.shapes_agree = self.shapes_agree and self._same(shapes(node), shapes(twin))
                 twin = next(expected, None)
         return twin is None
 
@@ -87,7 +97,7 @@ class _Comparison:
         if not is_read(node) or not node.users:
             return True
         tensor = node.all_input_nodes[0]
-        if tensor.op == "placeholder" and self._shapes_agree:
+        if tensor.op == "placeholder" and self.shapes_agree:
             return True
         is_size = node.target in (_aten.sym_size.int, _aten.sym_numel.default)
         twin = self._twins.get(tensor)

@@ -80,7 +80,8 @@ def _is_right_in(domain: Facts, candidate: Obligations, reference: Obligations) 
         return False
     ours, theirs = candidate.trace.program, reference.trace.program
     assert ours is not None and theirs is not None
-    return same_computation(ours, theirs, _equality(facts, reference))
+    note = partial(setattr, candidate, "shapes_vary", True)
+    return same_computation(ours, theirs, _equality(facts, reference), note)
 
 
 def _equality(facts: Facts, reference: Obligations) -> Callable[[Any, Any], bool]:

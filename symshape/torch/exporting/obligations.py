@@ -40,6 +40,7 @@ class Obligations:
     tentative: list[tuple[Decision, Condition]] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     checks: list[Decision] = field(default_factory=list)  # what is asked
+    shapes_vary: bool = False  # its program is right outside the region, but its shapes are not
 
     @cached_property
     def region(self) -> Condition:
