@@ -1,4 +1,4 @@
-"""An export that PyTorch refuses over a true claim, and one that really cannot work."""
+"""An export that PyTorch refuses over a true claim, and one that needs two programs."""
 
 import torch
 import torch.nn.functional as F
@@ -39,4 +39,5 @@ print(symshape.torch.audit(program), end="\n\n")
 try:
     symshape.torch.export(PoolFramesWithBranch(), example, dynamic_shapes=shapes)
 except symshape.torch.ExportError as error:
-    print(error)
+    print(error, end="\n\n")
+print(symshape.torch.export_all(PoolFramesWithBranch(), example, dynamic_shapes=shapes))
