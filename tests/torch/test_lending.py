@@ -27,7 +27,7 @@ def methods():
 
 
 def hard_fact(n):
-    return (n + -n % 8) % 8 == 0
+    return (n + 7) // 8 * 8 - n == -n % 8
 
 
 def test_it_rescues_an_export_and_reports_what_it_proved():

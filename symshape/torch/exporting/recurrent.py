@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch._decomp import decomposition_table
+from torch._dispatch.python import no_python_dispatcher
 from torch._higher_order_ops.scan import scan_op
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 from torch.export import CustomDecompTable, ExportedProgram
@@ -143,7 +144,7 @@ def _placeholders(operator: Any, stock: Any, call: _Call) -> tuple[Any, ...]:
         results = [call.swapped(output.new_empty(_length(call), batch, output.shape[2]))]
         results += [each.new_empty(each.shape[0], batch, each.shape[2]) for each in finals]
     if call.input.real_tensor is not None:  # a later branch on data follows the real values
-        with unset_fake_temporarily(), torch.no_grad():
+        with unset_fake_temporarily(), no_python_dispatcher(), torch.no_grad():
             reals = operator(*tree_map_only(FakeTensor, lambda each: each.real_tensor, tuple(call)))
         for result, real in zip(results, reals, strict=True):
             result.real_tensor = real
