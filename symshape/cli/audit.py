@@ -24,7 +24,7 @@ def audit(
     timeout_ms: Timeout = _TIMEOUT_MS,
     as_json: Json = False,
 ) -> None:
-    """Which checks of an exported program are redundant, and which sizes it rejects."""
+    """Which checks of an exported program are redundant, and which sizes it rejects or may lose."""
     with exiting_on_error():
         found = _audited(file, timeout_ms)
     if emit:
@@ -65,6 +65,7 @@ def _as_json(found: Any) -> dict[str, Any]:
             for check in found.checks
         ],
         "rejected": found.rejected,
+        "lost": found.lost,
         "guards": json.loads(found.guards.to_json()),
         "complete": found.complete,
     }

@@ -1,7 +1,8 @@
 """`audit()`: what the checks of a finished program do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -21,13 +22,15 @@ from ...syntax import normalise
 from ...syntax.declarations import check_timeout
 from ...syntax.printer import to_python
 from .. import seam
+from ..deploying.losses import losses
 from ..error import first_line
 from ..knowledge import ASSUMED_MINIMUM
-from ..programs.assertions import Assertion, Assertions
+from ..programs.assertions import CHECKED, Assertion, Assertions
 from ..programs.inputs import Inputs, readable
 
 DEFAULT_TIMEOUT_MS = 30_000
 _MAX_REJECTED = 8
+_UNDECIDED = "adds guards that are not decided"
 _MAX_SHOWN = 100  # characters of a redundant check
 
 
@@ -47,7 +50,31 @@ class Audit:
     rejected: tuple[dict[str, int], ...]  # the first few sizes in range that the program refuses
     guards: GuardSet  # the fewest that accept the same input sizes
     complete: bool  # else some check is not modelled or not decided, and `guards` may lack it
-    _unchecked: tuple[str, ...] = ()
+    _unchecked: tuple[str, ...]
+    _program: ExportedProgram = field(compare=False)
+    _timeout_ms: float
+
+    @property
+    def lost(self) -> tuple[dict[str, int], ...] | None:
+        """The first few accepted sizes that `run_decompositions()` loses, or None if unknown.
+
+        The first read decomposes a copy of the program.
+        """
+        return self._losses[0]
+
+    @cached_property
+    def _losses(self) -> tuple[tuple[dict[str, int], ...] | None, str]:
+        found, budget = losses(self._program), Budget(self._timeout_ms)
+        lost = tuple(islice(_rejected(found.domain.facts, found.kept, budget), _MAX_REJECTED))
+        if lost:
+            advice = "symshape.torch.decompose may keep them"
+            return lost, f"run_decompositions() loses: {_listed(lost)} ({advice})"
+        if found.complete and not budget.spent:
+            return lost, "run_decompositions() loses no size"
+        return (
+            None,
+            f"run_decompositions() {f'fails: {found.error}' if found.error else _UNDECIDED}",
+        )
 
     @property
     def redundant(self) -> tuple[AuditedCheck, ...]:
@@ -69,8 +96,7 @@ class Audit:
             place = f" ({check.source})" if check.source else ""
             yield f"  {check.verdict} {check.kind}: {text}{failing}{place}"
         if self.rejected:
-            more = "; ..." if len(self.rejected) == _MAX_REJECTED else ""
-            yield f"rejects, in range: {'; '.join(map(show_point, self.rejected))}{more}"
+            yield f"rejects, in range: {_listed(self.rejected)}"
         else:
             yield "rejects no size in range" if self.complete else "found no size that it rejects"
         heading = "smallest equivalent guards" if self.complete else "the guards that are modelled"
@@ -78,6 +104,11 @@ class Audit:
         yield from (f"  {guard.condition}" for guard in self.guards)
         if self._unchecked:
             yield f"note: nothing refuses {' or '.join(self._unchecked)}, below the range"
+        yield self._losses[1]
+
+
+def _listed(points: tuple[dict[str, int], ...]) -> str:
+    return "; ".join(map(show_point, points)) + ("; ..." if len(points) == _MAX_REJECTED else "")
 
 
 @dataclass(eq=False)
@@ -120,6 +151,8 @@ def audit(program: ExportedProgram, *, timeout_ms: float = DEFAULT_TIMEOUT_MS) -
         GuardSet(inputs.ranges, {}, ties, tuple(fewest)),
         not budget.spent and all(test.check.verdict != "unknown" for test in tests),
         tuple(_unchecked(inputs, tests, budget)),
+        program,
+        timeout_ms,
     )
 
 
@@ -138,7 +171,11 @@ def _test(kind: Literal["guard", "assertion"], assertion: Assertion) -> _Test:
         passes = None if tree is None else all_of(normalise.condition(tree)[::-1])
     except SymshapeError:
         tree = passes = None
-    check = AuditedCheck(kind, to_python(tree) if tree else text, "unknown", None, source)
+    if text.startswith(CHECKED):  # which is plainer than the arithmetic that tests it
+        text = text.removeprefix(CHECKED)
+    elif tree:
+        text = to_python(tree)
+    check = AuditedCheck(kind, text, "unknown", None, source)
     return _Test(check, passes, frozenset() if passes is None else passes.symbols, stage, certain)
 
 

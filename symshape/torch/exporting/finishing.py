@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from warnings import warn
 
 import sympy
 from torch.export import ExportedProgram
@@ -11,14 +12,12 @@ from symshape_solver import Condition
 from .. import seam
 from ..hardening.checks import can_be_checked
 from ..hardening.harden import harden
+from ..hardening.multiples import reveal_multiples
 from ..knowledge import ASSUMED_MINIMUM
 from ..programs.domain import Domain
 from ..programs.inputs import Inputs
 from .obligations import Obligations
 from .recurrent import hide_lengths
-
-# These work out a size by a branch of their own, so a later trace would keep one side of it.
-_BRANCH_ON_SIZES = ("pool", "diag", "split", "chunk", "arange", "repeat_interleave", "unfold")
 
 
 def finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
@@ -33,17 +32,17 @@ def finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
     for check in dict.fromkeys(checks):
         seam.add_guard(env, check)
     seam.rewrite_checks(program)
+    reveal_multiples(program)
     declared = Domain(Inputs(program))
     guards = _conditions(declared, env, [guard.expr for guard in env.guards])
-    needed = [each for each in guards if can_be_checked(declared, each)]
-    domain = Domain(declared.inputs, [each for each in needed if not declared.proves(each)])
-    choices = [
-        decision.expr
-        for decision, _ in found.tentative
-        if not decision.origin.is_users
-        and any(word in (decision.origin.operator or "") for word in _BRANCH_ON_SIZES)
-    ]
-    harden(program, domain, _conditions(domain, env, choices))
+    needed = [each for each in guards if not declared.proves(each)]
+    domain = Domain(declared.inputs, filter(declared.is_modelled, needed))
+    for check in dict.fromkeys(checks):
+        if any(not can_be_checked(domain, each) for each in _conditions(domain, env, [check])):
+            message = f"a graph cannot hold the check `{check}`, so only `.module()` makes it"
+            warn(message, stacklevel=2)
+    choices = [decision.expr for decision, _ in found.tentative if not decision.origin.is_users]
+    harden(program, domain, list(_conditions(domain, env, choices)) if found.shapes_vary else None)
     hide_lengths(program)
     return program
 

@@ -27,8 +27,9 @@ from ...syntax.printer import to_python
 from ...syntax.tree import COMPARISONS, Tree
 from ..programs import internals
 from ..programs.assertions import CHECKED, RETRACED
-from ..programs.domain import Domain
+from ..programs.domain import Domain, only_at
 from .operators import SQUEEZES, squeezed_axes
+from .precision import precision_margin, same_in_single_precision
 from .steps import Steps, traced
 
 _aten = torch.ops.aten
@@ -40,31 +41,41 @@ _OTHERS = (torch.bfloat16, torch.uint8, torch.int8, torch.int16)
 
 
 def add_checks(
-    program: ExportedProgram, step: Steps, domain: Domain, hazards: Sequence[Condition], tie: bool
+    program: ExportedProgram,
+    step: Steps,
+    domain: Domain,
+    hazards: Sequence[Condition],
+    tie: bool = True,
 ) -> None:
-    """`hazards` are enforced only once the program has been traced again."""
+    """`hazards` are enforced only once the program has been traced again.
+
+    Without `tie`, the checks would be lost in ONNX.
+    """
     nodes = [node for node in program.graph.nodes if node.op != "placeholder"]
     stacks = (stack for node in nodes if (stack := node.meta.get("nn_module_stack")))
     root = list(next(stacks, {"L__self__": ("", "torch.nn.Module")}).items())[:1]
     step.before(nodes[0], {"nn_module_stack": dict(root)})
     margins, inputs = _Margins(step, domain), domain.inputs
+    modules = program.graph_module.modules()
+    graphs = [each.graph for each in modules if isinstance(each, torch.fx.GraphModule)]
     asserted = []
 
     def require(margin: Any, message: str) -> None:
-        if isinstance(margin, Node):
-            step.add(_aten._assert_scalar.default, (step(ge, margin, 0), message), None)
+        if isinstance(traced(margin), torch.SymInt):
+            _assert(step, margin, message)
             asserted.append(margin)
 
     for label in {expr: label for label, expr in reversed(inputs.exprs.items())}.values():
         if (span := inputs.ranges[label]) not in ((0, inf), (-inf, inf)):
             require(margins.of_range(label), CHECKED + show_range(label, *span))
-    for check in domain.checks:
-        tree = arrange(check)
+    for tree in [arrange(check) for check in domain.checks if can_be_checked(domain, check)]:
         require(margins.of(tree), CHECKED + to_python(tree))
     for hazard in hazards:
-        tree = arrange(hazard)
+        tree = arrange(hazard if can_be_checked(domain, hazard) else only_at(inputs.example))
         margin = _once_retraced(step, margins.of(tree))
         require(margin, f"{RETRACED}{to_python(tree)}; use symshape.torch.decompose")
+    if tie and not domain.proves(exact := same_in_single_precision(graphs, domain)):
+        asserted.append(margins.in_single_precision(exact))  # only ONNX can fail it
     if asserted and tie:
         _tie_to_an_output(program, step, asserted)
 
@@ -77,9 +88,13 @@ def check_squeezes_of_data(step: Steps, domain: Domain) -> None:
             if domain.poly(traced(tensor).shape[axis]) is None:
                 excess = step.before(node)(sub, step.size(tensor, axis), 1)
                 margin = step(sub, step(sym_max, excess, step(neg, excess)), 1)
-                passes = step(ge, _once_retraced(step, margin), 0)
                 message = f"{RETRACED}data that leaves `squeeze` no size of 1"
-                step.add(_aten._assert_scalar.default, (passes, message), None)
+                _assert(step, _once_retraced(step, margin), message)
+
+
+def _assert(step: Steps, margin: Node, message: str) -> None:
+    passes = step.add(ge, (margin, 0), internals.is_nonnegative(traced(margin)))
+    step.add(_aten._assert_scalar.default, (passes, message), None)
 
 
 def can_be_checked(domain: Domain, check: Condition) -> bool:
@@ -101,6 +116,14 @@ class _Margins:
         low, high = self._domain.inputs.ranges[label]
         above = step(sub, size, int(max(low, -_NO_END)))
         return step(sym_min, above, step(sub, int(min(high, _NO_END)), size))
+
+    def in_single_precision(self, check: Condition) -> Any:
+        """The margin is negative where the check fails, and floats are not doubles."""
+        sizes = map(self._size, self._domain.inputs.ranges)
+        probe = precision_margin(self._step, next(n for n in sizes if isinstance(n, Node)))
+        if not can_be_checked(self._domain, check):
+            return probe
+        return self._step(sym_max, probe, self.of(arrange(check)))
 
     def of(self, tree: Tree, holds: bool = True) -> Any:
         step, op = self._step, tree.op
@@ -198,7 +221,7 @@ def _tie_to_an_output(program: ExportedProgram, step: Steps, margins: list[Node]
     one = small(_aten.full.default, [1], 1, shape=[1], of=dtype, dtype=dtype, device=cpu)
     one = small(_aten.index_select.default, one, 0, index, shape=[1], of=dtype)
     one = small(_aten.view.default, one, [], shape=[], of=dtype)
-    tied = step.before(output, one.meta).tensor(_aten.mul.Tensor, results[at], one)
+    tied = step.before(output, one.meta).add(_aten.mul.Tensor, (results[at], one), value)
     output.args = ((*results[:at], tied, *results[at + 1 :]),)
     specs[at].arg = TensorArgument(tied.name)
 

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from symshape_solver import Condition, Point, all_of, compare, symbol
+from symshape_solver import Condition, Point, all_of, compare
 
-from ..programs.domain import Domain
+from ..programs.domain import Domain, only_at
+from .aliasing import sharing_questions
 from .hints import Numbers
 from .operators import ADAPTIVE_POOLS, SQUEEZES, squeezed_axes
 from .steps import arguments, traced
@@ -29,22 +30,26 @@ def hazards(
 ) -> list[Condition]:
     """Give the example's side of each open question. `asked` are those that are known already."""
     questions = list(asked)
+    questions += [each for each in numbers.shortcuts if each.evaluate(example)]
     for size in numbers.sizes:
         if size.symbols and (value := size.evaluate(example)) < 2:
             questions.append(compare(size, "==", value))
+    for graph in graphs:
+        questions += sharing_questions(graph, domain)
     for node in (node for graph in graphs for node in graph.nodes):
         if isinstance(node.target, torch._ops.OpOverload):
             questions += _questions(domain, example, node)
-    sides = (_side(domain, example, question) for question in dict.fromkeys(questions))
+    sides = (example_side(domain, example, question) for question in dict.fromkeys(questions))
     return [side for side in dict.fromkeys(sides) if not domain.proves(side)]
 
 
-def _side(domain: Domain, example: Point, question: Condition) -> Condition:
+def example_side(domain: Domain, example: Point, question: Condition) -> Condition:
+    """For a question that is not modelled, only the example is known to be on its side."""
     if domain.is_modelled(question):
         return question if question.evaluate(example) else ~question
     if domain.proves(question) or domain.proves(~question):
         return all_of(())
-    return all_of(compare(symbol(label), "==", example[label]) for label in domain.inputs.ranges)
+    return only_at(domain.sizes_at(example))
 
 
 def _questions(domain: Domain, example: Point, node: Any) -> Iterator[Condition]:
@@ -56,10 +61,37 @@ def _questions(domain: Domain, example: Point, node: Any) -> Iterator[Condition]
         for size in (*traced(node.args[0]).shape[-len(pooled) :], *pooled):
             if (poly := domain.poly(size)) is not None and domain.is_modelled(poly):
                 yield compare(poly, "==", poly.evaluate(example))
-    elif node.target is _aten.roll.default:  # it takes a remainder by the size
-        yield from _equal(domain, traced(node.args[0]).numel(), 0)
+    elif node.target.__name__.startswith("fft_"):
+        yield from _resizing(domain, node)
+    elif node.target is _aten.roll.default:
+        yield from _rolling(domain, node)
     elif node.target in _BROADCASTS or torch.Tag.pointwise in node.target.tags:
         yield from _broadcasts(domain, node)
+
+
+def _rolling(domain: Domain, node: Node) -> Iterator[Condition]:
+    """It starts at `(size - shift) % size`, which C gets wrong if that is of a negative number."""
+    tensor, shifts, axes = traced(list(arguments(node).values()))
+    yield from _equal(domain, tensor.numel(), 0)
+    sizes = [tensor.shape[axis] for axis in axes] or [tensor.numel()]
+    for size, shift in zip(map(domain.poly, sizes), map(domain.poly, shifts), strict=False):
+        if size is not None and shift is not None:
+            yield compare(size, ">=", shift)
+
+
+def _resizing(domain: Domain, node: Node) -> Iterator[Condition]:
+    """A transform of a given length pads its input or trims it. A real one needs only half."""
+    given = arguments(node)
+    lengths = traced(given.get("s") or ([given["n"]] if given.get("n") else []))
+    if not lengths or "self" not in given:
+        return
+    axes = given["dim"] if given["dim"] is not None else range(-len(lengths), 0)
+    for axis, length in zip([axes] if isinstance(axes, int) else axes, lengths, strict=False):
+        size = domain.poly(traced(given["self"]).shape[axis])
+        is_halved = node.target.__name__.startswith(("fft_irfft", "fft_hfft"))  # type: ignore[union-attr]
+        for wanted in map(domain.poly, (length, length // 2 + 1) if is_halved else (length,)):
+            if size is not None and wanted is not None:
+                yield from (compare(size, op, wanted) for op in "<>")
 
 
 def _broadcasts(domain: Domain, node: Node) -> Iterator[Condition]:

@@ -24,11 +24,15 @@ def arguments(node: Node) -> dict[str, Any]:
     return named | dict(zip(named, node.args, strict=False)) | dict(node.kwargs)
 
 
+def set_arguments(node: Node, **changes: Any) -> None:
+    node.args, node.kwargs = tuple((arguments(node) | changes).values()), {}
+
+
 class Steps:
     """Inserts nodes into one graph, in order, before the node last given to `before`."""
 
-    def __init__(self, graph: Graph, fake_mode: Any) -> None:
-        self.graph, self.fake_mode = graph, fake_mode
+    def __init__(self, graph: Graph, fake_mode: Any, *, trusts_shapes: bool = True) -> None:
+        self.graph, self.fake_mode, self.trusts_shapes = graph, fake_mode, trusts_shapes
         self.added = 0
         # Export renames nodes behind the graph's back, so its own names may be taken.
         self._taken = {node.name for node in graph.nodes}
@@ -63,7 +67,7 @@ class Steps:
 
     def size(self, tensor: Node, axis: int) -> Any:
         size = tensor.meta["val"].shape[axis]
-        if isinstance(size, int):
+        if isinstance(size, int) and (self.trusts_shapes or tensor.op == "placeholder"):
             return size
         key = (tensor, axis)
         if key not in self._numbers:

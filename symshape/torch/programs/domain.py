@@ -1,6 +1,6 @@
 """The sizes that a program accepts, as facts from which to prove things about its graph."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import product
 from math import prod
 from typing import Any
@@ -9,7 +9,17 @@ import sympy
 import torch
 
 import symshape_solver as solver
-from symshape_solver import EVERYTHING, Budget, Condition, Facts, Point, Poly, compare, constant
+from symshape_solver import (
+    EVERYTHING,
+    Budget,
+    Condition,
+    Facts,
+    Point,
+    Poly,
+    all_of,
+    compare,
+    constant,
+)
 
 from ...syntax import normalise
 from .inputs import Inputs
@@ -63,6 +73,10 @@ class Domain:
         known = self.inputs.known
         return {s: sympy.Integer(known[s.name].evaluate(point)) for s in self.inputs.symbols}
 
+    def sizes_at(self, point: Point) -> dict[str, int]:
+        """Leave out all else that a point holds or has cached."""
+        return {label: point[label] for label in self.inputs.ranges}
+
     def accepts(self, point: Point) -> bool:
         in_range = all(low <= point[n] <= high for n, (low, high) in self.inputs.ranges.items())
         return in_range and all(each.evaluate(point) for each in self.facts.conditions)
@@ -75,4 +89,9 @@ class Domain:
         if prod(ranges[label][1] - ranges[label][0] + 1 for label in labels) > limit:
             return None
         values = [range(int(ranges[label][0]), int(ranges[label][1]) + 1) for label in labels]
-        return [Point(start | dict(zip(labels, each, strict=True))) for each in product(*values)]
+        fixed = self.sizes_at(start)
+        return [Point(fixed | dict(zip(labels, each, strict=True))) for each in product(*values)]
+
+
+def only_at(point: Mapping[str, int]) -> Condition:
+    return all_of(compare(solver.symbol(label), "==", value) for label, value in point.items())

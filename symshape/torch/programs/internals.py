@@ -1,15 +1,22 @@
 """The private names of PyTorch that rewriting and tracing a finished program need."""
 
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy, deepcopy
+from functools import partial
+from itertools import islice
+from types import FrameType
 from typing import Any
+from unittest.mock import patch
 
 import sympy
 import torch
-from torch._subclasses import FakeTensor, FakeTensorMode
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses import FakeTensor, FakeTensorMode, fake_impls
 from torch.export import ExportedProgram
 from torch.fx.experimental import _config
+from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._pytree import tree_leaves
 
@@ -35,6 +42,14 @@ def fake_tensor(mode: Any, shape: list[int], dtype: torch.dtype) -> torch.Tensor
     return FakeTensor(mode, meta, torch.device("cpu"))
 
 
+def is_nonnegative(number: Any) -> torch.SymBool:
+    """Make `number >= 0`, without the long time that SymPy would take to fail to decide it."""
+    node = number.node
+    hint = None if node.hint is None else node.hint >= 0
+    condition = sympy.Ge(node.expr, 0, evaluate=False)
+    return torch.SymBool(SymNode(condition, node.shape_env, bool, hint))
+
+
 def general_paths(enabled: bool = True) -> Any:
     """In this context an operator takes its general path, not the example's shortcut."""
     return _config.patch(backed_size_oblivious=enabled)  # type: ignore[attr-defined]
@@ -43,8 +58,17 @@ def general_paths(enabled: bool = True) -> Any:
 @contextmanager
 def computing_shapes(mode: Any) -> Iterator[None]:
     """Run operators on fake tensors, and let PyTorch learn nothing from that."""
-    with mode, mode.shape_env.suppress_guards(), general_paths(), torch.no_grad():
+    quiet = mode.shape_env.suppress_guards()
+    with mode, quiet, general_paths(), torch.no_grad(), enable_python_dispatcher():
         yield
+
+
+def fake_like(mode: Any, tensor: torch.Tensor, number: Callable[[Any], Any]) -> torch.Tensor:
+    """Make a new tensor, with `number` of each of this one's sizes and strides."""
+    shape, strides = ([*map(number, sizes)] for sizes in (tensor.shape, tensor.stride()))
+    with computing_shapes(mode):
+        fake = torch.empty_strided(shape, strides, dtype=tensor.dtype, device=tensor.device)
+    return fake.requires_grad_(tensor.requires_grad)
 
 
 def symbolic_values(value: Any) -> Iterator[Any]:
@@ -78,6 +102,12 @@ def forget_answers(env: Any) -> None:
             method.cache_clear()
 
 
+def forget_replacement(env: Any, symbol: Any) -> None:
+    del env.replacements[symbol]
+    env._replacements_version_counter += 1
+    forget_answers(env)
+
+
 def declare_symbol(env: Any, symbol: Any, span: Any, hint: int) -> None:
     """Declare a size as loading a program does."""
     env.add_backed_var_to_val(symbol, hint)
@@ -100,8 +130,8 @@ def with_graph(program: ExportedProgram, module: Any, ranges: dict[Any, Any]) ->
 
 
 @contextmanager
-def deciding(env: Any, decide: Callable[[Any, Any], Any]) -> Iterator[None]:
-    """Call `decide(expr, hint)` where PyTorch would add a guard on the sizes of the inputs."""
+def deciding(env: Any, decide: Callable[[Any], Any]) -> Iterator[None]:
+    """Call `decide(expr)` where PyTorch would add a guard on the sizes of the inputs."""
     evaluate, require = env.evaluate_expr, env.guard_or_defer_runtime_assert
 
     def is_open(expr: Any) -> bool:
@@ -110,10 +140,10 @@ def deciding(env: Any, decide: Callable[[Any, Any], Any]) -> Iterator[None]:
         return is_backed and not env._suppress_guards_tls()
 
     def evaluate_expr(expr: Any, hint: Any = None, *args: Any, **options: Any) -> Any:
-        return decide(expr, hint) if is_open(expr) else evaluate(expr, hint, *args, **options)
+        return decide(expr) if is_open(expr) else evaluate(expr, hint, *args, **options)
 
     def guard_or_defer_runtime_assert(expr: Any, *args: Any, **options: Any) -> Any:
-        return bool(decide(expr, None)) if is_open(expr) else require(expr, *args, **options)
+        return bool(decide(expr)) if is_open(expr) else require(expr, *args, **options)
 
     hooks = {each.__name__: each for each in (evaluate_expr, guard_or_defer_runtime_assert)}
     vars(env).update(hooks)
@@ -123,6 +153,64 @@ def deciding(env: Any, decide: Callable[[Any, Any], Any]) -> Iterator[None]:
         for name in hooks:
             delattr(env, name)
         forget_answers(env)
+
+
+def symbolic_layouts(env: Any) -> Any:
+    """Have PyTorch's C++ keep "is it contiguous?" as a formula, with a general answer.
+
+    It does so only for sizes without a hint, and otherwise guards on each size in turn.
+    """
+    stock = SymNode.has_hint
+
+    def has_hint(node: Any) -> bool:
+        # C++ has no frame, and the Python that called it does not name this method.
+        if node.shape_env is env and "has_hint" not in sys._getframe(1).f_code.co_names:
+            return False
+        return stock(node)
+
+    return patch.object(SymNode, "has_hint", has_hint)
+
+
+def general_views() -> Any:
+    """Have Inductor find the strides of a view as it does for sizes from data: with no guard."""
+    stock = fake_impls._compute_stride
+
+    def compute_stride(*args: Any, size_oblivious: bool = False) -> Any:
+        for_inductor = sys._getframe(1).f_globals["__name__"] == "torch._inductor.ir"
+        is_general = for_inductor and _config.backed_size_oblivious
+        return stock(*args, size_oblivious=size_oblivious or is_general)
+
+    return patch.object(fake_impls, "_compute_stride", compute_stride)
+
+
+def is_choosing_an_order(frames: Iterable[FrameType]) -> bool:
+    """Inductor sorts strides to choose a buffer's layout. Any order gives the same values."""
+    return any(
+        frame.f_code.co_name == "get_fill_order"
+        and frame.f_globals["__name__"] == "torch._inductor.ir"
+        for frame in islice(frames, 16)
+    )
+
+
+def running_shape_rules(mode: Any, run: Callable[..., Any]) -> Any:
+    """Call `run(rule, operator, args, kwargs)` in place of each `rule(args, kwargs)`."""
+    stock = mode._dispatch_impl
+
+    def dispatch(operator: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return run(partial(stock, operator, types), operator, args, kwargs)
+
+    return patch.object(mode, "_dispatch_impl", dispatch)
+
+
+@contextmanager
+def without_cached_shapes(mode: Any) -> Iterator[None]:
+    mode.shape_env.fake_tensor_cache.clear()
+    with patch.object(mode, "cache_enabled", False):
+        yield
+
+
+def is_pure(operator: Any) -> bool:
+    return isinstance(operator, torch._ops.OpOverload) and not operator._schema.is_mutable
 
 
 def set_guards_code(program: ExportedProgram, code: list[str]) -> None:

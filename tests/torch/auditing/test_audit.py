@@ -13,6 +13,7 @@ from symshape.cli.app import app
 from symshape.torch import audit
 
 from ..checking import Binary, Function, export_rows, reloaded, rows
+from ..deploying.kinds import HAZARDS, KINDS
 
 RANGE = Dim.DYNAMIC(min=2, max=24)
 
@@ -110,6 +111,21 @@ def test_a_guard_that_is_not_modelled_is_unknown():
     assert "unknown" in {check.verdict for check in found.checks}
 
 
+@pytest.mark.parametrize(
+    "function",
+    [KINDS["pad"], KINDS["differences"], HAZARDS["long roll"], lambda x: x.sum()],
+)
+def test_the_sizes_that_a_decomposition_loses(function):
+    program = export_rows(function, 1, 24, 12)
+    before, found = str(program), audit(reloaded(program))
+    lost = [at["x.shape[0]"] for at in found.lost]
+    assert audit(program).lost == found.lost and str(program) == before
+    decomposed = program.run_decompositions().module()
+    assert lost == [n for n in range(1, 25) if not accepts(decomposed, rows(n))][:8]
+    assert f"run_decompositions() loses{': x.shape[0]=1' if lost else ' no size'}" in repr(found)
+    assert found.rejected == () and found.complete
+
+
 def test_only_a_program_is_taken():
     with pytest.raises(TypeError, match="not str"):
         audit("model.pt2")
@@ -129,6 +145,8 @@ def test_the_command(tmp_path):
     assert "bool check(int64_t" in run(path, "--emit", "c").stdout
     torch.export.save(export_rows(lambda x: x + 1, 1, 9, 5), path)
     assert run(path).exit_code == 0
+    torch.export.save(export_rows(KINDS["pad"], 1, 24, 5), path)
+    assert json.loads(run(path, "--json").stdout)["lost"][0] == {"x.shape[0]": 1}
 
 
 def test_files_that_are_no_program(tmp_path):

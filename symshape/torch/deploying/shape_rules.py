@@ -1,0 +1,93 @@
+"""Proves by cases that an operator's shape rule gives one result, whatever it asks of the sizes.
+
+The rule of a convolution picks a backend by `batch > 1`, and then finds the same layout for both.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from symshape_solver import TRUE, Condition, all_of, any_of, compare, implies
+
+from ..programs import internals
+from .recording import Recording, left_out
+
+_MAX_CASES = 16
+_FROM_DATA = (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
+
+
+class ShapeRules:
+    """`current` gets the decisions. It is a recording of its own while a rule runs."""
+
+    def __init__(self, whole: Recording, fake_mode: Any) -> None:
+        self.current = self._whole = whole
+        self._mode = fake_mode
+
+    def run(self, rule: Callable[..., Any], operator: Any, args: Any, kwargs: Any) -> Any:
+        whole = self._whole
+        if self.current is not whole:
+            return rule(args, kwargs)
+        first = self.current = Recording(whole.domain, whole.example)
+        is_harmless = False
+        try:
+            result = rule(args, kwargs)
+            if first.assumptions:
+                is_harmless = self._is_harmless(first, result, rule, operator, (args, kwargs))
+            return result
+        finally:
+            self.current = whole
+            if not is_harmless:
+                whole.assumptions |= first.assumptions
+
+    def _is_harmless(
+        self, first: Recording, result: Any, rule: Callable[..., Any], operator: Any, call: Any
+    ) -> bool:
+        if not internals.is_pure(operator) or any(tag in operator.tags for tag in _FROM_DATA):
+            return False
+        domain, regions = first.domain, [first.region]
+        for _ in range(_MAX_CASES):
+            status, point = left_out(domain, any_of(regions))
+            if point is None:
+                return status == "unsat"
+            case = self.current = Recording(domain, point)
+            try:
+                # What the rules within this one have cached may rest on the other case.
+                with internals.without_cached_shapes(self._mode):
+                    other = rule(*tree_map_only(torch.Tensor, self._like, call))
+            except Exception:  # the operator refuses these sizes, in any of its own ways
+                return False
+            agrees = self._same_layouts(tree_leaves(result), tree_leaves(other))
+            if agrees is None or not domain.proves(implies(case.region, agrees)):
+                return False
+            regions.append(case.region)
+        return False
+
+    def _like(self, tensor: torch.Tensor) -> torch.Tensor:
+        """A tensor remembers what was found out about its layout."""
+        with self._mode:
+            return tensor.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+    def _same_layouts(self, ours: list[Any], theirs: list[Any]) -> Condition | None:
+        """The stride of a size of 1 does not matter, nor does any of an empty tensor."""
+        parts = [TRUE]
+        for a, b in zip(ours, theirs, strict=False):
+            if a is None and b is None:
+                continue
+            if not (isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor)):
+                return None
+            first, second = self._numbers(a), self._numbers(b)
+            if first is None or second is None or (a.dim(), a.dtype) != (b.dim(), b.dtype):
+                return None
+            sizes, rank = first[: a.dim()], a.dim()
+            equal = [compare(x, "==", y) for x, y in zip(first, second, strict=True)]
+            strides = [implies(compare(s, "!=", 1), equal[rank + at]) for at, s in enumerate(sizes)]
+            is_empty = any_of(compare(size, "==", 0) for size in sizes)
+            parts += [*equal[:rank], implies(~is_empty, all_of((*strides, equal[-1])))]
+        return all_of(parts) if len(ours) == len(theirs) else None
+
+    def _numbers(self, tensor: torch.Tensor) -> list[Any] | None:
+        numbers = (*tensor.shape, *tensor.stride(), tensor.storage_offset())
+        polys = [self._whole.domain.poly(number) for number in numbers]
+        return None if any(poly is None for poly in polys) else polys
