@@ -2,7 +2,6 @@
 
 import io
 
-import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
@@ -21,6 +20,7 @@ OUTSIDE = [0, 25, 26]
 
 
 def in_onnxruntime(program):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="this needs the `[onnx]` extra")
     model = torch.onnx.export(program, verbose=False).model_proto.SerializeToString()
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
