@@ -5,6 +5,7 @@ PyTorch's own operators launch no Triton kernel, so their gradients are not foll
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -18,20 +19,41 @@ from ...tensor.tensor import SymTensor
 from .numbers import Real
 from .patching import Patch
 from .registered import registered_body
-from .tensors import Trace, Traced, has_real, is_differentiable, mapped, traced_in
+from .tensors import (
+    CPU,
+    GPU,
+    Trace,
+    Traced,
+    has_real,
+    is_differentiable,
+    leaves_of,
+    mapped,
+    traced_in,
+)
+from .watching import is_refusal
 
 GRADIENTS = "each gradient that a backward receives is contiguous, and shares no memory"
+
+
+def _needs_grad(value: Any) -> bool:
+    return type(value) is Traced and value.requires_grad
+
+
+def _each_needs_grad(value: Any) -> bool | list[bool]:
+    """A custom operator looks into a list of tensors, which a `Function` does not."""
+    is_tensors = type(value) is list and all(type(each) is Traced for each in value)
+    return list(map(_needs_grad, value)) if is_tensors else _needs_grad(value)
 
 
 class Context:
     """It is the `ctx` of a forward and its backward."""
 
-    def __init__(self, args: tuple[Any, ...]) -> None:
-        self.needs_input_grad = tuple(type(each) is Traced and each.requires_grad for each in args)
-        needs_grad = any(each.requires_grad for each in traced_in(args))
-        self._is_recorded = needs_grad and torch.is_grad_enabled()
+    def __init__(self, needs_input_grad: tuple[Any, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+        self._is_recorded = any(leaves_of(needs_input_grad)) and torch.is_grad_enabled()
         self.saved_tensors: tuple[Any, ...] = ()
         self._constants: set[int] = set()
+        self._dirty: set[int] = set()
         self._materialises = True
 
     def save_for_backward(self, *tensors: Any) -> None:
@@ -41,7 +63,7 @@ class Context:
         self._constants.update(map(id, tensors))
 
     def mark_dirty(self, *tensors: Any) -> None:
-        """The writes themselves are seen."""
+        self._dirty.update(map(id, tensors))
 
     def set_materialize_grads(self, value: bool) -> None:
         self._materialises = value
@@ -51,6 +73,8 @@ class Tape:
     def __init__(self, trace: Trace) -> None:
         self.trace, trace.enter = trace, self._by_name
         self.entries: list[tuple[Callable[..., Any], Context, Any]] = []
+        self._devices: dict[torch.Tensor, torch.device] = {}
+        self._borrowed: set[object] = set()
 
     def patches(self) -> Iterator[Patch]:
         """`Function.apply` may be bound already, so the patch is on what it calls."""
@@ -66,24 +90,61 @@ class Tape:
         yield custom_ops.CustomOpDef, "__call__", call
 
     def _adopted(self, values: Any) -> Any:
-        return mapped(self.trace.adopted, values) if has_real(values) else values
+        return mapped(self._borrow, values) if has_real(values) else values
+
+    def _borrow(self, value: Any) -> Any:
+        """A real tensor that is no argument may be a buffer for the GPU, or a value on the host."""
+        if not has_real(value):
+            return self.trace.adopted(value)
+        if value not in self._devices:
+            is_weight = value.requires_grad or isinstance(value, torch.nn.Parameter)
+            self._devices[value] = GPU if is_weight or self.trace.path.either() else CPU
+        made = self.trace.adopted(value, self._devices[value])
+        self._borrowed.update(made._allocations)
+        self.trace.promised.update(made._allocations)  # so that kernels' writes are counted
+        return made
+
+    def refuse_real_writes(self) -> None:
+        """The wrapper would read the values that such a tensor had before."""
+        if any(self.trace.writes[each] for each in self._borrowed):
+            self.trace.path.note_gap("it may write to a real tensor that is not an argument")
 
     def _function(self, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs:  # `needs_input_grad` has the order of the parameters
             bound = inspect.signature(cls.forward).bind(None, *args, **kwargs)
             bound.apply_defaults()
             args, kwargs = bound.args[1:], bound.kwargs
-        context = Context(args)
+        context = Context(tuple(map(_needs_grad, args)))
         with torch.no_grad():
             if cls.setup_context is function._SingleLevelFunction.setup_context:
                 result = cls.forward(context, *args, **kwargs)
             else:
                 result = cls.forward(*args, **kwargs)
                 cls.setup_context(context, args, result)
-        return self._recorded(cls.backward, context, result)
+        inputs = {*map(id, args)} - context._dirty
+
+        def returned(output: Any) -> Any:
+            """An input comes back as a view, so its own `requires_grad` does not change."""
+            if type(output) is not Traced or id(output) not in inputs:
+                return output
+            view = output.detach()
+            if id(output) in context._constants:
+                context._constants.add(id(view))
+            return view
+
+        is_changed = not inputs.isdisjoint(map(id, traced_in(result)))
+        return self._recorded(
+            cls.backward, context, mapped(returned, result) if is_changed else result
+        )
 
     def _by_name(self, overload: Any, /, *args: Any, **kwargs: Any) -> Any:
-        name = getattr(overload, "overloadpacket", overload)._qualified_op_name
+        if not isinstance(overload, torch._ops.OpOverload):
+            if len(overloads := overload.overloads()) != 1:
+                self.trace.path.abandon(
+                    f"the choice among the overloads of `{overload}` is not modelled"
+                )
+            overload = getattr(overload, overloads[0])
+        name = overload.name()
         if (operator := custom_ops.OPDEFS.get(name)) is None:
             if body := registered_body(overload, args, kwargs):
                 return body(*args, **kwargs)
@@ -101,8 +162,14 @@ class Tape:
         # The body uses its own defaults. The schema's differ: a dtype there is an int.
         given = args, dict(kwargs)
         args += tuple(kwargs.pop(each.name, each.default_value) for each in later)
-        context, bodies = Context(args), operator._backend_fns
-        with torch.no_grad():
+        context, bodies = Context(tuple(map(_each_needs_grad, args))), operator._backend_fns
+        has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, operator._qualname)
+        is_cast = torch.is_autocast_enabled("cuda") and has_kernel("AutocastCUDA")
+        if is_cast or ("cuda" not in bodies and has_kernel("CUDA")):
+            self.trace.path.abandon(
+                f"another kernel runs before the body of `{operator._qualname}`"
+            )
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not context._is_recorded):
             result = bodies.get("cuda", bodies.get(None))(*given[0], **given[1])
             if operator._setup_context_fn and context._is_recorded:
                 extra = {"keyword_only_inputs": kwargs} if kwargs else {}
@@ -144,11 +211,20 @@ class Tape:
         return result
 
     def run_backward(self) -> None:
+        """A backward that raises may be one that no gradient reaches, so the others still run."""
+        refusals = []
         with torch.no_grad():
             for backward, context, result in self.entries[::-1]:
                 self.trace.given[GRADIENTS] = None
                 outputs = result if isinstance(result, tuple) else (result,)
-                backward(context, *(self._gradient(context, each) for each in outputs))
+                try:
+                    backward(context, *(self._gradient(context, each) for each in outputs))
+                except Exception as error:
+                    if not is_refusal(error):
+                        raise
+                    refusals.append(error)
+        if refusals:
+            raise refusals[0]
 
     def _gradient(self, context: Context, output: Any) -> Any:
         if type(output) is list:

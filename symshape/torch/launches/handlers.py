@@ -1,15 +1,17 @@
-"""Reads the wrapper's code, to tell what an error or a message can do to its course."""
+"""Reads the wrapper's code, to tell what an error, a message or a grid can do to its course."""
 
 import ast
 import dis
 import linecache
-from functools import cache
+from functools import cache, partial
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from ...guards.guard import SourceLine
 
-_JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
+JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
+_STORES = ("STORE_ATTR", "STORE_GLOBAL", "STORE_SUBSCR")
+_MUTATORS = frozenset("add append extend insert setdefault update".split())
 
 
 class Text(NamedTuple):
@@ -29,7 +31,20 @@ class Text(NamedTuple):
         between = range(self.offset, step.tb_lasti + 1)
         steps = [each for each in dis.get_instructions(self.code) if each.offset in between]
         is_raised = bool(steps) and steps[-1].opname == "RAISE_VARARGS"
-        return is_raised and not any(each.opcode in _JUMPS for each in steps)
+        return is_raised and not any(each.opcode in JUMPS for each in steps)
+
+
+def changes_its_surroundings(function: object) -> bool:
+    """Tell whether its own code may leave a value where the wrapper can read it."""
+    while isinstance(function, partial):
+        function = function.func
+    code = getattr(function, "__code__", None)
+    return code is not None and any(
+        step.opname in _STORES
+        or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
+        or (step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS)
+        for step in dis.get_instructions(code)
+    )
 
 
 def goes_on_after_error(frame: FrameType) -> bool:

@@ -7,10 +7,10 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from numbers import Integral
-from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch.utils import _device
 
 from ...errors import UnsupportedError
 from ...symbolic.functions import sym_max
@@ -18,6 +18,7 @@ from ...symbolic.values import SymInt
 from ...tensor.tensor import SymTensor
 from ...triton import Indices
 from .numbers import Real
+from .overrides import refuse_overrides
 from .patching import Patch
 from .paths import Path
 from .tensors import CPU, Shape, Trace, Traced, device_named, leaves_of, mapped
@@ -26,8 +27,6 @@ from .watching import Refusal, is_called_by_wrapper
 NAME, CAPABILITY, MULTIPROCESSORS, SHARED_BYTES = "NVIDIA A100", (8, 0), 108, 166_912
 ASKED = f"the GPU is an {NAME}, with {MULTIPROCESSORS} multiprocessors"
 CUDA = "12.8"
-# There is only this stream, so a write cannot overtake a launch that rests on a promise.
-_STREAM = SimpleNamespace(synchronize=lambda: None, wait_stream=lambda _: None)
 
 
 @contextmanager
@@ -82,10 +81,12 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
         return asked
 
     def on_stream(stream: object) -> Any:
-        if stream is not _STREAM and stream is not None:
+        if stream is not only_stream and stream is not None:
             trace.path.abandon("a second stream is not modelled")
         return nullcontext()
 
+    # There is only this stream, so a write cannot overtake a launch that rests on a promise.
+    only_stream = _Properties(trace.path, synchronize=lambda: None, wait_stream=lambda _: None)
     properties = _Properties(
         trace.path,
         name=NAME,
@@ -111,12 +112,14 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
         "synchronize": None,
         "device": nullcontext(),
         "empty_cache": None,
-        "current_stream": _STREAM,
-        "default_stream": _STREAM,
+        "current_stream": only_stream,
+        "default_stream": only_stream,
     }.items():
         yield torch.cuda, name, partial(lambda answer, *_, **__: answer, answer)
     yield torch.cuda, "stream", on_stream
+    own_module = torch.get_device_module
     yield torch, "version", _Version(trace, _VERSION)
+    yield torch, "get_device_module", lambda device=None: own_module(device or "cuda")
     yield torch.backends.cuda, "is_built", lambda: True
     yield torch.accelerator, "is_available", lambda: True
     yield torch.accelerator, "device_count", lambda: 1
@@ -130,17 +133,21 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
         "max_num_regs": 65_536,
         "warpSize": 32,
     }
-    driver = SimpleNamespace(
-        get_current_target=answering(SimpleNamespace(backend="cuda", arch=80, warp_size=32)),
+    target = _Properties(trace.path, backend="cuda", arch=80, warp_size=32)
+    get_limits = answering(_Properties(trace.path, **limits))
+    driver = _Properties(
+        trace.path,
+        get_current_target=answering(target),
         get_current_device=lambda: 0,
         get_active_torch_device=lambda: torch.device("cuda", 0),
-        utils=SimpleNamespace(get_device_properties=answering(_Properties(trace.path, **limits))),
+        utils=_Properties(trace.path, get_device_properties=get_limits),
     )
     yield import_module("triton.runtime").driver, "_active", driver
 
 
 def factory_patches(trace: Trace) -> Iterator[Patch]:
     env = trace.path.env
+    _device._device_constructors()  # PyTorch caches this set, which must not get our factories
 
     def empty(*sizes: Any, size: Any = None, dtype: Any = None, **options: Any) -> SymTensor:
         dtype = dtype or torch.get_default_dtype()
@@ -168,15 +175,17 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
 
     def literal(data: Any, *, dtype: Any = None) -> SymTensor:
         examples = mapped(lambda leaf: _EXAMPLES.get(type(leaf), leaf), data)
-        example = own_tensor(examples, dtype=dtype)
+        example = own_tensor(examples, dtype=dtype, device="cpu")
         return empty(tuple(example.shape), dtype=example.dtype)
 
     def factory(own: Callable[..., Any], make: Callable[..., Any]) -> Callable[..., Any]:
         def made(*args: Any, **kwargs: Any) -> Any:
-            device, leaves = device_named(kwargs.get("device"), CPU), leaves_of((args, kwargs))
+            device = device_named(kwargs.get("device"), _default_device())
+            leaves = leaves_of((args, kwargs))
             is_fixed = _EXAMPLES.keys().isdisjoint(map(type, leaves)) and own not in random
             if trace.path.is_over or (device == CPU and is_fixed):
                 return own(*args, **kwargs)
+            refuse_overrides(trace.path)
             needs_grad = kwargs.pop("requires_grad", False)
             result = make(*args, **{k: v for k, v in kwargs.items() if k not in _IGNORED})
             tensor = result.tensor if isinstance(result, Indices) else result
@@ -204,6 +213,13 @@ def factory_patches(trace: Trace) -> Iterator[Patch]:
     for name, make in makers.items():
         yield torch, name, factory(getattr(torch, name), make)
     yield torch, "_check", check
+
+
+def _default_device() -> torch.device:
+    """`torch.get_default_device` would allocate a tensor to find out."""
+    modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+    devices = [each.device for each in modes if isinstance(each, _device.DeviceContext)]
+    return device_named(devices[-1], CPU) if devices else CPU
 
 
 def _dtype_of(value: Any) -> Any:
@@ -244,6 +260,9 @@ def builtin_patches() -> Iterator[Patch]:
     def is_instance(value: Any, classes: Any, /) -> bool:
         if type(value) in examples and is_called_by_wrapper():
             value = examples[type(value)]
+        elif type(value) is Traced and type(torch.FloatTensor) in map(type, leaves_of(classes)):
+            # Such a class would read the stand-in as a real tensor, and crash.
+            value._trace.path.abandon("a class such as `torch.FloatTensor` is not modelled")
         return own_isinstance(value, classes)
 
     def length(value: Any, /) -> Any:

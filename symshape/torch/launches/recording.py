@@ -18,12 +18,13 @@ from ...tensor.memory.storage import Storage
 from ...tensor.tensor import SymTensor
 from ...triton import Indices
 from ...triton.checks.models import Models
-from ...triton.launch.launches import JitKernel, Launch
+from ...triton.launch.launches import HOOKS, JitKernel, Launch
 from ...triton.launch.live import Launcher, LiveKernel
 from ...triton.semantics.live import class_in_triton
 from ...triton.semantics.promises import Placement, Table
 from ...triton.semantics.values import Value
 from ...triton.semantics.views import ArgumentView
+from .handlers import changes_its_surroundings
 from .imitations import imitated, is_imitation, pointer_of
 from .patching import Patch
 from .paths import FOREIGN, Path, Route
@@ -31,6 +32,7 @@ from .tensors import Trace, Traced, has_real, mapped
 from .watching import described
 
 SAME_TUNING = "an autotuner that prunes reuses no choice from a launch with other arguments"
+QUIET_HOOKS = "no hook launches a kernel"
 
 
 @dataclass
@@ -75,6 +77,15 @@ class Recorder:
                 "a kernel is run or warmed up other than by `kernel[grid](...)`"
             )
 
+        def outcome(name: str) -> property:
+            cause = f"an autotuner's `{name}` depends on timings, and is not modelled"
+            return property(
+                lambda _: self.trace.path.abandon(cause),
+                lambda tuner, value: vars(tuner).update({name: value}),
+            )
+
+        for name in ("best_config", "cache", "configs_timings"):
+            yield import_module("triton.runtime.autotuner").Autotuner, name, outcome(name)
         yield jit.KernelInterface, "__getitem__", lambda k, grid: partial(self.launch, k, grid)
         yield jit.JITFunction, "run", run
         yield Thread, "start", lambda _: self.trace.path.abandon("another thread is not followed")
@@ -92,6 +103,13 @@ class Recorder:
         path.is_launching = True
         try:
             live = LiveKernel(kernel)
+            rules = (
+                rule for each in live.wrappers for rule in vars(each).get("values", {}).values()
+            )
+            if any(map(changes_its_surroundings, (grid, *rules))):
+                path.abandon(
+                    "a grid or a heuristic keeps a value, but it runs for each configuration"
+                )
             given = live.kernel.by_name(args, kwargs)
             stood_for = {name: behind[id(v)] for name, v in given.items() if id(v) in behind}
             if any(each.is_constexpr and each.name in stood_for for each in live.kernel.parameters):
@@ -106,6 +124,8 @@ class Recorder:
             if (env := launcher.arguments.env) is not path.env and env._current().ranges:
                 path.abandon(FOREIGN)
             launches = launcher.launches(path.budget, self._facts_for(live))
+            if any(HOOKS in each.given for each in launches):
+                self.trace.given[QUIET_HOOKS] = None
             site = Site(line, live.kernel, launches, self._without_turns(), kernel)
             if self._note_trials(live, site, tensors):
                 path.is_launching = False
@@ -131,7 +151,7 @@ class Recorder:
         whole = [each for each in promised if each._promised is each._promise]
         written = self._written(site, tensors)
         for name, tensor in tensors.items():
-            is_undone = all(name in (*each.reset_to_zero, *each.restore_value) for each in tuners)
+            is_undone = all(name in _undone_by(each) for each in tuners)
             if (written is None or name in written) and not is_undone:
                 self.trace.writes.update(tensor._allocations)
         is_weakened = any(each._promised is not each._promise for each in whole)
@@ -200,6 +220,12 @@ class Recorder:
                 shared = storage._allocations.keys()
                 written |= {n for n, each in tensors.items() if shared & {*each._allocations}}
         return written
+
+
+def _undone_by(tuner: Any) -> tuple[str, ...]:
+    """A hook of the user's takes the place of the one that resets and restores."""
+    has_hook = tuner.user_defined_pre_hook or tuner.user_defined_post_hook
+    return () if has_hook else (*tuner.reset_to_zero, *tuner.restore_value)
 
 
 def _argument(value: Any) -> Any:

@@ -7,8 +7,10 @@ import gc
 import inspect
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import count
 from types import FrameType, FunctionType
 from typing import Any, NoReturn
 
@@ -29,10 +31,6 @@ class _Entered(BaseException):
 
 def registered_body(operator: Any, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     """Return the function that the call runs, if it gets these very arguments."""
-    if not isinstance(operator, torch._ops.OpOverload):
-        if len(overloads := operator.overloads()) != 1:
-            return None
-        operator = getattr(operator, overloads[0])
     name, tensors = operator.name(), traced_in((args, kwargs))
     keys = set(re.findall(r"^(\w+)(?:\[alias\])?:", torch._C._dispatch_dump(name), re.MULTILINE))
     key = next((each for each in _FOR_GPU if each in keys), None)
@@ -47,9 +45,8 @@ def registered_body(operator: Any, args: Any, kwargs: Any) -> Callable[..., Any]
         # The dispatcher leaves out a default, and makes a bool of an int, which one example hides.
         if parameter not in schema or (SymInt in map(type, leaves) and _varies(schema[parameter])):
             return None
-    return _entered_by(
-        torch.library.get_kernel(operator, "CUDA"), *mapped(_example, (args, kwargs))
-    )
+    examples = mapped(partial(_example, count(2)), (args, kwargs))
+    return _entered_by(torch.library.get_kernel(operator, "CUDA"), *examples)
 
 
 def _varies(parameter: Any) -> bool:
@@ -57,10 +54,11 @@ def _varies(parameter: Any) -> bool:
     return parameter.has_default_value() or not is_integer
 
 
-def _example(value: Any) -> Any:
+def _example(numbers: Iterator[int], value: Any) -> Any:
+    """The examples all differ, to show which parameter gets which."""
     if type(value) is Traced:
-        return torch.empty(0)
-    return 2 if type(value) is SymInt else value
+        return torch.empty(0, device="cpu")
+    return next(numbers) if type(value) is SymInt else value
 
 
 def _entered_by(kernel: Any, args: Any, kwargs: Any) -> Callable[..., Any] | None:

@@ -24,6 +24,7 @@ from ...tensor.tensor import SymTensor
 from ...triton import Indices
 from .handlers import Text
 from .numbers import Real, plain
+from .overrides import refuse_overrides
 from .paths import Path
 from .promises import carried, range_of
 from .watching import IndexRefusal, Refusal, described
@@ -99,7 +100,7 @@ class Trace:
         self.addresses: dict[object, SymInt] = {}
         self.enter: Callable[..., Any] | None = None  # runs a custom operator, given its name
 
-    def adopted(self, value: Any) -> Any:
+    def adopted(self, value: Any, device: torch.device = GPU) -> Any:
         """A tensor that the caller gave, real or symbolic, is taken to be on the GPU."""
         promise = value if isinstance(value, Indices) else None
         given = promise.tensor if promise else value
@@ -118,7 +119,7 @@ class Trace:
         # A tensor remembers answers, and those of one path must not reach another.
         parts = tensor._env, tensor._geometry, tensor._dtype, tensor._storage
         tensor = SymTensor._make(*parts, keys_for("cpu"))
-        made = Traced(self, tensor, GPU, getattr(given, "requires_grad", False))
+        made = Traced(self, tensor, device, getattr(given, "requires_grad", False))
         made._is_param = isinstance(given, torch.nn.Parameter)
         made._extras = frozenset(getattr(given, "__dict__", ()))
         if not tensor.is_floating_point():
@@ -206,8 +207,11 @@ class Trace:
         if member is None or not (isinstance(member, Operator) or name in (*_SYNTAX, *_QUERIES)):
             self.path.abandon(f"the operator `{name}` is not modelled")
         is_view = isinstance(member, Operator) and not getattr(member, "_may_autocast", True)
-        if torch.is_autocast_enabled("cuda") and not (is_view or name in _NO_AUTOCAST):
-            self.path.abandon(f"`{name}` under `torch.autocast` is not modelled")
+        if not (is_view or name in _NO_AUTOCAST):
+            if torch.is_autocast_enabled("cuda"):
+                self.path.abandon(f"`{name}` under `torch.autocast` is not modelled")
+            self.path.may_raise(f"`{name}`")  # the GPU lacks some dtypes, and mixes no devices
+        refuse_overrides(self.path)
         try:
             return member(*args, **kwargs)
         except (SymshapeError, TypeError, ZeroDivisionError) as error:
@@ -232,7 +236,7 @@ def _cast(device: torch.device, tensor: Traced, *args: Any, **kwargs: Any) -> tu
     for value in args:
         if isinstance(value, torch.Tensor):
             kwargs["dtype"], device = value.dtype, value.device
-        elif isinstance(value, torch.dtype):
+        elif isinstance(value, torch.dtype | type):
             kwargs["dtype"] = value
         elif isinstance(value, bool):
             tensor._trace.path.abandon("give `to` its flags by name")

@@ -91,7 +91,7 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
     with _patching, path.followed(), ExitStack() as stack:
         stack.enter_context(symbolic_powers())
         stack.enter_context(set_wrap_triton_enabled(False))
-        stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch.set_grad_enabled(call.backward or torch.is_grad_enabled()))
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         try:
@@ -107,6 +107,7 @@ def _trace(call: Call, path: Path, traces: Traces) -> list[object]:
         except Exception as error:
             failure = error
         traces.given |= trace.given | dict.fromkeys(path.env._premises)
+    tape.refuse_real_writes()
     if failure is not None and not is_refusal(failure):
         path.note_gap(described(failure))
     if trace.printed and not trace.printed[0].is_message_of(failure):

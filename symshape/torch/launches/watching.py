@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from types import CodeType, FrameType, SimpleNamespace
+from types import CodeType, FrameType
 from typing import Any
 
 from ...errors import SymshapeError
-from .handlers import goes_on_after_error
+from ...guards.guard import caller
+from .handlers import JUMPS, goes_on_after_error
 from .patching import Patches
 from .paths import Path
 
@@ -22,6 +23,7 @@ _IN_MESSAGE = re.compile(
     r"LOAD_(FAST|DEREF)\w* CALL FORMAT_\w+ ((LOAD_CONST|LOAD_FAST\w*|FORMAT_\w+) )*"
     r"BUILD_STRING CALL RAISE_VARARGS"
 )
+_ABOUT_THE_GPU = re.compile(r"torch\.(cuda(?!\.amp)|accelerator|backends\.cudnn)\b")
 
 
 class Refusal(RuntimeError):
@@ -97,11 +99,28 @@ def _asks_for_class(code: CodeType) -> bool:
         if after.argval not in ("__name__", "__qualname__"):
             return True
         # A class's name is harmless in a message, and so is that of `self`.
-        is_own = "self" in (steps[at - 1].argval, steps[at + 1].argval)
-        is_text = steps[steps.index(after) + 1].opname.startswith(("FORMAT_", "CONVERT_VALUE"))
-        if not (is_own or is_text):
+        if not (_is_of_self(steps, at) or _ends_in_raise(steps[steps.index(after) + 1 :])):
             return True
     return False
+
+
+def _is_of_self(steps: list[dis.Instruction], at: int) -> bool:
+    """To a decorator, `self` is `args[0]`."""
+    if steps[at].argval == "type":
+        return steps[at + 1].argval == "self" and steps[at + 2].opname.endswith("CALL")
+    return steps[at - 1].argval == "self" or [s.argval for s in steps[at - 3 : at - 1]] == [
+        "args",
+        0,
+    ]
+
+
+def _ends_in_raise(rest: list[dis.Instruction]) -> bool:
+    """Tell whether the value is made into text, and the code runs straight on to a `raise`."""
+    ends = (
+        s for s in rest if s.opcode in JUMPS or s.opname.startswith(("RAISE", "RETURN", "POP_TOP"))
+    )
+    is_text = rest[0].opname.startswith(("FORMAT_", "CONVERT_VALUE"))
+    return is_text and next(ends).opname == "RAISE_VARARGS"
 
 
 def _only_words_an_error(rest: list[dis.Instruction]) -> bool:
@@ -137,8 +156,7 @@ def _holds_stand_in(values: Iterable[Any], depth: int = 2) -> bool:
 
 def _may_be_ours(error: BaseException) -> bool:
     if isinstance(error, AttributeError):
-        kind = type(error.obj)
-        return kind is SimpleNamespace or kind.__module__.startswith("symshape.symbolic.")
+        return type(error.obj).__module__.startswith("symshape.symbolic.")
     kinds = TypeError, RuntimeError, AssertionError, SymshapeError
     return isinstance(error, kinds)
 
@@ -194,6 +212,7 @@ class Watcher:
             is_dispatch = frame.f_code.co_name == "dispatch" and _package(frame) == "functools"
             if is_dispatch and frame.f_locals["cls"].__module__.startswith("symshape."):
                 self._path.note_gap("`functools.singledispatch` tests the class of a symbol")
+            self._check_question(frame)
             return None
         frame.f_trace_lines = False
         return self._on_event
@@ -221,6 +240,14 @@ class Watcher:
                 frame.f_globals.setdefault(name, conversion)
             elif frame.f_globals.get(name) is conversion:
                 del frame.f_globals[name]
+
+    def _check_question(self, frame: FrameType) -> None:
+        """A function that has no stand-in, or was imported by name, answers for this machine."""
+        if self._frames and frame.f_back is self._frames[-1]:
+            module = str(frame.f_globals.get("__name__"))
+            if _ABOUT_THE_GPU.match(module):
+                asked = f"{module}.{frame.f_code.co_qualname}"
+                self._path.note_gap(f"{caller()}: `{asked}` does not answer for our GPU")
 
     def _check_class_tests(self, frame: FrameType) -> None:
         code = frame.f_code
