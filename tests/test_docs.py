@@ -6,6 +6,7 @@ import re
 import runpy
 import shlex
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,11 @@ def test_the_documented_guard_file_loads():
 def test_ci_runs_the_readmes_test_command():
     (command,) = (block for block in blocks("sh", PAGES["README.md"]) if "pytest" in block)
     assert command in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_changelog_has_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def test_the_example_queries_are_all_decided():
