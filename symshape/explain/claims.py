@@ -19,14 +19,16 @@ from ..syntax.tree import COMPARISONS, Tree, boolean, chain, negated, number
 from ..syntax.tree import name as named
 from .cleaning import Log
 from .messages import MARKERS, LogState, messages
-from .names import INFINITY, as_code, identifier, with_symbols
+from .names import INFINITY, as_code, identifier, in_program, with_symbols
 from .readers.passage import Message, MessageKind
+from .scanning import PATH
 
 TRACED_MINIMUM = 2  # PyTorch traces sizes from here, and prints no lower end up to it
 
 _DENSE = "IsNonOverlappingAndDenseIndicator("
 # These checks failed on real inputs, of which nothing that PyTorch assumed while tracing need hold.
 _FAILED = (MessageKind.RUN_TIME, MessageKind.RECOMPILE, MessageKind.GUARD_CHECK)
+_OF_A_TENSOR = re.compile(r"\.(?:shape\[-?\d+\]|stride\(-?\d+\)|storage_offset\(\)|ndim)$|^len\(")
 
 
 class PastedSymbol(NamedTuple):
@@ -120,7 +122,10 @@ class _ClaimReader:
         self._claim, self._message, self._state = claim, claim.message, state
         self._names: dict[str, str] = {}  # each path as code, and its symbol
         self._dims = {as_code(source): dim for source, dim in self._message.dims.items()}
-        self._ranges = {as_code(source): span for source, span in self._message.ranges.items()}
+        dims, ranges = self._dims.values(), self._message.ranges
+        self._ranges = {as_code(source): ranges[source] for source in ranges.keys() - dims}
+        self._roots = [_as_symbol(root) for dim in dims for root in re.findall(r"[^\W\d]\w*", dim)]
+        self._integers = _integer_inputs(self._message)
 
     def read(self) -> None:
         claim, message = self._claim, self._message
@@ -168,7 +173,7 @@ class _ClaimReader:
             return self._dim(dim, code)
         if code not in self._names:
             claim = self._claim
-            name = unused(identifier(code), claim.symbols)
+            name = unused(identifier(code), {*claim.symbols, *self._roots})
             symbol = claim.symbols[name] = self._symbol(code, name)
             claim.sizes[code], self._names[code] = Size(name), name
             for other in filter(None, (name, symbol.code and as_code(symbol.code))):
@@ -181,8 +186,8 @@ class _ClaimReader:
         if match is None or not int(match[1] or 1):
             raise InvalidError(f"`{dim}` is not a Dim")
         scale, root, shift = int(match[1] or 1), match[2], int(match[3] or 0)
-        symbol = _declared(self._ranges[dim], code if dim == root else None)
-        name = f"{root}_" if root in KEYWORDS else root
+        symbol = _declared(self._message.ranges[dim], in_program(code) if dim == root else None)
+        name = _as_symbol(root)
         size = Size(name, scale, shift)
         low, high = size.root_span(symbol.span)
         self._claim.symbols[name] = symbol._replace(span=(max(0, low), high))
@@ -192,21 +197,24 @@ class _ClaimReader:
     def _symbol(self, code: str, name: str) -> PastedSymbol:
         state, kind = self._state, self._claim.kind
         variable = as_code(self._message.variables.get(code, "")) or None
-        spelling = variable if code == name else code
+        spelling = variable if code == name else in_program(code)
         if kind is MessageKind.JAX:
             return PastedSymbol((1, inf), "assumed, as JAX does")
-        if re.fullmatch(r"zu?f\d+", code):
-            raise UnsupportedError(f"{code} is a float; to branch on one, use torch.cond")
         if code in self._ranges:
             return _declared(self._ranges[code], spelling)
+        if code in self._integers:
+            return PastedSymbol(EVERYTHING, "assumed, since it is an integer input", spelling)
+        if re.fullmatch(r"zu?f\d+", code):
+            raise UnsupportedError(f"{code} is a float; to branch on one, use torch.cond")
         size_like = code in self._message.size_like
-        if code in state.ranges:
+        # Data has no range but the one that the assertions gave it, and one of those has failed.
+        if code in state.ranges and not (kind in _FAILED and re.fullmatch(r"u\d+", code)):
             low, high = state.ranges[code]
             source = state.sources.get(code)
             return PastedSymbol(
                 (max(low, 0) if size_like else low, high),
                 "from the pasted ranges",
-                variable or (source and as_code(source)),
+                variable or (source and in_program(as_code(source))),
                 state.hints.get(code),
                 code.startswith("s") and low == TRACED_MINIMUM,
             )
@@ -221,9 +229,9 @@ class _ClaimReader:
             return PastedSymbol((TRACED_MINIMUM, inf), reason, variable, maybe_smaller=True)
         if re.search(r"\.shape\[-", code):
             return PastedSymbol(
-                (0, inf), "assumed, and taken to differ from the other dimensions", code
+                (0, inf), "assumed, and taken to differ from the other dimensions", spelling
             )
-        if kind in _FAILED and not re.search(r"\.(shape|stride|storage_offset|ndim)|^len\(", code):
+        if kind in _FAILED and not _OF_A_TENSOR.search(code):
             return PastedSymbol(EVERYTHING, "assumed, since it is an integer input", spelling)
         return PastedSymbol((0, inf), "assumed", spelling)
 
@@ -239,6 +247,23 @@ class _ClaimReader:
                 self._claim.assumptions.append(self._parsed(f"{show(size)} >= 0"))
             text = f"{text[:start]}(1 if {show(dense)} else 0){text[end:]}"
         return text
+
+
+def _integer_inputs(message: Message) -> set[str]:
+    """Find the program's own integers, which may be negative, or be called `s1`.
+
+    Dynamo writes a tensor's size as `.size()[0]`, so its `self.shape[0]` is an item of a tuple.
+    """
+    if message.kind is MessageKind.BARE:
+        return set()
+    paths = re.findall(PATH, message.text)
+    if message.kind not in (MessageKind.RECOMPILE, MessageKind.GUARD_CHECK):
+        paths = [path for path in paths if path.startswith(("L[", "G["))]
+    return {as_code(p) for p in paths if ".shape[" in p or not _OF_A_TENSOR.search(as_code(p))}
+
+
+def _as_symbol(root: str) -> str:
+    return f"{root}_" if root in KEYWORDS else root
 
 
 def _declared(span: Interval, code: str | None) -> PastedSymbol:

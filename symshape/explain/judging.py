@@ -40,8 +40,9 @@ def judge(text: str, stated: Stated, budget: Budget) -> dict[str, Any]:
     pasted, known, is_read = Pasted(text, budget), {}, False
     with suppress(OutOfTime):
         for claim in pasted.claims():
-            key = claim.kind, claim.message.text, claim.message.problem, claim.message.facts
-            found.setdefault((*key, *claim.symbols.items()), claim)
+            key = claim.kind, claim.message.text, claim.message.problem
+            assumed = map(to_python, claim.assumptions)
+            found.setdefault((*key, *claim.symbols.items(), *assumed), claim)
             if len(found) > MAX_CLAIMS:
                 break
         if stated.names.codes:

@@ -59,7 +59,7 @@ MARKERS = re.compile(f"{_any_phrase()}|{COMPILE_ID}(?P<numbered>)", re.MULTILINE
 _EVENTS = re.compile(f"{MARKERS.pattern}|{_LOGGED}|(?P<range>{_RANGE})", re.MULTILINE)
 _OPEN_FORMAT = re.compile(r"""(?<![\w'"])f["'][^"';\n]*\Z""")
 _PLACEHOLDER = re.compile(r" *\[?(?:%s|\{\})")
-_CONDITION = re.compile(r"[<>]|[=!]=|\b(?:Eq|Ne|[LG][te]|And|Or|Not)\(")
+_CONDITION = re.compile(r"[<>≤≥≠]|[=!]=|\b(?:Eq|Ne|[LG][te]|And|Or|Not)\(")
 
 
 def messages(log: Log) -> Iterator[tuple[Message, LogState]]:

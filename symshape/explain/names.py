@@ -36,13 +36,19 @@ def with_symbols(text: str, symbol: Callable[[str], str]) -> str:
 
 
 def as_code(path: str) -> str:
-    """Give one spelling to `L['x'].size()[1]`, `x.size(1)` and `x.shape[1]`."""
-    path = re.sub(r"^(len\()?[LG]\['(\w+)'\]", r"\1\2", path.replace('"', "'").removeprefix("*"))
+    """Give one spelling to `L['x'].size()[1]`, `x.size(1)` and `x.shape[1]`. A `G[...]` stays."""
+    path = re.sub(r"^(len\()?L\['(\w+)'\]", r"\1\2", path.replace('"', "'").removeprefix("*"))
     path = re.sub(r"\.size\((?:\)\[(-?\d+)\]|(-?\d+)\))", lambda m: f".shape[{m[1] or m[2]}]", path)
     return re.sub(r"\.stride\(\)\[(-?\d+)\]", r".stride(\1)", path)
 
 
+def in_program(code: str) -> str:
+    """A program spells a global as it does a local."""
+    return re.sub(r"^(len\()?G\['(\w+)'\]", r"\1\2", code)
+
+
 def identifier(code: str) -> str:
     """`x.shape[1]` is `x_1`."""
+    code = in_program(code)
     name = "_".join(re.findall(r"\w+", code.replace(".shape[", "[").replace("[-", "[minus")))
     return name if name.isidentifier() and name not in KEYWORDS else f"s_{name}"

@@ -199,3 +199,71 @@ def test_broadcasts_against_plain_integers(left, right):
     if pairs and verdict != "never":
         constraints = eval(finding["advice"][0].partition("constraints=")[2])
         assert values == [math.prod(holds(c, a) for c in constraints) for a in range(1, 10)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- 0/0: L['n'] == G['n']",
+        "- 0/0: x.size()[0] == G['x'].size()[0]",
+        "- 0/0: len(xs) == len(G['xs'])",
+        export_guard("L['w'] <= SIZE"),
+        export_guard("SIZE >= L['w']"),
+        export_guard("L['y'].size()[0] <= SIZE", "4 <= y_0 <= 64", "y_0"),
+    ],
+)
+def test_two_values_with_one_name_are_two_symbols(text):
+    (finding,) = explained(text)["claims"]
+    assert (finding["verdict"], len(finding["symbols"])) == ("sometimes", 2)
+
+
+def test_a_range_for_a_global_leaves_the_local_alone():
+    text = "- 0/0: G['n'] >= 4\n- 0/1: n >= 4"
+    claims = explained(text, symbols={"G['n']": {"min": 4}})["claims"]
+    assert [each["verdict"] for each in claims] == ["always", "sometimes"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- 0/0: self.shape[0] == -1",
+        "- 0/0: self.shape_shift >= 0",
+        "- 0/0: self.stride >= 0",
+        "Guard failed: config.stride >= 0",
+        "+- LAMBDA_GUARD: 0 <= L['n']  # m.py:3 in f",
+        "+- LAMBDA_GUARD: 2 <= L['s1']  # m.py:3 in f",
+        "create_symbol s1 = 5 for L['x'].size()[0] [2, int_oo]\n- 0/0: s1 >= 2",
+        "{u0: VR[4, int_oo]}\nRuntime assertion failed for expression u0 >= 4 on node 'ge'",
+    ],
+)
+def test_a_range_is_not_borrowed_from_something_else(text):
+    assert [verdict for _, verdict in summary(text)] == ["sometimes"]
+
+
+@pytest.mark.parametrize(
+    ("line", "claim"),
+    [
+        ("RuntimeError: 4 <= u0", "4 <= u0"),
+        ("RuntimeError: floor(u0/2) >= 4", "u0//2 >= 4"),
+        ("RuntimeError: Expected 4 <= u0 but received 3", "4 <= u0"),
+        ("Expected 4 < 2*u0 to be True but received 1", "4 < 2*u0"),
+        ("Expected input at n to be equal to 3, but got 4", "n == 3"),
+        ("Expected input at mode to be equal to 0.5, but got 0.25", None),
+        ("Expected input at attn.shape[0] to be <= 8, but got 9", "attn_0 <= 8"),
+        ("Expected input attn.shape[0] = 7 to be of the form 2*s3, where s3", "attn_0 % 2 == 0"),
+    ],
+)
+def test_a_failed_check_is_not_dropped_beside_one_that_holds(line, claim):
+    found = summary(f"{TRUE}\n{line}\nshutting down")
+    assert found[1:] == [(claim, "sometimes" if claim else "unknown")]
+
+
+def test_a_claim_that_is_repeated_without_its_facts_is_judged_again():
+    branch = data_dependent("u0 > 1")
+    log = f"runtime_assert u0 >= 4 [guard added] (m.py:3)\n{branch}\ncreate_env\n{branch}"
+    assert summary(log) == [("u0 > 1", "always"), ("u0 > 1", "sometimes")]
+
+
+@pytest.mark.parametrize("sign", "≤≥≠")
+def test_a_typeset_comparison_is_not_dropped(sign):
+    assert summary(f"n >= 0\nn {sign} 5") == [("n >= 0", "always"), (None, "unknown")]

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from ..names import as_code
+from ..names import as_code, in_program
 from ..scanning import PATH
 from .passage import BREAKS_OFF, Message, MessageKind, Passage, Reader, loose
 
@@ -156,14 +156,15 @@ def _mismatch(part: str, passage: Passage) -> Iterator[Message]:
     if tensor is None or found is None:
         yield passage.unreadable(_RECOMPILE)
         return
-    name, (axis, expected, _, is_parameter) = as_code(tensor[1]), found.groups()
+    path, (axis, expected, _, is_parameter) = as_code(tensor[1]), found.groups()
+    name = in_program(path)
     if part == "rank":
-        size, remedy = f"{name}.ndim", f"each rank is compiled apart: give {name} one rank"
+        size, remedy = f"{path}.ndim", f"each rank is compiled apart: give {name} one rank"
     elif part == "stride":
-        size = f"{name}.stride()[{axis}]"
+        size = f"{path}.stride()[{axis}]"
         remedy = f"each layout is compiled apart: pass {name}.contiguous(), or let its sizes vary"
     else:
-        size = f"{name}.size()[{axis}]"
+        size = f"{path}.size()[{axis}]"
         remedy = "this size was compiled as a constant: " + (
             "set torch._dynamo.config.force_parameter_static_shapes = False"
             if is_parameter

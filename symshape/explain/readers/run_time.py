@@ -7,8 +7,11 @@ from .passage import BREAKS_OFF, Message, MessageKind, Passage, Reader
 
 _RUN_TIME = MessageKind.RUN_TIME
 _OPERATORS = {"equalto": "==", ">=": ">=", "<=": "<="}
-# This is how SymPy's text begins, if it has a symbol of PyTorch's: `Eq(Mod(u0, 5), 0)`, `2*s3 < 9`.
-_SYMPY = re.compile(r"(?:[-+*~(,.\d]|[A-Z]\w*\()*z?[su]f?\d+(?:[-+*/%,)<>=]|$)|(?:Eq|Ne)\(")
+# This is how SymPy's text begins, if it has a symbol of PyTorch's: `Eq(Mod(u0, 5), 0)`, `9 < 2*s3`.
+_OPENING, _SYMBOL = r"(?:[-+*/~(),.\d]|(?:[A-Z]\w*|floor|ceiling)\()*", r"z?[su]f?\d+"
+_SYMPY = re.compile(
+    rf"{_OPENING}(?:{_SYMBOL}(?:[-+*/%,)<>=]|$)|[<>]=?{_OPENING}{_SYMBOL})|(?:Eq|Ne)\("
+)
 _ASSERTED = re.compile(r"[<>]|(?:Eq|Ne)\(")
 
 
@@ -28,7 +31,7 @@ def _expected(passage: Passage) -> Iterator[Message]:
     """AOTInductor words it `Expected u0 >= 4 but received 3`, perhaps with `to be True`."""
     after = passage.squeezed()
     if after.startswith("input"):
-        yield from _input(passage, after.removeprefix("input").removeprefix("at"))
+        yield from _input(passage, after.removeprefix("input"))
     elif _SYMPY.match(after):
         whole = passage.squeezed(2 * len(passage.expression().text) + 200)
         # Only these words show where the condition ends, if a wrapped line has run into them.
@@ -41,9 +44,12 @@ def _expected(passage: Passage) -> Iterator[Message]:
 
 def _input(passage: Passage, after: str) -> Iterator[Message]:
     """An exported module without `Guard failed` calls its positional inputs `*args`."""
-    after = after.removeprefix("*")
     size, _, demand = after.partition("tobe")
-    if not re.match(r"[^,:]*(?:\.shape\[|\.size\()|args\[\d+\]", size[:300]):
+    is_bounded = size.startswith("at") and demand.startswith(tuple(_OPERATORS))
+    if not demand.startswith("oftheform"):  # That wording has no `at`, and a name may start so.
+        size = size.removeprefix("at")
+    size = size.removeprefix("*")
+    if not (is_bounded or re.match(r"[^,:]*(?:\.shape\[|\.size\()|args\[\d+\]", size[:300])):
         return  # Many operators begin an error with these words.
     if match := re.match(r"(equalto|>=|<=)(-?[\w*+-]+),(?:butgot-?\d|where)", demand):
         yield passage.message(_RUN_TIME, f"{size} {_OPERATORS[match[1]]} {match[2]}")
