@@ -25,6 +25,9 @@ def main() -> None:
     # Python would wait for a long call into C to return, and then print a traceback.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if os.getpid() == 1:  # The first process of a container hears only signals that it handles.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, _: os._exit(128 + number))
     _prepare_streams()
     from .app import app
     from .report import Exit
@@ -33,9 +36,8 @@ def main() -> None:
         try:
             app(prog_name="symshape")
         except SystemExit as ending:
-            if isinstance(
-                ending.__context__, BrokenPipeError
-            ):  # Typer's code would mean "refuted".
+            # Typer's exit code for a closed pipe would mean "refuted".
+            if isinstance(ending.__context__, BrokenPipeError):
                 raise ending.__context__ from None
             sys.stdout.flush()
             raise

@@ -23,11 +23,12 @@ def answer(query: dict[str, Any]) -> dict[str, Any]:
 def answer_or_raise(query: object, *, hurried: bool = False) -> Answer:
     """A `hurried` answer is whole, but has `unknown` for all that is not quick."""
     valid = validate(query)
+    answer_to = adapter(valid["op"])  # The budget does not pay for its import.
     timeout_ms = valid.get("timeout_ms", DEFAULT_TIMEOUT_MS)
     budget = Budget.already_spent(timeout_ms) if hurried else Budget(timeout_ms)
     # The assumptions of `explain` use the names in its text, so its adapter reads them.
     stated = valid | {"assume": []} if valid["op"] == "explain" else valid
-    return adapter(valid["op"])(valid, Context(stated, budget))
+    return answer_to(valid, Context(stated, budget))
 
 
 @cache

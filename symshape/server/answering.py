@@ -1,17 +1,19 @@
 """Carry a request's body to the pool, and the replies back."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
-from contextlib import aclosing
-from io import TextIOWrapper
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing, contextmanager
+from io import BytesIO
 from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import TextIO
+from typing import IO
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from ..errors import ParseError
+from ..syntax.text import decoded
 from ..workers.lines import Line, Reply, read_lines
 from ..workers.pool import Pool
 from .gate import Refusal, busy
@@ -31,7 +33,8 @@ class Answering:
         self._pool, self._settings, self._metrics = pool, settings, metrics
 
     async def query(self, request: Request) -> Response:
-        text = (await request.body()).decode("utf-8-sig", "surrogateescape")
+        with _refusing_broken_text():
+            text = decoded(BytesIO(await request.body())).read()
         line = Line(None, text, is_form="form" in request.query_params)  # The playground sets it.
         ((reply,),) = [run async for run in self._replies(request, [line], "query")]
         return Response(reply.text, _STATUSES.get(reply.error, 422), media_type="application/json")
@@ -41,19 +44,19 @@ class Answering:
         with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
             async for part in request.stream():
                 spool.write(part)
-            with TextIOWrapper(spool, "utf-8-sig", "surrogateescape") as text:
-                await asyncio.to_thread(self._check_length, text)
-                headers = [(b"content-type", JSON_LINES.encode()), (b"x-accel-buffering", b"no")]
-                await send({"type": "http.response.start", "status": 200, "headers": headers})
-                async with aclosing(self._replies(request, _lines(text), "batch")) as runs:
-                    async for run in runs:
-                        body = "".join(f"{reply.text}\n" for reply in run).encode()
-                        await send({"type": "http.response.body", "body": body, "more_body": True})
+            with _refusing_broken_text():
+                await asyncio.to_thread(self._check_length, spool)
+            headers = [(b"content-type", JSON_LINES.encode()), (b"x-accel-buffering", b"no")]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            async with aclosing(self._replies(request, _lines(spool), "batch")) as runs:
+                async for run in runs:
+                    body = "".join(f"{reply.text}\n" for reply in run).encode()
+                    await send({"type": "http.response.body", "body": body, "more_body": True})
         await send({"type": "http.response.body"})
 
-    def _check_length(self, text: TextIO) -> None:
+    def _check_length(self, body: IO[bytes]) -> None:
         limit = self._settings.max_batch_lines
-        if next(islice(_lines(text), limit, None), None):
+        if next(islice(_lines(body), limit, None), None):
             raise Refusal(413, f"the batch has more than {limit:,} queries")
 
     async def _replies(
@@ -92,6 +95,14 @@ class BatchResponse(Response):
             raise busy(f"cannot hold the batch in a temporary file: {error.strerror}") from None
 
 
-def _lines(text: TextIO) -> Iterable[Line]:
-    text.seek(0)
-    return read_lines(text)
+def _lines(body: IO[bytes]) -> Iterable[Line]:
+    body.seek(0)
+    return read_lines(decoded(body))
+
+
+@contextmanager
+def _refusing_broken_text() -> Iterator[None]:
+    try:
+        yield
+    except ParseError as error:
+        raise Refusal(400, f"the body: {error}") from None

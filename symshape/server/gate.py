@@ -20,7 +20,7 @@ from .settings import Settings
 _PUBLIC = ("/", "/healthz", "/openapi.json")
 _CLIENT_LEFT = 499  # as nginx logs it
 _LINGER_SECONDS = 10
-_KINDS = {401: "unauthorized", 408: "limit", 413: "limit", 503: "busy"}
+_KINDS = {400: "syntax", 401: "unauthorized", 408: "limit", 413: "limit", 503: "busy"}
 
 
 class Refusal(Exception):

@@ -87,7 +87,7 @@ QUERY = _route(
     requestBody={"required": True, "content": {"application/json": _QUERY_BODY}},
 )
 BATCH = _route(
-    _REFUSALS,
+    {400: "Broken UTF-16: an error of kind `syntax`", **_REFUSALS},
     {"description": "An `AnyAnswer` or an `Error` for each line that is not blank"}
     | _text(JSON_LINES),
     requestBody={"description": "A `Query` on each line", **_text(JSON_LINES)},

@@ -1,9 +1,11 @@
 """Run the service: listen, start the workers, serve, and finish what was accepted."""
 
+import os
 import signal
 import socket
 import sys
 from ipaddress import ip_address
+from types import FrameType
 
 import uvicorn
 
@@ -16,6 +18,16 @@ from .metrics import Metrics
 from .settings import TOKEN_VARIABLE, Settings
 
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Ctrl-C ends the process as it ends any command, and the workers end with it."""
+        if sig == signal.SIGINT:
+            signal.signal(sig, signal.SIG_DFL)
+            signal.raise_signal(sig)
+            os._exit(128 + sig)  # The first process of a container cannot die of its own signal.
+        self.should_exit = True
 
 
 def listen(host: str, port: int, *, beyond_loopback: bool) -> socket.socket:
@@ -37,7 +49,7 @@ def listen(host: str, port: int, *, beyond_loopback: bool) -> socket.socket:
 
 
 def serve(listener: socket.socket, settings: Settings, setup: Setup | None = None) -> None:
-    """Serve until SIGTERM or SIGINT. A second SIGINT drops what is unanswered."""
+    """Serve until SIGTERM, and then answer what was accepted. SIGINT drops that."""
     if sys.platform == "linux":  # or a client that never reads would hold up the exit for ever
         patience_ms = int(settings.patience_seconds * 1000)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_ms)
@@ -54,9 +66,9 @@ def serve(listener: socket.socket, settings: Settings, setup: Setup | None = Non
             server_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
-        server = uvicorn.Server(config)
-        for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again when it is done
-            signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
+        server = _Server(config)
+        for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn hears them only while it runs
+            signal.signal(stop, server.handle_exit)
         pool.wait_for_start()
         if server.should_exit:
             return

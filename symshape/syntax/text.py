@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO, TextIO
+from typing import IO, Any, TextIO
 
 from ..errors import ParseError
 
@@ -17,7 +17,7 @@ _TAIL = 100  # characters
 _MIXED = "8-bit text was added to a UTF-16 file; save it in one encoding"
 
 
-def decoded(source: BinaryIO) -> TextIO:
+def decoded(source: IO[bytes]) -> TextIO:
     """Read UTF-8, or the UTF-16 that a byte order mark announces, as the bytes arrive.
 
     Bytes that are not UTF-8 are escaped, so that `fault_in` can name their line.
@@ -51,7 +51,7 @@ def check_text(text: str, place: str) -> None:
 class _AsUtf8(io.RawIOBase):
     """`TextIOWrapper` splits lines and bounds their length, but it has to be told the encoding."""
 
-    def __init__(self, source: BinaryIO) -> None:
+    def __init__(self, source: IO[bytes]) -> None:
         self._source, self._pending = source, b""
         self._pieces = self._decode()
 

@@ -4,7 +4,9 @@ import json
 import os
 import shlex
 import signal
+import socket
 import subprocess
+import sys
 import time
 
 import psutil
@@ -73,6 +75,37 @@ def test_a_signal_to_batch_ends_its_workers(start, name):
     wait_until(lambda: all(map(has_ended, (process, *children))))
     assert process.communicate(timeout=PATIENCE_SECONDS) == (b"", b"")
     assert process.returncode == -number
+
+
+def test_ctrl_c_ends_the_service_in_the_middle_of_a_query(start):
+    process = start("serve", "--port", "0", "--workers", "1", "--max-timeout-ms", str(HOUR_MS))
+    port = int(process.stderr.readline().rpartition(b":")[2])
+    children = process.children()
+    spent = sum(child.cpu_times().user for child in children)
+    body = json.dumps(SLOW | {"timeout_ms": HOUR_MS})
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        head = f"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
+        client.sendall(f"{head}\r\n\r\n{body}".encode())
+        wait_until(lambda: sum(child.cpu_times().user for child in children) > spent + 0.2)
+        process.send_signal(signal.SIGINT)
+        wait_until(lambda: all(map(has_ended, (process, *children))))
+    assert process.communicate(timeout=PATIENCE_SECONDS) == (b"", b"")
+    assert process.returncode == -signal.SIGINT
+
+
+def test_the_command_takes_over_ctrl_c_before_it_imports_the_library():
+    script = "import sys, symshape.cli; print(*sorted(m for m in sys.modules if 'symshape' in m))"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert loaded.split() == ["symshape", "symshape.cli", "symshape.cli.process"]
+
+
+def test_the_first_process_of_a_container_handles_its_signals():
+    script = (
+        "import os, signal, symshape.cli, symshape.cli.app as cli; os.getpid = lambda: 1; "
+        "cli.app = lambda **_: signal.raise_signal(signal.SIGINT); symshape.cli.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
 
 
 def test_ctrl_c_at_a_terminal_while_the_workers_start(start):

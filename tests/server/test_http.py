@@ -106,6 +106,17 @@ def test_a_query_may_be_saved_by_any_editor(service):
     assert service.client.post("/v1/query", content=text).json() == answer(QUICK)
 
 
+@pytest.mark.parametrize("route", ["/v1/query", "/v1/batch"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_body_in_utf_16(service, route, encoding):
+    query = QUICK | {"id": "größe"}
+    body = f"\ufeff{json.dumps(query, ensure_ascii=False)}\r\n".encode(encoding)
+    assert service.client.post(route, content=body).json() == answer(query)
+    cut = service.client.post(route, content=body[:-1])
+    assert (cut.status_code, cut.json()["error"]["kind"]) == (400, "syntax")
+    assert "begins as UTF-16" in cut.json()["error"]["message"]
+
+
 def test_a_batch_skips_blank_lines_and_goes_on_after_bad_ones(service):
     good = json.dumps(QUICK).encode()
     parts = [b"\xef\xbb\xbf" + good[:9], good[9:] + b"\r\n\r\n  \n{\n\xff\n ", good]
