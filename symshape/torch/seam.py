@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
+from importlib import import_module
 from threading import Lock
 from types import FrameType
 from typing import Any, Protocol
@@ -98,7 +99,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 @contextmanager
 def configured(*, oblivious: bool, real_values: bool) -> Iterator[None]:
-    """Set PyTorch up for one trace, and keep it from printing a partial graph if that fails.
+    """Set PyTorch up for one trace, and keep it from printing a partial graph or its guesses.
 
     If `oblivious`, operators take their general path, not the example's shortcut.
     With `real_values`, a branch on data follows the example's data, and asserts the outcome.
@@ -110,6 +111,7 @@ def configured(*, oblivious: bool, real_values: bool) -> Iterator[None]:
         config.patch(fake_tensor_propagate_real_tensors=real_values),
         patch("torch.export._trace.print", lambda *args, **options: None, create=True),
         patch.object(meta_utils, "_safe_copy", partial(_copy_weights_too, meta_utils._safe_copy)),
+        patch.object(symbolic_shapes.log, "disabled", real_values or symbolic_shapes.log.disabled),
     ):
         yield
 
@@ -140,6 +142,20 @@ def rewrite_checks(program: Any) -> None:
     """Bring an exported program's checks up to date after `add_guard`."""
     code: Any = torch.export.exported_program._convert_guards_to_code
     program._guards_code = code(program.graph_module)
+
+
+def shapes_by_argument(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any:
+    """Spell out a `ShapesCollection`, and the keys that 2.14 allows for a `**kwargs`."""
+    from torch.export._trace import _process_export_inputs
+
+    return _process_export_inputs(module, args, kwargs, dynamic_shapes)[3]
+
+
+def refuse_unbacked_shapes(dynamic_shapes: Any) -> None:
+    """The `ShapesSpec` of 2.14 makes its sizes look like data, whose checks we would not prove."""
+    if type(dynamic_shapes).__module__ == "torch.fx.experimental.dynamic_spec":
+        kind = type(dynamic_shapes).__name__
+        raise UnsupportedError(f"symshape cannot certify the ranges of a `{kind}`: use `Dim`s")
 
 
 def dims_by_source(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> dict[str, Any]:
@@ -207,6 +223,7 @@ def _check_signatures() -> None:
         (_config, "backed_size_oblivious"),
         (symbolic_shapes, "_guard_or"),
         (shapes, "_combine_args _tree_map_with_path"),
+        (import_module("torch.export._trace"), "_process_export_inputs"),
         (torch.export.exported_program, "_convert_guards_to_code"),
     ):
         for attribute in attributes.split():

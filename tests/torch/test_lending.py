@@ -8,14 +8,14 @@ import sympy
 import torch
 import torch.nn.functional as F
 from torch._dynamo.testing import CompileCounter
-from torch.export import Dim
+from torch.export import Dim, ShapesCollection
 from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_true
 from torch.utils._sympy.functions import Max
 
 from symshape import InvalidError, UnsupportedError
-from symshape.torch import prover
+from symshape.torch import ExportError, export, prover
 from symshape.torch.probing import Probe
 
 from .cases import CASES
@@ -199,6 +199,30 @@ def test_the_test_of_behaviour_leaves_a_running_trace_alone(monkeypatch):
     monkeypatch.setattr(ShapeEnv, "added_by_another_library", None, raising=False)
     program = torch.export.export(Function(function), (rows(5),), dynamic_shapes=({0: Dim("n")},))
     assert [node.name for node in program.graph.nodes] == ["x", "add", "output"]
+
+
+class Keywords(torch.nn.Module):
+    def forward(self, x, **others):
+        y = others.get("y", x)
+        return y + 1 if y.shape[0] % 3 else y
+
+
+def test_a_range_is_seen_in_a_collection_of_shapes():
+    shapes = ShapesCollection()
+    shapes[x := rows(7)] = {0: Dim.DYNAMIC(min=2, max=30)}
+    with pytest.raises(ExportError, match="for all of 2 <= x"):
+        export(Keywords(), (x,), dynamic_shapes=shapes)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="these forms of `dynamic_shapes` are newer")
+def test_the_newer_forms_of_dynamic_shapes():
+    from torch.fx.experimental.dynamic_spec import ParamsSpec
+
+    shapes = {"x": None, "y": {0: Dim.DYNAMIC(min=2, max=30)}}
+    with pytest.raises(ExportError, match="for all of 2 <= others"):
+        export(Keywords(), (rows(7),), {"y": rows(7)}, dynamic_shapes=shapes)
+    with pytest.raises(UnsupportedError, match="ParamsSpec"):
+        export(Keywords(), (rows(7),), dynamic_shapes=ParamsSpec({"x": None}))
 
 
 def test_a_bad_budget():

@@ -37,7 +37,7 @@ def checker(guards):
 
 def thrice_divisible(x):
     n = x.shape[0]
-    return x + 1 if n % 2 == 0 and n % 4 == 0 and (n + -n % 3) % 3 == 0 else x
+    return x + 1 if n % 2 == 0 and n % 4 == 0 and (n + 2) // 3 * 3 - n == -n % 3 else x
 
 
 @pytest.mark.parametrize(
