@@ -12,8 +12,10 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 # Read as UTF-16, the bytes of 8-bit text pair up into valid characters. They show at their end: a
 # one-byte line break before the end of the text or more UTF-16, or words that run to the very end.
 _NARROW_BREAK = re.compile(rb"\n(?<=[ -~]{3}[ -~\r]\n)(?:\xff\xfe|(?:[ -~]\0){2})")
-_NARROW_END = re.compile(rb"(?:[ -~]{3}[ -~\r]\n[\r\n]*|(?:[a-z]{3} [a-z\d]| [<>=!]=? )[ -~]*)\Z")
-_TAIL = 100  # characters
+_NARROW_END = re.compile(
+    rb"(?:[ -~]{3}[ -~\r]\n|(?:[a-z]{3} [a-z\d]| = |[\w )\]](?:[<>]|[=!]=)[ -~])[ -~]*)[\r\n]*\Z"
+)
+_TAIL = 200  # bytes
 _MIXED = "8-bit text was added to a UTF-16 file; save it in one encoding"
 
 
@@ -37,8 +39,7 @@ def fault_in(text: str) -> tuple[int, str] | None:
         return found.start(), f"{cause}; save all of it as UTF-8"
     if narrow := _NARROW_BREAK.search(pairs := text.encode("utf-16-le")):
         return len(pairs[: narrow.start()].decode("utf-16-le", "ignore")), _MIXED
-    ends = (text[-_TAIL:].encode(order) for order in ("utf-16-le", "utf-16-be"))
-    return (len(text) - 1, _MIXED) if any(map(_NARROW_END.search, ends)) else None
+    return None
 
 
 def check_text(text: str, place: str) -> None:
@@ -52,20 +53,27 @@ class _AsUtf8(io.RawIOBase):
     """`TextIOWrapper` splits lines and bounds their length, but it has to be told the encoding."""
 
     def __init__(self, source: IO[bytes]) -> None:
-        self._source, self._pending = source, b""
+        self._source, self._pending, self._tail = source, b"", b""
         self._pieces = self._decode()
 
     def _decode(self) -> Iterator[str]:
         from webencodings import iter_decode
 
-        chunks = iter(lambda: self._source.read(_CHUNK), b"")
         try:
-            yield from iter_decode(chunks, "utf-8", "surrogateescape")[0]
+            pieces, encoding = iter_decode(self._chunks(), "utf-8", "surrogateescape")
+            yield from pieces
         except UnicodeDecodeError:
             raise ParseError(
                 "it begins as UTF-16, but is cut short or goes on in another encoding; "
                 "save it in one encoding"
             ) from None
+        if encoding.name != "utf-8" and _NARROW_END.search(self._tail):
+            raise ParseError(_MIXED)
+
+    def _chunks(self) -> Iterator[bytes]:
+        while chunk := self._source.read(_CHUNK):
+            self._tail = (self._tail + chunk)[-_TAIL:]
+            yield chunk
 
     def readable(self) -> bool:
         return True

@@ -106,8 +106,19 @@ def test_a_batch_in_utf_16_with_a_line_of_utf_8():
     narrow = json.dumps(QUERY).encode().ljust(200) + b"\r\n"
     content = saved(f"{LINE}\n{LINE}\n", "utf-16-le") + narrow
     done = subprocess.run([*COMMAND, "batch", "-j", "1", "-"], input=content, capture_output=True)
-    *good, bad = map(json.loads, done.stdout.splitlines())
-    assert good == [answer(QUERY)] * 2 and "one encoding" in bad["error"]["message"]
+    assert [*map(json.loads, done.stdout.splitlines())] == [answer(QUERY)] * 2
+    assert done.returncode == 2 and b"one encoding" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("narrow", [b"n>5\n", b"n%2==0", b"n>10", b"n!=3\r\n"])
+def test_a_short_condition_that_is_added_to_utf_16(run, encoding, narrow):
+    code, output = run("explain", saved("n >= 0\n", encoding) + narrow)
+    assert code == 2 and "one encoding" in output
+
+
+def test_utf_8_is_not_taken_for_a_mixture_by_its_end(run):
+    assert run("explain", "n >= 0  # 在显卡上".encode())[0] == 0
 
 
 def test_the_query_refuses_what_the_command_does():
@@ -130,6 +141,7 @@ class Trickle(io.BytesIO):
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r")), st.sampled_from(ENCODINGS))
 def test_bytes_that_arrive_one_at_a_time(text, encoding):
+    text += "."  # UTF-16 that ends as 8-bit text does is refused.
     assert decoded(Trickle(saved(text, encoding))).read() == text
 
 
@@ -138,3 +150,5 @@ def test_bytes_that_arrive_one_at_a_time(text, encoding):
 )
 def test_text_whose_code_units_look_like_ascii_is_text(text):
     assert fault_in(text) is None
+    for encoding in ENCODINGS:
+        assert decoded(io.BytesIO(saved(text, encoding))).read() == text
