@@ -85,7 +85,11 @@ def user_is_calculating() -> bool:
 
 
 def is_users(frame: FrameType) -> bool:
-    return module_of(frame).partition(".")[0] not in _LIBRARIES and not _is_generated(frame)
+    return not is_library(module_of(frame)) and not _is_generated(frame)
+
+
+def is_library(module: str) -> bool:
+    return module.partition(".")[0] in _LIBRARIES
 
 
 def in_squeeze(frame: FrameType) -> bool:
@@ -165,7 +169,8 @@ def origin(frames: Iterable[FrameType], lines: Mapping[FrameType, int] | None = 
         or (not dispatched and module_of(asker).startswith("torch._dynamo."))
     )
     if passed & {"_check_with", "expect_true"}:
-        kind = GuardKind.CHECK if direct else GuardKind.REQUIREMENT
+        is_written = direct and passed.isdisjoint(("__pow__", "__rpow__"))  # which check the base
+        kind = GuardKind.CHECK if is_written else GuardKind.REQUIREMENT
     else:
         kind = GuardKind.BRANCH if direct or operator in _BRANCHING_CALLS else GuardKind.CHOICE
     assumed = (

@@ -6,7 +6,9 @@ A padded size is also put in its simplest form at once, or each later stage woul
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest.mock import patch
 
 import sympy
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
@@ -69,6 +71,10 @@ class FastOperators:
             relation = sympy.Rel(left, right, op, evaluate=False)
             value = self._settle(relation)
             hint = COMPARISONS[op](a._hint, b._hint)
+            if (
+                value is None and (left - right).is_Number
+            ):  # PyTorch would read `a == a` as `0 == 1`
+                value = sympy.true if hint else sympy.false
             return SymNode(relation if value is None else value, a.shape_env, bool, hint)
         if method == "int_floordiv" and b._hint and (exact := _cancelled(left, right)) is not None:
             return SymNode(exact, a.shape_env, int, a._hint // b._hint)
@@ -96,6 +102,16 @@ class FastOperators:
             return None
         expr, hint = as_pytorch(value, sizes), tree.evaluate(sizes.hints)
         return SymNode(expr, a.shape_env, int, hint)
+
+
+def watching_float_divisors(dividing_by: Callable[[Any], None]) -> AbstractContextManager[Any]:
+    stock = SymNode._float_truediv  # type: ignore[attr-defined]
+
+    def divide(a: Any, b: Any) -> Any:
+        dividing_by(b)
+        return stock(a, b)
+
+    return patch.object(SymNode, "_float_truediv", divide)
 
 
 def _may_simplify(method: str, a: Any, b: Any) -> bool:

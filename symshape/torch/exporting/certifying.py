@@ -19,11 +19,13 @@ from symshape_solver import Interval
 
 from .. import seam
 from ..error import ExportError, first_line
+from .arguments import Arguments
 from .coverage import Coverage, cover
 from .diagnosis import data_dependent_refusal, refusal, uncovered_refusal
 from .finishing import finished
 from .freezing import frozen_sizes
 from .obligations import obligations
+from .state import restoring
 from .tracing import Job, Trace
 
 
@@ -37,10 +39,14 @@ def job_for(
     declares_open_ranges: bool = False,
 ) -> Job:
     """If it `declares_open_ranges`, a `Dim.DYNAMIC` with no ends stands for every size."""
-    dims = {}
-    if isinstance(dynamic_shapes, dict | list | tuple):
-        with suppress(Exception):  # PyTorch is about to say what is wrong with the arguments
-            dims = seam.dims_by_source(module, args, kwargs, dynamic_shapes)
+    dims, renamings, strict = {}, {}, bool(options.get("strict"))
+    seam.refuse_unbacked_shapes(dynamic_shapes)
+    with suppress(Exception):  # PyTorch is about to say what is wrong with the arguments
+        if shapes := seam.shapes_by_argument(module, args, kwargs, dynamic_shapes):
+            dims = seam.dims_by_source(module, args, kwargs, shapes)
+        arguments = Arguments(module, args, kwargs or {})
+        renamings = arguments.renamings() if strict else {}
+        dims.update(arguments.integer_dims(shapes) if shapes else ())
     ranges: dict[str, Interval] = {
         source: (dim.min or 0, inf if dim.max is None else dim.max)
         for source, dim in dims.items()
@@ -48,8 +54,9 @@ def job_for(
         and (declares_open_ranges or (dim.min, dim.max) != (None, None))
     }
     export = partial(torch.export.export, module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    run = restoring(module, partial(export, **options))
     # Dynamo reads a shape unseen, so any squeeze of data may matter.
-    return Job(partial(export, **options), ranges, decides_squeeze=bool(options.get("strict")))
+    return Job(run, ranges, renamings, decides_squeeze=strict)
 
 
 def certified(job: Job) -> ExportedProgram:

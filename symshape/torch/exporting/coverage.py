@@ -8,6 +8,7 @@ always make up the whole. This is a proof by cases, and no tensor is computed.
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -71,11 +72,21 @@ class Coverage:
 
 
 def cover(job: Job, first: Obligations, max_programs: int) -> Coverage:
-    return _Explorer(job, first, max_programs).explore()
+    found = _Explorer(job, first, max_programs, presumes_ties=True).explore()
+    # The cases of the example's program run its operators, and so need the same ties.
+    for case in (case for group in found.groups[1:] for case in group.cases):
+        asked = case.facts.assuming((case.region,))
+        if not solver.entails(asked, all_of(first.presumed), Budget()):
+            first = obligations(first.trace, presumes_ties=False)
+            return _Explorer(job, first, max_programs, presumes_ties=False).explore()
+    return found
 
 
 class _Explorer:
-    def __init__(self, job: Job, first: Obligations, max_programs: int) -> None:
+    def __init__(
+        self, job: Job, first: Obligations, max_programs: int, *, presumes_ties: bool
+    ) -> None:
+        self._obligations = partial(obligations, is_first=False, presumes_ties=presumes_ties)
         self._job, self._sizes, self._max_programs = job, first.trace.sizes, max_programs
         checks = [decision.expr for decision in first.checks]
         self._found = Coverage(first, first.facts, checks, list(_empty_inputs_refused(first)))
@@ -141,24 +152,34 @@ class _Explorer:
             found.caveats.append(f"{where}, where tracing fails: {first_line(trace.error)}")
             self._require(self._excluding(point, small))
             return [part]
-        case = None if trace.env is None else obligations(trace)
+        case = None if trace.env is None else self._obligations(trace)
         if case is None or not self._is_understood(case, point):
             self._leave(part, point, trace.error)
             return []
         if trace.error is None:
-            must_join = not self._sizes.are_declared(part.decision.expr)
+            must_join = not self._is_promised(part)
             if not self._grouping.add(case, found.domain, must_join=must_join):
                 self._leave(part, point)
                 return []
             if len(self._grouping) <= self._max_programs and not found.gaps:
                 self._last_within_limit = found.traces
-        elif origins.of_error(trace.error).kind is GuardKind.CHECK:  # the model refuses them too
+        elif self._is_refused_by_model(case, trace.error):
             answers = (*case.checks, *(decision for decision, _ in case.tentative))
             self._require(sympy.Or(*(sympy.Not(each.expr) for each in answers)))
         else:
             self._leave(part, point, trace.error, case.region)
         self._visited.append(case)
         return _parts_beside(case, part.conditions)
+
+    def _is_promised(self, part: _Part) -> bool:
+        """Its sizes are declared, or are tied to some that are."""
+        return self._sizes.names_in(part.decision.expr) <= self._found.first.bound
+
+    def _is_refused_by_model(self, case: Obligations, error: Exception) -> bool:
+        """It failed at the user's own check, or as soon as two unnamed sizes differed."""
+        if origins.of_error(error).kind is GuardKind.CHECK:
+            return True
+        return any(self._sizes.ties_unnamed(~last) for _, last in case.tentative[-1:])
 
     def _is_spent(self) -> bool:
         traces = self._found.traces
@@ -191,7 +212,7 @@ class _Explorer:
         region: Condition = TRUE,
     ) -> None:
         """A size that has no declared range may be guarded, so it leaves no gap."""
-        if self._sizes.are_declared(part.decision.expr):
+        if self._is_promised(part):
             where = all_of((*part.conditions, region))
             self._found.gaps.append(Gap(where, part.parent, part.decision, point, cause))
         else:

@@ -42,7 +42,10 @@ def _on_programs(coverage: Coverage, max_programs: int) -> str | None:
     count, gaps = len(coverage.groups), coverage.gaps
     if not gaps:
         limit = f" with `max_programs={count}`" * (count > MAX_PROGRAMS or max_programs > 1)
-        return f"`symshape.torch.export_all`{limit} serves the whole range with {count} programs."
+        note = f"`symshape.torch.export_all`{limit} serves the whole range with {count} programs"
+        if _guards_open_sizes(coverage):  # there, a `Dim.DYNAMIC` would stand for every size
+            return f"{note}, if each size with no range is a `Dim.AUTO`."
+        return f"{note}."
     if any(gap.point is not None for gap in gaps):
         return None
     stopped = f"{coverage.traces} traces did not cover the range"
@@ -50,6 +53,13 @@ def _on_programs(coverage: Coverage, max_programs: int) -> str | None:
         return f"{stopped}."
     more = "`symshape.torch.export_all`" if max_programs == 1 else "A higher `max_programs`"
     return f"{stopped}, and they need {count} programs. {more} tries more."
+
+
+def _guards_open_sizes(coverage: Coverage) -> bool:
+    sizes = coverage.first.trace.sizes
+    cases = (case for group in coverage.groups for case in group.cases)
+    checks = [*coverage.checks, *(decision.expr for case in cases for decision in case.checks)]
+    return not all(map(sizes.are_declared, checks))
 
 
 def refusal(

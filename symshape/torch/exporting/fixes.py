@@ -30,7 +30,7 @@ class Fix(NamedTuple):
 def fixes(sizes: Sizes, facts: Facts, goal: Condition) -> list[Fix]:
     """Each fix is enough alone. The one that keeps most sizes comes first, and `Dim`s at a tie."""
     budget = Budget(_SEARCH_MS)
-    kept = minimize(facts, [Guard(goal)], Budget())[0]
+    kept = minimize(facts, [Guard(_in_named_sizes(sizes, facts, goal))], Budget())[0]
     fewest = [plainer(facts, guard._condition, budget) for guard in kept]
     goal = all_of(fewest)
     if not goal.symbols:
@@ -43,6 +43,17 @@ def fixes(sizes: Sizes, facts: Facts, goal: Condition) -> list[Fix]:
         heading = f"start `forward` with the check{'s' if lines[1:] else ''}"
         found.insert(0, (Fix(heading, lines, share=share_of(facts, goal, goal.symbols)), goal))
     return [fix for fix, _ in found]
+
+
+def _in_named_sizes(sizes: Sizes, facts: Facts, goal: Condition) -> Condition:
+    """A size that is tied to a named `Dim` can be narrowed only through that `Dim`."""
+    for tie in facts.conditions:
+        if isinstance(tie, Relation) and sizes.ties_unnamed(tie):
+            unnamed = [(str(a), c) for (a,), c in tie.poly.terms if a not in sizes.named]
+            (name, scale), *others = unnamed
+            if not others and abs(scale) == 1:
+                goal = solver.substitute_in(goal, {name: symbol(name) - tie.poly * scale})
+    return goal
 
 
 def _keeps_all(facts: Facts, goal: Condition, box: Condition) -> bool:

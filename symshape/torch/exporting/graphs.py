@@ -15,7 +15,7 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from .idle_steps import Equal, IdleSteps
-from .nodes import SYMBOLIC, expression, is_arithmetic, is_read, shapes, traced_value
+from .nodes import SYMBOLIC, are_copies, expression, is_arithmetic, is_read, shapes, traced_value
 
 _aten = torch.ops.aten
 _DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
@@ -38,20 +38,12 @@ def same_computation(
     comparison = _Comparison(equal, candidate.graph_module)
     is_same = (
         interface(candidate) == interface(reference)
-        and all(map(_same_constant, candidate.constants.values(), reference.constants.values()))
+        and all(map(are_copies, candidate.constants.values(), reference.constants.values()))
         and comparison.graphs(candidate.graph_module, reference.graph_module)
     )
     if is_same and not comparison.shapes_agree:
         on_other_shapes()
     return is_same
-
-
-def _same_constant(a: Any, b: Any) -> bool:
-    if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
-        if a is b or (a.dtype, a.shape) != (b.dtype, b.shape):
-            return a is b
-        return bool(((a == b) | (a.isnan() & b.isnan())).all())
-    return a is b
 
 
 class _Comparison:
@@ -64,7 +56,7 @@ class _Comparison:
 
     def graphs(self, candidate: GraphModule, reference: GraphModule) -> bool:
         ours = IdleSteps(self._equal, self._twins.get, self._outermost)
-        theirs = IdleSteps(self._equal, lambda node: node, reference)
+        theirs = IdleSteps(self._equal, lambda node: node, self._outermost)
         expected = (node for node in reference.graph.nodes if not is_arithmetic(node))
         twin = next(expected, None)
         for node in candidate.graph.nodes:
@@ -112,7 +104,7 @@ class _Comparison:
             a, b = (getattr(n.graph.owning_module, str(n.target), None) for n in (node, twin))
             if isinstance(a, GraphModule) and isinstance(b, GraphModule):
                 return self.graphs(a, b)
-            return a is not None and _same_constant(a, b)
+            return a is not None and are_copies(a, b)
         if node.target != twin.target:
             return False
         if node.target is _aten._assert_scalar.default:  # its message names a node

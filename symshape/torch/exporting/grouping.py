@@ -72,10 +72,16 @@ class Grouping:
 
 
 def _is_right_in(domain: Facts, candidate: Obligations, reference: Obligations) -> bool:
-    """The candidate's program checks what it asks, but not what only the reference asks."""
-    accepted = (*domain.conditions, *candidate.facts.conditions, reference.region)
+    """The candidate must refuse what the reference does, and no declared size besides."""
     ranges = {**domain.ranges, **candidate.facts.ranges, **reference.facts.ranges}
-    facts = Facts(ranges, reference.trace.sizes.hints).assuming(accepted)
+    region = Facts(ranges, reference.trace.sizes.hints).assuming(
+        (*domain.conditions, reference.region)
+    )
+    declared = reference.trace.sizes.declared
+    asked = [c for c in (*candidate.facts.conditions, *candidate.learnt) if c.symbols <= declared]
+    if not entails(region.assuming(reference.facts.conditions), all_of(asked), Budget()):
+        return False
+    facts = region.assuming(candidate.facts.conditions)
     if not entails(facts, all_of(reference.facts.conditions), Budget()):
         return False
     ours, theirs = candidate.trace.program, reference.trace.program

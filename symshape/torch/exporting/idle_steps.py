@@ -58,8 +58,10 @@ class IdleSteps:
         arguments = torch.fx.node.map_arg(node.args[1:], _number)
         if not node.kwargs and self._views_whole(node.target, twin.meta["val"], *arguments):
             return None if self._is_reshaped_in_place else source
-        is_copy = may_copy and self._copies(node, twin.meta["val"], *arguments)
-        return source if is_copy and self._may_copy(source, node) else None
+        if not may_copy or not self._copies(node, twin.meta["val"], *arguments):
+            return None
+        keeps_type = node.meta["val"].dtype == twin.meta["val"].dtype  # autocast widens some pads
+        return source if keeps_type and self._may_copy(source, node) else None
 
     @cached_property
     def _nodes(self) -> list[Node]:

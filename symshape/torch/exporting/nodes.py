@@ -16,6 +16,20 @@ def graph_modules(module: torch.nn.Module) -> list[GraphModule]:
     return [each for each in module.modules() if isinstance(each, GraphModule)]
 
 
+def are_copies(a: Any, b: Any) -> bool:
+    """Tensors are compared by their bits, since `0.0 == -0.0` and `nan != nan`."""
+    if a is b or not isinstance(a, torch.Tensor) or not isinstance(b, torch.Tensor):
+        return a is b
+    if (a.dtype, a.shape, a.device, a.layout) != (b.dtype, b.shape, b.device, b.layout):
+        return False
+    return torch.equal(_bytes(a), _bytes(b))
+
+
+def _bytes(tensor: torch.Tensor) -> torch.Tensor:
+    flat = tensor.detach().to_dense().reshape(-1)
+    return flat.clone(memory_format=torch.contiguous_format).view(torch.uint8)
+
+
 def is_read(node: Node) -> bool:
     return getattr(node.target, "overloadpacket", None) in _READS
 

@@ -40,6 +40,9 @@ class Obligations:
     tentative: list[tuple[Decision, Condition]] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     checks: list[Decision] = field(default_factory=list)  # what is asked
+    bound: set[str] = field(default_factory=set)  # the declared sizes, and those that they fix
+    learnt: list[Condition] = field(default_factory=list)  # in `tentative`, but the program asks
+    presumed: list[Condition] = field(default_factory=list)  # in `checks`, but after a branch
     shapes_vary: bool = False  # its program is right outside the region, but its shapes are not
 
     @cached_property
@@ -53,34 +56,76 @@ class Obligations:
         return all_of((*self.required, self.region))
 
 
-def obligations(trace: Trace, *, strictly: bool = False) -> Obligations:
+def obligations(
+    trace: Trace, *, strictly: bool = False, is_first: bool = True, presumes_ties: bool = True
+) -> Obligations:
     """Each decision is judged by what came before it, since a branch may lead past a later check.
 
     `strictly` is for a trace that PyTorch refused: no equation may then be taken for a fact.
+    Only the first trace may take 0 out of a range. If it `presumes_ties`, an operator that ties two
+    unnamed sizes after a branch is taken to do so on the other side too.
     """
     sizes = trace.sizes
     conditions = [sizes.translator.passes(decision.expr) for decision in trace.decisions]
     found = Obligations(trace, facts_of(trace, conditions))
     path, bound = found.facts, set(sizes.declared)
+    found.bound, bindings = _bindings(trace, conditions)
+    branches: list[Condition] = []  # the user's, so far
     for decision, condition in zip(trace.decisions, conditions, strict=True):
-        names = sizes.names_in(decision.expr)
-        if decision.tentative and not _only_refuses_empty(found, decision, condition):
+        names, kind = sizes.names_in(decision.expr), decision.origin.kind
+        is_branch = kind is GuardKind.BRANCH
+        if decision.tentative and not (
+            is_first and _only_refuses_empty(found, branches, decision, condition)
+        ):
             if sizes.is_plain(condition):
                 found.tentative.append((decision, condition))
+                if is_branch:
+                    branches.append(condition)
             elif _failure(trace, path, decision, condition):
                 found.tentative.append((decision, _sufficient(trace, path, decision, condition)))
-        elif decision.tentative or _may_be_asked(trace, decision, condition, bound, strictly):
-            path = path.assuming((condition,))
+            continue
+        is_tie = names <= sizes.declared and sizes.ties_unnamed(condition) and not strictly
+        # What is asked of a size before it is tied to a declared one is asked of that one.
+        is_early = names <= found.bound and not names <= bound and condition not in bindings
+        is_early = is_early and _may_narrow(trace, decision, condition)
+        if is_tie and (is_branch or (branches and (kind is GuardKind.CHECK or not presumes_ties))):
+            found.tentative.append((decision, condition))
+            found.learnt.append(condition)
+            branches.append(condition)
+        elif is_early or not _may_be_asked(trace, decision, condition, bound, strictly):
+            known = path.assuming(bindings) if is_early else path
+            if not (failure := _failure(trace, known, decision, condition)):
+                continue
+            found.failures.append(failure)
+            found.required.append(_sufficient(trace, path, decision, condition))
+        else:
+            if is_tie and branches:
+                found.presumed.append(condition)
             if names <= sizes.ranges.keys():  # the graph itself asserts what is about data
                 found.checks.append(decision)
                 found.facts = found.facts.assuming((condition,))
             if condition.op == "==" and len(names - bound) == 1 < len(names):
                 bound |= names & sizes.ranges.keys()
-        elif failure := _failure(trace, path, decision, condition):
-            found.failures.append(failure)
-            found.required.append(_sufficient(trace, path, decision, condition))
-            path = path.assuming((condition,))
+        path = path.assuming((condition,))
     return found
+
+
+def _bindings(trace: Trace, conditions: list[Condition]) -> tuple[set[str], list[Condition]]:
+    """Find the sizes that equations tie to the declared ones, and those equations."""
+    bound, equations = set(trace.sizes.declared), []
+    for decision, condition in zip(trace.decisions, conditions, strict=True):
+        names = trace.sizes.names_in(decision.expr)
+        is_equation = condition.op == "==" and trace.sizes.is_plain(condition)
+        if is_equation and not decision.tentative and len(names - bound) == 1 < len(names):
+            bound |= names
+            equations.append(condition)
+    return bound, equations
+
+
+def _may_narrow(trace: Trace, decision: Decision, condition: Condition) -> bool:
+    """It is a guard, and neither the user's own check nor one more tie."""
+    is_check = decision.origin.kind is GuardKind.CHECK
+    return not (decision.tentative or is_check or trace.sizes.ties_unnamed(condition))
 
 
 def facts_of(trace: Trace, conditions: list[Condition]) -> Facts:
@@ -93,15 +138,22 @@ def facts_of(trace: Trace, conditions: list[Condition]) -> Facts:
     return Facts(trace.sizes.ranges | others, trace.sizes.hints)
 
 
-def _only_refuses_empty(found: Obligations, decision: Decision, condition: Condition) -> bool:
-    """Recognise a check that only 0 breaks, where the user may have set no lower end."""
+def _only_refuses_empty(
+    found: Obligations, branches: list[Condition], decision: Decision, condition: Condition
+) -> bool:
+    """Recognise a check that only 0 breaks, where the user may have set no lower end.
+
+    If the user's `branches` lead a 0 past the check, the model may well serve it.
+    """
     if decision.origin.kind not in (GuardKind.CHECK, GuardKind.REQUIREMENT):
         return False
     open_below = found.trace.sizes.open_below & condition.symbols
     positive = found.facts.assuming(
         compare(solver.symbol(each), ">", 0) for each in sorted(open_below)
     )
-    return bool(open_below) and solver.entails(positive, condition, Budget())
+    if not open_below or not solver.entails(positive, condition, Budget()):
+        return False
+    return not branches or not solver.entails(found.facts.assuming(branches), condition, Budget())
 
 
 def _may_be_asked(
@@ -109,7 +161,7 @@ def _may_be_asked(
 ) -> bool:
     """The program may check a condition at run time if that breaks no declared range."""
     names = trace.sizes.names_in(decision.expr)
-    if not names <= trace.sizes.ranges.keys():  # it is about the data
+    if decision.tentative or not names <= trace.sizes.ranges.keys():  # it is about 0, or the data
         return True
     if strictly and (names <= bound or (condition.op == "==" and len(names) == 1)):
         return False

@@ -225,7 +225,9 @@ def _goes_by_shapes(func: Any, args: Sequence[Any]) -> bool:
 @cache
 def _is_plain_operator(func: Any) -> bool:
     is_builtin = isinstance(func, torch._ops.OpOverload) and func.namespace in ("aten", "prims")
-    return is_builtin and _NOT_BY_SHAPES.isdisjoint(func.tags) and func not in _LIFTS
+    if not is_builtin or any(each.is_out for each in func._schema.arguments):  # it is resized
+        return False
+    return _NOT_BY_SHAPES.isdisjoint(func.tags) and func not in _LIFTS
 
 
 def _exprs(sizes: Sequence[Any]) -> tuple[Any, ...]:

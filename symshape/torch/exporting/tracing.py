@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import sympy
 from torch.export import ExportedProgram
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
-from torch.utils._sympy.functions import Mod, PythonMod
+from torch.utils._sympy.functions import Mod, PythonMod, ToFloat
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
@@ -33,7 +33,8 @@ from ..knowledge import ASSUMED_MINIMUM, interval
 from ..lending import Lender, declared_range
 from ..origins import GuardKind, Origin, spelled
 from . import choices, layouts
-from .arithmetic import FastOperators
+from .arithmetic import FastOperators, watching_float_divisors
+from .catching import drop_failed_steps
 from .converting import Conversions, sealed
 from .recall import Recall
 from .recurrent import keeping_time_axis
@@ -66,7 +67,7 @@ class Trace:
     program: ExportedProgram | None = None
     error: Exception | None = None
     enlarged: bool = False
-    misled: bool = False  # the model read strides that are only those of the general path
+    misled: bool = False  # the model read strides, or caught an error, of the general path alone
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Job:
 
     run: Callable[[], ExportedProgram]
     bounded_hints: Mapping[str, Interval]  # each `Dim.DYNAMIC` with a range, by its source
+    renamings: Mapping[str, str] = field(default_factory=dict)  # of the inputs, in those sources
     oblivious: bool = True
     enlarged: bool = True  # an example's 0 or 1 counts as 2, or later passes would specialise on it
     without_zero: bool = False
@@ -99,16 +101,20 @@ class Job:
             # A tensor remembers if it is contiguous, so true strides can rest on unseen answers.
             (self.recall if self.oblivious else Recall()).serving(recorder),
             choices.watching(recorder.choosing),
+            watching_float_divisors(recorder.dividing_by),
             squeezes.watching(),
             keeping_time_axis(),
             self.conversions.watching(),
         ):
             try:
-                recorder.trace.program = self.run()
+                program = self.run()
+                if drop_failed_steps(program.graph_module):
+                    recorder.error_caught()
             except Exception as error:
                 recorder.trace.error = error
             else:
-                layouts.drop_aliases(recorder.trace.program)
+                recorder.trace.program = program
+                layouts.drop_aliases(program)
                 recorder.drop_moot_choices()
         if self.conversions.call_for_another_trace(recorder.trace.error):
             return self.trace(at, branches, real_values=real_values)
@@ -143,6 +149,10 @@ class _DecisionRecorder(Lender):
             self._layout_was_read = True
             self.trace.misled |= self._general_paths > 0
 
+    def error_caught(self) -> None:
+        """The general path refuses what a size of 1 allows, such as a broadcast."""
+        self.trace.misled |= self._general_paths > 0
+
     def choosing(self, run: Callable[[], Any], claim: Callable[[Any], Any]) -> Any:
         decisions, start = self.trace.decisions, len(self.trace.decisions)
         result = run()
@@ -165,9 +175,8 @@ class _DecisionRecorder(Lender):
             return a.wrap_bool(a.hint > b.hint)
         if a.pytype is float and method in ("add", "sub", "mul"):
             a, b = sealed(a), sealed(b)
-        divides = method in _DIVISIONS and b.hint and not b.expr.is_Integer
-        if divides and origins.user_is_calculating():  # PyTorch takes a divisor to be nonzero
-            a.shape_env.evaluate_expr(sympy.Ne(b.expr, 0))
+        if method in _DIVISIONS:
+            self.dividing_by(b)
         result = self._operators.operate(method, a, b, stock)
         if self._unrecorded and result.pytype is bool and get_proxy_mode():
             self._forget_answers()
@@ -175,6 +184,15 @@ class _DecisionRecorder(Lender):
             # `n > 1 and flag` is `n > 1` itself where that is false, and operators want a bool.
             return result.wrap_bool(result.guard_bool("", 0))
         return result
+
+    def dividing_by(self, node: Any) -> None:
+        """PyTorch takes a divisor to be nonzero, or else raises, and neither adds a guard."""
+        if not self.is_tracing(node.shape_env) or node.hint is None or node.expr.is_number:
+            return
+        divisor = node.expr.args[0] if isinstance(node.expr, ToFloat) else node.expr
+        is_decidable = node.pytype is int or divisor.is_integer
+        if (is_decidable or node.hint == 0) and origins.user_is_calculating():
+            node.shape_env.evaluate_expr(sympy.Ne(divisor, 0))
 
     def _forget_answers(self) -> None:
         self._unrecorded = False
@@ -232,6 +250,9 @@ class _DecisionRecorder(Lender):
         if env is not trace.env or type(value) is not int:
             return super().create_symbol(env, arguments, stock)
         named = declared_range(arguments)
+        label = env.source_name_to_debug_name.get(source, source)
+        leaf, *axis = source.partition(".size()[")
+        source = self._job.renamings.get(leaf, leaf) + "".join(axis)
         span = named or self._job.bounded_hints.get(source)
         is_size = ".size()[" in source
         if span is None and (value < ASSUMED_MINIMUM or not is_size):  # as PyTorch would have it
@@ -243,7 +264,6 @@ class _DecisionRecorder(Lender):
                 trace.sizes.add(size, Linear(spelled(source)), span, value, spelled(source))
             return size
 
-        label = env.source_name_to_debug_name.get(source, source)
         form = Linear.of(label) if named and "[" not in label else Linear(spelled(source))
         low, high = span or (0, inf)
         if low == high:

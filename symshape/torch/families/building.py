@@ -44,6 +44,10 @@ def export_all(
         return ProgramSet([coverage], [GuardSet({}, {}, (), ())], {})
     places = _places(coverage.first.trace)
     members = [_member(group, coverage, places) for group in coverage.groups]
+    inputs = flat_inputs(members[0][0], args, kwargs or {})
+    example = {name: place.read(name, inputs) for name, place in places.items()}
+    # The first trace was not the example's, if that has a size of 0 or 1.
+    members.sort(key=lambda member: member[1].failed_guard(example) is not None)
     return ProgramSet([each for each, _ in members], [guards for _, guards in members], places)
 
 
@@ -52,7 +56,7 @@ def _member(
 ) -> tuple[ExportedProgram, GuardSet]:
     trace, sizes = group.leader.trace, group.leader.trace.sizes
     guards = guards_of(group, coverage) if len(coverage.groups) > 1 else []
-    if group.leader is not coverage.first:
+    if guards or group.leader is not coverage.first:
         _resize_example(trace)
     checks = [as_pytorch(guard._passes, sizes) for guard in guards]
     program = finished(group.leader, [*coverage.checks, *checks])
@@ -77,12 +81,16 @@ def _traced_inputs(program: ExportedProgram | None) -> list[Any]:
 def _places(trace: Trace) -> dict[str, Place]:
     """Find each size among the inputs. One that PyTorch has made a constant has no place."""
     found: dict[str, Place] = {}
+    own: dict[str, Place] = {}  # two sizes may be equal in this trace alone
     for position, value in enumerate(_traced_inputs(trace.program)):
         axes = enumerate(value.shape) if isinstance(value, torch.Tensor) else [(None, value)]
         for axis, size in axes:
             for symbol, (root, scale, shift) in trace.sizes.forms.items():
                 if isinstance(size, torch.SymInt) and size.node.expr == trace.env.replace(symbol):
-                    found.setdefault(root, Place(position, axis, scale, shift))
+                    found.setdefault(root, place := Place(position, axis, scale, shift))
+                    if size.node._expr == symbol:
+                        own.setdefault(root, place)
+    found |= own
     return {name: found[name] for name in trace.sizes.ranges if name in found}
 
 

@@ -20,6 +20,7 @@ from ...guards.c_source import c_selector
 from ...guards.guard_set import GuardSet
 from ...guards.python_source import python_selector
 from ..error import first_line
+from ..exporting.nodes import are_copies
 from .places import Place
 
 FORMAT_VERSION = 1
@@ -186,15 +187,25 @@ def _sharing(program: ExportedProgram, earlier: list[ExportedProgram]) -> Export
             (program.state_dict, other.state_dict),
             (program.constants, other.constants),
         ):
-            for name in ours.keys() & theirs.keys():
-                if _are_copies(ours[name], theirs[name]):
-                    ours[name] = theirs[name]
+            copies = [n for n in ours.keys() & theirs.keys() if are_copies(ours[n], theirs[n])]
+            unshared = [ours[name] for name in ours.keys() - set(copies)]
+            for name in copies:
+                _move_views(unshared, ours[name], theirs[name])
+                ours[name] = theirs[name]
     return program
 
 
-def _are_copies(a: Any, b: Any) -> bool:
-    if not isinstance(a, torch.Tensor) or not isinstance(b, torch.Tensor) or a is b:
-        return False
-    if (a.dtype, a.shape, a.device) != (b.dtype, b.shape, b.device):
-        return False
-    return torch.equal(*(each.detach().contiguous().view(-1).view(torch.uint8) for each in (a, b)))
+def _move_views(tensors: list[Any], old: Any, new: Any) -> None:
+    """A view that this program alone uses must follow its base to the shared storage."""
+    own, shared = _storage(old), _storage(new)
+    if own is None or own.nbytes() != shared.nbytes():
+        return
+    for view in tensors:
+        if _storage(view) is own:
+            place = view.storage_offset(), view.shape, view.stride()
+            view.data = view.new_empty(0).set_(shared, *place)
+
+
+def _storage(value: Any) -> Any:
+    is_dense = isinstance(value, torch.Tensor) and value.layout is torch.strided
+    return value.untyped_storage() if is_dense else None

@@ -2,6 +2,7 @@
 
 import re
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -97,7 +98,29 @@ def divide_if_possible(x):
     return x * (12 // extra * torch.sym_min(extra, 1)) if extra else x * 0
 
 
+def catching(error, attempt):
+    def function(x):
+        try:
+            return attempt(x)
+        except error:
+            return x - 1
+
+    return function
+
+
+def pad_under_autocast(x):
+    with torch.autocast("cpu"):
+        y, extra = x.bfloat16(), x.shape[0] % 2
+        return (F.pad(y, (0, extra), mode="reflect") if extra else y) * 2
+
+
 REAL = {
+    "a pad that autocast widens": pad_under_autocast,
+    "the sign of a zero": lambda x: x / torch.tensor(0.0 if x.shape[0] > 5 else -0.0),
+    "a view that fails": catching(RuntimeError, lambda x: x.view(-1, 8) + 1),
+    "a quotient that fails": catching(ZeroDivisionError, lambda x: x + 12 // (x.shape[0] % 3)),
+    "a float that fails": catching(ZeroDivisionError, lambda x: x + 1.0 / (x.shape[0] % 3)),
+    "a float that may fail": catching(ZeroDivisionError, lambda x: x + 1.0 / (x.shape[0] % 4)),
     "a pad by 4": if_ragged(lambda y, _: padded(y, 4 - y.shape[0] % 4)),
     "a trim to nothing": if_ragged(lambda y, k: y[:-k]),
     "a filling of another type": if_ragged(
@@ -231,3 +254,133 @@ def test_a_fix_for_data_also_settles_the_branches_on_sizes():
     with pytest.raises(ExportError) as caught:
         export_rows(function, 2, 20, 8)
     assert "count % 4 == 0" in caught.value.fix and "max=11" in caught.value.fix
+
+
+def pairs(low, high):
+    return [(rows(n), rows(m)) for n, m in product(range(low, high + 1), repeat=2)]
+
+
+def test_a_caught_error_is_one_that_eager_mode_raises():
+    def function(x, y):
+        return catching(RuntimeError, lambda x: x + y)(x)
+
+    shapes = tuple({0: Dim(name, min=1, max=5)} for name in "nm")
+    programs = export_all(Binary(function), (rows(3), rows(3)), dynamic_shapes=shapes)
+    assert_agrees(programs, function, pairs(1, 5))
+
+
+def test_an_error_that_only_the_trace_has_is_not_taken_for_eager_modes():
+    function = catching(RuntimeError, lambda x: x.split(x.gt(0).sum().item() + 1)[0])
+    with pytest.raises(RuntimeError, match="only in a trace"):
+        export_rows(function, 1, 6, 4)
+
+
+def test_a_size_that_may_be_undefined_elsewhere_equals_itself():
+    def function(x):
+        if (n := x.shape[0]) < 2:
+            return x
+        count = n // (n // 2)
+        return x + 1 if count == n // (n // 2) else x - 1
+
+    programs = export_all(
+        Function(function), (rows(8),), dynamic_shapes=({0: Dim("n", min=1, max=9)},)
+    )
+    assert_agrees(programs, function, matrices(range(1, 10)))
+
+
+def test_pytorchs_check_of_a_power_is_not_taken_for_the_users():
+    with pytest.raises(ExportError) as caught:
+        export_rows(lambda x: x * (x.shape[0] - 4) ** 2.0, 1, 9, 7)
+    assert caught.value.origin == "pytorch" and caught.value.failing_at["n"] < 4
+
+
+def test_each_out_argument_is_resized():
+    def function(x):
+        first, second = (torch.add(x, x, out=torch.empty(0)) for _ in range(2))
+        return first * second.shape[0]
+
+    assert_agrees(export_rows(function, 1, 6, 4), function, matrices(range(1, 7)))
+
+
+class Forgetful(torch.nn.Module):
+    """A short input changes it for good, in each way that PyTorch's export does not undo."""
+
+    def __init__(self):
+        super().__init__()
+        self.config, self.layer = SimpleNamespace(scale=2), torch.nn.ReLU()
+        self.shift = torch.zeros(4)
+
+    def forward(self, x):
+        if x.shape[0] < 5:
+            self.config.scale, self.layer, self.was_short = 3, torch.nn.Tanh(), True
+            self.shift.add_(1)
+        y = self.layer(x) * self.config.scale + hasattr(self, "was_short") + self.shift
+        return y * 3 if x.shape[0] % 2 else y
+
+
+def test_each_trace_starts_from_the_module_as_it_was():
+    shapes = ({0: Dim("n", min=1, max=12)},)
+    programs = export_all(model := Forgetful(), (rows(9),), dynamic_shapes=shapes)
+    assert model.config.scale == 2 and not model.shift.any()
+    assert_agrees(programs, lambda x: Forgetful()(x), matrices([*range(5, 13), 1]))
+
+
+def test_a_branch_that_leads_0_past_an_operator_keeps_it_in_the_range():
+    def function(x):
+        return x.amax(0) if x.shape[0] > 0 else x.new_zeros(4)
+
+    programs = export_all(Function(function), (rows(3),), dynamic_shapes=({0: Dim("n", max=5)},))
+    assert_agrees(programs, function, matrices(range(6)))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("ties", [lambda n, m: n == m, lambda n, m: n > 4])
+def test_unnamed_sizes_are_tied_only_on_the_path_that_ties_them(ties, strict):
+    def function(x, y):
+        return x + y if ties(x.shape[0], y.shape[0]) else x - y.sum()
+
+    shapes = ({0: Dim.DYNAMIC(min=2, max=6)},) * 2
+    example = rows(5), rows(5)
+    programs = export_all(Binary(function), example, dynamic_shapes=shapes, strict=strict)
+    valid = [(x, y) for x, y in pairs(2, 6) if len(x) == len(y) or not ties(len(x), len(y))]
+    assert_agrees(programs, function, valid)
+
+
+@pytest.mark.parametrize("holds", [lambda m: m != 1, lambda m: m % 2 == 1, lambda m: m > 5])
+def test_a_size_that_is_tied_to_a_named_one_has_its_range(holds):
+    def function(x, y):
+        scale = 2 if holds(y.shape[0]) else 3
+        return torch.cat([x, y], 1) * scale
+
+    def exported(dim):
+        shapes = ({0: dim}, {0: Dim.AUTO})
+        return export(Binary(function), (rows(7), rows(7)), dynamic_shapes=shapes)
+
+    with pytest.raises(ExportError) as caught:
+        exported(Dim("n", min=1, max=9))
+    kept = [(rows(n), rows(n)) for n in range(1, 10) if holds(n)]
+    assert_agrees(exported(caught.value.dims["n"]), function, kept)
+
+
+def test_the_pointer_to_export_all_says_what_a_size_with_no_range_needs():
+    def function(x, y):
+        return (x * 2 if x.shape[0] > 5 else x) + y[3]
+
+    n, example = {0: Dim("n", min=1, max=9)}, (rows(7), rows(7))
+    with pytest.raises(ExportError, match=r"2 programs, if each size .* is a `Dim\.AUTO`"):
+        export(Binary(function), example, dynamic_shapes=(n, {0: Dim.DYNAMIC}))
+    assert len(export_all(Binary(function), example, dynamic_shapes=(n, {0: Dim.AUTO}))) == 2
+
+
+def test_a_strict_fix_names_the_models_own_arguments():
+    def function(x, y):
+        return x * 2 if x.shape[0] + 2 * y.shape[0] > 9 else x
+
+    shapes = {"x": {0: Dim("n", min=1, max=9)}, "y": {0: Dim("m", min=1, max=9)}}
+    with pytest.raises(ExportError) as caught:
+        export(
+            Binary(function), (), {"y": rows(7), "x": rows(6)}, dynamic_shapes=shapes, strict=True
+        )
+    condition = caught.value.fix.removeprefix("torch._check")
+    for x, y in pairs(1, 9):
+        assert eval(condition, {"x": x, "y": y}) == (len(x) + 2 * len(y) > 9)

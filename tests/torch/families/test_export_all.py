@@ -138,3 +138,20 @@ def test_random_branches_are_served_everywhere_by_few_programs(steps, tests):
     assert_agrees(programs, function, matrices(range(2, 8), range(1, 8)))
     sizes = product(range(2, 8), range(1, 8))
     assert len(programs) <= len({tuple(holds(*each) for holds in tests) for each in sizes})
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_integer_has_its_declared_range(strict):
+    def function(x, k):
+        return x * k if k > 3 else x + k
+
+    shapes = (None, Dim.DYNAMIC(min=0, max=9))
+    programs = export_all(Binary(function), (rows(3), 5), dynamic_shapes=shapes, strict=strict)
+    assert_agrees(programs, function, [(rows(3), k) for k in range(10)])
+
+
+def test_an_example_of_size_1_has_the_first_program():
+    programs = all_rows(lambda x: x + 1 if x.shape[0] == 1 else x * 2, 1, 9, 1)
+    assert programs.select(rows(1)) == 0
+    for program in programs:
+        assert not refuses(program, *program.example_inputs[0])

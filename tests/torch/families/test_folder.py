@@ -162,3 +162,22 @@ def test_a_missing_folder_or_a_damaged_program_is_named(folder):
     (folder / "program-1-1.pt2").write_bytes(b"PK")
     with pytest.raises(InvalidError, match=r"cannot load .*program-1-1\.pt2"):
         load_all(folder)
+
+
+class Viewing(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.totals = torch.zeros(4)
+        self.head = self.totals[:2]
+        self.register_buffer("column", torch.ones(1, 4)[:, 0])
+
+    def forward(self, x):
+        self.totals.add_(self.column)
+        return x + self.totals if x.shape[0] > 5 else x + self.head.sum()
+
+
+@pytest.mark.filterwarnings("ignore:No complete tensor")
+def test_a_view_that_one_program_uses_still_sees_its_base(tmp_path):
+    shapes = ({0: Dim("n", min=1, max=9)},)
+    export_all(Viewing(), (rows(7),), dynamic_shapes=shapes).save(tmp_path)
+    assert_agrees(load_all(tmp_path), Viewing(), matrices([7, 2, 8, 3]))
