@@ -4,9 +4,11 @@ PyTorch's own operators launch no Triton kernel, so their gradients are not foll
 """
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from numbers import Integral
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -33,6 +35,14 @@ from .tensors import (
 from .watching import is_refusal
 
 GRADIENTS = "each gradient that a backward receives is contiguous, and shares no memory"
+
+
+def bound_late(wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """Look up a `Function`'s `apply` at each call, so that it is the patched one."""
+    owner: Any = getattr(wrapper, "__self__", None)
+    if inspect.isbuiltin(wrapper) and isinstance(owner, function.FunctionMeta):
+        return lambda *args, **kwargs: getattr(owner, wrapper.__name__)(*args, **kwargs)
+    return wrapper
 
 
 def _needs_grad(value: Any) -> bool:
@@ -88,6 +98,33 @@ class Tape:
         yield function._SingleLevelFunction, "apply", classmethod(apply)
         yield utils, "unwrap_dead_wrappers", lambda args: args
         yield custom_ops.CustomOpDef, "__call__", call
+        if not isinstance(vars(function.Function)["apply"], classmethod):
+            yield from self._patches_of_native_apply(apply)
+
+    def _patches_of_native_apply(self, apply: Callable[..., Any]) -> Iterator[Patch]:
+        """From PyTorch 2.14 on `apply` is C++, which would crash on a traced tensor.
+
+        One that is bound already can only be stopped, as it looks up `setup_context`.
+        """
+        thread = get_ident()
+
+        def with_defaults(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if cls.setup_context is not function._SingleLevelFunction.setup_context:
+                bound = inspect.signature(cls.forward).bind(*args, **kwargs)
+                bound.apply_defaults()
+                args, kwargs = bound.args, bound.kwargs
+            return apply(cls, *args, **kwargs)
+
+        def setup_context(cls: Any) -> Any:
+            if get_ident() == thread and sys._getframe(1).f_globals is not globals():
+                self.trace.path.abandon(
+                    f"on this PyTorch, write `{cls.__name__}.apply(...)` in place of an alias of it"
+                )
+            owner = next(each for each in cls.__mro__ if "setup_context" in vars(each))
+            return vars(owner)["setup_context"].__get__(None, cls)
+
+        yield function.Function, "apply", classmethod(with_defaults)
+        yield function.FunctionMeta, "setup_context", property(setup_context)
 
     def _adopted(self, values: Any) -> Any:
         return mapped(self._borrow, values) if has_real(values) else values

@@ -24,6 +24,7 @@ from ...triton.checks.deciding import Decider
 from ...triton.checks.reporting import report, unfinished_report
 from ...triton.semantics.records import PROPERTIES
 from ...triton.semantics.values import Integer, leaves
+from .autograd import bound_late
 from .paths import Route, assuming, conditions_of, union
 from .recording import Site
 from .report import CheckedLaunch, LaunchesReport, Sizes
@@ -59,7 +60,7 @@ def check_launches(
     named = getattr(function, "__self__", function)
     name = named._name if isinstance(named, CustomOpDef) else getattr(named, "__name__", None)
     name, env = name or type(named).__name__, env_of((args, kwargs))
-    traces = trace_all(Call(function, args, kwargs, backward), env, Budget(timeout_ms))
+    traces = trace_all(Call(bound_late(function), args, kwargs, backward), env, Budget(timeout_ms))
     refused, uncovered = (tuple(_sizes(each, env)) for each in (traces.refused, traces.gaps))
     sites, console = list(traces.sites.values()), Console(stderr=True)
     is_quiet = not sys.stderr.isatty()

@@ -307,6 +307,15 @@ def test_backward(function):
     assert check_launches(function, vector(), backward=True).verdict == "refuted"
 
 
+def test_an_apply_that_was_bound_earlier():
+    alias = Faulty.apply
+    report = check_launches(lambda x: alias(x), vector(), backward=True)
+    if torch.__version__ < "2.14":
+        assert report.verdict == "refuted"
+    else:
+        assert report.verdict == "unknown" and "`Faulty.apply(...)`" in str(report)
+
+
 def through_a_buffer(x):
     buffer = x.new_empty(len(x) + 1)
     buffer[1:].copy_(x)
