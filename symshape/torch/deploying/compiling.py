@@ -68,7 +68,7 @@ def _build(program: ExportedProgram, path: str | None, configs: dict[str, Any] |
         add_checks(copy, steps, Domain(Inputs(copy), domain.checks), (), tie=False)
         copy.graph_module.recompile()
     built = None
-    with recording(copy, domain, example, hasty=True) as found:
+    with recording(copy, domain, example, for_inductor=True) as found:
         built = torch._inductor.aoti_compile_and_package(
             copy, package_path=path, inductor_configs=loop_settings(copy) | (configs or {})
         )

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils._sympy.value_ranges import ValueRangeError
 
 from symshape_solver import Point
@@ -49,9 +50,9 @@ def starting_point(program: ExportedProgram, verb: str) -> tuple[Accepted, Point
 
 @contextmanager
 def recording(
-    copy: ExportedProgram, domain: Domain, example: Point, *, hasty: bool = False
+    copy: ExportedProgram, domain: Domain, example: Point, *, for_inductor: bool = False
 ) -> Iterator[Recording]:
-    """If `hasty`, the block is left as soon as something is assumed."""
+    """Two builds cannot be compared, so Inductor is stopped as soon as it assumes something."""
     found, env, thread = Recording(domain, example), internals.env_of(copy), get_ident()
     if env is None:
         yield found
@@ -60,17 +61,20 @@ def recording(
     lender.knowledge(env).floors.clear()  # these ranges are the true ones
 
     mode = internals.fake_mode_of(copy) or internals.new_fake_mode(env)
-    rules = ShapeRules(found, mode)
+    rules = ShapeRules(found, mode, for_inductor)
 
     def decide(expr: Any) -> Any:
         if (value := internals.static_value(env, expr)) is not None:
             return value
-        if internals.is_choosing_an_order(origins.stack()):
+        purpose = internals.inductors_purpose(origins.stack())
+        if purpose == "overlap":
+            raise GuardOnDataDependentSymNode(expr)
+        if purpose == "order":
             return expr.xreplace(env.backed_var_to_val)
         return proceeding(rules.current.decide(expr, env.backed_var_to_val))
 
     def proceeding(result: Any) -> Any:
-        if hasty and found.assumptions:
+        if for_inductor and found.assumptions:
             raise _Assumed
         return result
 

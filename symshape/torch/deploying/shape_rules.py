@@ -3,66 +3,84 @@
 The rule of a convolution picks a backend by `batch > 1`, and then finds the same layout for both.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from symshape_solver import TRUE, Condition, all_of, any_of, compare, implies
+from symshape_solver import Condition, all_of, any_of, compare, implies
 
 from ..programs import internals
-from .recording import Recording, left_out
+from .recording import Assumption, Recording, left_out
 
 _MAX_CASES = 16
+_CONVOLUTIONS = (torch.ops.aten.convolution, torch.ops.aten._convolution)
 _FROM_DATA = (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
+
+
+def _with_the_real_backend(rule: Callable[..., Any], *call: Any) -> Any:
+    """Inductor relies on the layout, and the general path may give another backend's."""
+    with internals.general_paths(False):
+        return rule(*call)
 
 
 class ShapeRules:
     """`current` gets the decisions. It is a recording of its own while a rule runs."""
 
-    def __init__(self, whole: Recording, fake_mode: Any) -> None:
+    def __init__(self, whole: Recording, fake_mode: Any, for_inductor: bool) -> None:
         self.current = self._whole = whole
-        self._mode = fake_mode
+        self._mode, self._for_inductor = fake_mode, for_inductor
 
     def run(self, rule: Callable[..., Any], operator: Any, args: Any, kwargs: Any) -> Any:
         whole = self._whole
+        if self._for_inductor and getattr(operator, "overloadpacket", None) in _CONVOLUTIONS:
+            rule = partial(_with_the_real_backend, rule)
         if self.current is not whole:
             return rule(args, kwargs)
         first = self.current = Recording(whole.domain, whole.example)
-        is_harmless = False
+        agreeing: list[Condition] = []
         try:
             result = rule(args, kwargs)
-            if first.assumptions:
-                is_harmless = self._is_harmless(first, result, rule, operator, (args, kwargs))
+            if first.assumptions and internals.is_pure(operator):
+                agreeing += self._agreeing(first, result, rule, operator, (args, kwargs))
             return result
         finally:
             self.current = whole
-            if not is_harmless:
-                whole.assumptions |= first.assumptions
+            self._pass_on(first, agreeing)
 
-    def _is_harmless(
+    def _pass_on(self, first: Recording, agreeing: list[Condition]) -> None:
+        """The whole pass assumes only that the sizes are among those with this result."""
+        if not first.assumptions:
+            return
+        whole, region = self._whole, any_of((first.region, *agreeing))
+        if not agreeing or not whole.domain.is_modelled(region):
+            whole.assumptions |= first.assumptions
+        elif not whole.domain.proves(region):
+            asker = next(iter(first.assumptions.values())).asker
+            whole.assumptions[region] = Assumption(None, region, asker)
+
+    def _agreeing(
         self, first: Recording, result: Any, rule: Callable[..., Any], operator: Any, call: Any
-    ) -> bool:
-        if not internals.is_pure(operator) or any(tag in operator.tags for tag in _FROM_DATA):
-            return False
+    ) -> Iterator[Condition]:
+        """Yield the regions of other cases, for as long as the rule gives the same result there."""
+        if any(tag in operator.tags for tag in _FROM_DATA):
+            return
         domain, regions = first.domain, [first.region]
-        for _ in range(_MAX_CASES):
-            status, point = left_out(domain, any_of(regions))
-            if point is None:
-                return status == "unsat"
+        while len(regions) < _MAX_CASES and (point := left_out(domain, any_of(regions))[1]):
             case = self.current = Recording(domain, point)
             try:
                 # What the rules within this one have cached may rest on the other case.
                 with internals.without_cached_shapes(self._mode):
                     other = rule(*tree_map_only(torch.Tensor, self._like, call))
             except Exception:  # the operator refuses these sizes, in any of its own ways
-                return False
+                return
             agrees = self._same_layouts(tree_leaves(result), tree_leaves(other))
             if agrees is None or not domain.proves(implies(case.region, agrees)):
-                return False
+                return
             regions.append(case.region)
-        return False
+            yield case.region
 
     def _like(self, tensor: torch.Tensor) -> torch.Tensor:
         """A tensor remembers what was found out about its layout."""
@@ -71,7 +89,7 @@ class ShapeRules:
 
     def _same_layouts(self, ours: list[Any], theirs: list[Any]) -> Condition | None:
         """The stride of a size of 1 does not matter, nor does any of an empty tensor."""
-        parts = [TRUE]
+        parts: list[Condition] = []
         for a, b in zip(ours, theirs, strict=False):
             if a is None and b is None:
                 continue

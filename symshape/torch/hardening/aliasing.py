@@ -47,7 +47,7 @@ def _source(node: Any) -> Node | None:
     """Find the tensor whose memory this one may share."""
     returns = node.target._schema.returns if isinstance(node.target, torch._ops.OpOverload) else ()
     if node.target is getitem:
-        return node.args[0] if _source(node.args[0]) else None  # type: ignore[no-any-return]
+        return node.args[0] if _source(node.args[0]) else None
     return node.all_input_nodes[0] if returns and returns[0].alias_info else None
 
 

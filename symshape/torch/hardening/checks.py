@@ -244,7 +244,7 @@ def remove_checks(program: ExportedProgram, assertions: Sequence[Node]) -> None:
     """Take out assertions that `add_checks` put in, their tie, and the steps that only they use."""
     graph = program.graph
     unused = list(assertions)
-    for at, result in enumerate(results := list(graph.output_node().args[0])):  # type: ignore[arg-type]
+    for at, result in enumerate(results := list(graph.output_node().args[0])):
         if assertions and _is_tie(result):
             results[at] = result.args[0]
             program.graph_signature.output_specs[at].arg = TensorArgument(results[at].name)

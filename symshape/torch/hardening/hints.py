@@ -112,7 +112,7 @@ def plainest_point(
 def _points_around(domain: Domain, example: Point) -> Iterator[Point]:
     random, inputs = Random(0), domain.inputs
     start = {symbol: int(value) for symbol, value in domain.values(example).items()}
-    room = {}
+    room: dict[Any, float] = {}
     for label, expr in inputs.exprs.items():
         for symbol in expr.free_symbols:
             high, scale = inputs.ranges[label][1], max(1, int(expr.coeff(symbol)))
@@ -121,7 +121,8 @@ def _points_around(domain: Domain, example: Point) -> Iterator[Point]:
         for stride in _STRIDES:
             moves = {s: random.randint(0, int(min(spread, room[s])) // stride) for s in start}
             yield domain.point({s: value + stride * moves[s] for s, value in start.items()})
-    yield Point({n: min(high, example[n] + _SPREADS[-1]) for n, (_, high) in inputs.ranges.items()})
+    far = {n: min(high, example[n] + _SPREADS[-1]) for n, (_, high) in inputs.ranges.items()}
+    yield Point({label: int(size) for label, size in far.items()})
     # An example at the upper end leaves room only below it.
     for spread in _SPREADS[:3]:
         yield domain.point({s: value - random.randint(0, spread) for s, value in start.items()})

@@ -169,6 +169,9 @@ def _squeeze(step: Steps, domain: Domain, node: Node) -> None:
     for user in [user for user in node.users if user.target in _RESHAPES]:
         user.replace_input_with(node, node.all_input_nodes[0])
         step.added += 1
+    if not node.users:
+        step.graph.erase_node(node)
+        step.added += 1
 
 
 def squeezed_axes(node: Node) -> list[int]:

@@ -7,7 +7,7 @@ from copy import copy, deepcopy
 from functools import partial
 from itertools import islice
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 from unittest.mock import patch
 
 import sympy
@@ -19,6 +19,7 @@ from torch.fx.experimental import _config
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._pytree import tree_leaves
+from torch.utils._traceback import CapturedTraceback
 
 SYMBOLIC = (torch.SymInt, torch.SymBool, torch.SymFloat)
 
@@ -47,7 +48,7 @@ def is_nonnegative(number: Any) -> torch.SymBool:
     node = number.node
     hint = None if node.hint is None else node.hint >= 0
     condition = sympy.Ge(node.expr, 0, evaluate=False)
-    return torch.SymBool(SymNode(condition, node.shape_env, bool, hint))
+    return torch.SymBool(SymNode(condition, node.shape_env, bool, hint))  # type: ignore[no-untyped-call]
 
 
 def general_paths(enabled: bool = True) -> Any:
@@ -76,8 +77,8 @@ def symbolic_values(value: Any) -> Iterator[Any]:
     for leaf in tree_leaves(value) if isinstance(value, list | tuple | dict) else (value,):
         if isinstance(leaf, SYMBOLIC):
             yield leaf
-        elif isinstance(leaf, torch.Tensor) and leaf._has_symbolic_sizes_strides:  # type: ignore[attr-defined]
-            numbers = list(leaf.shape)
+        elif isinstance(leaf, torch.Tensor) and leaf._has_symbolic_sizes_strides:
+            numbers: list[Any] = list(leaf.shape)
             if leaf.layout is torch.strided:
                 numbers += [*leaf.stride(), leaf.storage_offset(), leaf.numel()]
             yield from (each for each in numbers if isinstance(each, SYMBOLIC))
@@ -112,7 +113,7 @@ def declare_symbol(env: Any, symbol: Any, span: Any, hint: int) -> None:
     """Declare a size as loading a program does."""
     env.add_backed_var_to_val(symbol, hint)
     env.constrain_symbol_range(symbol, span.lower, span.upper)
-    env.var_to_stack[symbol] = torch.utils._traceback.CapturedTraceback.extract()
+    env.var_to_stack[symbol] = CapturedTraceback.extract()  # type: ignore[no-untyped-call]
 
 
 def static_value(env: Any, expr: Any) -> Any:
@@ -173,7 +174,7 @@ def symbolic_layouts(env: Any) -> Any:
 
 def general_views() -> Any:
     """Have Inductor find the strides of a view as it does for sizes from data: with no guard."""
-    stock = fake_impls._compute_stride
+    stock: Any = fake_impls._compute_stride
 
     def compute_stride(*args: Any, size_oblivious: bool = False) -> Any:
         for_inductor = sys._getframe(1).f_globals["__name__"] == "torch._inductor.ir"
@@ -183,13 +184,19 @@ def general_views() -> Any:
     return patch.object(fake_impls, "_compute_stride", compute_stride)
 
 
-def is_choosing_an_order(frames: Iterable[FrameType]) -> bool:
-    """Inductor sorts strides to choose a buffer's layout. Any order gives the same values."""
-    return any(
-        frame.f_code.co_name == "get_fill_order"
-        and frame.f_globals["__name__"] == "torch._inductor.ir"
-        for frame in islice(frames, 16)
-    )
+def inductors_purpose(frames: Iterable[FrameType]) -> Literal["order", "overlap"] | None:
+    """Recognise two of Inductor's questions that need no guard.
+
+    It sorts strides to choose a buffer's layout, and any order gives the same values. And it takes
+    two views to overlap, which is safe, if it is told that this depends on data.
+    """
+    for frame in islice(frames, 32):
+        caller = (frame.f_globals.get("__name__"), frame.f_code.co_name)
+        if caller == ("torch._inductor.ir", "get_fill_order"):
+            return "order"
+        if caller == ("torch._inductor.fx_passes.reinplace", "_overlap"):
+            return "overlap"
+    return None
 
 
 def running_shape_rules(mode: Any, run: Callable[..., Any]) -> Any:

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch.export import Dim
 
-from symshape.torch import ExportError, decompose, export
+from symshape.torch import ExportError, decompose, export, export_all
 
 from ..cases import CASES, USER_BRANCHES
 from ..checking import Binary, Function, export_rows, reloaded, rows
@@ -121,6 +121,33 @@ def test_a_check_that_relates_two_sizes_is_kept():
         assert [len(x) < len(y) for x, y in refused(graph_alone(each), function, pairs)] == [
             True
         ] * 15
+
+
+def test_a_size_that_is_derived_from_another_inputs_is_checked():
+    def function(x, y):
+        return x + y.sum(0) / y.shape[0]
+
+    k = Dim("k", min=1, max=6)
+    shapes = ({0: k}, {0: 2 * k})
+    program = reloaded(export(Binary(function), (rows(3), rows(6)), dynamic_shapes=shapes))
+    pairs = [(rows(a), rows(b)) for a, b in ((1, 2), (3, 6), (3, 8), (3, 7))]
+    again = reloaded(decompose(program))
+    for each in (again, decompose(again)):
+        assert [len(y) for _, y in refused(each.module(), function, pairs)] == [8, 7]
+
+
+def test_each_program_of_a_family_keeps_its_own_sizes():
+    def function(x):
+        return x.cos() if x.shape[0] % 3 == 0 or x.shape[0] == 1 else x[-4:].sin()
+
+    shapes = ({0: Dim("n", min=1, max=12)},)
+    served = []
+    for program in export_all(Function(function), (rows(5),), dynamic_shapes=shapes):
+        others = refused_rows(graph_alone(decompose(reloaded(program))), function, range(14))
+        theirs = graph_alone(reloaded(program).run_decompositions())
+        assert set(refused_rows(theirs, function, range(14))) >= set(others)
+        served += [n for n in range(14) if n not in others]
+    assert sorted(served) == list(range(1, 13))
 
 
 def test_squeezed_data_is_checked_once_a_trace_has_fixed_its_rank():
