@@ -39,6 +39,13 @@ def run(line, names):
         return eval(line, names)
 
 
+def _differs_in_this_version(line, tensors):
+    """`SymTensor` follows PyTorch 2.13. The manual lists what 2.14 does otherwise."""
+    may_be_3d = any(tensor.ndim == 3 for tensor in tensors.values())
+    differs = "group_norm" in line or ("attention" in line and may_be_3d)
+    return differs and torch.__version__ >= "2.14"
+
+
 class Chain:
     """A program that PyTorch runs at the hints, and its symbolic tensors."""
 
@@ -56,6 +63,8 @@ class Chain:
         writer = Writer(random, tensors)
         for _ in range(4 * length):
             line = writer.line(kinds) if tensors else writer.fresh()
+            if _differs_in_this_version(line, tensors):
+                continue
             if self._add(name := f"t{len(tensors)}", line):
                 tensors[name] = self.real[name]
             if len(tensors) > length:

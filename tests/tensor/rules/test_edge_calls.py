@@ -46,7 +46,9 @@ def disagreement(line):
     try:
         results(line, torch, HINTS)
         runs = True
-    except TORCH_ERRORS:
+    except TORCH_ERRORS as error:
+        if "look up dimensions by name" in str(error):  # how 2.12 says that it has no signature
+            return None
         runs = False
     except TypeError:  # PyTorch has no such signature, so there is no tensor to compare with
         return None
@@ -61,6 +63,8 @@ def disagreement(line):
             try:
                 expected = [describe(real) for real in results(line, torch, point)]
             except TORCH_ERRORS as error:
+                if torch.__version__ >= "2.14" and "group_norm" in line and "got 0" in str(error):
+                    continue  # `SymTensor` follows 2.13, which accepts an empty sample
                 return f"PyTorch refuses it at {point}: {str(error)[:80]}"
             if (found := [describe_at(tensor, point) for tensor in ours]) != expected:
                 return f"at {point}, {found} != {expected}"
