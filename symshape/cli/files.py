@@ -40,8 +40,10 @@ def read_python(path: str, limit: int) -> str:
         source = stream.read(most := (limit + 1) * _BYTES_A_CHARACTER)
         if len(source) == most:
             raise _too_long(path, limit)
-        try:
-            text = decode_source(source)
+        try:  # Newer versions of Python refuse a NUL here, and do not say where or why.
+            text = (
+                source.decode() if b"\0" in source and source.isascii() else decode_source(source)
+            )
         except (SyntaxError, LookupError, ValueError) as error:
             raise ParseError(
                 f"{_where(error)}Python cannot decode this file; save it as UTF-8, or name its "

@@ -1,9 +1,8 @@
 """Strip a log of its colour codes and line prefixes. Lines keep their numbers."""
 
-import os
 import re
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from symshape_solver import Budget
 
@@ -68,7 +67,8 @@ def _shared_prefix(lines: list[str], markers: re.Pattern[str]) -> int:
     shapes = [re.sub(r"\d", "0", line[:200]) + " " for line in lines if line]
     if len(shapes) < 2:
         return 0
-    common = os.path.commonprefix(shapes)  # noqa: RUF071 - these are not paths
+    columns = zip(min(shapes), max(shapes), strict=False)  # no two others differ sooner
+    common = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], columns))
     marker = markers.search(shapes[0])
     match = re.match(r"(?:.*[\]:|]|[> ]*>) ", common[: marker.start() if marker else None])
     return match.end() if match and not re.search(r"\.size|\.shape|L\[|VR|\(", match.group()) else 0
