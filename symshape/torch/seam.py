@@ -17,7 +17,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from importlib import import_module
-from threading import Lock
+from threading import Lock, RLock
 from types import FrameType
 from typing import Any, Protocol
 from unittest.mock import patch
@@ -55,7 +55,8 @@ _OPERATORS = (
 ).split()
 _STATE = (
     "guards deferred_runtime_asserts num_deferred_runtime_asserts var_to_range var_to_sources "
-    "backed_var_to_val replacements source_name_to_debug_name _suppress_guards_tls"
+    "backed_var_to_val replacements source_name_to_debug_name _suppress_guards_tls "
+    "_make_data_dependent_error"
 )
 
 
@@ -72,6 +73,8 @@ class Listener(Protocol):
 
 _listener: ContextVar[Listener | None] = ContextVar("symshape_listener", default=None)
 _rewrites_guards: ContextVar[bool] = ContextVar("symshape_rewrites_guards", default=False)
+# A trace patches classes, as PyTorch's own does. Two at once would each put back the other's.
+one_trace_at_a_time = RLock()
 _lock = Lock()
 _patches = ExitStack()
 _users = 0

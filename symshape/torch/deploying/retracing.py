@@ -87,6 +87,7 @@ def recording(
 
     with (
         suppress(_Assumed),
+        seam.one_trace_at_a_time,
         seam.listening(lender),
         seam.replacing_defaults(guard_or),
         internals.general_paths(),

@@ -4,12 +4,59 @@ PyTorch leaves such an operator in the graph. And a trace has errors that eager 
 must not send the model into its `except`.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import get_ident
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from torch._subclasses import FakeTensor
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+from .. import origins
 from .nodes import SYMBOLIC, graph_modules
+
+# Each raises or makes an error where a real tensor or a plain number would give a value.
+_FAILING_IN_A_TRACE = (
+    (ShapeEnv, "_make_data_dependent_error"),
+    (FakeTensor, "numpy"),
+    (torch.SymInt, "__hash__"),
+    (torch.SymInt, "__format__"),
+    (torch.SymFloat, "__format__"),
+)
+
+
+@contextmanager
+def raising_hidden_errors() -> Iterator[None]:
+    """Raise in the end what only a trace has, if the model caught it."""
+    thread, errors = get_ident(), list[Exception]()
+
+    def noting(stock: Any) -> Callable[..., Any]:
+        def method(*args: Any, **options: Any) -> Any:
+            noted = errors if get_ident() == thread else []
+            try:
+                result = stock(*args, **options)
+            except Exception as error:
+                noted.append(error)
+                raise
+            if isinstance(result, Exception):
+                noted.append(result)
+            return result
+
+        return method
+
+    with ExitStack() as patches:
+        for owner, name in _FAILING_IN_A_TRACE:
+            patches.enter_context(patch.object(owner, name, noting(getattr(owner, name))))
+        yield
+    for error in errors:
+        # A traceback starts at the frame that caught the error.
+        if error.__traceback__ and origins.is_users(error.__traceback__.tb_frame):
+            error.add_note("The model caught this error, which it has only in a trace.")
+            raise error
 
 
 def drop_failed_steps(outermost: torch.nn.Module) -> bool:
@@ -32,16 +79,25 @@ def drop_failed_steps(outermost: torch.nn.Module) -> bool:
 def _has_failed(node: Node) -> bool:
     if node.users or not isinstance(node.target, torch._ops.OpOverload):
         return False
-    if node.target._schema.is_mutable:  # PyTorch adds some writes itself, with no traced value
-        return False
     types = (each.type for each in node.target._schema.returns)
     gives_tensors = any(isinstance(each, torch.TensorType | torch.ListType) for each in types)
-    return gives_tensors and node.meta.get("val") is None
+    if not gives_tensors or node.meta.get("val") is not None:
+        return False
+    if node.target._schema.is_mutable:  # PyTorch adds some writes itself, with no traced value
+        is_traced = all(each.meta.get("val") is not None for each in node.all_input_nodes)
+        return is_traced and "torch_fn" in node.meta and _fails_on_plain_sizes(node)
+    return True
 
 
 def _fails_on_plain_sizes(node: Any) -> bool:
+    """An operator that has no rule for shapes fails without data too, so zeros must confirm it."""
+    is_builtin = node.target.namespace == "aten"  # another may have side effects
+    return is_builtin and _fails_on("meta", node) and _fails_on("cpu", node)
+
+
+def _fails_on(device: str, node: Any) -> bool:
     try:
-        args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), _stand_in)
+        args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), partial(_stand_in, device))
     except TypeError:  # a size from data has no value
         return False
     try:
@@ -51,12 +107,12 @@ def _fails_on_plain_sizes(node: Any) -> bool:
     return False
 
 
-def _stand_in(node: Node) -> Any:
+def _stand_in(device: str, node: Node) -> Any:
     value = node.meta["val"]
     if not isinstance(value, torch.Tensor):
         return _plain(value)
     sizes, strides = (list(map(_plain, each)) for each in (value.shape, value.stride()))
-    return torch.empty_strided(sizes, strides, dtype=value.dtype, device="meta")
+    return torch.empty_strided(sizes, strides, dtype=value.dtype, device=device).zero_()
 
 
 def _plain(value: Any) -> Any:

@@ -33,6 +33,11 @@ _FREEZING = (
     (SymFloat, "__float__"),
 )
 _PLAIN: dict[type, type] = {SymInt: int, SymFloat: float}
+_ARITHMETIC = (
+    "add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow lshift "
+    "rlshift rshift rrshift and rand or ror neg pos abs floor ceil trunc round sym_max sym_min"
+).split()
+_ASKING_FOR_TYPES = ("abc", "functools", "numpy")  # on behalf of their callers
 _NAMES = {name: f"_symshape_{name}" for name in ("int", "float", "range", "type")}
 
 # While calls are redirected in this thread, it has their results by identity.
@@ -107,7 +112,12 @@ def _redirecting(codes: dict[FunctionType, CodeType]) -> Iterator[None]:
             function.__code__ = code
         for owner in _PLAIN:
             text = _as_text(owner.__repr__)
-            patches.enter_context(patch.multiple(owner, __getattribute__=_attribute, __repr__=text))
+            methods = {
+                name: _passing_on(getattr(owner, name))
+                for name in vars(owner).keys() & map("__{}__".format, _ARITHMETIC)
+            }
+            methods |= {"__getattribute__": _attribute, "__repr__": text}
+            patches.enter_context(patch.multiple(owner, **methods))
         yield
 
 
@@ -144,7 +154,7 @@ def _range(*args: Any) -> Iterable[Any]:
     else:
         return range(*args)
     counts = range(rounds) if rounds > 0 else ()
-    return [_result(start + count * step) if count else _result(start) for count in counts]
+    return (_result(start + count * step) if count else _result(start) for count in counts)
 
 
 def _type(*args: Any, **options: Any) -> Any:
@@ -168,11 +178,20 @@ def _result(value: Any) -> Any:
     return value
 
 
+def _passing_on(stock: Callable[..., Any]) -> Any:
+    def calculate(*args: Any) -> Any:
+        """What is computed from a converted size is a plain number too."""
+        result, results = stock(*args), _results.get() or ()
+        return _result(result) if any(id(each) in results for each in args) else result
+
+    return calculate
+
+
 def _attribute(value: Any, name: str) -> Any:
     """`isinstance` asks for `__class__`, so the model gets the answer of eager mode."""
     if name == "__class__" and _results.get() is not None:
         caller = sys._getframe(1)
-        if origins.module_of(caller) == "abc" and caller.f_back:
+        while origins.module_of(caller).partition(".")[0] in _ASKING_FOR_TYPES and caller.f_back:
             caller = caller.f_back
         if origins.is_users(caller):
             return _PLAIN.get(type(value), type(value))
@@ -182,7 +201,7 @@ def _attribute(value: Any, name: str) -> Any:
 def _as_text(stock: Callable[..., str]) -> Callable[[Any], str]:
     def text(value: Any) -> str:
         """The digits of a converted size do need its value."""
-        if id(value) in (_results.get() or ()) and origins.is_users(sys._getframe(1)):
+        if id(value) in (_results.get() or ()) and origins.is_users(origins.asking()[1]):
             return repr(_PLAIN[type(value)](value))
         return stock(value)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
+from traceback import walk_tb
 from typing import Any, NamedTuple
 
 import sympy
@@ -179,7 +180,12 @@ class _Explorer:
         """It failed at the user's own check, or as soon as two unnamed sizes differed."""
         if origins.of_error(error).kind is GuardKind.CHECK:
             return True
-        return any(self._sizes.ties_unnamed(~last) for _, last in case.tentative[-1:])
+        # Beyond the user's own branch, an error from PyTorch may be one that only a trace has.
+        is_users = origins.is_users([*walk_tb(error.__traceback__)][-1][0])
+        return any(
+            self._sizes.ties_unnamed(~last) and (is_users or not decision.origin.is_users)
+            for decision, last in case.tentative[-1:]
+        )
 
     def _is_spent(self) -> bool:
         traces = self._found.traces

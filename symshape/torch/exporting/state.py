@@ -4,25 +4,30 @@ PyTorch puts back a module's own attributes. It keeps new ones, a change of subm
 a change inside an object such as a configuration, and a write to a tensor that is not a buffer.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from operator import is_
-from types import SimpleNamespace
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
-from .. import origins
+from .. import origins, seam
 
 _T = TypeVar("_T")
-_CONTAINERS = (dict, list, set)
+_CONTAINERS = (dict, list, set, deque)
 _ATOMS = frozenset((type(None), bool, int, float, str))
+_UNSET = object()
 
 
 def restoring(module: torch.nn.Module, run: Callable[[], _T]) -> Callable[[], _T]:
-    parts, faked = list(_parts(module)), {*map(id, module.parameters()), *map(id, module.buffers())}
-    saved = [(each, _contents(each)) for each in parts if isinstance(each, _CONTAINERS)]
-    tensors = [each for each in parts if type(each) is torch.Tensor and id(each) not in faked]
-    values = [(each, each.detach().clone()) for each in tensors if not each.is_inference()]
+    with seam.one_trace_at_a_time:  # another thread's trace of this module fills it with fakes
+        parts = list(_parts(module))
+        saved = [(each, _contents(each)) for each in parts if isinstance(each, _CONTAINERS)]
+        slots = [(each, slot, _held(each, slot)) for each in parts for slot in _slots(each)]
+        values = [(each, each.detach().clone()) for each in parts if _may_be_written(each)]
+        arrays = [(a, a.copy()) for a in parts if type(a) is np.ndarray and a.flags.writeable]
 
     def restored_run() -> _T:
         versions = [tensor._version for tensor, _ in values]
@@ -33,6 +38,12 @@ def restoring(module: torch.nn.Module, run: Callable[[], _T]) -> Callable[[], _T
                 now = _contents(container)
                 if len(now) != len(before) or not all(map(is_, now, before)):
                     _refill(container, before)
+            for owner, slot, held in slots:
+                if _held(owner, slot) is not held:
+                    slot.__delete__(owner) if held is _UNSET else slot.__set__(owner, held)
+            for array, copy in arrays:
+                if array.tobytes() != copy.tobytes():
+                    array[...] = copy
             for (tensor, value), version in zip(values, versions, strict=True):
                 if tensor._version != version and 0 not in tensor.stride():  # else it is expanded
                     tensor.detach().copy_(value)
@@ -41,7 +52,9 @@ def restoring(module: torch.nn.Module, run: Callable[[], _T]) -> Callable[[], _T
 
 
 def _parts(module: torch.nn.Module) -> Iterator[Any]:
+    """A trace fakes a parameter or a buffer, except where the model keeps it a second time."""
     seen: set[int] = set()
+    faked: set[int] = set()
     pending: list[Any] = [module]
     while pending:
         value = pending.pop()
@@ -49,10 +62,33 @@ def _parts(module: torch.nn.Module) -> Iterator[Any]:
             continue
         seen.add(id(value))
         yield value
+        if isinstance(value, torch.nn.Module):
+            faked |= {id(vars(value).get(name)) for name in ("_parameters", "_buffers")}
         if isinstance(value, (*_CONTAINERS, tuple)):
-            pending += _contents(value)
+            pending += () if id(value) in faked else _contents(value)
         elif _is_of_the_model(value):
             pending.append(vars(value))
+        pending += (_held(value, slot) for slot in _slots(value))
+
+
+def _may_be_written(value: Any) -> bool:
+    is_weight = type(value) is torch.nn.Parameter
+    is_state = not value.requires_grad if is_weight else type(value) is torch.Tensor
+    return is_state and not value.is_inference()
+
+
+def _slots(value: Any) -> list[Any]:
+    if not hasattr(type(value), "__slots__"):
+        return []
+    owners = (each for each in type(value).__mro__ if not origins.is_library(each.__module__))
+    return [m for each in owners for m in vars(each).values() if type(m) is MemberDescriptorType]
+
+
+def _held(owner: Any, slot: Any) -> Any:
+    try:
+        return slot.__get__(owner)
+    except AttributeError:
+        return _UNSET
 
 
 def _is_of_the_model(value: Any) -> bool:

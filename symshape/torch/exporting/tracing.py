@@ -32,9 +32,9 @@ from ..expressions import is_condition, value_at
 from ..knowledge import ASSUMED_MINIMUM, interval
 from ..lending import Lender, declared_range
 from ..origins import GuardKind, Origin, spelled
-from . import choices, layouts
+from . import choices, layouts, rounding
 from .arithmetic import FastOperators, watching_float_divisors
-from .catching import drop_failed_steps
+from .catching import drop_failed_steps, raising_hidden_errors
 from .converting import Conversions, sealed
 from .recall import Recall
 from .recurrent import keeping_time_axis
@@ -95,6 +95,7 @@ class Job:
         recorder = _DecisionRecorder(self, at or {}, branches, real_values)
         squeezes = Squeezes(self.decides_squeeze)
         with (
+            seam.one_trace_at_a_time,
             seam.listening(recorder),
             seam.configured(oblivious=self.oblivious, real_values=real_values),
             layouts.watching(recorder.layout_read_by),
@@ -104,10 +105,12 @@ class Job:
             watching_float_divisors(recorder.dividing_by),
             squeezes.watching(),
             keeping_time_axis(),
+            rounding.as_in_python(),
             self.conversions.watching(),
         ):
             try:
-                program = self.run()
+                with raising_hidden_errors():
+                    program = self.run()
                 if drop_failed_steps(program.graph_module):
                     recorder.error_caught()
             except Exception as error:

@@ -271,8 +271,15 @@ def test_a_caught_error_is_one_that_eager_mode_raises():
 
 def test_an_error_that_only_the_trace_has_is_not_taken_for_eager_modes():
     function = catching(RuntimeError, lambda x: x.split(x.gt(0).sum().item() + 1)[0])
-    with pytest.raises(RuntimeError, match="only in a trace"):
+    with pytest.raises(ExportError, match="depends on the data"):
         export_rows(function, 1, 6, 4)
+
+    @torch.library.custom_op("symshape_tests::without_shape_rule", mutates_args=())
+    def without_shape_rule(x: torch.Tensor) -> torch.Tensor:
+        return x + 1
+
+    with pytest.raises(RuntimeError, match="only in a trace"):
+        export_rows(catching(RuntimeError, without_shape_rule), 1, 6, 4)
 
 
 def test_a_size_that_may_be_undefined_elsewhere_equals_itself():

@@ -60,6 +60,10 @@ NUMBERS = {
     "in a helper": lambda n: halved(halved(n) + 7),
     "in a comprehension": lambda n: sum([int(n / k) for k in (2, 5)]),
     "through map": lambda n: sum(map(int, (n / 2, n, 2.5))),
+    "rounded to tens": lambda n: round(int(n * 5 / 2) - 70, -1) + round(25 * n, -2) + round(n, 1),
+    "a floor that is exact": lambda n: int(float(n - 20) // 1.5 + n * 0.7 // 3),
+    "a scalar to NumPy": lambda n: 1 + np.isscalar(int(n / 2)),
+    "a long loop that is left": lambda n: next(i for i in range(n, n + 10**12)),
     "beside other uses of the name": as_in_eager_mode,
 }
 
@@ -159,6 +163,39 @@ def test_a_loop_fixes_only_the_number_of_its_rounds(name):
     programs = export_all(Function(function), (rows(21),), dynamic_shapes=shapes)
     assert len(programs) == count
     assert_agrees(programs, function, EVERY)
+
+
+def or_zero(function):
+    def attempt(n):
+        try:
+            return function(n)
+        except TypeError:
+            return 0
+
+    return attempt
+
+
+PLAIN = {
+    "a quotient that would round up": lambda n: n // 0.1,
+    "a quotient by a size's fraction": lambda n: 7 // (n / 10) + float(n) // 0.2,
+    "a remainder that is not whole": lambda n: 1 if int(n % 2.5) == n % 2.5 else 2,
+    "a fractional part": lambda n: (1 if n / 4 % 1 == 0 else 2) + (3 if 4.5 % n == 0.5 else 5),
+    "text of a sum": lambda n: {"3": 5}.get(str(int(n / 2) + 1), 0),
+    "a key, in a try": or_zero(lambda n: TABLE[int(n / 2)]),
+    "a format, in a try": or_zero(lambda n: f"{int(n / 2):02d}".count("1")),
+}
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_what_needs_a_plain_number_gets_it(name):
+    function, shapes = of_size(PLAIN[name]), ({0: Dim("n", min=1, max=5)},)
+    programs = export_all(Function(function), (rows(4),), dynamic_shapes=shapes)
+    assert_agrees(programs, function, matrices(range(1, 6)))
+
+
+def test_a_strict_export_rounds_to_tens():
+    function = of_size(lambda n: round(n, -1))
+    assert_agrees(export_rows(function, 1, 60, 21, strict=True), function, EVERY)
 
 
 def test_a_number_from_data():
