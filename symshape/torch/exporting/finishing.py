@@ -41,8 +41,11 @@ def finished(found: Obligations, checks: list[Any]) -> ExportedProgram:
         if any(not can_be_checked(domain, each) for each in _conditions(domain, env, [check])):
             message = f"a graph cannot hold the check `{check}`, so only `.module()` makes it"
             warn(message, stacklevel=2)
-    choices = [decision.expr for decision, _ in found.tentative if not decision.origin.is_users]
-    harden(program, domain, list(_conditions(domain, env, choices)) if found.shapes_vary else None)
+    choices = [decision for decision, _ in found.tentative if not decision.origin.is_users]
+    # An operator that took a size for a plain number will do so in a later trace too.
+    is_local = found.shapes_vary or any(each.converted is not None for each in choices)
+    region = _conditions(domain, env, [each.expr for each in choices])
+    harden(program, domain, list(region) if is_local else None)
     hide_lengths(program)
     return program
 

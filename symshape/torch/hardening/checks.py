@@ -74,6 +74,8 @@ def add_checks(
         tree = arrange(hazard if can_be_checked(domain, hazard) else only_at(inputs.example))
         margin = _once_retraced(step, margins.of(tree))
         require(margin, f"{RETRACED}{to_python(tree)}; use symshape.torch.decompose")
+    if fixed := _fixed_by(hazards, domain):
+        _stop_later_traces(step, f"{RETRACED}one value of {fixed}; use symshape.torch.decompose")
     if tie and not domain.proves(exact := same_in_single_precision(graphs, domain)):
         asserted.append(margins.in_single_precision(exact))  # only ONNX can fail it
     if asserted and tie:
@@ -192,6 +194,30 @@ def _once_retraced(step: Steps, margin: Any) -> Any:
     return step(sub, step.size(squeezed, 0), 2)
 
 
+def _fixed_by(hazards: Sequence[Condition], domain: Domain) -> str | None:
+    """Name a size that a later trace would take for a constant."""
+    example = domain.inputs.example
+    sides = [each if domain.is_modelled(each) else only_at(example) for each in hazards]
+    narrowed = Domain(domain.inputs, [*domain.checks, *sides])
+    for label in sorted(frozenset().union(*(side.symbols for side in sides))):
+        is_example = only_at({label: example[label]})
+        if narrowed.proves(is_example) and not domain.proves(is_example):
+            return label
+    return None
+
+
+def _stop_later_traces(step: Steps, message: str) -> None:
+    """Add a check that always passes, and that no trace can get past, since it compares data.
+
+    A trace that takes a size for a constant folds each check of that size away.
+    """
+    probe = step.tensor(_aten.zeros.default, [1, 1], device=torch.device("cpu"))
+    probe = step.tensor(_aten.squeeze.dim, probe, 0)
+    passes = step.add(_aten.equal.default, (probe, probe), True)
+    passes.name = "needs_symshape_torch_decompose"  # which PyTorch's error quotes
+    step.add(_aten._assert_scalar.default, (passes, message), None)
+
+
 def _tie_to_an_output(program: ExportedProgram, step: Steps, margins: list[Node]) -> None:
     """ONNX drops assertions. So multiply an output by a 1 that cannot be read if a check fails."""
     output = program.graph.output_node()
@@ -237,7 +263,14 @@ def _cost(result: Node) -> tuple[bool, bool, float]:
     value, count = traced(result), 1.0
     for size in value.shape:
         count *= size if isinstance(size, int) else size.node.hint or _NO_END
-    return value.dtype not in _PREFERRED, result.op == "placeholder" or value._is_view(), count
+    return value.dtype not in _PREFERRED, _may_be_shared(result), count
+
+
+def _may_be_shared(result: Node) -> bool:
+    """A step that writes in place returns what it was given."""
+    schema = getattr(result.target, "_schema", None)
+    is_written = schema is not None and schema.is_mutable
+    return result.op == "placeholder" or is_written or traced(result)._is_view()
 
 
 def remove_checks(program: ExportedProgram, assertions: Sequence[Node]) -> None:

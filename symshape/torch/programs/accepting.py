@@ -54,8 +54,9 @@ def accepted_by(program: ExportedProgram) -> Accepted:
         for assertion in found:
             if (passes := condition(assertion.tree)) is not None:
                 listed.append(passes)
-                if assertion.step is not None and is_added_check(assertion.step):
-                    added.append(assertion.step)
+            is_replaced = passes is not None or listed is hazards
+            if is_replaced and assertion.step is not None and is_added_check(assertion.step):
+                added.append(assertion.step)
     fewest: list[Condition] = []
     for check in plain(checks):  # a guard is in the graph too, in another form
         if not fewest or not Domain(declared.inputs, fewest).proves(check):
