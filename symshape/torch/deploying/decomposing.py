@@ -52,11 +52,11 @@ def decompose(
     options = (decomp_table, decompose_custom_triton_ops)
     best = _covering(partial(_traced, program, accepted, options), example)
     result, region = best.program, [each.condition for each in best.found.assumptions.values()]
-    internals.set_guards_code(result, seam.guards_code(program))
     harden(
         result, Domain(Inputs(result), accepted.domain.checks), region if best.shapes_vary else None
     )
     hide_lengths(result)  # of the layers that the table keeps
+    internals.set_guards_code(result, seam.guards_code(program))
     return result
 
 

@@ -58,15 +58,28 @@ def _questions(domain: Domain, example: Point, node: Any) -> Iterator[Condition]
             yield from _equal(domain, traced(node.args[0]).shape[axis], 1)
     elif node.target in ADAPTIVE_POOLS and set(arguments(node)["output_size"]) != {1}:
         pooled = traced(arguments(node)["output_size"])
-        for size in (*traced(node.args[0]).shape[-len(pooled) :], *pooled):
-            if (poly := domain.poly(size)) is not None and domain.is_modelled(poly):
-                yield compare(poly, "==", poly.evaluate(example))
+        yield from _frozen(domain, example, *traced(node.args[0]).shape[-len(pooled) :], *pooled)
+    elif node.target is _aten.affine_grid_generator.default:
+        yield from _frozen(domain, example, *traced(arguments(node)["size"])[2:])
+    elif node.target is _aten.pad.default and arguments(node)["mode"] == "circular":
+        for amount in map(domain.poly, traced(arguments(node)["pad"])):
+            if amount is not None:
+                yield from (compare(amount, op, 0) for op in "<>")
+    elif node.target is _aten.cross.default and arguments(node)["dim"] is None:
+        for size in traced(node.args[0]).shape:  # it takes the first axis that has 3
+            yield from _equal(domain, size, 3)
     elif node.target.__name__.startswith("fft_"):
         yield from _resizing(domain, node)
     elif node.target is _aten.roll.default:
         yield from _rolling(domain, node)
     elif node.target in _BROADCASTS or torch.Tag.pointwise in node.target.tags:
         yield from _broadcasts(domain, node)
+
+
+def _frozen(domain: Domain, example: Point, *sizes: Any) -> Iterator[Condition]:
+    for size in map(domain.poly, sizes):
+        if size is not None and domain.is_modelled(size):
+            yield compare(size, "==", size.evaluate(example))
 
 
 def _rolling(domain: Domain, node: Node) -> Iterator[Condition]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import add, floordiv, mod, mul, sub
+from operator import add, floordiv, getitem, mod, mul, sub
 from typing import Any
 
 import torch
@@ -74,7 +74,7 @@ def _adaptive_pool(step: Steps, domain: Domain, node: Node) -> None:
     """Inductor freezes the sizes that it pools adaptively. So pool window by window."""
     given = arguments(node)
     result, counts = given["self"], list(given["output_size"])
-    axes = range(traced(result).dim() - len(counts), traced(result).dim())
+    axes = range(-len(counts), 0)  # a `squeeze` may leave it a batch at only some sizes
     sizes = traced(result).shape[axes[0] :]
     pooled_axes = {
         axis: count
@@ -90,15 +90,16 @@ def _adaptive_pool(step: Steps, domain: Domain, node: Node) -> None:
         return
     if not is_average and any(user.args[1] != 0 and user.users for user in node.users):
         return
-    reduction = _aten.mean.dim if is_average else _aten.amax.default
-    for axis, count in pooled_axes.items():
+    for axis, count in reversed(pooled_axes.items()):
         length, pooled = step.size(result, axis), []
         for at in range(count):
             start = step(floordiv, step(mul, length, at), count) if at else 0
             end = step(floordiv, step(add, step(mul, length, at + 1), count - 1), count)
             window = narrowed(step, result, axis, start, step(sub, end, start))
-            pooled.append(step.tensor(reduction, window, [axis], True))
+            pooled.append((_mean if is_average else _first_maximum)(step, window, axis))
         result = step.tensor(_aten.cat.default, pooled, axis)
+    if _has_channels_last(traced(node) if is_average else traced(node)[0], axes[0] - 1):
+        result = _with_channels_last(step, result, axes[0] - 1)
     if is_average:
         step.replace(node, result)
         return
@@ -110,24 +111,51 @@ def _adaptive_pool(step: Steps, domain: Domain, node: Node) -> None:
     step.graph.erase_node(node)
 
 
-def _diagonal(step: Steps, domain: Domain, node: Node) -> None:
+def _mean(step: Steps, window: Node, axis: int) -> Node:
+    return step.tensor(_aten.mean.dim, window, [axis], True)
+
+
+def _first_maximum(step: Steps, window: Node, axis: int) -> Node:
+    """`amax` would share the gradient among equal values, and pooling does not."""
+    pair = step.tensor(_aten.max.dim, window, axis, True)
+    return step.add(getitem, (pair, 0), traced(pair)[0])
+
+
+def _has_channels_last(tensor: torch.Tensor, axis: int) -> bool:
+    return bool(expression(tensor.stride(axis)) == 1 != expression(tensor.stride(-1)))
+
+
+def _with_channels_last(step: Steps, tensor: Node, axis: int) -> Node:
+    """A later `view` may rely on this layout."""
+    moved = step.tensor(_aten.movedim.int, tensor, axis, -1)
+    dense = step.tensor(_aten.clone.default, moved, memory_format=torch.contiguous_format)
+    return step.tensor(_aten.movedim.int, dense, -1, axis)
+
+
+def _diagonal(step: Steps, domain: Domain, node: Node) -> list[Condition] | None:
     """A trace asks which side is the shorter. So cut out the square that holds the diagonal."""
     given = arguments(node)
     tensor, offset = given["self"], given.get("offset", given.get("diagonal", 0))
     axes = (given.get("dim1", 0), given.get("dim2", 1))
     if traced(tensor).dim() < 2 or not isinstance(offset, int):
-        return
+        return None
     rows, columns = (traced(tensor).shape[axis] for axis in axes)
     if not _is_dynamic(rows, columns) or (offset == 0 and expression(rows) == expression(columns)):
-        return
-    lengths = [step.size(tensor, axis) for axis in axes]
+        return None
     skips = (max(-offset, 0), max(offset, 0))
+    if node.target is _aten.diag.default and not step.trusts_shapes:  # it may get a vector
+        height, width = domain.poly(rows - skips[0]), domain.poly(columns - skips[1])
+        if height is None or width is None:
+            return None
+        return [compare(height, "<", width), compare(height, ">", 0), compare(width, ">", 0)]
+    lengths = [step.size(tensor, axis) for axis in axes]
     starts = [step(sym_min, n, skip) if skip else 0 for n, skip in zip(lengths, skips, strict=True)]
     side = step(sym_min, *(step(sub, n, at) for n, at in zip(lengths, starts, strict=True)))
     for axis, start in zip(axes, starts, strict=True):
         tensor = narrowed(step, tensor, axis, start, side)
     offsets = {name: 0 for name in ("offset", "diagonal") if name in given}
     set_arguments(node, self=tensor, **offsets)
+    return None
 
 
 def _tensor_split(step: Steps, domain: Domain, node: Node) -> None:
@@ -167,11 +195,21 @@ def _squeeze(step: Steps, domain: Domain, node: Node) -> None:
     if not _is_dynamic(*traced(node.args[0]).shape):
         return
     for user in [user for user in node.users if user.target in _RESHAPES]:
-        user.replace_input_with(node, node.all_input_nodes[0])
-        step.added += 1
+        if not _may_be_rearranged(node, user):
+            user.replace_input_with(node, node.all_input_nodes[0])
+            step.added += 1
     if not node.users:
         step.graph.erase_node(node)
         step.added += 1
+
+
+def _may_be_rearranged(node: Node, until: Node) -> bool:
+    """A step such as `transpose_` changes a tensor, and not the views that were taken before."""
+    while (node := node.next) is not until:
+        is_in_place = torch.Tag.inplace_view in getattr(node.target, "tags", ())
+        if is_in_place and node.target is not _aten.detach_.default:
+            return True
+    return False
 
 
 def squeezed_axes(node: Node) -> list[int]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import copy, deepcopy
 from functools import partial
 from itertools import islice
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, Literal
 from unittest.mock import patch
 
@@ -221,4 +221,10 @@ def is_pure(operator: Any) -> bool:
 
 
 def set_guards_code(program: ExportedProgram, code: list[str]) -> None:
+    """`run_decompositions` prints the guards anew, so each is also a symbol with it as its name."""
     program._guards_code = code
+    if (env := env_of(program)) is not None:
+        for text in code:
+            symbol = sympy.Symbol(f"guard{len(env.guards)}")
+            env.var_to_sources[symbol] = [SimpleNamespace(name=text)]
+            env.guards.append(torch._guards.ShapeGuard(symbol, env._get_sloc(), False))

@@ -38,6 +38,23 @@ def grid(x):
     return F.interpolate(table, size=size, mode="bilinear", align_corners=True).view(-1)
 
 
+def pool_channels_last(x):
+    images = x.view(1, -1, 2, 2).permute(0, 3, 1, 2)
+    pooled = F.adaptive_max_pool2d(images, (3, 2)), F.adaptive_avg_pool2d(images, (2, 2))
+    return torch.cat([each.permute(0, 2, 3, 1).view(-1) for each in pooled])
+
+
+def pool_a_squeezed_batch(x):
+    return F.adaptive_avg_pool1d((x[:, :, None] * x[:, 0]).squeeze(0), 3)
+
+
+def transpose_after_a_squeeze(x):
+    y = x[None] + 1
+    squeezed = y.squeeze(0)
+    y.transpose_(1, 2)
+    return squeezed.reshape(-1)
+
+
 # Every route keeps these right at every size from 1.
 KINDS = {
     "tail": lambda x: x[-4:].mean(0),
@@ -76,6 +93,12 @@ KINDS = {
     "triangle": lambda x: (x @ x.t()).tril().softmax(1),
 }
 
+# These rely on the layout of a tensor that a rewritten operator takes or gives.
+LAYOUTS = {
+    "pooled channels last": pool_channels_last,
+    "transposed in place": transpose_after_a_squeeze,
+}
+
 # Once PyTorch has traced these again, it refuses some sizes.
 HAZARDS = {
     "squeeze": lambda x: x.squeeze(0).sum(0),
@@ -87,5 +110,9 @@ HAZARDS = {
     "long roll": lambda x: x.roll(3, 0),
     "write through a copy": write_through_a_copy,
     "broadcast at some sizes": lambda x: x[: length(x) % 2 * (length(x) - 1) + 1] + x,
+    "circular pad": lambda x: F.pad(signal(x), (length(x) % 2, 1), mode="circular"),
+    "cross on the first axis of 3": lambda x: torch.cross(x[:, :3], x[:, 1:]),
+    "pool of a squeezed batch": pool_a_squeezed_batch,
+    "diagonal or its matrix": lambda x: x.squeeze(0).diag(),
     "window past the end": lambda x: F.max_pool2d(x[None], 2, 2, 1, ceil_mode=True),
 }

@@ -9,7 +9,7 @@ from symshape.torch import ExportError, decompose, export, export_all
 
 from ..cases import CASES, USER_BRANCHES
 from ..checking import Binary, Function, export_rows, reloaded, rows
-from .kinds import HAZARDS, KINDS
+from .kinds import HAZARDS, KINDS, LAYOUTS
 from .outcomes import graph_alone, refused, refused_rows
 
 _aten = torch.ops.aten
@@ -26,9 +26,9 @@ def test_a_realistic_module(name):
     assert len(list(refused(theirs, module, others))) < len(others)
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", KINDS | LAYOUTS)
 def test_a_kind_of_operator(name):
-    function = KINDS[name]
+    function = (KINDS | LAYOUTS)[name]
     program = reloaded(export_rows(function, 1, 24, 4))
     for each in (program, decompose(program), program.run_decompositions()):
         assert refused_rows(graph_alone(each), function, SIZES) == OUTSIDE
@@ -47,6 +47,10 @@ def test_a_kind_of_operator(name):
         ("write through a copy", False),
         ("broadcast at some sizes", False),
         ("window past the end", True),
+        ("circular pad", False),
+        ("cross on the first axis of 3", False),
+        ("pool of a squeezed batch", True),
+        ("diagonal or its matrix", False),
     ],
 )
 def test_what_a_later_trace_must_assume_is_checked_from_then_on(name, is_kept):
@@ -63,6 +67,29 @@ def test_what_a_later_trace_must_assume_is_checked_from_then_on(name, is_kept):
         with pytest.raises(ExportError, match="cannot decompose for all of") as caught:
             decompose(program)
         assert caught.value.failing_at["x.shape[0]"] in lost and caught.value.guard
+
+
+def test_the_first_of_equal_maxima_gets_the_gradient():
+    function, x = KINDS["adaptive maximum"], (rows(11) > -0.5).float().requires_grad_()
+    runs = (export_rows(function, 1, 24, 8).module(), function)
+    torch.testing.assert_close(*(torch.autograd.grad(run(x).sum(), x) for run in runs))
+
+
+def test_an_input_that_is_written_and_returned_stays_itself():
+    program, x = export_rows(lambda x: (x.add_(1), x.repeat(2, 1)), 1, 24, 8), rows(5)
+    assert program.module()(x)[0] is x
+
+
+def test_a_grid_that_a_later_trace_would_freeze():
+    def function(x):
+        return F.affine_grid(torch.ones(1, 2, 3), [1, 1, x.shape[0], 3], align_corners=False)
+
+    program = reloaded(export_rows(function, 1, 24, 8))
+    assert refused_rows(program.module(), function, SIZES) == OUTSIDE
+    with pytest.raises(RuntimeError, match="needs_symshape_torch_decompose"):
+        program.run_decompositions()
+    with pytest.raises(ExportError, match="`affine_grid_generator` was traced for"):
+        decompose(program)
 
 
 def centre(x):
@@ -132,7 +159,7 @@ def test_a_size_that_is_derived_from_another_inputs_is_checked():
     program = reloaded(export(Binary(function), (rows(3), rows(6)), dynamic_shapes=shapes))
     pairs = [(rows(a), rows(b)) for a, b in ((1, 2), (3, 6), (3, 8), (3, 7))]
     again = reloaded(decompose(program))
-    for each in (again, decompose(again)):
+    for each in (again, decompose(again), decompose(again).run_decompositions()):
         assert [len(y) for _, y in refused(each.module(), function, pairs)] == [8, 7]
 
 
