@@ -17,6 +17,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 from unittest.mock import patch
 
+import numpy
 import torch
 from torch import SymFloat, SymInt
 from torch.fx.experimental.sym_node import SymNode
@@ -195,6 +196,12 @@ def _attribute(value: Any, name: str) -> Any:
             caller = caller.f_back
         if origins.is_users(caller):
             return _PLAIN.get(type(value), type(value))
+    if id(value) in (_results.get() or ()) and origins.is_users(sys._getframe(1)):
+        # NumPy, and a method such as `bit_length`, do need its value.
+        if name == "__array__":
+            return numpy.array(_PLAIN[type(value)](value)).__array__
+        if hasattr(_PLAIN[type(value)], name) and not hasattr(type(value), name):
+            return getattr(_PLAIN[type(value)](value), name)
     return object.__getattribute__(value, name)
 
 

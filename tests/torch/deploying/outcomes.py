@@ -6,9 +6,12 @@ from torch.utils._pytree import tree_leaves
 from ..checking import rows
 from .kinds import KINDS
 
+# PyTorch 2.12 branches on `ceil_mode`, and that keeps its passes from the other kinds beside it.
+_APART = {"ceil_mode"} if torch.__version__ < "2.13" else set()
+
 
 def all_kinds(x):
-    return {name: function(x) for name, function in KINDS.items()}
+    return {name: function(x) for name, function in KINDS.items() if name not in _APART}
 
 
 def refused(run, eager, inputs):

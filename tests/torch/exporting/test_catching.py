@@ -1,5 +1,6 @@
 """A model's `except` runs in a trace only where it runs in eager mode."""
 
+import numpy as np
 import pytest
 import torch
 from torch.export import Dim
@@ -22,6 +23,14 @@ def test_a_try_does_not_hide_a_decision_on_data(attempt):
 def test_a_try_does_not_hide_what_a_trace_cannot_do(attempt):
     with pytest.raises((RuntimeError, TypeError), match="only in a trace"):
         export_rows(catching(Exception, attempt), 1, 6, 4)
+
+
+@pytest.mark.parametrize("use", [lambda k: float(np.sqrt(k)), lambda k: k.bit_length()])
+def test_a_try_does_not_hide_that_a_converted_size_is_symbolic(use):
+    function = catching(Exception, lambda x: x * use(int(x.shape[0] / 2)))
+    shapes = ({0: Dim("n", min=2, max=7)},)
+    programs = export_all(Function(function), (rows(4),), dynamic_shapes=shapes)
+    assert_agrees(programs, function, matrices(range(2, 8)))
 
 
 def test_a_write_that_fails_is_not_left_in_the_graph():
