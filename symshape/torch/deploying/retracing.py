@@ -20,7 +20,7 @@ from .. import origins, seam
 from ..exporting.nodes import graph_modules
 from ..exporting.recurrent import keeping_time_axis
 from ..hardening.aliasing import sharing_questions
-from ..hardening.hazards import example_side
+from ..hardening.hazards import example_side, real_rescalings
 from ..hardening.hints import Numbers, plainest_point
 from ..lending import Lender
 from ..programs import internals
@@ -43,6 +43,9 @@ def starting_point(program: ExportedProgram, verb: str) -> tuple[Accepted, Point
     for question in (each for graph in graphs for each in sharing_questions(graph, domain)):
         if not domain.proves(side := example_side(domain, example, question)):
             shared.assumptions[side] = Assumption(None, side, "a write through a copy")
+    for needed in (each for graph in graphs for each in real_rescalings(graph, domain)):
+        if not domain.proves(needed):
+            shared.assumptions[needed] = Assumption(None, needed, "interpolation by a scale")
     if shared.assumptions:
         raise refusal(verb, shared, left_out(domain, shared.region)[1])
     return accepted, example

@@ -4,12 +4,13 @@ No form of the operator avoids these. A program that was traced again must refus
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import torch
 from torch.fx import Graph, Node
 
-from symshape_solver import Condition, Point, all_of, compare
+from symshape_solver import Condition, Point, all_of, any_of, compare
 
 from ..programs.domain import Domain, only_at
 from .aliasing import sharing_questions
@@ -18,6 +19,9 @@ from .operators import ADAPTIVE_POOLS, SQUEEZES, squeezed_axes
 from .steps import arguments, traced
 
 _aten = torch.ops.aten
+_LINEAR_INTERPOLATIONS = tuple(
+    getattr(_aten, f"upsample_{mode}").vec for mode in ("linear1d", "bilinear2d", "trilinear3d")
+)
 _BROADCASTS = (_aten.expand.default, _aten.expand_as.default, _aten.copy_.default)
 
 
@@ -40,7 +44,25 @@ def hazards(
         if isinstance(node.target, torch._ops.OpOverload):
             questions += _questions(domain, example, node)
     sides = (example_side(domain, example, question) for question in dict.fromkeys(questions))
-    return [side for side in dict.fromkeys(sides) if not domain.proves(side)]
+    needed = (*sides, *(each for graph in graphs for each in real_rescalings(graph, domain)))
+    return [side for side in dict.fromkeys(needed) if not domain.proves(side)]
+
+
+def real_rescalings(graph: Graph, domain: Domain) -> Iterator[Condition]:
+    """Eager mode copies an axis that a scale leaves as long as it was. A decomposition does not."""
+    for node in (node for node in graph.nodes if node.target in _LINEAR_INTERPOLATIONS):
+        given = arguments(node)
+        scales = [] if given["align_corners"] else given["scale_factors"] or []
+        for scale, size in zip(scales, traced(given["input"]).shape[2:], strict=False):
+            length = domain.poly(size) if isinstance(size, torch.SymInt) else None
+            if length is not None and isinstance(scale, float) and 1 < scale < 2:
+                grows = compare(length, ">=", _first_to_grow(scale))
+                yield any_of((compare(length, "<", 2), grows))
+
+
+def _first_to_grow(scale: float) -> int:
+    near = int(1 / (scale - 1))
+    return next(n for n in count(max(near - 2, 1)) if int(n * scale) > n)
 
 
 def example_side(domain: Domain, example: Point, question: Condition) -> Condition:
