@@ -7,6 +7,7 @@ SymPy caches. The architectures need `transformers`; `--small` runs the tests' m
 """
 
 import argparse
+import gc
 import io
 import logging
 import multiprocessing
@@ -140,6 +141,7 @@ def main() -> None:
             case = BUILDERS[name]()
             case.module(*case.example)  # for its imports
 
+    gc.collect()  # or the fork that allocates more would pay for this process's garbage
     print("| Module | PyTorch serves | Seconds | symshape serves | Programs | Seconds | Ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     ratios = []

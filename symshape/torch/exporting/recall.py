@@ -6,7 +6,7 @@ only where they hold. So a second trace runs just the operators that the other s
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from threading import get_ident
 from traceback import FrameSummary, StackSummary
@@ -16,6 +16,8 @@ from unittest.mock import patch
 import torch
 from torch._subclasses import FakeTensor, FakeTensorMode
 from torch._subclasses.fake_tensor import in_kernel_invocation_manager
+from torch.fx._lazy_graph_module import _use_lazy_graph_module
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.passes import shape_prop
 
@@ -36,7 +38,6 @@ class Recorder(Protocol):
     def mark(self) -> Any: ...
     def notes_since(self, mark: Any) -> Any | None: ...
     def repeat(self, notes: Any) -> bool: ...
-    def rebuilding(self) -> AbstractContextManager[None]: ...
 
 
 class _Layout(NamedTuple):
@@ -50,6 +51,7 @@ class _Layout(NamedTuple):
 class _Output(NamedTuple):
     layout: _Layout | None  # None if it is the argument itself
     argument: int | None  # the position of the tensor whose storage it has
+    elements: Any = None  # of its own storage, if it has that
 
 
 class _Result(NamedTuple):
@@ -85,8 +87,7 @@ class Recall:
                 return stock(mode, func, types, args, kwargs)
             for result in self._results.get(call.key, ()):
                 if recorder.repeat(result.notes):
-                    with recorder.rebuilding():
-                        return call.rebuilt(result)
+                    return call.rebuilt(result)
             mark = recorder.mark()
             output = mode._dispatch_impl(func, types, args, kwargs)
             notes = recorder.notes_since(mark)
@@ -108,9 +109,15 @@ class Recall:
         with (
             patch.object(FakeTensorMode, "_cached_dispatch_impl", dispatch),
             patch.object(shape_prop, "is_contiguous_for_memory_format_or_false", has_format_again),
+            patch("torch.export._trace.make_fx", _make_lazily),
             patch("torch.utils._traceback._extract_symbolized_tb", _summariser()),
         ):
             yield
+
+
+def _make_lazily(*args: Any, **options: Any) -> Any:
+    """Several passes follow, and each would write the graph's code anew."""
+    return _use_lazy_graph_module(True)(make_fx(*args, **options))
 
 
 def _summariser() -> Any:
@@ -184,27 +191,30 @@ class _Call:
             raise _Unkept
         for position, argument in enumerate(self._tensors):
             if argument.untyped_storage() is tensor.untyped_storage():
+                if argument.dtype != tensor.dtype:
+                    raise _Unkept
                 return _Output(layout, position)
         if layout.offset != 0:
             raise _Unkept
-        return _Output(layout, None)
+        elements = tensor.untyped_storage().nbytes() // tensor.element_size()
+        return _Output(layout, None, self._expr(elements))
 
     def rebuilt(self, result: _Result) -> Any:
         with in_kernel_invocation_manager(self._mode), self._env.suppress_guards():
             outputs = [self._tensor(*output) for output in result.outputs]
         return result.container(outputs) if result.container else outputs[0]
 
-    def _tensor(self, layout: _Layout | None, argument: int | None) -> Any:
+    def _tensor(self, layout: _Layout | None, argument: int | None, elements: Any) -> Any:
         if layout is None:
             assert argument is not None
             return self._tensors[argument]
         sizes, strides = (list(map(self._size, each)) for each in (layout.sizes, layout.strides))
+        # `as_strided` checks and computes nothing on the meta device, which makes it the quickest.
         if argument is None:
-            meta = torch.empty_strided(sizes, strides, dtype=layout.dtype, device="meta")
+            base = torch.empty(self._size(elements), dtype=layout.dtype, device="meta")
         else:
-            storage = self._tensors[argument].untyped_storage()
-            meta = torch.empty(0, dtype=layout.dtype, device="meta")
-            meta.set_(storage, self._size(layout.offset), sizes, strides)
+            base = self._tensors[argument]
+        meta = torch.Tensor.as_strided(base, sizes, strides, self._size(layout.offset))
         return FakeTensor(self._mode, meta, layout.device)
 
     def _size(self, expr: Any) -> Any:

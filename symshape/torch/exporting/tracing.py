@@ -8,8 +8,7 @@ without PyTorch learning of it. So nothing in the graph is simplified by the ans
 may be right on the other side too. `coverage.py` traces that side to find out.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
@@ -134,8 +133,9 @@ class _DecisionRecorder(Lender):
         self._job, self._at, self._real_values = job, at, real_values
         self._branches = branches
         self._unrecorded = False  # PyTorch has cached a tentative answer, and would not ask again
-        self._layout_was_read = self._is_rebuilding = False
+        self._layout_was_read = False
         self._general_paths = 0  # how often an operator took one
+        self._implied: dict[Any, bool] = {}
         self._values: dict[Any, int | None] = {}
         self.trace = Trace()
         self._operators = FastOperators(self._by_ranges, self.trace.sizes)
@@ -174,8 +174,6 @@ class _DecisionRecorder(Lender):
     def operate(self, method: str, a: Any, b: Any, stock: Any) -> Any:
         if a.shape_env is not self.trace.env or a.fx_node or a.shape_env is None:
             return stock(a, b)
-        if self._is_rebuilding and method == "gt":  # a view that fitted its storage fits again
-            return a.wrap_bool(a.hint > b.hint)
         if a.pytype is float and method in ("add", "sub", "mul"):
             a, b = sealed(a), sealed(b)
         if method in _DIVISIONS:
@@ -228,14 +226,6 @@ class _DecisionRecorder(Lender):
                 origin = each.origin._replace(source=here.source, operator=here.operator)
                 self.trace.decisions.append(each._replace(origin=origin))
         return True
-
-    @contextmanager
-    def rebuilding(self) -> Iterator[None]:
-        self._is_rebuilding = True
-        try:
-            yield
-        finally:
-            self._is_rebuilding = False
 
     def _value(self, condition: Any) -> int | None:
         """Evaluate it at this trace's sizes."""
@@ -345,11 +335,14 @@ class _DecisionRecorder(Lender):
             return False
         if self._value(expr) != isinstance(expr, sympy.Eq):
             return False
-        answers = (each.expr for each in self.trace.decisions if each.tentative and not each.moot)
-        path = [each for each in map(sizes.translator.passes, answers) if sizes.is_plain(each)]
-        equation = sizes.translator.passes(sympy.Eq(*expr.args, evaluate=False))
-        facts = Facts(sizes.ranges, sizes.hints).assuming(path)
-        return sizes.is_plain(equation) and entails(facts, equation, Budget(), cheaply=True)
+        taken = (each.expr for each in self.trace.decisions if each.tentative and not each.moot)
+        if (key := (expr, *dict.fromkeys(taken))) not in self._implied:
+            path = filter(sizes.is_plain, map(sizes.translator.passes, key[1:]))
+            facts = Facts(sizes.ranges, sizes.hints).assuming(path)
+            claim = sizes.translator.passes(sympy.Eq(*expr.args, evaluate=False))
+            is_implied = sizes.is_plain(claim) and entails(facts, claim, Budget(), cheaply=True)
+            self._implied[key] = is_implied
+        return self._implied[key]
 
     def _tentative_answer(self, env: Any, expr: Any) -> Any:
         sizes = self.trace.sizes
