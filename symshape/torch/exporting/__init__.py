@@ -2,7 +2,8 @@
 
 Read `certifying.py` first. It takes these steps:
 
-1. `tracing.py` runs PyTorch's export and records each decision on the sizes of `sizes.py`.
+1. `tracing.py` runs PyTorch's export, for the `Trace` of `trace.py`. `symbols.py` declares the
+   sizes of `sizes.py`, and `recording.py` answers and records each question about them.
    `layouts.py`, `squeezing.py`, `recurrent.py` and `freezing.py` watch the model meanwhile, and
    `arithmetic.py`, `recall.py` and `choices.py` save time. `arguments.py` names the inputs,
    `catching.py` checks the errors that the model caught, and `state.py` puts the module back.

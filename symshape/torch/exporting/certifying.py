@@ -26,7 +26,8 @@ from .finishing import finished
 from .freezing import frozen_sizes
 from .obligations import obligations
 from .state import restoring
-from .tracing import Job, Trace
+from .trace import Trace
+from .tracing import Job
 
 
 def job_for(

@@ -34,7 +34,8 @@ from .obligations import (
     points_of,
     sizes_at,
 )
-from .tracing import Decision, Job
+from .trace import Decision
+from .tracing import Job
 
 MAX_PROGRAMS = 16  # of `export_all`, by default
 _TRACES_A_PROGRAM = 64

@@ -25,7 +25,8 @@ from .fixes import Fix, fixes
 from .freezing import rewrites
 from .obligations import Failure, Obligations, facts_of, obligations
 from .regions import guards_of
-from .tracing import Decision, Job, Trace
+from .trace import Decision, Trace
+from .tracing import Job
 
 _MAX_LISTED = 8
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import sympy
 
 from ..origins import GuardKind, Origin
-from .tracing import Trace
+from .trace import Trace
 
 # By what the line says. Each rewrite gives the same value in eager mode.
 _REWRITES = {

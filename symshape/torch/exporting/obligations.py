@@ -13,7 +13,7 @@ from symshape_solver import EVERYTHING, Budget, Condition, Facts, Point, all_of,
 from ..expressions import value_at
 from ..knowledge import interval
 from ..origins import GuardKind
-from .tracing import Decision, Trace
+from .trace import Decision, Trace
 
 MAX_ENUMERATED = 200_000
 _MAX_ENUMERATED_BY_PYTORCH = 5_000

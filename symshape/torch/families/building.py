@@ -18,7 +18,7 @@ from ..exporting.finishing import finished
 from ..exporting.grouping import Group
 from ..exporting.regions import guards_of
 from ..exporting.spelling import as_pytorch
-from ..exporting.tracing import Trace
+from ..exporting.trace import Trace
 from .places import Place, flat_inputs
 from .program_set import ProgramSet
 

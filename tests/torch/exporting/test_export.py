@@ -81,6 +81,7 @@ def test_arithmetic_that_pytorch_cannot_save_is_rewritten():
         (lambda x: x * (12 // (x.shape[0] - 1)), "user", "n != 1", 1),
         (lambda x: x + 1 if x.t().is_contiguous() else x, "user", "n != 1", 1),
         (lambda x: x.view(-1, 8), "pytorch", "n % 2 == 0", 1),
+        (lambda x: x.reshape(-1, 8), "pytorch", "n % 2 == 0", 1),
         (lambda x: x.topk(3, 0).values, "pytorch", "n >= 3", 1),
     ],
 )
