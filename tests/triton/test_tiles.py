@@ -152,7 +152,8 @@ def test_a_descriptor_from_the_host_agrees_with_ttir(rows, refuted):
 
 @needs_triton
 def test_a_hook_may_change_the_block_of_a_descriptor_from_the_host():
-    tuned = "@triton.autotune([triton.Config({}, pre_hook=print)] * 2, key=[])"
+    tuned = "@triton.autotune([triton.Config({}, pre_hook=hook)] * 2, key=[])"
+    tuned = f"def hook(named):\n    named['x'].block_shape = [8]\n{tuned}"
     descriptor = "descriptor(tensor(n), [n], [1], [4])"
     case = small_case("x.store([pid * 4], x.load([pid * 4]))", x=descriptor, decorators=tuned)
     with case.kernel() as kernel:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from numbers import Integral
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch.utils import _device
@@ -22,7 +22,7 @@ from .overrides import refuse_overrides
 from .patching import Patch
 from .paths import Path
 from .tensors import CPU, Shape, Trace, Traced, device_named, leaves_of, mapped
-from .watching import Refusal, is_called_by_wrapper
+from .watching import Refusal, is_asked_by_wrapper, is_called_by_wrapper
 
 NAME, CAPABILITY, MULTIPROCESSORS, SHARED_BYTES = "NVIDIA A100", (8, 0), 108, 166_912
 ASKED = f"the GPU is an {NAME}, with {MULTIPROCESSORS} multiprocessors"
@@ -85,6 +85,11 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
             trace.path.abandon("a second stream is not modelled")
         return nullcontext()
 
+    def missing_binding(name: str) -> NoReturn:
+        if is_asked_by_wrapper():
+            trace.path.abandon(f"only a build for a GPU may have `torch._C.{name}`")
+        raise AttributeError(f"module 'torch._C' has no attribute {name!r}")
+
     # There is only this stream, so a write cannot overtake a launch that rests on a promise.
     only_stream = _Properties(trace.path, synchronize=lambda: None, wait_stream=lambda _: None)
     properties = _Properties(
@@ -117,6 +122,7 @@ def gpu_patches(trace: Trace) -> Iterator[Patch]:
     }.items():
         yield torch.cuda, name, partial(lambda answer, *_, **__: answer, answer)
     yield torch.cuda, "stream", on_stream
+    yield torch._C, "__getattr__", missing_binding
     own_module = torch.get_device_module
     yield torch, "version", _Version(trace, _VERSION)
     yield torch, "get_device_module", lambda device=None: own_module(device or "cuda")

@@ -18,7 +18,7 @@ from ...tensor.memory.storage import Storage
 from ...tensor.tensor import SymTensor
 from ...triton import Indices
 from ...triton.checks.models import Models
-from ...triton.launch.launches import HOOKS, JitKernel, Launch
+from ...triton.launch.launches import JitKernel, Launch
 from ...triton.launch.live import Launcher, LiveKernel
 from ...triton.semantics.live import class_in_triton
 from ...triton.semantics.promises import Placement, Table
@@ -32,7 +32,6 @@ from .tensors import Trace, Traced, has_real, mapped
 from .watching import described
 
 SAME_TUNING = "an autotuner that prunes reuses no choice from a launch with other arguments"
-QUIET_HOOKS = "no hook launches a kernel"
 
 
 @dataclass
@@ -124,8 +123,6 @@ class Recorder:
             if (env := launcher.arguments.env) is not path.env and env._current().ranges:
                 path.abandon(FOREIGN)
             launches = launcher.launches(path.budget, self._facts_for(live))
-            if any(HOOKS in each.given for each in launches):
-                self.trace.given[QUIET_HOOKS] = None
             site = Site(line, live.kernel, launches, self._without_turns(), kernel)
             if self._note_trials(live, site, tensors):
                 path.is_launching = False
@@ -205,6 +202,7 @@ class Recorder:
         """Name the pointers that the kernel may write through, or return None if that is any."""
         path, written = self.trace.path, set[str]()
         for launch in site.launches:
+            written |= launch.hooks.zeroed
             try:
                 models = Models(site.kernel, launch, path.env._current(), path.budget)
                 read = list(models.general or models.cases) if models.is_possible else []
@@ -264,4 +262,5 @@ def _identity(launch: Launch) -> object:
         return id(value) if isinstance(value, dict) else (type(value), value)
 
     arguments = tuple((name, of(value)) for name, value in launch.arguments.items())
-    return arguments, launch.grid, launch.case, launch.constexprs, launch.given, launch.tuning
+    notes = launch.given, launch.tuning, launch.hooks
+    return arguments, launch.grid, launch.case, launch.constexprs, notes

@@ -43,6 +43,11 @@ def is_called_by_wrapper() -> bool:
     return _package(sys._getframe(2)) not in _OURS
 
 
+def is_asked_by_wrapper() -> bool:
+    """Tell whether the caller's caller is the wrapper's own code, and not even PyTorch's."""
+    return _is_wrappers(sys._getframe(2))
+
+
 def _is_wrappers(frame: FrameType) -> bool:
     package = _package(frame)
     is_library = package in _OURS or package in ("torch", "triton", "_pytest", "pluggy")

@@ -144,6 +144,10 @@ class Decider:
             is_harmless = omission.reads and name.endswith("race_free") and not is_written
             if name in omission.checks and not is_harmless:
                 yield Gap(not_modelled(omission.cause) if omission.cause else self.budget.reason)
+        if not model.launch.hooks.are_understood:
+            yield Gap("a hook is not understood, so it may change a tensor or launch a kernel")
+        for zeroed in model.launch.zeroed_promises:
+            yield Gap(f"`{zeroed}` is zeroed before the launch, which may break what is promised")
         tuning = model.launch.tuning
         if tuning and tuning.may_change:
             yield Gap("the autotuner's pruning may change a configuration")

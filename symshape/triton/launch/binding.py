@@ -32,7 +32,7 @@ from ..semantics.values import (
 )
 from ..semantics.variables import Variables
 from ..semantics.views import ArgumentView
-from .launches import HOOKS, JitKernel, Launch, Parameter
+from .launches import JitKernel, Launch, Parameter
 
 
 def views_of(kernel: JitKernel, launch: Launch) -> dict[str, ArgumentView]:
@@ -103,7 +103,7 @@ def _arguments(r: Reading, kernel: JitKernel, launch: Launch) -> dict[str, Value
         r.position = kernel.function.module.source.position(node)
         if parameter.is_constexpr or name in launch.constexprs:
             arguments[name] = Unknown(f"the tensor `{name}`") if name in launch.views else value
-        elif HOOKS in launch.given and any(isinstance(v, HostDescriptor) for v in leaves(value)):
+        elif launch.hooks.set_blocks and any(isinstance(v, HostDescriptor) for v in leaves(value)):
             arguments[name] = Unknown(f"`{name}`, whose block an autotuner's hook may change,")
         else:
             arguments[name] = _at_run_time(r, parameter, value)

@@ -17,6 +17,7 @@ from ..semantics.operations.host import DEFAULT_OPTIONS
 from ..semantics.reading import Reading, Unmodelled
 from ..semantics.statements import Interpreter
 from ..semantics.values import (
+    NONE,
     Config,
     Function,
     Integer,
@@ -29,6 +30,7 @@ from ..semantics.values import (
     leaves,
 )
 from ..semantics.variables import Variables
+from .hooks import NOT_UNDERSTOOD, Hooks, read_hooks
 from .launches import JitKernel, Launch, PendingLaunch, distinct, parameter
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
@@ -138,6 +140,17 @@ class _Host:
                 return configs or [Config({n: Integer.of(v) for n, v in DEFAULT_OPTIONS.items()})]
         raise self.refusal(node, "this list of configurations")
 
+    def hooks(self, options: Mapping[str, ast.expr], *, is_tuned: bool) -> Hooks:
+        """An autotuner runs its own hooks only if it has a choice to make."""
+        if not is_tuned:
+            return Hooks()
+        given = [self.value(options[key]) for key in ("pre_hook", "post_hook") if key in options]
+        reset = self.value(options["reset_to_zero"]) if "reset_to_zero" in options else NONE
+        if reset is None:
+            return NOT_UNDERSTOOD
+        zeroed = frozenset(name.value for name in _items(reset) if isinstance(name, Text))
+        return read_hooks(given, self.value) | Hooks(zeroed)
+
     def only_drops(self, pruning: ast.expr) -> bool:
         with suppress(Unmodelled, InvalidError):
             match self.machine.at_top_level(pruning, self.module):
@@ -213,8 +226,11 @@ class _Decorators:
                 tuning = replace(tuning, may_be_pruned=True, may_change=may_change)
                 launch = replace(launch, given=(*launch.given, ONLY_DROPS))
             launch = replace(launch, tuning=tuning)
-        has_hook = "pre_hook" in options or "post_hook" in options
-        return [launch.tuned_by(c.arguments, self.given, c.has_hook or has_hook) for c in configs]
+        shared = host.hooks(options, is_tuned=len(configs) > 1)
+        return [
+            launch.tuned_by(c.arguments, self.given, shared | read_hooks([c.hook], host.value))
+            for c in configs
+        ]
 
     def with_heuristics(
         self, launch: PendingLaunch, node: ast.expr, case: Case

@@ -15,6 +15,7 @@ from ..semantics.dtypes import element_named
 from ..semantics.operations import canonical
 from ..semantics.values import Function, HostDescriptor, HostTensor, Items, Named, Text, Type, Value
 from ..semantics.views import ArgumentView
+from .hooks import Hooks
 from .tuning import Tuning
 
 MAX_CONFIGS = 1000
@@ -22,7 +23,6 @@ LAUNCH_OPTIONS = (
     "debug enable_fp_fusion launch_cooperative_grid launch_pdl maxnreg"
     " num_ctas num_stages num_warps"
 ).split()
-HOOKS = "no hook changes a tensor's shape, or values that were promised"
 
 Argument = TypeVar("Argument")
 
@@ -111,6 +111,7 @@ class Launch:
     constexprs: frozenset[str] = frozenset()
     given: tuple[str, ...] = ()
     tuning: Tuning | None = None
+    hooks: Hooks = field(default_factory=Hooks)
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.grid) <= 3:
@@ -119,6 +120,13 @@ class Launch:
     @property
     def views(self) -> dict[str, ArgumentView]:
         return {name: view for item in self.arguments.items() for name, view in _views(*item)}
+
+    @property
+    def zeroed_promises(self) -> list[str]:
+        """Name the promised tensors whose storage is zeroed before the kernel runs."""
+        views = self.views
+        zeroed = [view.storage for name, view in views.items() if name in self.hooks.zeroed]
+        return [n for n, view in views.items() if view.has_promises and view.storage in zeroed]
 
 
 @dataclass(frozen=True)
@@ -130,22 +138,21 @@ class PendingLaunch:
     tuned: Mapping[str, Any] = field(default_factory=dict)
     given: tuple[str, ...] = ()
     tuning: Tuning | None = None
+    hooks: Hooks = field(default_factory=Hooks)
 
     def tuned_by(
-        self, config: Mapping[str, Any], fixed: Container[str], has_hook: bool
+        self, config: Mapping[str, Any], fixed: Container[str], hooks: Hooks
     ) -> PendingLaunch:
         """An argument that the user has `fixed` takes the place of the autotuner's choices."""
         own = {name: value for name, value in config.items() if name not in fixed}
-        given = (*self.given, HOOKS) if has_hook else self.given
-        return replace(
-            self, arguments={**self.arguments, **own}, tuned={**self.tuned, **own}, given=given
-        )
+        arguments, tuned = {**self.arguments, **own}, {**self.tuned, **own}
+        return replace(self, arguments=arguments, tuned=tuned, hooks=self.hooks | hooks)
 
     def launch(
         self, arguments: Mapping[str, Value], grid: Iterable[Poly], constexprs: Iterable[str] = ()
     ) -> Launch:
         config = {name: value for name, value in self.tuned.items() if name in arguments}
-        notes = self.given, self.tuning
+        notes = self.given, self.tuning, self.hooks
         return Launch(
             arguments, tuple(grid), self.case.condition, config, frozenset(constexprs), *notes
         )
@@ -164,7 +171,8 @@ def distinct(launches: Iterable[Launch]) -> list[Launch]:
     found: dict[object, Launch] = {}
     for launch in launches:
         values = (*launch.arguments.values(), *launch.config.values())
-        key = *map(_identity, values), launch.grid, launch.case, launch.given, launch.tuning
+        notes = launch.given, launch.tuning, launch.hooks
+        key = *map(_identity, values), launch.grid, launch.case, notes
         found.setdefault(key, launch)
         if len(found) > MAX_CONFIGS:
             raise LimitError(f"the kernel has more than {MAX_CONFIGS:,} configurations")

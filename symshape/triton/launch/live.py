@@ -3,7 +3,7 @@
 import ast
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -20,12 +20,13 @@ from ...symbolic.values import SymInt, common_env
 from ...syntax.printer import show
 from ...tensor.tensor import SymTensor
 from ..semantics.cases import VERSIONS, Case, in_each_case
-from ..semantics.live import JITTED, class_in_triton, from_python, live_function
+from ..semantics.live import JITTED, class_in_triton, from_python, live_function, readings_of
 from ..semantics.values import Integer, Text, leaves
 from .arguments import Arguments
 from .handing_on import hands_on, hands_on_tuned
+from .hooks import Hooks, read_hooks
 from .indices import Indices, integer
-from .launches import HOOKS, JitKernel, Launch, PendingLaunch, distinct, parameter
+from .launches import JitKernel, Launch, PendingLaunch, distinct, parameter
 from .stand_ins import refuse_type_tests
 from .tuning import ONLY_DROPS, Tuning, only_drops
 
@@ -99,8 +100,7 @@ class LiveKernel:
             parameter(name, _annotation(each), specialises=not {at, name} & fixed)
             for at, (name, each) in enumerate(self.declared.items())
         )
-        if getattr(jitted, "pre_run_hooks", None):
-            self.given.append(HOOKS)
+        self.hooks = _read(getattr(jitted, "pre_run_hooks", ()))
         versions = VERSIONS
         if not isinstance(jitted, FunctionType):
             installed = sys.modules["triton"].__version__
@@ -108,6 +108,10 @@ class LiveKernel:
             if not versions:
                 self.given.append(f"Triton {installed} compiles the kernel as 3.7, 3.8 or 3.9 does")
         self.kernel = JitKernel(function, tuple(parameters), versions or VERSIONS)
+
+
+def _read(hooks: Iterable[Any]) -> Hooks:
+    return read_hooks(reading for hook in hooks for reading in readings_of(hook))
 
 
 def _annotation(declared: inspect.Parameter) -> Any:
@@ -141,7 +145,8 @@ class Launcher:
     def launches(self, budget: Budget, facts: Facts | None = None) -> list[Launch]:
         self.budget = budget
         whole = Case(facts or self.arguments.env._current(), self.kernel.versions)
-        first = PendingLaunch(whole, self.arguments.host, given=tuple(self.live.given))
+        given, hooks = tuple(self.live.given), self.live.hooks
+        first = PendingLaunch(whole, self.arguments.host, given=given, hooks=hooks)
         with symbolic_powers():
             found = list(self._through(first))
         return distinct(replace(each, given=(*each.given, *self.skipped)) for each in found)
@@ -211,12 +216,16 @@ class Launcher:
                 tuning = replace(tuning, may_be_pruned=True, may_change=may_change)
                 launch = replace(launch, tuning=tuning, given=(*launch.given, ONLY_DROPS))
                 choices = [(config, launch) for config in autotuner.configs]
-        hooks = autotuner.user_defined_pre_hook, autotuner.user_defined_post_hook
+        shared = [autotuner.pre_hook] if autotuner.user_defined_pre_hook else []
+        shared += [autotuner.post_hook] if autotuner.user_defined_post_hook else []
+        own = {id(config.pre_hook): config.pre_hook for config, _ in choices}
+        hooks = {key: _read([hook, *shared]) for key, hook in own.items()}
         for config, each in choices:
             if getattr(config, "ir_override", None):
                 raise UnsupportedError("a configuration's `ir_override` replaces the kernel's code")
-            has_hook = any((config.pre_hook, *hooks))
-            yield each.tuned_by(config.all_kwargs(), self.arguments.host, has_hook)
+            yield each.tuned_by(
+                config.all_kwargs(), self.arguments.host, hooks[id(config.pre_hook)]
+            )
 
     def _holds_of_zeros(self, promise: Indices) -> bool:
         if promise.unique or promise.unique_rows or promise._relations:

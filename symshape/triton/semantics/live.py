@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+from collections import defaultdict
 from contextlib import suppress
+from functools import lru_cache
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -62,12 +64,37 @@ def live_function(wrapper: Any, *, is_jitted: bool) -> Function:
         raise InvalidError(f"cannot find the `def` of {function.__name__}")
     if is_jitted and hasattr(wrapper, "src") and _differ(wrapper.parse().body[0], node):
         raise UnsupportedError(f"Triton compiles another text of `{node.name}` than its file has")
-    parameters = inspect.signature(function).parameters.values()
-    defaults = {
-        p.name: from_python(p.default, p.name) for p in parameters if p.default is not p.empty
-    }
     origin = f"{function.__module__}.{function.__qualname__}", function
-    return Function(node, module, is_jitted, defaults, origin=origin)
+    return Function(node, module, is_jitted, _defaults(function), origin=origin)
+
+
+def readings_of(function: Any) -> list[Value]:
+    """List what a plain function may be. A lambda may be any of those on its line."""
+    if type(function) is not FunctionType or vars(function):
+        return [from_python(function, "a function")]
+    try:
+        if function.__name__ != "<lambda>":
+            return [live_function(function, is_jitted=False)]
+        module, line = LiveModule(function), function.__code__.co_firstlineno
+        nodes = _lambdas("".join(inspect.findsource(function)[0])).get(line, [])
+    except (SymshapeError, OSError, SyntaxError):
+        nodes = []
+    found: list[Value] = [Function(node, module, False, _defaults(function)) for node in nodes]
+    return found or [Unknown("a function without source")]
+
+
+@lru_cache(maxsize=8)
+def _lambdas(source: str) -> dict[int, list[ast.Lambda]]:
+    by_line = defaultdict(list)
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Lambda):
+            by_line[node.lineno].append(node)
+    return by_line
+
+
+def _defaults(function: FunctionType) -> dict[str, Value]:
+    parameters = inspect.signature(function).parameters.values()
+    return {p.name: from_python(p.default, p.name) for p in parameters if p.default is not p.empty}
 
 
 def _differ(a: ast.FunctionDef, b: ast.FunctionDef) -> bool:

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Literal, NamedTuple, NoReturn, Protocol, dataclass_transform
 
@@ -208,7 +208,7 @@ class Config(Static):
     """This is a `triton.Config`, with all the arguments that it adds to a launch."""
 
     arguments: Mapping[str, Value]
-    has_hook: bool = False
+    hook: Value = field(default_factory=Nothing)
 
 
 class HostTensor(Static):

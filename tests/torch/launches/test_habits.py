@@ -1,6 +1,7 @@
 """Wrappers that use autograd, devices and autotuners as libraries do, and make a faulty launch."""
 
 from contextlib import nullcontext
+from functools import partial
 from unittest.mock import patch
 
 import pytest
@@ -12,10 +13,12 @@ from torch.cuda import is_available  # noqa: E402
 from torch.utils._device import _device_constructors  # noqa: E402
 from triton.runtime.jit import KernelInterface  # noqa: E402
 
+from symshape import SymTensor  # noqa: E402
 from symshape.torch import check_launches  # noqa: E402
+from symshape.triton import Indices  # noqa: E402
 
 from .test_differences import Harmless, catching, faulty_if  # noqa: E402
-from .test_launches import Faulty, fill, launch, vector  # noqa: E402
+from .test_launches import Faulty, fill, launch, take, vector  # noqa: E402
 from .test_surroundings import append  # noqa: E402
 
 
@@ -194,6 +197,7 @@ ON_A_GPU = {
     "memory": lambda x: faulty_if(x, torch.cuda.memory_allocated() > 0),
     "driver": lambda x: faulty_if(x, hasattr(triton.runtime.driver.active, "get_current_stream")),
     "stream": lambda x: faulty_if(x, hasattr(torch.cuda.current_stream(), "cuda_stream")),
+    "binding": lambda x: faulty_if(x, hasattr(torch._C, "_cuda_newBinding")),
     "old class": lambda x: faulty_if(x, isinstance(x, (int, torch.cuda.FloatTensor))),
     "product of integers": lambda x: catching(lambda x: x[None].long() @ x.long(), x),
     "two devices": lambda x: catching(lambda x: x.cpu() + x, x),
@@ -240,11 +244,40 @@ def test_a_hook_takes_the_place_of_the_reset():
     assert check_launches(wrapper, vector(1)).verdict == "unknown"
 
 
-def test_a_proof_says_that_hooks_are_not_run():
-    kernel = tuned(pre_hook=lambda named: None)
-    report = check_launches(lambda x: kernel[(1,)](x, len(x), 0.0), vector())
-    assert report.verdict == "proved"
-    assert "no hook launches a kernel" in report.given
+def zeroing(name):
+    return lambda named: named[name].zero_()
+
+
+def launching(named):
+    launch(named["x_ptr"], named["n"] + 1)
+
+
+HOOKS = {
+    "idle": ("proved", lambda named: None),
+    "zeroing": ("proved", zeroing("x_ptr")),
+    "launching": ("unknown", launching),
+    "launching by a helper": ("unknown", lambda named: launching(named)),
+    "resizing": ("unknown", lambda named: named["x_ptr"].resize_(0)),
+    "partial": ("unknown", partial(launching)),
+    "default": ("unknown", lambda named, len=launching: len(named)),
+}
+
+
+@pytest.mark.parametrize("name", HOOKS)
+def test_a_hook_is_read(name):
+    verdict, hook = HOOKS[name]
+    kernel = tuned(pre_hook=hook)
+    assert check_launches(lambda x: kernel[(1,)](x, len(x), 0.0), vector()).verdict == verdict
+
+
+@pytest.mark.parametrize(("zeroed", "verdict"), [("out_ptr", "proved"), ("index_ptr", "unknown")])
+def test_a_hook_that_zeroes_a_tensor_ends_its_promises(zeroed, verdict):
+    def wrapper(x, index):
+        kernel[(len(index),)](x, index, torch.empty(len(index), device="cuda"))
+
+    kernel, x = triton.autotune([triton.Config({}, pre_hook=zeroing(zeroed))], [])(take), vector(2)
+    index = Indices(SymTensor.empty(4, dtype="int32", env=x._env), 1, 1)
+    assert check_launches(wrapper, x, index).verdict == verdict
 
 
 def test_a_class_may_be_named_in_an_error_or_by_a_decorator():

@@ -165,7 +165,7 @@ def config(
         for name, value in given.items()
     }
     limit = {} if isinstance(maxnreg, Nothing) else {"maxnreg": maxnreg}
-    return Config({**kwargs.entries, **options, **limit}, not isinstance(pre_hook, Nothing))
+    return Config({**kwargs.entries, **options, **limit}, pre_hook)
 
 
 def _view_of(tensor: Value) -> ArgumentView:
