@@ -28,6 +28,7 @@ TRACED_MINIMUM = 2  # PyTorch traces sizes from here, and prints no lower end up
 _DENSE = "IsNonOverlappingAndDenseIndicator("
 # These checks failed on real inputs, of which nothing that PyTorch assumed while tracing need hold.
 _FAILED = (MessageKind.RUN_TIME, MessageKind.RECOMPILE, MessageKind.GUARD_CHECK)
+_WITH_OWN_NAMES = (MessageKind.RECOMPILE, MessageKind.GUARD_CHECK, MessageKind.JAX)
 _OF_A_TENSOR = re.compile(r"\.(?:shape\[-?\d+\]|stride\(-?\d+\)|storage_offset\(\)|ndim)$|^len\(")
 
 
@@ -159,8 +160,9 @@ class _ClaimReader:
         return tree
 
     def _tree(self, text: str) -> Tree:
-        text = text.replace("^", "**") if self._claim.kind is MessageKind.JAX else text
-        text = with_symbols(text, self.symbol_for)
+        kind = self._claim.kind
+        text = text.replace("^", "**") if kind is MessageKind.JAX else text
+        text = with_symbols(text, self.symbol_for, has_own_names=kind in _WITH_OWN_NAMES)
         return _without_infinity(self._parsed(self._with_layouts_written_out(text)))
 
     def _parsed(self, text: str) -> Tree:

@@ -21,12 +21,16 @@ _FUNCTIONS = {
 }
 
 
-def with_symbols(text: str, symbol: Callable[[str], str]) -> str:
-    """Make the text one that the parser reads. `symbol` replaces each path, given as code."""
+def with_symbols(text: str, symbol: Callable[[str], str], *, has_own_names: bool = False) -> str:
+    """Make the text one that the parser reads. `symbol` replaces each path, given as code.
+
+    If the text `has_own_names`, which the user chose, then `inf` is one of them.
+    """
+    infinities = {"IntInfinity()", "int_oo", "math.inf", *(() if has_own_names else ("oo", "inf"))}
 
     def replaced(match: re.Match[str]) -> str:
         word = match.group()
-        if word in ("IntInfinity()", "int_oo", "oo", "inf", "math.inf"):
+        if word in infinities:
             return INFINITY
         if not (match["path"] or match["length"]) or word in KEYWORDS:
             return _FUNCTIONS.get(word, word)

@@ -36,7 +36,7 @@ class StatedNames:
 
     def rewritten(self, assumption: str, place: str) -> str:
         starless = re.sub(r"(^|[-+(,<>=]|\b(?:and|or|not)) ?\*(?=args\[)", r"\1 ", assumption)
-        return with_symbols(starless, lambda code: self._symbol(code, place))
+        return with_symbols(starless, lambda code: self._symbol(code, place), has_own_names=True)
 
     def _symbol(self, code: str, place: str) -> str:
         if code not in self._symbols:

@@ -267,3 +267,11 @@ def test_a_claim_that_is_repeated_without_its_facts_is_judged_again():
 @pytest.mark.parametrize("sign", "≤≥≠")
 def test_a_typeset_comparison_is_not_dropped(sign):
     assert summary(f"n >= 0\nn {sign} 5") == [("n >= 0", "always"), (None, "unknown")]
+
+
+@pytest.mark.parametrize("name", ["inf", "oo"])
+def test_a_variable_may_be_called_as_infinity_is(name):
+    assert summary(f"Guard check failed: 0/0: x.size()[0] <= {name}") == [
+        (f"x_0 <= {name}", "sometimes")
+    ]
+    assert summary(f"n <= {name}\nn >= 0")[0][1] == "always"
