@@ -10,7 +10,8 @@ from functools import partial
 from importlib import import_module
 from typing import Literal, NamedTuple
 
-from .bounds.cases import refuted_by_cases, refuted_by_values
+from .bounds.cases import refuted_by_cases
+from .bounds.few_values import open_case
 from .bounds.intervals import intersection, nearest_zero
 from .bounds.rewriting import proves, rewrite_relation, symbol_interval
 from .bounds.table import Bounds
@@ -31,6 +32,7 @@ from .terms.conditions import FALSE, TRUE, Condition, Relation, conjuncts
 from .terms.poly import Point, Symbol
 
 _FIRST_TRIALS = 16
+_MORE_TRIALS = 48
 _CASE_STEPS = 900
 _VALUE_STEPS = 3000
 _LINEAR_SHARE = 0.25  # of the budget
@@ -103,6 +105,21 @@ def by_elimination(question: Question) -> Result:
     return _eliminated(Problem(problem.ranges, linear))
 
 
+def by_few_values(question: Question) -> Result:
+    """The bounds prove it for each value of a quotient that has only a few.
+
+    Given `n > 1`, `n//(n//2)` is 2, or else 3 at `n = 3`. So `n % (n//2) == 0 or n % 2 == 1`.
+    A case that stays open is where a witness is looked for.
+    """
+    problem, bounds = question.problem, question.facts.simple_bounds
+    with Attempt(steps=_VALUE_STEPS):
+        if (case := open_case(bounds, problem.conditions)) is None:
+            return PROVED
+        if case is not bounds:
+            return find_point(case, list(problem.ranges), problem.conditions, _MORE_TRIALS)
+    return None
+
+
 def by_other_assumptions(question: Question) -> Result:
     """The bounds prove it once they have learned the assumptions that had to wait.
 
@@ -135,17 +152,6 @@ def by_search(question: Question, trials: int) -> Result:
         point = find_point(bounds, list(problem.ranges), problem.conditions, trials)
         if point is not None:
             return problem.original(point)
-    return None
-
-
-def by_few_values(question: Question) -> Result:
-    """The bounds prove it for each value of a quotient that has only a few.
-
-    Given `n > 1`, `n//(n//2)` is 2, or else 3 at `n = 3`. So `n % (n//2) == 0 or n % 2 == 1`.
-    """
-    goal, *facts = question.problem.conditions
-    with Attempt(steps=_VALUE_STEPS):
-        return PROVED if refuted_by_values(question.facts.simple_bounds, goal, facts) else None
     return None
 
 
@@ -317,10 +323,10 @@ STAGES = (
     Stage(StageName.BOUNDS, Effort.QUICK, by_first_assumptions),
     Stage(StageName.WITNESS, Effort.SEARCH, by_nearest_points),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_elimination),
+    Stage(StageName.CASES, Effort.SEARCH, by_few_values),
     Stage(StageName.BOUNDS, Effort.SEARCH, by_other_assumptions),
     Stage(StageName.BOUNDS, Effort.SEARCH, by_contradiction),
-    Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=48)),
-    Stage(StageName.CASES, Effort.SEARCH, by_few_values),
+    Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=_MORE_TRIALS)),
     Stage(StageName.CASES, Effort.SEARCH, by_cases),
     Stage(StageName.WITNESS, Effort.SEARCH, partial(by_search, trials=200)),
     Stage(StageName.ELIMINATION, Effort.SEARCH, by_relaxation),

@@ -1,13 +1,14 @@
 """The rules for sizes that are quotients of each other, against plain integers."""
 
 from itertools import product
+from math import inf
 
 import pytest
 
 from symshape import answer
-from symshape_solver import Facts, Point, compounds, conjuncts, floor_divide
-from symshape_solver.bounds.cases import refuted_by_values
-from symshape_solver.bounds.consequences import exact_divisions
+from symshape_solver import Budget, Facts, Point, Relation, compounds, conjuncts, floor_divide
+from symshape_solver.bounds.consequences import confined, exact_divisions
+from symshape_solver.bounds.few_values import open_case
 from symshape_solver.terms.envelopes import envelope
 from tests.shares import deciding
 from tests.strategies import condition, poly, seeded
@@ -69,6 +70,7 @@ def ratios(rng):
     k = rng.randint(2, 4)
     ratio, ops = f"(a//(a//{k}))", ("==", "!=", "<", ">=")
     facts = f"a % (a//{k}) == 0", f"{ratio}*b % {k} == 0", f"{ratio}*(a//{k}) == a", "b > 2"
+    facts += (f"({k}*(({ratio}*b*(a//{k}))//{k * k})) % a == 0", f"({ratio}*b//{k}) % 3 != 1")
     goals = f"{ratio}*b {rng.choice(ops)} {k}*b", f"{ratio}*(a//{k}) {rng.choice(ops)} a"
     return k, rng.choice(facts), rng.choice(goals)
 
@@ -77,7 +79,7 @@ def ratios(rng):
 def test_a_split_by_values_refutes_only_what_is_impossible(drawn):
     k, fact, goal = drawn
     box = Facts({"a": (k, float("inf")), "b": (1, float("inf"))}).box
-    refuted = refuted_by_values(box, condition(goal), conjuncts(condition(fact)))
+    refuted = open_case(box, [condition(goal), *conjuncts(condition(fact))]) is None
     code = compile(f"{fact} and {goal}", "", "eval")
     if any(eval(code, {"a": a, "b": b}) for a, b in product(range(k, 40), range(1, 9))):
         assert not refuted
@@ -100,3 +102,20 @@ def test_a_reshape_needs_no_z3(claim, assume, by):
     symbols = {name: {"min": 2, "hint": 48} for name in "hw"}
     result = answer({"op": "prove", "symbols": symbols, "assume": assume, "claim": claim})
     assert (result["verdict"], result["by"]) == ("always", by)
+
+
+@deciding(0.6, seeded(lambda rng: (rounded(rng), rounded(rng))))
+def test_an_equation_of_sizes_that_grow_apart_confines_them(drawn):
+    text = " == ".join(drawn)
+    if not isinstance(equation := condition(text), Relation):
+        return
+    ends = confined(Facts({"a": (-inf, inf)}).box, equation.poly)
+    for a in range(-200, 200):
+        if eval(text, {"a": a}):
+            assert all(end.evaluate(Point(a=a)) for end in ends)
+    yield len(ends) == 2
+
+
+def test_a_quotient_above_its_limit_fixes_the_size():
+    facts = Facts({"a": (2, inf), "b": (2, inf)}).assuming([condition("a//(a//2) > 2")])
+    assert facts.reasoner(Budget()).rewritten(poly("a*b")) == poly("3*b")

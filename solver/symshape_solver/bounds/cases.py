@@ -4,21 +4,17 @@
 is `0 != 0`.
 """
 
-from collections.abc import Sequence
-
 from ..terms.arithmetic import remainder
 from ..terms.atoms import Choice, Maximum, Quotient, compounds, compounds_in
 from ..terms.bit_atoms import BitAnd, Exponential, NextPower
 from ..terms.conditions import Condition, Junction, all_of, compare, conjuncts, relations
-from ..terms.envelopes import proportion
-from ..terms.poly import Poly, from_atom
-from .learning import learn, learn_shared, simplest_first
-from .rewriting import proves, rebuild, reduce, rewrite
+from ..terms.poly import from_atom
+from .learning import learn
+from .rewriting import rebuild, reduce, rewrite
 from .table import Bounds
 
 _BRANCHES = 24
 _MAX_RESIDUES = 6
-_MAX_VALUES = 16
 _MAX_OPERAND_VALUES = 8
 
 
@@ -50,45 +46,6 @@ def _cases(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:
                     options = left.operands
                     return tuple(all_of(compare(a, ">=", b) for b in options) for a in options)
     return _residues(bounds, goal) or _small_operand(bounds, goal)
-
-
-def refuted_by_values(bounds: Bounds, goal: Condition, facts: Sequence[Condition]) -> bool:
-    """True proves that no point satisfies the goal and the facts, which are yet to be learned.
-
-    `n//(n//2)` is 2, or else 3 at n = 3. Facts that are full of such a quotient are much smaller
-    once it is a number, so it is split before they are learned. False if there is none to split.
-    """
-    polys = [relation.poly for condition in (goal, *facts) for relation in relations(condition)]
-    pending, branches = [bounds], 0
-    while pending:
-        branch = pending.pop()
-        if branch is not bounds and (branch.contradictory or proves(branch, ~goal)):
-            continue
-        if cases := _few_values(branch, polys):
-            if (branches := branches + len(cases)) > _BRANCHES:
-                return False
-            pending += [learn_shared(branch, (case,)) for case in reversed(cases)]
-        elif branch is bounds or not _is_refuted(learn_shared(branch, simplest_first(facts)), goal):
-            return False
-    return True
-
-
-def _is_refuted(bounds: Bounds, goal: Condition) -> bool:
-    if bounds.contradictory or proves(bounds, ~goal):
-        return True
-    bounds = learn(bounds, (goal,))
-    return bounds.contradictory or refuted_by_cases(bounds, goal)
-
-
-def _few_values(bounds: Bounds, polys: list[Poly]) -> tuple[Condition, ...] | None:
-    """Split the innermost quotient of two sizes that grow in step."""
-    for atom in compounds(polys):
-        if isinstance(atom, Quotient) and atom.divisor.terms and proportion(atom):
-            value = rewrite(bounds, from_atom(atom))
-            low, high = bounds.interval(value)
-            if isinstance(low, int) and low < high <= low + _MAX_VALUES:
-                return compare(value, "==", low), compare(value, ">", low)
-    return None
 
 
 def _small_operand(bounds: Bounds, goal: Condition) -> tuple[Condition, ...] | None:

@@ -61,6 +61,16 @@ def _rounded(whole: Atom, part: Atom) -> Poly | None:
     return from_atom(part) * times if times > 1 else None
 
 
+def confined(bounds: Bounds, poly: Poly) -> list[Condition]:
+    """`n == 3*(n//2)` gives `n <= 3`: its sides grow at different rates, and rounding is small."""
+    scale, core, low, high = envelope(poly.terms)
+    if scale == 1 or core.lone_atom is None:
+        return []
+    shifted = core + scale * poly.constant
+    ends = nonnegative(shifted + high), nonnegative(-shifted - low)
+    return [end for end in ends if not proves_by_interval(bounds, end)]
+
+
 def digit_equations(bounds: Bounds, poly: Poly) -> list[Condition]:
     """S*Q + R == 0 with -S < R < S is Q == 0 and R == 0. This undoes `i*ld + j`."""
     if len(poly.terms) < 2:

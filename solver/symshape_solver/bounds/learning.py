@@ -30,6 +30,7 @@ from . import intervals
 from .consequences import (
     atom_bounds,
     cancelled_xor,
+    confined,
     digit_equations,
     each_option,
     exact_divisions,
@@ -78,8 +79,9 @@ def learn_shared(bounds: Bounds, facts: Iterable[Condition]) -> Bounds:
 
 
 def is_simple(fact: Condition) -> bool:
-    """A fact is simple if it bounds one atom, as `n//4 != 1` does."""
-    return isinstance(fact, Relation) and fact.poly.lone_atom is not None
+    """A fact is simple if it bounds one atom with no product inside, as `n//4 != 1` does."""
+    atom = fact.poly.lone_atom if isinstance(fact, Relation) else None
+    return atom is not None and atom.degree == 1
 
 
 def simplest_first(facts: Iterable[Condition]) -> list[Condition]:
@@ -104,7 +106,7 @@ class _Learner:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds = bounds
         self.pending: deque[Condition] = deque()
-        self.factored: set[Condition] = set()  # the equations that gave exact divisions
+        self.put_off: set[Condition] = set()  # the equations whose consequences went first
         self.derived: set[Terms] = set()  # the ends of single atoms that intervals gave
 
     def absorb(self, fact: Condition) -> None:
@@ -209,9 +211,11 @@ class _Learner:
         bounds, poly = self.bounds, fact.poly
         if proves_as_written(bounds, ~fact):
             bounds.contradictory = True
-        elif fact not in self.factored and (exact := exact_divisions(bounds, poly)):
-            self.factored.add(fact)
-            self.pending.extend((*exact, fact))
+        elif fact not in self.put_off and (
+            simpler := confined(bounds, poly) or exact_divisions(bounds, poly)
+        ):
+            self.put_off.add(fact)
+            self.pending.extend((*simpler, fact))
         elif digits := cancelled_xor(poly) or digit_equations(bounds, poly):
             self.pending.extendleft(digits)  # the low digit first
         elif solved := solve(poly):
