@@ -7,12 +7,14 @@ must not send the model into its `except`.
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from json import JSONEncoder
 from threading import get_ident
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch._subclasses import FakeTensor
+from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
@@ -23,6 +25,10 @@ from .nodes import SYMBOLIC, graph_modules
 _FAILING_IN_A_TRACE = (
     (ShapeEnv, "_make_data_dependent_error"),
     (FakeTensor, "numpy"),
+    (FakeTensor, "data_ptr"),
+    (FakeTensor, "__deepcopy__"),
+    (FakeTensor, "__dlpack__"),
+    (FakeTensor, "__format__"),
     (torch.SymInt, "__hash__"),
     (torch.SymInt, "__format__"),
     (torch.SymFloat, "__format__"),
@@ -48,7 +54,19 @@ def raising_hidden_errors() -> Iterator[None]:
 
         return method
 
+    def made(error: Exception, *args: Any) -> None:
+        make(error, *args)
+        errors.extend([error] if get_ident() == thread else [])
+
+    def encoded(encoder: Any, value: Any) -> Any:
+        return (noting(encode) if isinstance(value, SYMBOLIC) else encode)(encoder, value)
+
+    make: Any = DataDependentOutputException.__init__
+    encode, count_bytes = JSONEncoder.default, vars(torch._C.TensorBase)["nbytes"].__get__
     with ExitStack() as patches:
+        patches.enter_context(patch.object(DataDependentOutputException, "__init__", made))
+        patches.enter_context(patch.object(JSONEncoder, "default", encoded))
+        patches.enter_context(patch.object(FakeTensor, "nbytes", property(noting(count_bytes))))
         for owner, name in _FAILING_IN_A_TRACE:
             patches.enter_context(patch.object(owner, name, noting(getattr(owner, name))))
         yield

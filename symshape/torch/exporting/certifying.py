@@ -9,6 +9,7 @@ from typing import Any
 from warnings import warn
 
 import torch
+from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental.symbolic_shapes import (
     ConstraintViolationError,
@@ -21,7 +22,7 @@ from .. import seam
 from ..error import ExportError, first_line
 from .arguments import Arguments
 from .coverage import Coverage, cover
-from .diagnosis import data_dependent_refusal, refusal, uncovered_refusal
+from .diagnosis import data_dependent_refusal, reading_refusal, refusal, uncovered_refusal
 from .finishing import finished
 from .freezing import frozen_sizes
 from .obligations import obligations
@@ -135,6 +136,8 @@ def _explained(job: Job, trace: Trace, error: Exception) -> Exception:
         return error
     if cause := _among_causes(error, GuardOnDataDependentSymNode):
         return data_dependent_refusal(job, trace, cause)
+    if cause := _among_causes(error, DataDependentOutputException):
+        return reading_refusal(cause)
     if _among_causes(error, ConstraintViolationError) or "Dim.DYNAMIC(min=" in str(error):
         found = obligations(trace)
         found = found if found.failures else obligations(trace, strictly=True)

@@ -29,6 +29,12 @@ from .trace import Decision, Trace
 from .tracing import Job
 
 _MAX_LISTED = 8
+_WITHOUT_READING = {
+    "cov": "`c = x - x.mean(1, keepdim=True)` and `c @ c.T / (x.shape[1] - 1)`",
+    "corrcoef": "`c = F.normalize(x - x.mean(1, keepdim=True), dim=1)` and `c @ c.T`",
+    "equal": "`(a == b).all()`, for `torch.where` or `torch.cond`",
+    "allclose": "`torch.isclose(a, b).all()`, for `torch.where` or `torch.cond`",
+}
 
 
 def uncovered_refusal(coverage: Coverage, max_programs: int) -> ExportError:
@@ -127,6 +133,19 @@ def data_dependent_refusal(job: Job, trace: Trace, error: Any) -> ExportError:
     proved = list(_checks_on_data(real, assumed))
     lines += _fix_lines(proved)
     return _error(lines, guard, failing_at, origin, proved)
+
+
+def reading_refusal(error: Any) -> ExportError:
+    """Explain an operator that makes a plain value of its data, as `torch.equal` does."""
+    origin, step = origins.of_error(error), error.func.overloadpacket.__name__
+    what = f"`{origin.operator or step}` reads the values of a tensor, which a trace does not have"
+    lines = ["cannot export: a decision depends on the data", ""]
+    lines.append(f"{origin.source}: {what}" if origin.source else what)
+    if origin.source and (code := linecache.getline(*origin.source).strip()):
+        lines.append(f"    {code}")
+    if rewrite := _WITHOUT_READING.get(origin.operator or step):
+        lines += ["", f"To keep it in the graph, write {rewrite}."]
+    return ExportError("\n".join(lines), source=origin.source)
 
 
 def _checks_on_data(real: Trace, assumed: list[Decision]) -> Iterator[Fix]:

@@ -1,7 +1,7 @@
 """Gives `round(n, -1)`, `n // 0.1` and `n % 2.5` Python's meaning while a model is traced.
 
 PyTorch takes the first for `n`. It takes the second for `floor(n / 0.1)`, but `1 // 0.1` is 9.0.
-And it takes the third for a whole number.
+And it takes the third for a whole number. It has no `divmod(n, 4)` and no `~n` at all.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,6 +31,8 @@ def as_in_python() -> Iterator[None]:
     with ExitStack() as patches:
         for (owner, name), rule in _RULES.items():
             patches.enter_context(patch.object(owner, name, mended(getattr(owner, name), rule)))
+        for (owner, name), rule in _MISSING.items():
+            patches.enter_context(patch.object(owner, name, rule, create=True))
         yield
 
 
@@ -59,6 +61,10 @@ def _remainder(a: Any, b: Any) -> float | None:
     return float(a) % float(b) if are_numbers and has_float else None
 
 
+def _both(a: Any, b: Any) -> tuple[Any, Any]:
+    return a // b, a % b
+
+
 def _is_short(value: float) -> bool:
     return abs(value) < _SHORT and abs(value.as_integer_ratio()[0]) < _SHORT
 
@@ -70,4 +76,9 @@ _RULES: dict[tuple[type, str], Callable[..., Any]] = {
     (SymFloat, "__rfloordiv__"): lambda b, a: _quotient(a, b),
     **{(owner, "__mod__"): _remainder for owner in (SymInt, SymFloat)},
     **{(owner, "__rmod__"): lambda b, a: _remainder(a, b) for owner in (SymInt, SymFloat)},
+}
+_MISSING: dict[tuple[type, str], Callable[..., Any]] = {
+    (SymInt, "__invert__"): lambda n: -1 - n,
+    **{(owner, "__divmod__"): _both for owner in (SymInt, SymFloat)},
+    **{(owner, "__rdivmod__"): lambda b, a: _both(a, b) for owner in (SymInt, SymFloat)},
 }

@@ -9,10 +9,11 @@ from torch.export import ExportedProgram
 from symshape_solver import Interval
 
 from .. import seam
-from . import choices, layouts, rounding
+from . import choices, layouts, rounding, ufuncs
 from .arithmetic import watching_float_divisors
 from .catching import drop_failed_steps, raising_hidden_errors
 from .converting import Conversions
+from .extremes import Extremes
 from .recall import Recall
 from .recording import DecisionRecorder
 from .recurrent import keeping_time_axis
@@ -31,6 +32,7 @@ class Job:
     enlarged: bool = True  # an example's 0 or 1 counts as 2, or later passes would specialise on it
     without_zero: bool = False
     decides_squeeze: bool = False  # of a size from data too
+    decides_extremes: bool = False  # which of an int and a float `max` or `min` gives
     conversions: Conversions = field(default_factory=Conversions)
     recall: Recall = field(default_factory=Recall, init=False)  # a changed job starts afresh
 
@@ -44,7 +46,7 @@ class Job:
         """`at` stands in for the sizes of the example. `branches` are known to be branched on."""
         ways = self.bounded_hints, self.renamings, self.oblivious, self.enlarged, self.without_zero
         recorder = DecisionRecorder(Setting(*ways, at or {}, branches, real_values))
-        squeezes = Squeezes(self.decides_squeeze)
+        squeezes, extremes = Squeezes(self.decides_squeeze), Extremes(self.decides_extremes)
         with (
             seam.one_trace_at_a_time,
             seam.listening(recorder),
@@ -55,8 +57,10 @@ class Job:
             choices.watching(recorder.choosing),
             watching_float_divisors(recorder.dividing_by),
             squeezes.watching(),
+            extremes.watching(),
             keeping_time_axis(),
             rounding.as_in_python(),
+            ufuncs.watching(),
             self.conversions.watching(),
         ):
             try:
@@ -74,4 +78,6 @@ class Job:
             return self.trace(at, branches, real_values=real_values)
         if squeezes.shape_was_read:
             return replace(self, decides_squeeze=True).trace(at, branches, real_values=real_values)
+        if extremes.type_may_matter(recorder.trace):
+            return replace(self, decides_extremes=True).trace(at, branches, real_values=real_values)
         return recorder.trace

@@ -5,6 +5,7 @@ import math
 import numbers
 import random
 import warnings
+from queue import SimpleQueue
 
 import numpy as np
 import pytest
@@ -62,6 +63,7 @@ NUMBERS = {
     "through map": lambda n: sum(map(int, (n / 2, n, 2.5))),
     "rounded to tens": lambda n: round(int(n * 5 / 2) - 70, -1) + round(25 * n, -2) + round(n, 1),
     "a floor that is exact": lambda n: int(float(n - 20) // 1.5 + n * 0.7 // 3),
+    "a quotient and a remainder": lambda n: math.prod(divmod(n - 9, 4)) + divmod(50, n)[1] + ~n,
     "a scalar to NumPy": lambda n: 1 + np.isscalar(int(n / 2)),
     "a long loop that is left": lambda n: next(i for i in range(n, n + 10**12)),
     "beside other uses of the name": as_in_eager_mode,
@@ -274,9 +276,9 @@ def test_a_size_with_no_range_is_not_frozen_in_silence(name, dim):
 
 
 def test_a_model_that_converts_no_size_is_traced_once():
-    calls = []
-    export_rows(lambda x: calls.append(int(x.shape[1] / 2)) or x, 2, 60, 21)
-    assert calls == [2]
+    calls = SimpleQueue()  # a list would be put back between traces
+    export_rows(lambda x: calls.put(int(x.shape[1] / 2)) or x, 2, 60, 21)
+    assert [calls.get() for _ in range(calls.qsize())] == [2]
 
 
 def test_everything_is_restored():
@@ -285,7 +287,7 @@ def test_everything_is_restored():
             dict(vars(each)) for each in (torch.SymInt, torch.SymFloat, SymNode)
         )
 
-    before, closures = state(), []
-    export_rows(lambda x: closures.append(lambda v: int(v)) or x + halved(x.shape[0]), 2, 60, 21)
+    before, closures = state(), SimpleQueue()
+    export_rows(lambda x: closures.put(lambda v: int(v)) or x + halved(x.shape[0]), 2, 60, 21)
     assert state() == before
-    assert [closure(2.5) for closure in closures] == [2, 2]
+    assert [closures.get()(2.5) for _ in range(closures.qsize())] == [2, 2]
