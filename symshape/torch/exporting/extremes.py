@@ -5,7 +5,6 @@ harmless in `x / max(n, 2.5)`. If the graph could tell an int from a float, the 
 again with the branch.
 """
 
-import builtins
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -59,12 +58,10 @@ class Extremes:
             return result
 
         def extreme_in_dynamo(builtin: Any, tx: Any, *args: Any) -> Any:
-            name, values = builtin.fn.__name__, tuple(map(_value_in_dynamo, args))
-            if (at := self._chosen(values, name == "max")) is not None:
+            values = tuple(map(_value_in_dynamo, args))
+            if (at := self._chosen(values, builtin.fn.__name__ == "max")) is not None:
                 return args[at]
-            # Export replaces `max`, so Dynamo would take the one in a `torch.cond` for a `min`.
-            with patch.object(builtins, name, builtin.fn):
-                result = in_dynamo(builtin, tx, *args)
+            result = in_dynamo(builtin, tx, *args)
             self._floats += [_value_in_dynamo(result)] if _are_mixed(values) else []
             return result
 
@@ -78,6 +75,9 @@ class Extremes:
             patch.object(non_strict_utils, "_tensor_min_max", extreme),
             patch.object(BuiltinVariable, "_call_min_max_binary", extreme_in_dynamo),
             patch.object(exporter, "_override_builtin_ops", overriding_but_pow),
+            # Export replaces `max`, so Dynamo would take the one in a `torch.cond` for a `min`.
+            patch(f"{BuiltinVariable.__module__}.max", max, create=True),
+            patch(f"{BuiltinVariable.__module__}.min", min, create=True),
         ):
             yield
 
