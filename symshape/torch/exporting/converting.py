@@ -26,6 +26,7 @@ from torch.utils._sympy.functions import IntTrueDiv
 
 from .. import origins
 from .calls import callees, functions_around, redirections
+from .classes import class_for, passing_for_plain
 
 _FREEZING = (
     (SymInt, "__int__"),
@@ -38,7 +39,6 @@ _ARITHMETIC = (
     "add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow lshift "
     "rlshift rshift rrshift and rand or ror neg pos abs floor ceil trunc round sym_max sym_min"
 ).split()
-_ASKING_FOR_TYPES = ("abc", "functools", "numpy")  # on behalf of their callers
 _NAMES = {name: f"_symshape_{name}" for name in ("int", "float", "range", "type")}
 
 # While calls are redirected in this thread, it has their results by identity.
@@ -61,6 +61,7 @@ class Conversions:
                 stock = getattr(owner, name)
                 patches.callback(setattr, owner, name, stock)
                 setattr(owner, name, self._noting(stock))
+            patches.enter_context(passing_for_plain())
             if self._codes:
                 patches.enter_context(_redirecting(self._codes))
             yield
@@ -189,13 +190,8 @@ def _passing_on(stock: Callable[..., Any]) -> Any:
 
 
 def _attribute(value: Any, name: str) -> Any:
-    """`isinstance` asks for `__class__`, so the model gets the answer of eager mode."""
-    if name == "__class__" and _results.get() is not None:
-        caller = sys._getframe(1)
-        while origins.module_of(caller).partition(".")[0] in _ASKING_FOR_TYPES and caller.f_back:
-            caller = caller.f_back
-        if origins.is_users(caller):
-            return _PLAIN.get(type(value), type(value))
+    if name == "__class__":
+        return class_for(value, sys._getframe(1))
     if id(value) in (_results.get() or ()) and origins.is_users(sys._getframe(1)):
         # NumPy, and a method such as `bit_length`, do need its value.
         if name == "__array__":

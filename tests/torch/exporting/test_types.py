@@ -1,6 +1,7 @@
 """A number that comes from a size has the value and the type that it has in eager mode."""
 
 import math
+import numbers
 
 import numpy as np
 import pytest
@@ -69,3 +70,19 @@ def test_max_is_not_min_in_the_branch_of_a_cond(bound):
     module = Function(lambda x: torch.cond(x.sum() > 0, branch, torch.neg, (x,)))
     programs = export_all(module, (rows(5),), dynamic_shapes=({0: Dim("n", min=2, max=6)},))
     assert_agrees(programs, branch, [(torch.ones(n, 4),) for n in range(2, 7)])
+
+
+@pytest.mark.parametrize(
+    "is_plain",
+    [
+        lambda n: isinstance(n, int),
+        lambda n: isinstance(n + 1, numbers.Integral),
+        lambda n: isinstance(n / 2, float) and not isinstance(n / 2, int),
+        lambda n: isinstance(n > 3, bool),
+    ],
+)
+def test_a_size_has_eager_modes_class(is_plain):
+    module = Function(lambda x: x * (2 if is_plain(x.shape[0]) else 3))
+    programs = export_all(module, (rows(5),), dynamic_shapes=({0: Dim("n", min=1, max=6)},))
+    assert len(programs) == 1
+    assert_agrees(programs, module, EVERY)
