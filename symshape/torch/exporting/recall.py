@@ -142,14 +142,14 @@ class _Call:
             raise _Unkept
 
     def _key(self, value: Any) -> Any:
+        if isinstance(value, torch.SymInt):
+            return self._expr(value)
         if isinstance(value, _PLAIN):
             return type(value), value
         if isinstance(value, float):
             return repr(value)
         if isinstance(value, list | tuple):
             return tuple(map(self._key, value))
-        if isinstance(value, torch.SymInt):
-            return self._expr(value)
         self._tensors.append(value)
         return self._layout(value), value.requires_grad
 

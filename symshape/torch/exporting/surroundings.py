@@ -15,6 +15,7 @@ from .. import origins
 
 UNSET = object()
 CACHE = type(cache(abs))
+_STORE_GLOBAL = dis.opmap["STORE_GLOBAL"]
 
 
 class Variable(NamedTuple):
@@ -82,9 +83,11 @@ class Surroundings:
         for code in _codes_in(function.__code__):
             # A name such as `__dict__` would lead to all that an object has.
             self._names.update(name for name in code.co_names if not name.startswith("__"))
-            for step in dis.get_instructions(code):
-                if step.opname.endswith("_GLOBAL"):
-                    self._add(Variable(function.__globals__, step.argval))
+            # Attributes are among these, but telling them from globals takes far longer.
+            may_assign = _STORE_GLOBAL in code.co_code[::2]
+            for name in code.co_names:
+                if may_assign or name in function.__globals__:
+                    self._add(Variable(function.__globals__, name))
         for cell in function.__closure__ or ():
             self._add(Variable(cell))
         yield from (function.__defaults__, function.__kwdefaults__, vars(function))
