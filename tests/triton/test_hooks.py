@@ -75,3 +75,61 @@ def test_a_tensor_is_zeroed_by_its_name(name, verdict):
 
 def test_a_hook_from_another_module():
     assert in_bounds(own="pre_hook=helper") == in_bounds(shared="post_hook=helper") == "u"
+
+
+ZEROING = "def hook(named, *_, **__):\n    named['at'].zero_()\n"
+TWO = "[triton.Config({})] * 2"
+COUNTING = "count = tl.load(at)\ntl.load(x + count - 1)\ntl.debug_barrier()\ntl.store(at, 0)"
+
+
+def all_given(above, below="", body="tl.load(x + tl.load(at) - 1)"):
+    promised = "tensor(1, dtype=int32, min=1, max=1)"
+    asked = query(body, grid="1", above=above, at=promised, y="tensor(1)")
+    return verdicts({**asked, "source": asked["source"] + below})[0]
+
+
+@pytest.mark.parametrize(
+    ("above", "options", "verdict"),
+    [
+        ("", TWO, "p"),
+        ("", "imported()", "p"),
+        ("", "imported(), reset_to_zero=['y'], **more", "p"),
+        (ZEROING, f"{TWO}, pre_hook=hook", "u"),
+        (ZEROING, "[triton.Config({}, pre_hook=hook)]", "u"),
+        (ZEROING, "imported(), post_hook=hook, **more", "u"),
+        (ZEROING, "[triton.Config(each, pre_hook=hook) for each in imported()]", "u"),
+        (ZEROING + "more = {'pre_hook': hook}\n", f"{TWO}, **more", "u"),
+        ("", f"{TWO}, reset_to_zero=['at']", "u"),
+        ("", f"{TWO}, reset_to_zero={{'at': 0}}", "u"),
+    ],
+)
+def test_hooks_count_when_every_argument_is_given(above, options, verdict):
+    above = f"from elsewhere import imported, more\n{above}@triton.autotune({options}, key=[])"
+    assert all_given(above) == verdict
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "kernel.fn.add_pre_run_hook(hook)",
+        "kernel.fn.pre_run_hooks.append(hook)",
+        "kernel.pre_hook = hook",
+        "for each in [kernel]: each.post_hook = hook",
+        "setattr(kernel, 'pre_hook', hook)",
+    ],
+)
+def test_a_hook_that_is_added_later(below):
+    assert all_given(f"{ZEROING}@triton.autotune({TWO}, key=[])", below) == "u"
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [
+        ("[triton.Config({})]", "p"),
+        (TWO, "u"),
+        (f"{TWO}, restore_value=['at']", "p"),
+        (f"{TWO}, restore_value=['at'], post_hook=lambda *_, **__: None", "u"),
+    ],
+)
+def test_a_trial_run_may_break_a_promise(options, verdict):
+    assert all_given(f"@triton.autotune({options}, key=[])", body=COUNTING) == verdict

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from threading import Thread
@@ -18,6 +18,7 @@ from ...tensor.memory.storage import Storage
 from ...tensor.tensor import SymTensor
 from ...triton import Indices
 from ...triton.checks.models import Models
+from ...triton.launch.hooks import Hooks
 from ...triton.launch.launches import JitKernel, Launch
 from ...triton.launch.live import Launcher, LiveKernel
 from ...triton.semantics.live import class_in_triton
@@ -67,6 +68,7 @@ class Recorder:
     def __init__(self, trace: Trace, sites: dict[object, Site]) -> None:
         self.trace, self.sites = trace, sites
         self.made: list[object] = []
+        self._has_set_blocks = False
 
     def patches(self) -> Iterator[Patch]:
         jit = import_module("triton.runtime.jit")
@@ -122,7 +124,7 @@ class Recorder:
             )
             if (env := launcher.arguments.env) is not path.env and env._current().ranges:
                 path.abandon(FOREIGN)
-            launches = launcher.launches(path.budget, self._facts_for(live))
+            launches = self._after_hooks(launcher.launches(path.budget, self._facts_for(live)))
             site = Site(line, live.kernel, launches, self._without_turns(), kernel)
             if self._note_trials(live, site, tensors):
                 path.is_launching = False
@@ -139,6 +141,13 @@ class Recorder:
             path.is_launching = False
         return Compiled(path)
 
+    def _after_hooks(self, launches: list[Launch]) -> list[Launch]:
+        """A descriptor keeps the block that the hook of an earlier launch has set."""
+        if self._has_set_blocks:
+            return [replace(each, hooks=each.hooks | Hooks(set_blocks=True)) for each in launches]
+        self._has_set_blocks = any(e.hooks.set_blocks and e.has_descriptors for e in launches)
+        return launches
+
     def _note_trials(self, live: LiveKernel, site: Site, tensors: Mapping[str, Traced]) -> bool:
         """An autotuner runs the kernel many times first. Return whether that ends a promise."""
         tuners = [each for each in live.wrappers if len(getattr(each, "configs", ())) > 1]
@@ -148,7 +157,7 @@ class Recorder:
         whole = [each for each in promised if each._promised is each._promise]
         written = self._written(site, tensors)
         for name, tensor in tensors.items():
-            is_undone = all(name in _undone_by(each) for each in tuners)
+            is_undone = all(each.hooks.undo(name) for each in site.launches)
             if (written is None or name in written) and not is_undone:
                 self.trace.writes.update(tensor._allocations)
         is_weakened = any(each._promised is not each._promise for each in whole)
@@ -202,7 +211,9 @@ class Recorder:
         """Name the pointers that the kernel may write through, or return None if that is any."""
         path, written = self.trace.path, set[str]()
         for launch in site.launches:
-            written |= launch.hooks.zeroed
+            if not launch.hooks.are_understood:
+                return None
+            written |= launch.hooks.written
             try:
                 models = Models(site.kernel, launch, path.env._current(), path.budget)
                 read = list(models.general or models.cases) if models.is_possible else []
@@ -218,12 +229,6 @@ class Recorder:
                 shared = storage._allocations.keys()
                 written |= {n for n, each in tensors.items() if shared & {*each._allocations}}
         return written
-
-
-def _undone_by(tuner: Any) -> tuple[str, ...]:
-    """A hook of the user's takes the place of the one that resets and restores."""
-    has_hook = tuner.user_defined_pre_hook or tuner.user_defined_post_hook
-    return () if has_hook else (*tuner.reset_to_zero, *tuner.restore_value)
 
 
 def _argument(value: Any) -> Any:

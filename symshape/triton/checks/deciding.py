@@ -144,10 +144,7 @@ class Decider:
             is_harmless = omission.reads and name.endswith("race_free") and not is_written
             if name in omission.checks and not is_harmless:
                 yield Gap(not_modelled(omission.cause) if omission.cause else self.budget.reason)
-        if not model.launch.hooks.are_understood:
-            yield Gap("a hook is not understood, so it may change a tensor or launch a kernel")
-        for zeroed in model.launch.zeroed_promises:
-            yield Gap(f"`{zeroed}` is zeroed before the launch, which may break what is promised")
+        yield from _gaps_of_hooks(model)
         tuning = model.launch.tuning
         if tuning and tuning.may_change:
             yield Gap("the autotuner's pruning may change a configuration")
@@ -231,3 +228,17 @@ def _raise_if_none_compiles(models: Models) -> None:
         first = first or model.record.error
     if first is not None:
         raise first
+
+
+def _gaps_of_hooks(model: Model) -> Iterator[Gap]:
+    launch = model.launch
+    if not launch.hooks.are_understood:
+        yield Gap("a hook is not understood, so it may change a tensor or launch a kernel")
+    elif launch.hooks.set_blocks and launch.has_descriptors:  # the grid may read the block too
+        yield Gap("a hook may change the block of a descriptor")
+    for name in launch.zeroed_promises:
+        yield Gap(f"`{name}` is zeroed before the launch, which may break what is promised")
+    if launch.hooks.undone:
+        written = {each.pointer for each in model.record.accesses if each.effect != "load"}
+        for name in launch.promises_spoilt_by_trials(written):
+            yield Gap(f"the autotuner's trial runs write `{name}`, which may break its promises")

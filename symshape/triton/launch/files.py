@@ -37,6 +37,7 @@ from .tuning import ONLY_DROPS, Tuning, only_drops
 Grid = Callable[[Mapping[str, Value]], Sequence[Poly]]
 
 _NAMES_NO_DTYPE = re.compile(r"(.*\.)?(Tensor|Any|(Optional|Union|Tuple|tuple)\[.*)|.*\| None")
+_NO_HOOKS = "the autotuner has no hook from another file"
 _OPTIONS = {
     "triton.jit": "fn version repr launch_metadata do_not_specialize"
     " do_not_specialize_on_alignment debug noinline",
@@ -77,6 +78,14 @@ def kernel_named(module: FileModule, name: str, budget: Budget) -> JitKernel:
 
 def _items(value: Value | None) -> tuple[Value, ...]:
     return value.items if isinstance(value, Items) else ()
+
+
+def _spelled_out(autotune: ast.expr) -> dict[str, ast.expr]:
+    """Return the options that can be told, even if the decorator has others."""
+    if not isinstance(autotune, ast.Call):
+        return {}
+    found = dict(zip(_OPTIONS["triton.autotune"].split(), autotune.args, strict=False))
+    return found | {keyword.arg: keyword.value for keyword in autotune.keywords if keyword.arg}
 
 
 class _Host:
@@ -145,11 +154,21 @@ class _Host:
         if not is_tuned:
             return Hooks()
         given = [self.value(options[key]) for key in ("pre_hook", "post_hook") if key in options]
-        reset = self.value(options["reset_to_zero"]) if "reset_to_zero" in options else NONE
+        reset = self.names(options.get("reset_to_zero"))
         if reset is None:
             return NOT_UNDERSTOOD
-        zeroed = frozenset(name.value for name in _items(reset) if isinstance(name, Text))
-        return read_hooks(given, self.value) | Hooks(zeroed)
+        # A hook of the user's takes the place of the one that resets and restores.
+        is_replaced = not all(isinstance(hook, Nothing) for hook in given)
+        restored = self.names(options.get("restore_value")) or frozenset()
+        undone = frozenset() if is_replaced else reset | restored
+        return read_hooks(given, self.value) | Hooks(reset, undone=(undone,))
+
+    def names(self, node: ast.expr | None) -> frozenset[str] | None:
+        """Return the names in a list of them, or None if it may be anything else."""
+        listed = NONE if node is None else self.value(node)
+        names = [item.value for item in _items(listed) if isinstance(item, Text)]
+        is_known = isinstance(listed, Items | Nothing) and len(names) == len(_items(listed))
+        return frozenset(names) if is_known else None
 
     def only_drops(self, pruning: ast.expr) -> bool:
         with suppress(Unmodelled, InvalidError):
@@ -184,9 +203,9 @@ def launches(
 ) -> list[Launch]:
     """An argument that is given takes the place of the autotuner's choices for it."""
     kernel.check_names(given)
-    return distinct(
-        _Decorators(kernel, given, grid, budget).launches(PendingLaunch(Case(facts), given))
-    )
+    decorators = _Decorators(kernel, given, grid, budget)
+    hooks = NOT_UNDERSTOOD if decorators.module.uses.adds_hooks else Hooks()
+    return distinct(decorators.launches(PendingLaunch(Case(facts), given, hooks=hooks)))
 
 
 class _Decorators:
@@ -213,7 +232,7 @@ class _Decorators:
     def tuned(self, launch: PendingLaunch, node: ast.expr, case: Case) -> list[PendingLaunch]:
         host, launch = _Host(self.module, case, self.budget), replace(launch, case=case)
         if all(name in self.given for name in self.kernel.names):
-            return [launch]
+            return self.with_hooks_alone(launch, node, host)
         options = host.options(node, "triton.autotune")
         configs = host.configs(options.get("configs", node), self.kernel)
         if len(configs) > 1:
@@ -231,6 +250,23 @@ class _Decorators:
             launch.tuned_by(c.arguments, self.given, shared | read_hooks([c.hook], host.value))
             for c in configs
         ]
+
+    def with_hooks_alone(
+        self, launch: PendingLaunch, node: ast.expr, host: _Host
+    ) -> list[PendingLaunch]:
+        """With all the arguments given, the configurations matter only for their hooks."""
+        try:
+            options = host.options(node, "triton.autotune")
+            configs = host.configs(options.get("configs", node), self.kernel)
+        except (InvalidError, UnsupportedError):
+            launch = replace(launch, given=(*launch.given, _NO_HOOKS))
+            hooks = host.hooks(_spelled_out(node), is_tuned=True)
+            if self.module.uses.may_hide_hooks:
+                hooks |= NOT_UNDERSTOOD
+        else:
+            hooks = host.hooks(options, is_tuned=len(configs) > 1)
+            hooks |= read_hooks((config.hook for config in configs), host.value)
+        return [launch.tuned_by({}, self.given, hooks)]
 
     def with_heuristics(
         self, launch: PendingLaunch, node: ast.expr, case: Case
@@ -260,7 +296,7 @@ class _Decorators:
                 raise host.refusal(values, "these heuristics")
             else:
                 arguments[name] = Unknown(f"`{name}`", is_static=True)
-        return [replace(launch, case=case, arguments=arguments, given=given)]
+        return [replace(launch.overwritten(arguments), case=case, given=given)]
 
     def later(self, node: ast.expr) -> list[str]:
         """List the arguments that the wrappers inside this one may still supply."""

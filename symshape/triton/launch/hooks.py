@@ -21,18 +21,34 @@ Evaluate = Callable[[ast.expr], Value | None]
 
 @dataclass(frozen=True)
 class Hooks:
-    """This is all that a launch's hooks do, if they `are_understood`."""
+    """This is all that a launch's hooks do, if they `are_understood`.
+
+    The `reset` tensors are zeroed too, but that is known to break no promise of this launch. Each
+    autotuner that makes trial runs has an entry in `undone`, with the tensors that it puts back.
+    """
 
     zeroed: frozenset[str] = frozenset()
     set_blocks: bool = False
     are_understood: bool = True
+    reset: frozenset[str] = frozenset()
+    undone: tuple[frozenset[str], ...] = ()
 
     def __or__(self, other: "Hooks") -> "Hooks":
         return Hooks(
             self.zeroed | other.zeroed,
             self.set_blocks or other.set_blocks,
             self.are_understood and other.are_understood,
+            self.reset | other.reset,
+            self.undone + other.undone,
         )
+
+    @property
+    def written(self) -> frozenset[str]:
+        return self.zeroed | self.reset
+
+    def undo(self, name: str) -> bool:
+        """Tell whether the trial runs leave no trace in this tensor."""
+        return all(name in names for names in self.undone)
 
 
 NOT_UNDERSTOOD = Hooks(set_blocks=True, are_understood=False)
@@ -82,8 +98,8 @@ class _Reader:
             case ast.Attribute(ast.Subscript(ast.Name(table), key), "zero_"):
                 if [table] != self._hook.names[:1] or table in self._assigned:
                     return None
-                if isinstance(key, ast.Constant):
-                    return str(key.value)
+                if isinstance(key, ast.Constant) and isinstance(key.value, str):
+                    return key.value
                 if isinstance(key, ast.Name) and isinstance(name := self._outer(key.id), Text):
                     return name.value
         return None

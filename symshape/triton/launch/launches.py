@@ -13,9 +13,19 @@ from ...errors import InvalidError, LimitError
 from ..semantics.cases import VERSIONS, Case, Version
 from ..semantics.dtypes import element_named
 from ..semantics.operations import canonical
-from ..semantics.values import Function, HostDescriptor, HostTensor, Items, Named, Text, Type, Value
+from ..semantics.values import (
+    Function,
+    HostDescriptor,
+    HostTensor,
+    Items,
+    Named,
+    Text,
+    Type,
+    Value,
+    leaves,
+)
 from ..semantics.views import ArgumentView
-from .hooks import Hooks
+from .hooks import NOT_UNDERSTOOD, Hooks
 from .tuning import Tuning
 
 MAX_CONFIGS = 1000
@@ -128,6 +138,16 @@ class Launch:
         zeroed = [view.storage for name, view in views.items() if name in self.hooks.zeroed]
         return [n for n, view in views.items() if view.has_promises and view.storage in zeroed]
 
+    @property
+    def has_descriptors(self) -> bool:
+        return any(isinstance(each, HostDescriptor) for each in leaves(*self.arguments.values()))
+
+    def promises_spoilt_by_trials(self, written: Container[str]) -> list[str]:
+        """Name the promised tensors in which one trial run leaves its writes for the next."""
+        views = self.views
+        kept = [v.storage for n, v in views.items() if n in written and not self.hooks.undo(n)]
+        return [name for name, view in views.items() if view.has_promises and view.storage in kept]
+
 
 @dataclass(frozen=True)
 class PendingLaunch:
@@ -147,6 +167,15 @@ class PendingLaunch:
         own = {name: value for name, value in config.items() if name not in fixed}
         arguments, tuned = {**self.arguments, **own}, {**self.tuned, **own}
         return replace(self, arguments=arguments, tuned=tuned, hooks=self.hooks | hooks)
+
+    def overwritten(self, arguments: Mapping[str, Any]) -> PendingLaunch:
+        """A hook has gone by the names as they were before a heuristic gave these arguments."""
+        moved = {name for name, old in self.arguments.items() if arguments.get(name) is not old}
+        hooks = self.hooks
+        if moved & hooks.written:
+            hooks |= NOT_UNDERSTOOD
+        undone = tuple(names - moved for names in hooks.undone)
+        return replace(self, arguments=arguments, hooks=replace(hooks, undone=undone))
 
     def launch(
         self, arguments: Mapping[str, Value], grid: Iterable[Poly], constexprs: Iterable[str] = ()

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -21,10 +21,10 @@ from ...syntax.printer import show
 from ...tensor.tensor import SymTensor
 from ..semantics.cases import VERSIONS, Case, in_each_case
 from ..semantics.live import JITTED, class_in_triton, from_python, live_function, readings_of
-from ..semantics.values import Integer, Text, leaves
+from ..semantics.values import HostTensor, Integer, Text, leaves
 from .arguments import Arguments
 from .handing_on import hands_on, hands_on_tuned
-from .hooks import Hooks, read_hooks
+from .hooks import NOT_UNDERSTOOD, Hooks, read_hooks
 from .indices import Indices, integer
 from .launches import JitKernel, Launch, PendingLaunch, distinct, parameter
 from .stand_ins import refuse_type_tests
@@ -101,6 +101,8 @@ class LiveKernel:
             for at, (name, each) in enumerate(self.declared.items())
         )
         self.hooks = _read(getattr(jitted, "pre_run_hooks", ()))
+        if self.hooks.zeroed:  # these hooks get the arguments themselves, and no table of them
+            self.hooks = NOT_UNDERSTOOD
         versions = VERSIONS
         if not isinstance(jitted, FunctionType):
             installed = sys.modules["triton"].__version__
@@ -112,6 +114,12 @@ class LiveKernel:
 
 def _read(hooks: Iterable[Any]) -> Hooks:
     return read_hooks(reading for hook in hooks for reading in readings_of(hook))
+
+
+def _users_hooks(autotuner: Any) -> list[Any]:
+    """One that was assigned after the autotuner was made does not set `user_defined_pre_hook`."""
+    hooks = autotuner.pre_hook, autotuner.post_hook
+    return [h for h in hooks if getattr(h, "__module__", "") != "triton.runtime.autotuner"]
 
 
 def _annotation(declared: inspect.Parameter) -> Any:
@@ -195,16 +203,18 @@ class Launcher:
             refuse_type_tests(rule)
         stand_in = copy(heuristics)
         stand_in.fn = SimpleNamespace(run=lambda *_, **passed: passed)
-        return replace(launch, arguments=positional | stand_in.run(*positional.values(), **named))
+        return launch.overwritten(positional | stand_in.run(*positional.values(), **named))
 
     def _tuned(self, autotuner: Any, launch: PendingLaunch) -> Iterator[PendingLaunch]:
         """Any configuration that survives the pruning may turn out to be the fastest."""
         choices = [(config, launch) for config in autotuner.configs]
+        shared, trials = _users_hooks(autotuner), Hooks()
         if len(choices) > 1:
-            for name in autotuner.reset_to_zero:
-                if name in self.promised and not self._holds_of_zeros(self.promised[name]):
-                    cause = f"the autotuner zeroes `{name}`, which may break what is promised of it"
-                    raise UnsupportedError(cause)
+            reset = frozenset(autotuner.reset_to_zero)
+            self._refuse_broken_promises(reset, launch)
+            # A hook of the user's takes the place of the one that resets and restores.
+            undone = frozenset() if shared else reset.union(autotuner.restore_value)
+            trials = Hooks(reset=reset, undone=(undone,))
             keys = (
                 self.arguments.value(name, launch.arguments.get(name)) for name in autotuner.keys
             )
@@ -216,10 +226,8 @@ class Launcher:
                 tuning = replace(tuning, may_be_pruned=True, may_change=may_change)
                 launch = replace(launch, tuning=tuning, given=(*launch.given, ONLY_DROPS))
                 choices = [(config, launch) for config in autotuner.configs]
-        shared = [autotuner.pre_hook] if autotuner.user_defined_pre_hook else []
-        shared += [autotuner.post_hook] if autotuner.user_defined_post_hook else []
         own = {id(config.pre_hook): config.pre_hook for config, _ in choices}
-        hooks = {key: _read([hook, *shared]) for key, hook in own.items()}
+        hooks = {key: _read([hook, *shared]) | trials for key, hook in own.items()}
         for config, each in choices:
             if getattr(config, "ir_override", None):
                 raise UnsupportedError("a configuration's `ir_override` replaces the kernel's code")
@@ -227,8 +235,25 @@ class Launcher:
                 config.all_kwargs(), self.arguments.host, hooks[id(config.pre_hook)]
             )
 
+    def _refuse_broken_promises(self, reset: Container[str], launch: PendingLaunch) -> None:
+        """Go by the storage, since a promised tensor may be passed twice, or in part."""
+        for zeroed in (name for name in launch.arguments if name in reset):
+            tensor = self.arguments.value(zeroed, launch.arguments[zeroed])
+            for name, promise in self.promised.items():
+                own = self.arguments.value(name, promise.tensor)
+                if not (isinstance(tensor, HostTensor) and isinstance(own, HostTensor)):
+                    continue
+                if tensor.view.storage is not own.view.storage:
+                    continue
+                keeps_order = not promise.sorted or (tensor is own and own.view.is_whole)
+                if not (keeps_order and self._holds_of_zeros(promise)):
+                    cause = f"the autotuner zeroes `{name}`, which may break what is promised of it"
+                    raise UnsupportedError(cause)
+
     def _holds_of_zeros(self, promise: Indices) -> bool:
-        if promise.unique or promise.unique_rows or promise._relations:
+        """Another tensor's relation may speak of this one."""
+        is_related = any(each._relations for each in self.promised.values())
+        if promise.unique or promise.unique_rows or is_related:
             return False
         return all(
             self.arguments.env._holds(compare(integer(end, "an end"), "<=" if is_low else ">=", 0))

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable
 
 _ONLY_READ = ("len", "print", "repr", "str")
 _COPY = ("enumerate", "list", "max", "min", "reversed", "sorted", "sum", "tuple", "zip")
+_HOOKS = ("post_hook", "pre_hook", "reset_to_zero")
 
 
 class HostUses:
     """Code may change a value that is `handed_on`, and the items of one that is `opened`.
 
     `retuned` names the kernels whose configurations or heuristics are touched.
+    The file `adds_hooks` if it gives one to something that is already made. It `may_hide_hooks` if
+    it names one anywhere but among the keywords of an autotuner.
     """
 
     def __init__(
@@ -19,6 +22,7 @@ class HostUses:
     ) -> None:
         self._decorators = decorators
         self.handed_on, self.opened, self.retuned = set[str](), set[str](), set[str]()
+        self.adds_hooks = self.may_hide_hooks = False
         sources: dict[str, set[str]] = defaultdict(set)  # the names that each has its items from
         for statement in body:
             match statement:
@@ -35,7 +39,8 @@ class HostUses:
     def _visit(self, root: ast.AST, opened: set[str]) -> None:
         pending = [root]
         while pending:
-            match node := pending.pop():
+            self._note_hooks(node := pending.pop())
+            match node:
                 case ast.FunctionDef():
                     pending += self._host_parts(node)
                 case ast.Attribute(ast.Name(name), "configs" | "values") as attribute:
@@ -51,6 +56,17 @@ class HostUses:
                             opened.add(child.id)
                         else:
                             pending.append(child)
+
+    def _note_hooks(self, node: ast.AST) -> None:
+        match node:
+            case ast.Attribute(attr="add_pre_run_hook" | "pre_run_hooks"):
+                self.adds_hooks = True
+            case ast.Attribute(attr=name, ctx=ast.Store()) if name in _HOOKS:
+                self.adds_hooks = True
+            case ast.Call(ast.Name("setattr"), [_, ast.Constant(name), _]) if name in _HOOKS:
+                self.adds_hooks = True
+            case ast.keyword(name) | ast.Constant(name) if isinstance(name, str) and name in _HOOKS:
+                self.may_hide_hooks = True
 
     def _host_parts(self, function: ast.FunctionDef) -> list[ast.AST]:
         """Triton's own decorators only read what they are given."""
