@@ -76,6 +76,17 @@ def test_a_file_must_compile_in_3_7_too(body):
     assert unproved(body, x="tensor(n, dtype=float32)") == {"well_formed": "refuted"}
 
 
+@pytest.mark.parametrize("load", ["tl.load(p, padding_option='zero')", "tl.load(x, other=0)"])
+def test_a_load_fills_only_lanes_that_can_be_masked(load):
+    made = "p = tl.make_block_ptr(x, (n,), (1,), (0,), (1,), (0,))\n"
+    assert unproved(made + load, x="tensor(n + 1, dtype=float32)") == {"well_formed": "refuted"}
+
+
+@needs_triton
+def test_other_without_a_mask_does_not_compile():
+    agrees("tl.load(x, other=0)", refuted="well_formed")
+
+
 def test_the_versions_differ_on_a_block_pointers_dtype():
     body = MADE + "if p.dtype.element_ty != tl.float32:\n  tl.load(x + n)"
     assert unproved(body, x="tensor(n, dtype=float32)") == {"in_bounds": "unknown"}

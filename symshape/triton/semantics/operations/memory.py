@@ -146,8 +146,13 @@ def load(
         padding = padding_of(r, pointer.base, padding_option)
         pointer, mask = _through_block_pointer(r, pointer, boundary_check, mask, other)
         other = padding
+        has_axes = isinstance(boundary_check, Items) and boundary_check.items
+        if not (has_axes or isinstance(padding, Nothing)) and r.case.is_at_least((3, 8)):
+            r.forbid(TRUE, "from 3.8, a `padding_option` needs a `boundary_check`")
     elif not isinstance(pointer, Unknown):
         _expect_plain(boundary_check, padding_option)
+        if isinstance(mask, Nothing) and not isinstance(other, Nothing | Unknown):
+            r.forbid(TRUE, "a load with `other` needs a `mask`")
         _check_cast(r, pointer, other)
     is_volatile = bool_of(r, volatile)
     earlier = len(r.record.accesses)
