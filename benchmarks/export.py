@@ -141,7 +141,7 @@ def main() -> None:
             case = BUILDERS[name]()
             case.module(*case.example)  # for its imports
 
-    gc.collect()  # or the fork that allocates more would pay for this process's garbage
+    gc.freeze()  # or either fork could pay for the collector to scan the imported modules
     print("| Module | PyTorch serves | Seconds | symshape serves | Programs | Seconds | Ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     ratios = []

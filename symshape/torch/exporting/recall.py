@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from threading import get_ident
-from traceback import FrameSummary, StackSummary
 from typing import Any, NamedTuple, Protocol
 from unittest.mock import patch
 
@@ -110,7 +109,6 @@ class Recall:
             patch.object(FakeTensorMode, "_cached_dispatch_impl", dispatch),
             patch.object(shape_prop, "is_contiguous_for_memory_format_or_false", has_format_again),
             patch("torch.export._trace.make_fx", _make_lazily),
-            patch("torch.utils._traceback._extract_symbolized_tb", _summariser()),
         ):
             yield
 
@@ -118,14 +116,6 @@ class Recall:
 def _make_lazily(*args: Any, **options: Any) -> Any:
     """Several passes follow, and each would write the graph's code anew."""
     return _use_lazy_graph_module(True)(make_fx(*args, **options))
-
-
-def _summariser() -> Any:
-    """Each node gets a stack trace, and nearly all of its frames are those of the node before."""
-    frame = cache(FrameSummary)
-    return lambda frames, skip: StackSummary(
-        frame(each["filename"], each["line"], each["name"]) for each in reversed(frames[skip:])
-    )
 
 
 class _Call:

@@ -18,6 +18,7 @@ from .recall import Recall
 from .recording import DecisionRecorder
 from .recurrent import keeping_time_axis
 from .squeezing import Squeezes
+from .stacks import remembering_frames
 from .trace import Setting, Trace
 
 
@@ -61,6 +62,7 @@ class Job:
             keeping_time_axis(),
             rounding.as_in_python(),
             ufuncs.watching(),
+            remembering_frames(),
             self.conversions.watching(),
         ):
             try:

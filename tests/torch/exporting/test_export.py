@@ -336,3 +336,18 @@ def test_a_guard_of_a_model_that_is_all_pytorchs_is_not_blamed_on_the_caller():
     with pytest.raises(ExportError) as caught:
         export(torch.nn.Linear(4, 2), (rows(3),), dynamic_shapes=({1: Dim("n", min=2, max=9)},))
     assert caught.value.source.file == torch.nn.modules.linear.__file__
+
+
+def test_each_node_has_the_stack_trace_that_pytorch_gives_it():
+    module = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.ReLU(), torch.nn.Linear(3, 2))
+    example, shapes = (torch.ones(5, 3),), ({0: Dim("n", min=2, max=9)},)
+    ours, stock = (
+        {node.name: node.stack_trace for node in program.graph.nodes}
+        for program in (
+            export(module, example, dynamic_shapes=shapes),
+            torch.export.export(module, example, dynamic_shapes=shapes),
+        )
+    )
+    for name in ("linear", "relu", "linear_1"):
+        assert "in forward" in ours[name]
+        assert ours[name] == stock[name]
