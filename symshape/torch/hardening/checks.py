@@ -26,7 +26,7 @@ from ...syntax.arrange import arrange
 from ...syntax.printer import to_python
 from ...syntax.tree import COMPARISONS, Tree
 from ..programs import internals
-from ..programs.assertions import CHECKED, RETRACED
+from ..programs.assertions import CHECKED, RETRACED, SQUEEZED_DATA
 from ..programs.domain import Domain, only_at
 from .operators import SQUEEZES, squeezed_axes
 from .precision import precision_margin, same_in_single_precision
@@ -90,8 +90,7 @@ def check_squeezes_of_data(step: Steps, domain: Domain) -> None:
             if domain.poly(traced(tensor).shape[axis]) is None:
                 excess = step.before(node)(sub, step.size(tensor, axis), 1)
                 margin = step(sub, step(sym_max, excess, step(neg, excess)), 1)
-                message = f"{RETRACED}data that leaves `squeeze` no size of 1"
-                _assert(step, _once_retraced(step, margin), message)
+                _assert(step, _once_retraced(step, margin), SQUEEZED_DATA)
 
 
 def _assert(step: Steps, margin: Node, message: str) -> None:

@@ -12,7 +12,7 @@ from ...guards.repair import plainer
 from ...syntax import normalise
 from ...syntax.tree import Tree
 from .. import seam
-from .assertions import Assertions, is_added_check
+from .assertions import SQUEEZED_DATA, Assertions, is_added_check
 from .domain import Domain
 from .inputs import Inputs, readable
 
@@ -54,7 +54,9 @@ def accepted_by(program: ExportedProgram) -> Accepted:
         for assertion in found:
             if (passes := condition(assertion.tree)) is not None:
                 listed.append(passes)
-            is_replaced = passes is not None or listed is hazards
+            # Our own passes prove what a dormant check asks of the sizes, but not of data.
+            is_proved = listed is hazards and assertion.message != SQUEEZED_DATA
+            is_replaced = passes is not None or is_proved
             if is_replaced and assertion.step is not None and is_added_check(assertion.step):
                 added.append(assertion.step)
     fewest: list[Condition] = []

@@ -24,6 +24,7 @@ from .inputs import Inputs
 # How the messages of the checks that `hardening/` adds begin.
 CHECKED = "the program was exported for "
 RETRACED = "PyTorch traced the program again, and only for "
+SQUEEZED_DATA = f"{RETRACED}data that leaves `squeeze` no size of 1"
 
 _aten = torch.ops.aten
 _OPERATORS: dict[Any, str] = {
@@ -74,10 +75,12 @@ class Assertions:
     def read(self, module: GraphModule, certain: bool = True) -> Iterator[Assertion]:
         for step in module.graph.nodes:
             value = step.meta.get("val")
-            if is_dormant(step):
-                self.dormant.append(self._assertion(step, self._tree(step.args[0]), "", certain))
-            elif step.target in _ASSERTS:
-                yield self._assertion(step, self._tree(step.args[0]), str(step.args[1]), certain)
+            if step.target in _ASSERTS:
+                found = self._assertion(step, self._tree(step.args[0]), str(step.args[1]), certain)
+                if is_dormant(step):
+                    self.dormant.append(found)
+                else:
+                    yield found
             elif step.target in _CONSTRAINS:
                 yield self._assertion(step, self._constraint(step), step.name, certain)
             elif isinstance(value, torch.SymInt | torch.SymBool | int):

@@ -177,9 +177,10 @@ def test_each_program_of_a_family_keeps_its_own_sizes():
     assert sorted(served) == list(range(1, 13))
 
 
-def test_squeezed_data_is_checked_once_a_trace_has_fixed_its_rank():
+@pytest.mark.parametrize("then", [lambda y: y.softmax(-1), lambda y: y.tile(2)])
+def test_squeezed_data_is_checked_once_a_trace_has_fixed_its_rank(then):
     def function(x):
-        return x[(x[:, 0] > 0).nonzero().squeeze()].softmax(-1)
+        return then(x[(x[:, 0] > 0).nonzero().squeeze()])
 
     program = reloaded(export_rows(function, 1, 9, 4))
     inputs = [(torch.eye(3, 4),), (torch.ones(3, 4),), (torch.zeros(3, 4),)]
