@@ -28,7 +28,7 @@ from .smt.lemmas import lemmas
 from .smt.smtlib import Script
 from .terms.atoms import compounds_in
 from .terms.bit_atoms import has_bits
-from .terms.conditions import FALSE, TRUE, Condition, Relation, conjuncts
+from .terms.conditions import FALSE, TRUE, Condition, Relation, conjuncts, relations
 from .terms.poly import Point, Symbol
 
 _FIRST_TRIALS = 16
@@ -39,6 +39,7 @@ _LINEAR_SHARE = 0.25  # of the budget
 _BITVECTOR_SHARE = 0.4
 _SMALL_BOX_SHARE = 0.05
 _NEAR = 15
+_MAX_Z3_DEGREE = 128  # beyond this, one step on huge numbers can take z3 far past its deadline
 
 
 class _Proved(Enum):
@@ -196,6 +197,8 @@ def by_nonlinear_z3(question: Question, share: float) -> Result:
     if question.problem.is_linear:
         return None
     problem = question.in_digits
+    if any(r.poly.degree > _MAX_Z3_DEGREE for c in problem.conditions for r in relations(c)):
+        return None
     script = Script(problem.ranges, opaque_bits=True)
     return _asked_of_z3(question, problem, script, _laws_of_bits(question), share)
 

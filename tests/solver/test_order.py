@@ -9,7 +9,7 @@ from symshape.syntax import normalise
 from symshape.syntax.parser import parse
 from symshape_solver import Budget, Facts
 from symshape_solver.question import Question
-from symshape_solver.stages import PROVED, STAGES
+from symshape_solver.stages import PROVED, STAGES, by_nonlinear_z3
 
 EXAMPLES = {
     "by_normal_form": ("n + (-n) % 8 == (n + 7)//8*8",),
@@ -53,3 +53,10 @@ def test_an_example_reaches_its_stage(name):
     function = function_of(next(filter(settles, STAGES)))
     assert function.__name__ == name
     assert all(f"`{text}`" in function.__doc__ for text in EXAMPLES[name][1:])
+
+
+@pytest.mark.parametrize(("degree", "result"), [(2, PROVED), (200, None)])
+def test_z3_gets_no_degree_at_which_it_would_miss_its_deadline(degree, result):
+    claim = normalise.claim(parse(f"a**{degree} >= 0", "a"))[0]
+    question = Question(Facts({"a": (-inf, inf)}), claim, Budget(60_000), small=True)
+    assert by_nonlinear_z3(question, share=0.5) is result
