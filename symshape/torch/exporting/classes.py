@@ -15,7 +15,8 @@ from torch import SymBool, SymFloat, SymInt
 
 from .. import origins
 
-_PLAIN: dict[type, type] = {SymInt: int, SymFloat: float, SymBool: bool}
+PLAIN_NUMBERS: dict[type, type] = {SymInt: int, SymFloat: float}
+_PLAIN: dict[type, type] = {**PLAIN_NUMBERS, SymBool: bool}
 _ASKING_FOR_TYPES = ("abc", "functools", "numpy")  # on behalf of their callers
 
 _is_tracing: ContextVar[bool] = ContextVar("symshape_tracing", default=False)

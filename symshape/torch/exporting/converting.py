@@ -26,7 +26,7 @@ from torch.utils._sympy.functions import IntTrueDiv
 
 from .. import origins
 from .calls import callees, functions_around, redirections
-from .classes import class_for, passing_for_plain
+from .classes import PLAIN_NUMBERS, class_for, passing_for_plain
 
 _FREEZING = (
     (SymInt, "__int__"),
@@ -34,7 +34,6 @@ _FREEZING = (
     (SymFloat, "__int__"),
     (SymFloat, "__float__"),
 )
-_PLAIN: dict[type, type] = {SymInt: int, SymFloat: float}
 _ARITHMETIC = (
     "add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow lshift "
     "rlshift rshift rrshift and rand or ror neg pos abs floor ceil trunc round sym_max sym_min"
@@ -93,7 +92,11 @@ class Conversions:
 
 
 def _is_dynamic(value: Any) -> bool:
-    return type(value) in _PLAIN and type(value.node) is SymNode and not value.node.expr.is_number
+    return (
+        type(value) in PLAIN_NUMBERS
+        and type(value.node) is SymNode
+        and not value.node.expr.is_number
+    )
 
 
 def _converts_here(frame: FrameType) -> bool:
@@ -112,7 +115,7 @@ def _redirecting(codes: dict[FunctionType, CodeType]) -> Iterator[None]:
         for function, code in codes.items():
             patches.callback(setattr, function, "__code__", function.__code__)
             function.__code__ = code
-        for owner in _PLAIN:
+        for owner in PLAIN_NUMBERS:
             text = _as_text(owner.__repr__)
             methods = {
                 name: _passing_on(getattr(owner, name))
@@ -161,7 +164,7 @@ def _range(*args: Any) -> Iterable[Any]:
 
 def _type(*args: Any, **options: Any) -> Any:
     found = type(*args, **options)
-    return _PLAIN[found] if _are_one_size(args, options) else found
+    return PLAIN_NUMBERS[found] if _are_one_size(args, options) else found
 
 
 def _are_one_size(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
@@ -174,7 +177,7 @@ def _are_one_size(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
 def _result(value: Any) -> Any:
     """It is a new object, so that it can be told from the size that went in."""
     results = _results.get()
-    if results is not None and type(value) in _PLAIN:
+    if results is not None and type(value) in PLAIN_NUMBERS:
         value = type(value)(value.node)
         results[id(value)] = value
     return value
@@ -195,9 +198,9 @@ def _attribute(value: Any, name: str) -> Any:
     if id(value) in (_results.get() or ()) and origins.is_users(sys._getframe(1)):
         # NumPy, and a method such as `bit_length`, do need its value.
         if name == "__array__":
-            return numpy.array(_PLAIN[type(value)](value)).__array__
-        if hasattr(_PLAIN[type(value)], name) and not hasattr(type(value), name):
-            return getattr(_PLAIN[type(value)](value), name)
+            return numpy.array(PLAIN_NUMBERS[type(value)](value)).__array__
+        if hasattr(PLAIN_NUMBERS[type(value)], name) and not hasattr(type(value), name):
+            return getattr(PLAIN_NUMBERS[type(value)](value), name)
     return object.__getattribute__(value, name)
 
 
@@ -205,7 +208,7 @@ def _as_text(stock: Callable[..., str]) -> Callable[[Any], str]:
     def text(value: Any) -> str:
         """The digits of a converted size do need its value."""
         if id(value) in (_results.get() or ()) and origins.is_users(origins.asking()[1]):
-            return repr(_PLAIN[type(value)](value))
+            return repr(PLAIN_NUMBERS[type(value)](value))
         return stock(value)
 
     return text

@@ -139,10 +139,7 @@ def reading_refusal(error: Any) -> ExportError:
     """Explain an operator that makes a plain value of its data, as `torch.equal` does."""
     origin, step = origins.of_error(error), error.func.overloadpacket.__name__
     what = f"`{origin.operator or step}` reads the values of a tensor, which a trace does not have"
-    lines = ["cannot export: a decision depends on the data", ""]
-    lines.append(f"{origin.source}: {what}" if origin.source else what)
-    if origin.source and (code := linecache.getline(*origin.source).strip()):
-        lines.append(f"    {code}")
+    lines = ["cannot export: a decision depends on the data", "", *_placed(origin, what)]
     if rewrite := _WITHOUT_READING.get(origin.operator or step):
         lines += ["", f"To keep it in the graph, write {rewrite}."]
     return ExportError("\n".join(lines), source=origin.source)
@@ -191,6 +188,11 @@ def _place(origin: Origin, guard: str) -> Iterator[str]:
         GuardKind.REQUIREMENT: f"PyTorch's own guard: {operator} needs `{guard}`",
         GuardKind.CHOICE: f"PyTorch's own guard: {operator} was traced for `{guard}`",
     }[origin.kind]
+    yield from _placed(origin, what)
+
+
+def _placed(origin: origins.Origin, what: str) -> Iterator[str]:
+    """Say where it happens, and quote that line."""
     yield f"{origin.source}: {what}" if origin.source else what
     if origin.source and (code := linecache.getline(*origin.source).strip()):
         yield f"    {code}"

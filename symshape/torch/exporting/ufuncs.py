@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import SymFloat, SymInt
 
-_PLAIN: dict[type, type] = {SymInt: int, SymFloat: float}
+from .classes import PLAIN_NUMBERS
+
 _WIDE = (np.int64, np.float64, np.object_)
 # On objects, each of these runs Python's own operator.
 _AS_IN_PYTHON = frozenset(
@@ -25,7 +26,7 @@ _AS_IN_PYTHON = frozenset(
 
 def watching() -> AbstractContextManager[Any]:
     patches = ExitStack()
-    for owner in _PLAIN:
+    for owner in PLAIN_NUMBERS:
         patches.enter_context(patch.object(owner, "__array_ufunc__", _apply, create=True))
     return patches
 
@@ -36,7 +37,10 @@ def _apply(size: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> 
     ]
     is_exact = ufunc in _AS_IN_PYTHON and all(each.dtype in _WIDE for each in kinds)
     if not is_exact or method != "__call__" or options:
-        plain = (_PLAIN[type(each)](each) if type(each) in _PLAIN else each for each in inputs)
+        plain = (
+            PLAIN_NUMBERS[type(each)](each) if type(each) in PLAIN_NUMBERS else each
+            for each in inputs
+        )
         return getattr(ufunc, method)(*plain, **options)
     result = ufunc(*map(_as_object, inputs))
     if ufunc.resolve_dtypes((*(each.dtype for each in kinds), None))[-1] == np.float64:
@@ -45,7 +49,7 @@ def _apply(size: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> 
 
 
 def _as_object(value: Any) -> Any:
-    if type(value) not in _PLAIN:
+    if type(value) not in PLAIN_NUMBERS:
         return value
     array = np.empty((), dtype=object)
     array[()] = value

@@ -126,7 +126,7 @@ class Recorder:
                 path.abandon(FOREIGN)
             launches = self._after_hooks(launcher.launches(path.budget, self._facts_for(live)))
             site = Site(line, live.kernel, launches, self._without_turns(), kernel)
-            if self._note_trials(live, site, tensors):
+            if self._note_trials(site, tensors):
                 path.is_launching = False
                 return self.launch(kernel, grid, *args, **kwargs)
             self._refuse_real_writes(site, given)
@@ -148,11 +148,11 @@ class Recorder:
         self._has_set_blocks = any(e.hooks.set_blocks and e.has_descriptors for e in launches)
         return launches
 
-    def _note_trials(self, live: LiveKernel, site: Site, tensors: Mapping[str, Traced]) -> bool:
+    def _note_trials(self, site: Site, tensors: Mapping[str, Traced]) -> bool:
         """An autotuner runs the kernel many times first. Return whether that ends a promise."""
-        tuners = [each for each in live.wrappers if len(getattr(each, "configs", ())) > 1]
+        has_trials = any(each.hooks.undone for each in site.launches)
         promised = [each for each in tensors.values() if each._promised]
-        if not tuners or not promised:
+        if not has_trials or not promised:
             return False
         whole = [each for each in promised if each._promised is each._promise]
         written = self._written(site, tensors)
@@ -222,7 +222,7 @@ class Recorder:
             for record in (model.record for model in read):
                 if record.error or any("in_bounds" in each.checks for each in record.omissions):
                     return None
-                written |= {each.pointer for each in record.accesses if each.effect != "load"}
+                written |= record.written
             # A heuristic can pass a tensor under another name, so go by the storage too.
             for storage in [view.storage for name, view in launch.views.items() if name in written]:
                 assert isinstance(storage, Storage)

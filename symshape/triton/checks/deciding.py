@@ -139,7 +139,7 @@ class Decider:
         self, model: Model, name: Property, cheaply: bool, only: Filter
     ) -> Iterator[Claim | Gap]:
         record = model.record
-        is_written = any(access.effect != "load" for access in record.accesses)
+        is_written = bool(record.written)
         for omission in record.omissions:
             is_harmless = omission.reads and name.endswith("race_free") and not is_written
             if name in omission.checks and not is_harmless:
@@ -236,9 +236,9 @@ def _gaps_of_hooks(model: Model) -> Iterator[Gap]:
         yield Gap("a hook is not understood, so it may change a tensor or launch a kernel")
     elif launch.hooks.set_blocks and launch.has_descriptors:  # the grid may read the block too
         yield Gap("a hook may change the block of a descriptor")
-    for name in launch.zeroed_promises:
+    for name in launch.promised_in(launch.hooks.zeroed):
         yield Gap(f"`{name}` is zeroed before the launch, which may break what is promised")
     if launch.hooks.undone:
-        written = {each.pointer for each in model.record.accesses if each.effect != "load"}
-        for name in launch.promises_spoilt_by_trials(written):
+        kept = {name for name in model.record.written if not launch.hooks.undo(name)}
+        for name in launch.promised_in(kept):
             yield Gap(f"the autotuner's trial runs write `{name}`, which may break its promises")

@@ -80,12 +80,12 @@ def _items(value: Value | None) -> tuple[Value, ...]:
     return value.items if isinstance(value, Items) else ()
 
 
-def _spelled_out(autotune: ast.expr) -> dict[str, ast.expr]:
+def _spelled_out(decorator: ast.expr, name: str) -> dict[str, ast.expr]:
     """Return the options that can be told, even if the decorator has others."""
-    if not isinstance(autotune, ast.Call):
+    if not isinstance(decorator, ast.Call):
         return {}
-    found = dict(zip(_OPTIONS["triton.autotune"].split(), autotune.args, strict=False))
-    return found | {keyword.arg: keyword.value for keyword in autotune.keywords if keyword.arg}
+    found = dict(zip(_OPTIONS[name].split(), decorator.args, strict=False))
+    return found | {keyword.arg: keyword.value for keyword in decorator.keywords if keyword.arg}
 
 
 class _Host:
@@ -118,16 +118,11 @@ class _Host:
         return self.known(partial(self.machine.at_top_level, node, self.module))
 
     def options(self, decorator: ast.expr, name: str) -> dict[str, ast.expr]:
-        if not isinstance(decorator, ast.Call):
-            return {}
-        names = _OPTIONS[name].split()
-        found = dict(zip(names, decorator.args, strict=False))
-        for keyword in decorator.keywords:
-            if keyword.arg not in names:
+        for keyword in decorator.keywords if isinstance(decorator, ast.Call) else ():
+            if keyword.arg not in _OPTIONS[name].split():
                 cause = "this option is not understood, and it may change the launch"
                 raise self.module.source.error(UnsupportedError(cause), keyword.value)
-            found[str(keyword.arg)] = keyword.value
-        return found
+        return _spelled_out(decorator, name)
 
     def unspecialised(self, jit: ast.expr) -> set[object]:
         node = self.options(jit, "triton.jit").get("do_not_specialize")
@@ -260,7 +255,7 @@ class _Decorators:
             configs = host.configs(options.get("configs", node), self.kernel)
         except (InvalidError, UnsupportedError):
             launch = replace(launch, given=(*launch.given, _NO_HOOKS))
-            hooks = host.hooks(_spelled_out(node), is_tuned=True)
+            hooks = host.hooks(_spelled_out(node, "triton.autotune"), is_tuned=True)
             if self.module.uses.may_hide_hooks:
                 hooks |= NOT_UNDERSTOOD
         else:

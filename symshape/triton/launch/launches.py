@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -132,21 +132,14 @@ class Launch:
         return {name: view for item in self.arguments.items() for name, view in _views(*item)}
 
     @property
-    def zeroed_promises(self) -> list[str]:
-        """Name the promised tensors whose storage is zeroed before the kernel runs."""
-        views = self.views
-        zeroed = [view.storage for name, view in views.items() if name in self.hooks.zeroed]
-        return [n for n, view in views.items() if view.has_promises and view.storage in zeroed]
-
-    @property
     def has_descriptors(self) -> bool:
         return any(isinstance(each, HostDescriptor) for each in leaves(*self.arguments.values()))
 
-    def promises_spoilt_by_trials(self, written: Container[str]) -> list[str]:
-        """Name the promised tensors in which one trial run leaves its writes for the next."""
-        views = self.views
-        kept = [v.storage for n, v in views.items() if n in written and not self.hooks.undo(n)]
-        return [name for name, view in views.items() if view.has_promises and view.storage in kept]
+    def promised_in(self, written: Collection[str]) -> list[str]:
+        """Name the promised tensors that share a storage with one of these arguments."""
+        views = self.views if written else {}
+        storages = [view.storage for name, view in views.items() if name in written]
+        return [n for n, view in views.items() if view.has_promises and view.storage in storages]
 
 
 @dataclass(frozen=True)

@@ -88,3 +88,8 @@ class Record:
     early_loads: list[PointerAccess] = field(default_factory=list)  # of what is written later
     error: InvalidError | None = None
     refused: bool = False
+
+    @property
+    def written(self) -> set[str]:
+        """Name the pointers that are written through."""
+        return {access.pointer for access in self.accesses if access.effect != "load"}
